@@ -1,0 +1,32 @@
+package v1alpha1
+
+// The condition types. The first three follow kstatus.
+const (
+	ConditionReady             = "Ready"
+	ConditionReconciling       = "Reconciling"
+	ConditionStalled           = "Stalled"
+	ConditionWithinBudget      = "WithinBudget"
+	ConditionServerObserved    = "ServerObserved"
+	ConditionUsageWithinGrants = "UsageWithinGrants"
+	ConditionPoolersInSync     = "PoolersInSync"
+)
+
+// The reasons of Ready, Reconciling, Stalled and WithinBudget.
+const (
+	// ReasonGuaranteed: every workload is admitted and has its full guarantee.
+	ReasonGuaranteed = "Guaranteed"
+	// ReasonFits: the floors and the live pods are within the capacity.
+	ReasonFits = "Fits"
+	// ReasonOverBudget: the floors add up to more than the capacity or a quota.
+	ReasonOverBudget = "OverBudget"
+	// ReasonOverdraft: running pods and guarantees add up to more than the capacity.
+	ReasonOverdraft = "Overdraft"
+	// ReasonWaitingForRoom: a guarantee is short until larger pods have gone.
+	ReasonWaitingForRoom = "WaitingForRoom"
+	// ReasonReplacementNeeded: a guarantee is short, and the pod in its way cannot be evicted.
+	ReasonReplacementNeeded = "ReplacementNeeded"
+	// ReasonInvalidWorkload: a workload's declaration cannot be used.
+	ReasonInvalidWorkload = "InvalidWorkload"
+	// ReasonInvalidBudget: the budget's own spec cannot be used.
+	ReasonInvalidBudget = "InvalidBudget"
+)

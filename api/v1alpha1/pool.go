@@ -1,0 +1,74 @@
+package v1alpha1
+
+import "time"
+
+// Limits of the pools annotation.
+const (
+	// MaxPoolsBytes is the longest pools annotation.
+	MaxPoolsBytes = 16 << 10
+	// MaxPools is the most pools in one pod.
+	MaxPools = 32
+	// MaxPodConnections is the most that one pod's pools may add up to at their largest.
+	MaxPodConnections = 1_000_000
+	// MaxWeight is the largest weight.
+	MaxWeight = 1000
+)
+
+// Pool is one entry of the pools annotation, as ParsePools returns it: checked,
+// and with its defaults filled in.
+// +kubebuilder:object:generate=false
+type Pool struct {
+	// Min and Max bound the size. The field size sets both.
+	Min, Max int
+	// Fixed is set when the entry said size.
+	Fixed bool
+
+	// Driver names a preset that knows the variables to set, in lower case.
+	Driver string
+	// Env holds further variables to set.
+	Env map[string]string
+	// Variable names the variable that holds the connection string, for the
+	// drivers that are sized through it.
+	Variable string
+	// Separator joins a setting to that string, where the operator cannot read it.
+	Separator string
+	// Container is the only container to inject into; empty means every one.
+	Container string
+
+	// Processes is the number of copies of the pool in a pod.
+	Processes int
+	// Overflow is what each copy may open beyond its size.
+	Overflow int
+	// Overhead is each pod's direct connections outside the pool.
+	Overhead int
+	// Weight is the pool's part of what is left above the floors.
+	Weight int
+
+	// Budget names another budget than the label's.
+	Budget string
+	// Reserve names the reserve that the pool draws on, outside the plan.
+	Reserve string
+	// User is the PostgreSQL role.
+	User string
+	// Via names the pooler that the pool connects through.
+	Via string
+
+	// Load raises the floor by Little's law.
+	Load *Load
+	// Nested raises the floor to where the pool cannot deadlock.
+	Nested *Nested
+}
+
+// Load is the whole workload's traffic at its ceiling.
+// +kubebuilder:object:generate=false
+type Load struct {
+	RequestsPerSecond float64
+	HoldTime          time.Duration
+}
+
+// Nested describes threads that hold several connections at once.
+// +kubebuilder:object:generate=false
+type Nested struct {
+	Threads              int
+	ConnectionsPerThread int
+}

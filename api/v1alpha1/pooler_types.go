@@ -1,0 +1,148 @@
+package v1alpha1
+
+// Pooler is a PgBouncer in front of the server. Its pod template carries the
+// budget label and the annotation poolbudget.io/pooler with its name.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.configMap) || (has(self.version) && has(self.consoleSecretRef))",message="configMap needs version and consoleSecretRef: new limits are loaded and checked through the console"
+// +kubebuilder:validation:XValidation:rule="!(has(self.configMap) && has(self.poolerRef))",message="configMap cannot go with poolerRef: a CloudNativePG Pooler includes no file"
+// +kubebuilder:validation:XValidation:rule="has(self.configMap) || self.users.all(u, !has(u.min))",message="min and max need configMap: without it the pooler is only counted, so give each user its fixed size"
+// +kubebuilder:validation:XValidation:rule="has(self.poolerRef) ? self.users.all(u, !has(u.size)) : self.users.all(u, has(u.size) || has(u.min))",message="each user needs size, or min and max; with poolerRef it takes neither, since the Pooler's default_pool_size counts"
+// +kubebuilder:validation:XValidation:rule="has(self.poolerRef) || has(self.maxClientConnections)",message="maxClientConnections is required: it is each pod's max_client_conn"
+type Pooler struct {
+	// name is what the pooler annotation and a pool's via field say.
+	// +required
+	Name Name `json:"name"`
+
+	// namespace holds the pooler's pods, its ConfigMap and its Secret.
+	// +required
+	Namespace Name `json:"namespace"`
+
+	// version is PgBouncer's major and minor version, such as "1.24". It decides
+	// which keys are written, and is checked against the console.
+	// +optional
+	// +kubebuilder:validation:MaxLength=16
+	// +kubebuilder:validation:Pattern=`^[0-9]{1,3}\.[0-9]{1,3}(\.[0-9]{1,3})?$`
+	Version string `json:"version,omitempty"`
+
+	// configMap names the ConfigMap that the operator creates and keeps the
+	// [users] file in. When absent, the pooler is only counted, at fixed sizes.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	ConfigMap string `json:"configMap,omitempty"`
+
+	// consoleSecretRef names the Secret with the keys username and password of
+	// one of PgBouncer's admin_users. When absent, the console is not read.
+	// +optional
+	ConsoleSecretRef *LocalReference `json:"consoleSecretRef,omitempty"`
+
+	// poolerRef names a CloudNativePG Pooler, which is then counted from its own
+	// instances and default_pool_size.
+	// +optional
+	PoolerRef *LocalReference `json:"poolerRef,omitempty"`
+
+	// maxClientConnections is each pod's max_client_conn. With poolerRef it may
+	// be absent, and is then read from the Pooler.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=1000000
+	MaxClientConnections int32 `json:"maxClientConnections,omitempty"`
+
+	// overhead is each pod's connections outside the users' pools, such as
+	// auth_user's. Default 0.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=10000
+	Overhead int32 `json:"overhead,omitempty"`
+
+	// users are the roles that connect through the pooler.
+	// +required
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=200
+	Users []PoolerUser `json:"users"`
+}
+
+// LocalReference names an object in the pooler's namespace.
+type LocalReference struct {
+	// name is the object's name.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+}
+
+// PoolerUser is one role's pool in a pooler. Sizes are for each pooler pod and database.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.min) == has(self.max) && !(has(self.size) && has(self.min))",message="give min and max together, or size alone"
+// +kubebuilder:validation:XValidation:rule="!has(self.min) || !has(self.max) || self.min <= self.max",message="min must not be above max"
+type PoolerUser struct {
+	// name is the PostgreSQL role.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Name string `json:"name"`
+
+	// min is the smallest pool that the user may be given.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=10000
+	Min int32 `json:"min,omitempty"`
+
+	// max is the largest pool that the user may be given.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=10000
+	Max int32 `json:"max,omitempty"`
+
+	// size is a fixed pool size, in place of min and max.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=10000
+	Size int32 `json:"size,omitempty"`
+
+	// databases is the number of [databases] entries that the user connects to;
+	// it has a pool on each. Default 1.
+	// +optional
+	// +kubebuilder:default=1
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=1000
+	Databases int32 `json:"databases,omitempty"`
+
+	// weight is the user's part of what is left above the floors. Default 1.
+	// +optional
+	// +kubebuilder:default=1
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=1000
+	Weight int32 `json:"weight,omitempty"`
+}
+
+// PoolerStatus shows one pooler's client slots and its users' shares.
+type PoolerStatus struct {
+	// name is the pooler's name.
+	Name string `json:"name"`
+
+	// clientCapacity is max_client_conn over the pods that stay available in a rollout.
+	ClientCapacity int64 `json:"clientCapacity"`
+	// clientPlanned is what the pools that connect through it hold at their peaks.
+	ClientPlanned int64 `json:"clientPlanned"`
+	// clientHeld is what their live pods may open now.
+	ClientHeld int64 `json:"clientHeld"`
+
+	// shares are the limits that its pods are to run with now. They move toward
+	// the planned sizes as connections come free.
+	// +optional
+	// +listType=atomic
+	Shares []Share `json:"shares,omitempty"`
+}
+
+// Share is one user's limit in each pooler pod.
+type Share struct {
+	// user is the PostgreSQL role.
+	User string `json:"user"`
+	// size is its pool_size.
+	Size int64 `json:"size"`
+	// databases is its number of pools; max_user_connections is size × databases.
+	Databases int64 `json:"databases"`
+}

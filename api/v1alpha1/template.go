@@ -1,0 +1,42 @@
+package v1alpha1
+
+import "strconv"
+
+// What users write on a pod template.
+const (
+	// BudgetLabel names the budget that the pods draw on.
+	BudgetLabel = "poolbudget.io/budget"
+	// PoolsAnnotation holds a YAML list of Pool.
+	PoolsAnnotation = "poolbudget.io/pools"
+	// MaxPodsAnnotation raises the workload's peak to this many pods.
+	MaxPodsAnnotation = "poolbudget.io/max-pods"
+	// PoolerAnnotation marks the pods as those of the budget's pooler of this name.
+	PoolerAnnotation = "poolbudget.io/pooler"
+)
+
+// What the operator writes on a pod.
+const (
+	// SchedulingGate holds a pod until its connections are free.
+	SchedulingGate = "poolbudget.io/connections"
+	// GrantAnnotation holds a Grant as JSON.
+	GrantAnnotation = "poolbudget.io/grant"
+	// LeaderAnnotation is written on gated pods by a new leader, which voids any
+	// patch that the old one has under way.
+	LeaderAnnotation = "poolbudget.io/leader"
+)
+
+// SizeAnnotation is the pod annotation that holds the size of the pool at this
+// index of the pools annotation. Containers read it through the downward API.
+func SizeAnnotation(pool int) string { return "poolbudget.io/size-" + strconv.Itoa(pool) }
+
+// Grant records the connections that one pod may open.
+// +kubebuilder:object:generate=false
+type Grant struct {
+	// Pod is the pod's UID. No client knows it when it creates a pod, so a
+	// copied or forged grant does not match.
+	Pod string `json:"pod"`
+	// Connections is the cost in each account: "BUDGET" for the server,
+	// "BUDGET/reserve/NAME" for a named reserve, and "BUDGET/pooler/NAME" for a
+	// pooler's client slots.
+	Connections map[string]int `json:"connections"`
+}
