@@ -1,0 +1,128 @@
+// Package release takes the operator out of the way of pods, with or without
+// the operator running. The uninstall hook and the plugin share it.
+package release
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/pager"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+)
+
+// WebhookConfiguration names both of the operator's webhook configurations.
+const WebhookConfiguration = "poolbudget"
+
+const (
+	// An API server goes on calling a deleted webhook until its cache catches up,
+	// so one pass that finds nothing is no proof: it takes several in a row.
+	quietPasses = 3
+	pause       = 500 * time.Millisecond
+	// The most passes, should gated pods keep coming.
+	maxPasses = 60
+
+	removeGate = `{"spec":{"schedulingGates":[{"$patch":"delete","name":"` + v1alpha1.SchedulingGate + `"}]}}`
+
+	restoreAdvice = `New pods now start with the sizes in their templates, and no budget is enforced.
+To bring the webhooks back, run "helm upgrade" on poolbudget's release again,
+with --reuse-values.
+`
+)
+
+// Run deletes the operator's webhook configurations, and then removes its
+// scheduling gate from every pod. A gated pod already carries its floor size.
+// Run does all that it can before it reports what failed, and may be repeated.
+func Run(ctx context.Context, client kubernetes.Interface, out io.Writer) error {
+	webhooksErr := deleteWebhooks(ctx, client, out)
+	released, podsErr := releaseAll(ctx, client, out)
+	say(out, "Pods released: %d.\n", released)
+	if webhooksErr == nil {
+		say(out, restoreAdvice)
+	}
+	return errors.Join(webhooksErr, podsErr)
+}
+
+func deleteWebhooks(ctx context.Context, client kubernetes.Interface, out io.Writer) error {
+	admission := client.AdmissionregistrationV1()
+	var failures []error
+	for _, configuration := range []struct {
+		kind   string
+		delete func(context.Context, string, metav1.DeleteOptions) error
+	}{
+		{"MutatingWebhookConfiguration", admission.MutatingWebhookConfigurations().Delete},
+		{"ValidatingWebhookConfiguration", admission.ValidatingWebhookConfigurations().Delete},
+	} {
+		switch err := configuration.delete(ctx, WebhookConfiguration, metav1.DeleteOptions{}); {
+		case err == nil:
+			say(out, "%s %q deleted\n", configuration.kind, WebhookConfiguration)
+		case !apierrors.IsNotFound(err):
+			failures = append(failures, fmt.Errorf("deleting %s %q: %w", configuration.kind, WebhookConfiguration, err))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// releaseAll repeats passes until several in a row have released nothing, and
+// returns the failures of the last.
+func releaseAll(ctx context.Context, client kubernetes.Interface, out io.Writer) (int, error) {
+	total, quiet := 0, 0
+	for range maxPasses {
+		released, err := releaseOnce(ctx, client, out)
+		total += released
+		if released > 0 {
+			quiet = 0
+		} else if quiet++; quiet == quietPasses {
+			return total, err
+		}
+		select {
+		case <-ctx.Done():
+			return total, errors.Join(err, ctx.Err())
+		case <-time.After(pause):
+		}
+	}
+	return total, errors.New("gated pods keep appearing: the pod webhook is still in place")
+}
+
+func releaseOnce(ctx context.Context, client kubernetes.Interface, out io.Writer) (int, error) {
+	released := 0
+	var failures []error
+	pods := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, options)
+	})
+	// Selecting by node and not by label also finds a gated pod that has lost its label.
+	unscheduled := metav1.ListOptions{FieldSelector: "spec.nodeName="}
+	err := pods.EachListItem(ctx, unscheduled, func(object runtime.Object) error {
+		pod, ok := object.(*corev1.Pod)
+		if !ok || !slices.Contains(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: v1alpha1.SchedulingGate}) {
+			return nil
+		}
+		_, err := client.CoreV1().Pods(pod.Namespace).
+			Patch(ctx, pod.Name, types.StrategicMergePatchType, []byte(removeGate), metav1.PatchOptions{})
+		switch {
+		case err == nil:
+			released++
+			say(out, "pod %s/%s released\n", pod.Namespace, pod.Name)
+		case !apierrors.IsNotFound(err):
+			failures = append(failures, fmt.Errorf("releasing pod %s/%s: %w", pod.Namespace, pod.Name, err))
+		}
+		return nil
+	})
+	if err != nil {
+		failures = append(failures, fmt.Errorf("listing pods: %w", err))
+	}
+	return released, errors.Join(failures...)
+}
+
+// say reports progress. A closed output is no reason to leave pods waiting.
+func say(out io.Writer, format string, args ...any) { _, _ = fmt.Fprintf(out, format, args...) }
