@@ -1,8 +1,12 @@
 package v1alpha1
 
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 // Connection says how the operator reaches the server.
 type Connection struct {
 	// secretRef names the Secret key that holds a PostgreSQL connection string.
+	// The same Secret may hold ca.crt, to verify the server, and tls.crt with
+	// tls.key, a client certificate.
 	// +required
 	SecretRef SecretKeyReference `json:"secretRef"`
 }
@@ -36,11 +40,60 @@ type RoleLimits struct {
 	IdleInTransactionTimeout *Duration `json:"idleInTransactionTimeout,omitempty"`
 }
 
+// The reasons of ServerObserved and UsageWithinGrants.
+const (
+	// ReasonObserved: the server was read, and its limits are as declared.
+	ReasonObserved = "Observed"
+	// ReasonLimitsDiffer: the server's limits are not the declared ones.
+	ReasonLimitsDiffer = "LimitsDiffer"
+	// ReasonMissingPrivilege: the operator's role cannot see other roles' connections.
+	ReasonMissingPrivilege = "MissingPrivilege"
+	// ReasonUnreachable: the server cannot be read.
+	ReasonUnreachable = "Unreachable"
+	// ReasonInvalidSecret: the Secret is missing, out of bounds or malformed.
+	ReasonInvalidSecret = "InvalidSecret"
+	// ReasonRoleLimitFailed: a role's limit cannot be set or given back.
+	ReasonRoleLimitFailed = "RoleLimitFailed"
+	// ReasonWithinGrants: nobody holds more than it was granted.
+	ReasonWithinGrants = "WithinGrants"
+	// ReasonGrantExceeded: a pod or a workload holds more than it was granted.
+	ReasonGrantExceeded = "GrantExceeded"
+	// ReasonUndeclaredConnections: connections that nobody declared exceed the named reserves.
+	ReasonUndeclaredConnections = "UndeclaredConnections"
+	// ReasonNotObserved: the server's connections cannot be seen.
+	ReasonNotObserved = "NotObserved"
+)
+
+// The lengths of an Observation's lists.
+const (
+	// MaxHolders is the most holders shown, of the declared and of the undeclared.
+	MaxHolders = 50
+	// MaxAdvice is the most pieces of advice shown.
+	MaxAdvice = 32
+)
+
 // Observation is what the operator has seen of the server and its poolers.
 type Observation struct {
 	// server holds the server's own limits, as last read through spec.connection.
 	// +optional
 	Server *ObservedServer `json:"server,omitempty"`
+
+	// usage shows who holds the server's connections. Small changes show within
+	// about a minute; the metrics follow every reading. An outage keeps the last figures.
+	// +optional
+	Usage *Usage `json:"usage,omitempty"`
+
+	// advice lists what is worth changing, by code and subject.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	Advice []Advice `json:"advice,omitempty"`
+
+	// limitedRoles are the roles that spec.roleLimits has taken over, with the
+	// settings that they get back when it lets them go.
+	// +optional
+	// +listType=atomic
+	LimitedRoles []LimitedRole `json:"limitedRoles,omitempty"`
 }
 
 // ObservedServer holds the server's own limits.
@@ -49,4 +102,88 @@ type ObservedServer struct {
 	MaxConnections int64 `json:"maxConnections"`
 	// reserved is the sum of its reserve settings, a provider's included.
 	Reserved int64 `json:"reserved"`
+	// version is PostgreSQL's major version.
+	// +optional
+	Version int32 `json:"version,omitempty"`
+}
+
+// Usage shows who holds the server's client connections. The operator's own,
+// parallel workers and WAL senders are not counted.
+type Usage struct {
+	ConnectionCounts `json:",inline"`
+
+	// undeclared is the part of connections that belongs to no workload of the budget.
+	Undeclared int64 `json:"undeclared"`
+
+	// holders are the budget's workloads that hold connections, largest first.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=50
+	Holders []Holder `json:"holders,omitempty"`
+
+	// undeclaredHolders are the other clients, largest first.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=50
+	UndeclaredHolders []Holder `json:"undeclaredHolders,omitempty"`
+}
+
+// ConnectionCounts counts connections by state. The rest are idle.
+type ConnectionCounts struct {
+	// connections is the number open, in any state.
+	Connections int64 `json:"connections"`
+	// active is the number that run a statement.
+	// +optional
+	Active int64 `json:"active,omitempty"`
+	// idleInTransaction is the number that wait for their client inside a transaction.
+	// +optional
+	IdleInTransaction int64 `json:"idleInTransaction,omitempty"`
+}
+
+// Holder is a workload that holds connections, or a role where no single workload is known.
+type Holder struct {
+	// kind is the workload's kind, or Role for a PostgreSQL role.
+	Kind string `json:"kind"`
+	// namespace is the workload's namespace; absent for a role.
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+	// name is the workload's or the role's name.
+	Name string `json:"name"`
+
+	ConnectionCounts `json:",inline"`
+
+	// granted is what its live pods may open.
+	// +optional
+	Granted int64 `json:"granted,omitempty"`
+}
+
+// Advice is one thing worth changing.
+type Advice struct {
+	// code names the rule, such as IdleInTransaction. Codes are stable.
+	Code string `json:"code"`
+	// subject is the workload, pooler or role concerned; absent for the whole server.
+	// +optional
+	Subject string `json:"subject,omitempty"`
+	// evidence is what was seen. Measured figures are those of the moment that
+	// the advice appeared.
+	Evidence string `json:"evidence"`
+	// fix is what to do.
+	Fix string `json:"fix"`
+	// since is when the advice appeared.
+	Since metav1.Time `json:"since"`
+}
+
+// LimitedRole is a role whose CONNECTION LIMIT the operator keeps.
+type LimitedRole struct {
+	// name is the PostgreSQL role.
+	Name string `json:"name"`
+	// limit is its CONNECTION LIMIT; absent until the operator has set it.
+	// +optional
+	Limit int64 `json:"limit,omitempty"`
+	// previousLimit is the CONNECTION LIMIT that it had before; -1 is none.
+	PreviousLimit int64 `json:"previousLimit"`
+	// previousIdleInTransactionTimeout is the idle_in_transaction_session_timeout
+	// that it had before; absent if it had none of its own.
+	// +optional
+	PreviousIdleInTransactionTimeout string `json:"previousIdleInTransactionTimeout,omitempty"`
 }
