@@ -1,5 +1,36 @@
 package v1alpha1
 
+// The reasons of PoolersInSync.
+const (
+	// ReasonInSync: every pooler pod runs with its limits, as far as they can be checked.
+	ReasonInSync = "InSync"
+	// ReasonApplying: new limits are on their way to the pods.
+	ReasonApplying = "Applying"
+	// ReasonNamespaceNotAllowed: the operator may not use the pooler's namespace.
+	ReasonNamespaceNotAllowed = "NamespaceNotAllowed"
+	// ReasonConfigMapNotOwned: the ConfigMap exists, and was not created for this pooler.
+	ReasonConfigMapNotOwned = "ConfigMapNotOwned"
+	// ReasonWriteFailed: the API server refused a write to the ConfigMap or to a pod.
+	ReasonWriteFailed = "WriteFailed"
+	// ReasonConsoleUnreachable: a pod's console cannot be used.
+	ReasonConsoleUnreachable = "ConsoleUnreachable"
+	// ReasonVersionTooOld: a pod runs a PgBouncer that has no limits for each user.
+	ReasonVersionTooOld = "VersionTooOld"
+	// ReasonVersionDiffers: a pod runs another version than the declared one.
+	ReasonVersionDiffers = "VersionDiffers"
+	// ReasonIncludeMissing: a pod does not load the [users] file.
+	ReasonIncludeMissing = "IncludeMissing"
+	// ReasonLimitDiffers: a pod lets a user open more connections than were counted.
+	ReasonLimitDiffers = "LimitDiffers"
+	// ReasonUnlistedUser: a user who is not listed holds server connections.
+	ReasonUnlistedUser = "UnlistedUser"
+	// ReasonClientLimitTooLow: a pod's max_client_conn is below maxClientConnections.
+	ReasonClientLimitTooLow = "ClientLimitTooLow"
+)
+
+// DefaultPoolerPort is PgBouncer's default listen_port.
+const DefaultPoolerPort = 6432
+
 // Pooler is a PgBouncer in front of the server. Its pod template carries the
 // budget label and the annotation poolbudget.io/pooler with its name.
 //
@@ -8,6 +39,8 @@ package v1alpha1
 // +kubebuilder:validation:XValidation:rule="has(self.configMap) || self.users.all(u, !has(u.min))",message="min and max need configMap: without it the pooler is only counted, so give each user its fixed size"
 // +kubebuilder:validation:XValidation:rule="has(self.poolerRef) ? self.users.all(u, !has(u.size)) : self.users.all(u, has(u.size) || has(u.min))",message="each user needs size, or min and max; with poolerRef it takes neither, since the Pooler's default_pool_size counts"
 // +kubebuilder:validation:XValidation:rule="has(self.poolerRef) || has(self.maxClientConnections)",message="maxClientConnections is required: it is each pod's max_client_conn"
+// +kubebuilder:validation:XValidation:rule="!has(self.consoleTLS) || has(self.consoleSecretRef)",message="consoleTLS needs consoleSecretRef"
+// +kubebuilder:validation:XValidation:rule="has(self.configMap) || self.users.all(u, !has(u.poolMode) && !has(u.idleTransactionTimeout))",message="poolMode and idleTransactionTimeout need configMap: without it nothing is written"
 type Pooler struct {
 	// name is what the pooler annotation and a pool's via field say.
 	// +required
@@ -36,6 +69,19 @@ type Pooler struct {
 	// +optional
 	ConsoleSecretRef *LocalReference `json:"consoleSecretRef,omitempty"`
 
+	// port is PgBouncer's listen_port, where the console is reached on each pod.
+	// Default 6432.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=65535
+	Port int32 `json:"port,omitempty"`
+
+	// consoleTLS requires TLS to the console and checks each pod's certificate
+	// against the key ca.crt of the console Secret. When absent, TLS is used where
+	// the pod offers it, unchecked, and the password is never sent as clear text.
+	// +optional
+	ConsoleTLS *ConsoleTLS `json:"consoleTLS,omitempty"`
+
 	// poolerRef names a CloudNativePG Pooler, which is then counted from its own
 	// instances and default_pool_size.
 	// +optional
@@ -62,6 +108,15 @@ type Pooler struct {
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=200
 	Users []PoolerUser `json:"users"`
+}
+
+// ConsoleTLS says how a pooler pod's certificate is checked.
+type ConsoleTLS struct {
+	// serverName is the name that the certificate must carry, such as the Service's.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	ServerName string `json:"serverName"`
 }
 
 // LocalReference names an object in the pooler's namespace.
@@ -116,6 +171,19 @@ type PoolerUser struct {
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=1000
 	Weight int32 `json:"weight,omitempty"`
+
+	// poolMode is the user's pool_mode. The operator's line replaces any other
+	// [users] line of that name, so a mode for one user belongs here. When absent,
+	// the database's or the global mode applies.
+	// +optional
+	// +kubebuilder:validation:Enum=session;transaction;statement
+	PoolMode string `json:"poolMode,omitempty"`
+
+	// idleTransactionTimeout disconnects a client that idles this long inside a
+	// transaction, from PgBouncer 1.24. When absent, timeouts.request applies, or
+	// else PgBouncer's own setting.
+	// +optional
+	IdleTransactionTimeout *Duration `json:"idleTransactionTimeout,omitempty"`
 }
 
 // PoolerStatus shows one pooler's client slots and its users' shares.
