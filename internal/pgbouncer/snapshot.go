@@ -29,6 +29,13 @@ type Snapshot struct {
 	Stats     []Stats
 }
 
+// PodSnapshot is a Snapshot with where and when it was taken.
+type PodSnapshot struct {
+	Pooler, Pod, IP string
+	At              time.Time
+	Snapshot
+}
+
 // Config holds SHOW CONFIG by key. A key that the version lacks is absent.
 type Config map[string]string
 
