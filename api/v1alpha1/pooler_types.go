@@ -22,6 +22,8 @@ const (
 	ReasonIncludeMissing = "IncludeMissing"
 	// ReasonLimitDiffers: a pod lets a user open more connections than were counted.
 	ReasonLimitDiffers = "LimitDiffers"
+	// ReasonUndeclaredDatabase: a user connects to more databases than were declared.
+	ReasonUndeclaredDatabase = "UndeclaredDatabase"
 	// ReasonUnlistedUser: a user who is not listed holds server connections.
 	ReasonUnlistedUser = "UnlistedUser"
 	// ReasonClientLimitTooLow: a pod's max_client_conn is below maxClientConnections.
