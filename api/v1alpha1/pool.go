@@ -12,6 +12,16 @@ const (
 	MaxPodConnections = 1_000_000
 	// MaxWeight is the largest weight.
 	MaxWeight = 1000
+	// MaxPoolVariables is the most variables in one pool's env.
+	MaxPoolVariables = 32
+	// MaxRequestsPerSecond is the largest load.requestsPerSecond.
+	MaxRequestsPerSecond = 10_000_000
+	// MaxHoldTime is the longest load.holdTime.
+	MaxHoldTime = 24 * time.Hour
+	// MaxConnectionsPerThread is the largest nested.connectionsPerThread.
+	MaxConnectionsPerThread = 1000
+	// MaxPods is the largest value of the max-pods annotation.
+	MaxPods = 1_000_000
 )
 
 // Pool is one entry of the pools annotation, as ParsePools returns it: checked,

@@ -1,0 +1,176 @@
+package driver
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+const jdbcUnprepared = "prepareThreshold=0 in the JDBC URL"
+
+var table = slices.Concat(presets, manual)
+
+// presets are the libraries that can be sized from outside.
+var presets = []Driver{
+	{
+		Name: "hikari", Title: "Spring Boot with HikariCP", Synonyms: []string{"hikaricp", "spring", "spring-boot"},
+		Settings:    hikariSettings("SPRING_DATASOURCE_HIKARI_", ""),
+		Rivals:      beatenBy(`maximum[-_]?pool[-_]?size`),
+		DefaultSize: 10, DefaultAcquire: 30 * time.Second, DefaultLifetime: 30 * time.Minute,
+		Prepares: true, DisablePrepared: jdbcUnprepared,
+		Note: "Sizes the auto-configured data source. One built in code needs `env`.",
+	},
+	{
+		Name: "r2dbc", Title: "Spring Boot with R2DBC", Synonyms: []string{"spring-r2dbc"},
+		Settings: []Setting{
+			{Role: Size, Key: "SPRING_R2DBC_POOL_MAXSIZE"},
+			{Role: Minimum, Key: "SPRING_R2DBC_POOL_INITIALSIZE", Always: true},
+			{Role: Minimum, Key: "SPRING_R2DBC_POOL_MINIDLE"},
+			{Role: Acquire, Key: "SPRING_R2DBC_POOL_MAXACQUIRETIME", Unit: SuffixedMilliseconds},
+			{Role: Lifetime, Key: "SPRING_R2DBC_POOL_MAXLIFETIME", Unit: SuffixedMilliseconds},
+		},
+		Rivals: append(beatenBy(`r2dbc.*pool.*max[-_]?size`), Rival{
+			regexp.MustCompile(`r2dbcs?:pool:`),
+			`has a ":pool:" URL, with which Spring Boot refuses to start once a pool setting is injected; remove "pool:"`,
+		}),
+		DefaultSize: 10,
+		Prepares:    true, DisablePrepared: "preparedStatementCacheQueries=0 in the URL",
+		Note: "The URL must not contain `:pool:`. A JDBC pool for migrations is another pool.",
+	},
+	{
+		Name: "quarkus", Title: "Quarkus with Agroal", Synonyms: []string{"agroal"},
+		Settings: []Setting{
+			{Role: Size, Key: "QUARKUS_DATASOURCE_JDBC_MAX_SIZE"},
+			{Role: Minimum, Key: "QUARKUS_DATASOURCE_JDBC_MIN_SIZE", Always: true},
+			{Role: Minimum, Key: "QUARKUS_DATASOURCE_JDBC_INITIAL_SIZE", Always: true},
+			{Role: Acquire, Key: "QUARKUS_DATASOURCE_JDBC_ACQUISITION_TIMEOUT", Unit: Seconds},
+			{Role: Lifetime, Key: "QUARKUS_DATASOURCE_JDBC_MAX_LIFETIME", Unit: Seconds},
+			{Role: Keepalive, Key: "QUARKUS_DATASOURCE_JDBC_BACKGROUND_VALIDATION_INTERVAL", Unit: Seconds},
+			{Role: LeakDetection, Key: "QUARKUS_DATASOURCE_JDBC_LEAK_DETECTION_INTERVAL", Unit: Seconds},
+		},
+		Rivals:      beatenBy(`quarkus\.datasource\.jdbc\.max-size`),
+		DefaultSize: 50, DefaultAcquire: 5 * time.Second,
+		Prepares: true, DisablePrepared: jdbcUnprepared,
+		Note: "Sizes the default JDBC data source. Named and reactive ones need `env`.",
+	},
+	{
+		Name: "keycloak", Title: "Keycloak",
+		Settings: []Setting{
+			{Role: Size, Key: "KC_DB_POOL_MAX_SIZE"},
+			{Role: Minimum, Key: "KC_DB_POOL_MIN_SIZE", Always: true},
+			{Role: Minimum, Key: "KC_DB_POOL_INITIAL_SIZE", Always: true},
+			{Role: Lifetime, Key: "KC_DB_POOL_MAX_LIFETIME", Unit: SuffixedSeconds},
+		},
+		Rivals:   beatenBy(`db-pool-max-size`),
+		Smallest: 4, DefaultSize: 100, DefaultAcquire: 5 * time.Second,
+		Prepares: true, DisablePrepared: jdbcUnprepared,
+		Note: "Releases before 26.4 may ignore the lifetime.",
+	},
+	{
+		Name: "micronaut", Title: "Micronaut with HikariCP",
+		Settings:    hikariSettings("DATASOURCES_DEFAULT_", "_"),
+		Rivals:      beatenBy(`maximum[-_]?pool[-_]?size`),
+		DefaultSize: 10, DefaultAcquire: 30 * time.Second, DefaultLifetime: 30 * time.Minute,
+		Prepares: true, DisablePrepared: jdbcUnprepared,
+		Note: "Sizes the data source called `default`. Others need `env`.",
+	},
+	{
+		Name: "ecto", Title: "Phoenix with Ecto", Synonyms: []string{"phoenix", "elixir"},
+		Settings:    []Setting{{Role: Size, Key: "POOL_SIZE"}},
+		Rivals:      beatenBy(`[?&]pool_size=`),
+		DefaultSize: 10, DefaultAcquire: 15 * time.Second,
+		Prepares: true, DisablePrepared: "prepare: :unnamed in the repo's configuration",
+		Note: "`runtime.exs` must read the variable, as the generated one does. Count `pool_count` in `processes`.",
+	},
+	{
+		Name: "rails", Title: "Rails", Synonyms: []string{"activerecord", "ruby", "puma", "sidekiq"},
+		Settings:    []Setting{{Role: Size, Key: "RAILS_MAX_THREADS"}},
+		Rivals:      beatenBy(`postgres(ql)?://.*[?&](pool|max_connections)=`),
+		DefaultSize: 5, DefaultAcquire: 5 * time.Second,
+		Prepares: true, DisablePrepared: "prepared_statements=false in the URL or in database.yml",
+		Note: "`database.yml` must read the variable, as the generated one does. It also sets Puma's and Sidekiq's " +
+			"threads. `processes` is workers × databases.",
+	},
+	{
+		Name: "postgrest", Title: "PostgREST",
+		Settings: []Setting{
+			{Role: Size, Key: "PGRST_DB_POOL"},
+			{Role: Acquire, Key: "PGRST_DB_POOL_ACQUISITION_TIMEOUT", Unit: Seconds},
+			{Role: Lifetime, Key: "PGRST_DB_POOL_MAX_LIFETIME", Unit: Seconds},
+		},
+		Listener:    "PGRST_DB_CHANNEL_ENABLED",
+		DefaultSize: 10, DefaultAcquire: 10 * time.Second, DefaultLifetime: 30 * time.Minute,
+		Prepares: true, DisablePrepared: "PGRST_DB_PREPARED_STATEMENTS=false",
+		Note: "Add `overhead: 1` for its listener.",
+	},
+	{
+		Name: "grafana", Title: "Grafana",
+		Settings: []Setting{
+			{Role: Size, Key: "GF_DATABASE_MAX_OPEN_CONN"},
+			{Role: Minimum, Key: "GF_DATABASE_MAX_IDLE_CONN"},
+			{Role: Lifetime, Key: "GF_DATABASE_CONN_MAX_LIFETIME", Unit: Seconds},
+		},
+		Rivals:          beatenBy(`cfg:database\.max_open_conn`),
+		DefaultLifetime: 4 * time.Hour,
+		Note:            "Sizes Grafana's own database. Each PostgreSQL data source has another pool.",
+	},
+	{
+		Name: "prisma", Title: "Prisma 6", Synonyms: []string{"prisma6"},
+		Syntax: URL, Variable: "DATABASE_URL",
+		Settings: []Setting{
+			{Role: Size, Key: "connection_limit"},
+			{Role: Acquire, Key: "pool_timeout", Unit: Seconds},
+			{Role: Lifetime, Key: "max_connection_lifetime", Unit: Seconds},
+		},
+		DefaultAcquire: 10 * time.Second,
+		Prepares:       true, DisablePrepared: "pgbouncer=true in the URL",
+		Note: "Prisma 7, and Prisma 6 with a driver adapter, ignore the URL: see `prisma7`.",
+	},
+	{
+		Name: "pgxpool", Title: "pgxpool", Synonyms: []string{"pgx"},
+		Syntax: URLOrKeywords, Variable: "DATABASE_URL",
+		Settings: []Setting{
+			{Role: Size, Key: "pool_max_conns"},
+			{Role: Minimum, Key: "pool_min_conns"},
+			{Role: Lifetime, Key: "pool_max_conn_lifetime", Unit: SuffixedSeconds},
+		},
+		DefaultLifetime: time.Hour,
+		Prepares:        true, DisablePrepared: "default_query_exec_mode=exec in the connection string",
+		Note: "Only pgxpool may read the string: psql, plain pgx and `database/sql` refuse its keys. " +
+			"Acquiring waits on the caller's context.",
+	},
+	{
+		Name: "npgsql", Title: "Npgsql", Synonyms: []string{"dotnet", "efcore"},
+		Syntax: Semicolons,
+		Settings: []Setting{
+			{Role: Size, Key: "Maximum Pool Size", Aliases: []string{"MaxPoolSize"}},
+			{Role: Minimum, Key: "Minimum Pool Size", Aliases: []string{"MinPoolSize"}, Always: true},
+			{Role: Acquire, Key: "Timeout", Unit: Seconds, Most: 1024 * time.Second},
+			{Role: Lifetime, Key: "Connection Lifetime", Aliases: []string{"Load Balance Timeout"}, Unit: Seconds},
+			{Role: Keepalive, Key: "Keepalive", Unit: Seconds},
+		},
+		Rivals:      []Rival{{regexp.MustCompile(`(?i)(^|;)\s*pooling\s*=\s*false`), "turns the pool off, so that no size applies; remove Pooling=false"}},
+		DefaultSize: 100, DefaultAcquire: 15 * time.Second, DefaultLifetime: time.Hour,
+		DisablePrepared: "Max Auto Prepare=0 in the connection string",
+		Note:            "Name the string in `variable`, such as `ConnectionStrings__Default`.",
+	},
+}
+
+// hikariSettings spells HikariCP's properties with this prefix, and this text between their words.
+func hikariSettings(prefix, between string) []Setting {
+	key := func(words string) string { return prefix + strings.ReplaceAll(words, " ", between) }
+	return []Setting{
+		{Role: Size, Key: key("MAXIMUM POOL SIZE")},
+		{Role: Minimum, Key: key("MINIMUM IDLE")},
+		{Role: Acquire, Key: key("CONNECTION TIMEOUT"), Least: 250 * time.Millisecond},
+		{Role: Validation, Key: key("VALIDATION TIMEOUT"), Least: 250 * time.Millisecond},
+		{Role: Lifetime, Key: key("MAX LIFETIME"), Least: 30 * time.Second},
+		{Role: Keepalive, Key: key("KEEPALIVE TIME"), Least: 30 * time.Second},
+		{Role: LeakDetection, Key: key("LEAK DETECTION THRESHOLD"), Least: 2 * time.Second},
+	}
+}
+
+func beatenBy(pattern string) []Rival {
+	return []Rival{{regexp.MustCompile("(?is)" + pattern), "sets a pool size that beats the injected one; remove that setting"}}
+}

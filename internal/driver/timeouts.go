@@ -1,0 +1,101 @@
+package driver
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+)
+
+// A long networkIdle is no reason to keep connections for longer than pools usually do.
+const (
+	longestLifetime   = 30 * time.Minute
+	longestKeepalive  = 2 * time.Minute
+	longestValidation = 5 * time.Second
+)
+
+// Wanted is the time that the budget asks for in this role; 0 if it asks for none.
+func Wanted(role Role, timeouts *v1alpha1.Timeouts) time.Duration {
+	if timeouts == nil {
+		return 0
+	}
+	of := func(d *v1alpha1.Duration) time.Duration {
+		if d == nil {
+			return 0
+		}
+		return d.Duration
+	}
+	switch role {
+	case Acquire:
+		return of(timeouts.Acquire)
+	case Validation:
+		return min(of(timeouts.Acquire)/2, longestValidation)
+	case Lifetime:
+		return min(of(timeouts.NetworkIdle)*2/3, longestLifetime)
+	case Keepalive:
+		return min(of(timeouts.NetworkIdle)*2/15, longestKeepalive)
+	case LeakDetection:
+		return of(timeouts.LeakDetection)
+	default:
+		return 0
+	}
+}
+
+// Injected is the time that the setting is given, within its legal range; 0 if none.
+func (s Setting) Injected(timeouts *v1alpha1.Timeouts) time.Duration {
+	wanted := Wanted(s.Role, timeouts)
+	if wanted <= 0 {
+		return 0
+	}
+	if s.Most > 0 {
+		wanted = min(wanted, s.Most)
+	}
+	return max(wanted.Truncate(s.Unit.step()), s.Least, s.Unit.step())
+}
+
+// Effective is the Acquire or Lifetime of a pool whose container sets none:
+// the injected one, or else the library's own. 0 is no limit.
+func (d Driver) Effective(role Role, timeouts *v1alpha1.Timeouts) time.Duration {
+	if s, ok := d.Setting(role); ok && s.Injected(timeouts) > 0 {
+		return s.Injected(timeouts)
+	}
+	return map[Role]time.Duration{Acquire: d.DefaultAcquire, Lifetime: d.DefaultLifetime}[role]
+}
+
+// Unit is how a library writes a time.
+type Unit int
+
+const (
+	// Milliseconds is a bare number of milliseconds.
+	Milliseconds Unit = iota
+	// Seconds is a bare number of seconds.
+	Seconds
+	// SuffixedMilliseconds is written as 2000ms; a bare number means milliseconds.
+	SuffixedMilliseconds
+	// SuffixedSeconds is written as 2s; a bare number means seconds.
+	SuffixedSeconds
+)
+
+func (u Unit) step() time.Duration {
+	if u == Seconds || u == SuffixedSeconds {
+		return time.Second
+	}
+	return time.Millisecond
+}
+
+// Format writes a time in this unit.
+func (u Unit) Format(d time.Duration) string {
+	suffix := map[Unit]string{SuffixedMilliseconds: "ms", SuffixedSeconds: "s"}[u]
+	return strconv.FormatInt(int64(d/u.step()), 10) + suffix
+}
+
+// Parse reads a time that a user wrote: a bare number, 30s, or Java's PT30S.
+func (u Unit) Parse(text string) (time.Duration, bool) {
+	text = strings.ToLower(strings.TrimSpace(text))
+	if n, err := strconv.ParseInt(text, 10, 32); err == nil {
+		return time.Duration(n) * u.step(), true
+	}
+	d, err := time.ParseDuration(strings.TrimPrefix(text, "pt"))
+	return d, err == nil
+}

@@ -1,0 +1,208 @@
+package inject
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/driver"
+	"github.com/poolbudget/poolbudget/internal/spelling"
+)
+
+// CheckPod reports why pools that passed CheckPools could not be injected into
+// this pod, and warns of what may defeat them. timeouts may be nil. No message
+// quotes a variable's value or an argument, since those can hold passwords.
+func CheckPod(pools []v1alpha1.Pool, spec *corev1.PodSpec, timeouts *v1alpha1.Timeouts) (warnings []string, err error) {
+	targets := make([]Target, len(pools))
+	for i, pool := range pools {
+		targets[i] = Target{Index: i, Pool: pool, Timeouts: timeouts}
+	}
+	return CheckTargets(targets, spec)
+}
+
+// CheckTargets is CheckPod for pools whose budgets, and so their timeouts, differ.
+func CheckTargets(targets []Target, spec *corev1.PodSpec) (warnings []string, err error) {
+	all := slices.Concat(spec.Containers, spec.InitContainers)
+	for _, target := range targets {
+		c := podCheck{Target: target}
+		c.driver, _ = driver.Lookup(target.Pool.Driver)
+		for i := range all {
+			if reaches(target.Pool, &all[i]) {
+				c.containers = append(c.containers, checkedContainer{&all[i], environmentOf(&all[i])})
+			}
+		}
+		if len(c.containers) == 0 && target.Pool.Container != "" {
+			return nil, fmt.Errorf("pools[%d].container: %w", target.Index, unknownContainer(target.Pool.Container, all))
+		}
+		for _, check := range []func() error{c.checkConnectionString, c.checkReferences, c.checkOrder, c.checkAcquire} {
+			if err := check(); err != nil {
+				return nil, fmt.Errorf("pools[%d].%w", target.Index, err)
+			}
+		}
+		for _, warning := range c.warnings() {
+			warnings = append(warnings, fmt.Sprintf("pools[%d]: %s", target.Index, warning))
+		}
+	}
+	return warnings, nil
+}
+
+// podCheck checks one pool against the containers that it reaches. Its errors start with a field's name.
+type podCheck struct {
+	Target
+	driver     driver.Driver
+	containers []checkedContainer
+}
+
+type checkedContainer struct {
+	*corev1.Container
+	env *environment
+}
+
+func unknownContainer(name string, containers []corev1.Container) error {
+	names := make([]string, len(containers))
+	for i := range containers {
+		names[i] = containers[i].Name
+	}
+	if meant := spelling.Closest(name, names); meant != "" {
+		return fmt.Errorf("the pod has no container %q; did you mean %q?", name, meant)
+	}
+	return fmt.Errorf("the pod has no container %q; name one of %s, or remove the field", name, strings.Join(names, ", "))
+}
+
+// where names the containers in a message that says what none of them has.
+func (c podCheck) where() string {
+	if len(c.containers) == 1 {
+		return fmt.Sprintf("container %q does not have", c.containers[0].Name)
+	}
+	return "no container has"
+}
+
+// holders are the containers whose connection string is extended.
+func (c podCheck) holders() []checkedContainer {
+	name := connectionVariable(c.Pool, c.driver)
+	return slices.DeleteFunc(slices.Clone(c.containers), func(container checkedContainer) bool {
+		return c.driver.Syntax == driver.Variables || !container.env.hasConnectionString(name)
+	})
+}
+
+func (c podCheck) checkConnectionString() error {
+	if c.driver.Syntax == driver.Variables {
+		return nil
+	}
+	name, holders := connectionVariable(c.Pool, c.driver), c.holders()
+	if len(holders) == 0 {
+		return fmt.Errorf("variable: %s a connection string in %s, through which %s is sized; "+
+			"add it to env or envFrom, or set variable to the one that holds it", c.where(), name, c.driver.Title)
+	}
+	for _, container := range holders {
+		if container.env.connectionString(name).separator(c.driver.Syntax, c.Pool.Separator) != "" {
+			continue
+		}
+		fix := `add separator: "?" if it is a URL with no parameters, or "&" if it has some`
+		if c.driver.Syntax == driver.URLOrKeywords {
+			fix += `, or " " if it is a list of key=value`
+		}
+		if len(holders) > 1 {
+			fix += "; or name the pool's container"
+		}
+		return fmt.Errorf("separator: is missing, and the template does not show how %s ends in container %q; %s", name, container.Name, fix)
+	}
+	return nil
+}
+
+func (c podCheck) checkReferences() error {
+	for _, name := range envNames(c.Pool) {
+		value := c.Pool.Env[name]
+		supplied, missing := false, ""
+		for _, container := range c.containers {
+			if lacks := container.env.unsupplied(value); lacks != "" {
+				missing = lacks
+				continue
+			}
+			supplied = true
+			if err := checkJoin(value, container); err != nil {
+				return fmt.Errorf("env.%s: %w", name, err)
+			}
+		}
+		if !supplied && missing != "" {
+			return fmt.Errorf("env.%s: refers to %.60q, which is no placeholder and which %s in env or envFrom; "+
+				"add it there, or use $(SIZE), $(PROCESSES) or $(OVERFLOW), or write $$( for a literal $(", name, reference(missing), c.where())
+		}
+	}
+	return nil
+}
+
+// checkJoin catches a value that adds a parameter to a visible URL with the wrong separator.
+func checkJoin(value string, container checkedContainer) error {
+	for _, read := range variablesRead(value) {
+		url := container.env.connectionString(read)
+		for wrong, right := range map[string]string{"&": "?", "?": "&"} {
+			if url.isURL() && url.separator(driver.URL, wrong) == right && strings.Contains(value, reference(read)+wrong) {
+				return fmt.Errorf("the URL in %s of container %q must be continued with %q, not %q; write $(%s)%s",
+					read, container.Name, right, wrong, read, right)
+			}
+		}
+	}
+	return nil
+}
+
+// checkOrder catches a variable that had to move below one that reads it.
+func (c podCheck) checkOrder() error {
+	for _, container := range c.containers {
+		injected, _ := Env(container.Container, []Target{c.Target})
+		for _, name := range envNames(c.Pool) {
+			before, after := container.env.last(name), lastIndex(injected, name)
+			if before < 0 {
+				continue
+			}
+			for _, reader := range container.Env[before+1:] {
+				if refersTo(reader.Value, name) && lastIndex(injected, reader.Name) < after {
+					return fmt.Errorf("env.%s: in container %q, %s reads it before the variables that it needs are defined; "+
+						"move %s to the end of env", name, container.Name, reader.Name, reader.Name)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// own returns what a container itself says for the driver's settings.
+func (c podCheck) own(container checkedContainer) ownSetting {
+	if c.driver.Syntax != driver.Variables {
+		return container.env.connectionString(connectionVariable(c.Pool, c.driver)).setting(c.driver.Syntax)
+	}
+	return func(s driver.Setting) (string, bool) {
+		names := envNames(c.Pool)
+		if i := slices.IndexFunc(names, s.Matches); i >= 0 {
+			value, _ := c.fill(c.Pool.Env[names[i]])
+			return value, true
+		}
+		return container.env.setting(s)
+	}
+}
+
+func (c podCheck) checkAcquire() error {
+	s, ok := c.driver.Setting(driver.Acquire)
+	if !ok || c.Timeouts == nil || c.Timeouts.Request == nil {
+		return nil
+	}
+	request := c.Timeouts.Request.Duration
+	for _, container := range c.containers {
+		value, _ := c.own(container)(s)
+		acquire, readable := s.Unit.Parse(value)
+		if !readable || acquire > 0 && acquire < request {
+			continue
+		}
+		wait := acquire.String()
+		if acquire <= 0 {
+			wait = "no limit"
+		}
+		return fmt.Errorf("driver: container %q sets the acquire timeout %s to %s, which is not below the budget's timeouts.request of %s, "+
+			"so callers give up before the pool reports that it is exhausted; lower it, or remove it to get the budget's",
+			container.Name, s.Key, wait, request)
+	}
+	return nil
+}

@@ -1,0 +1,138 @@
+package inject
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/driver"
+)
+
+// connectionString is as much of one as the template shows: empty if it comes
+// from a Secret, and with references where only parts of it do.
+type connectionString string
+
+func connectionVariable(pool v1alpha1.Pool, d driver.Driver) string {
+	return cmp.Or(pool.Variable, d.Variable)
+}
+
+func (e *environment) connectionString(name string) connectionString {
+	if i := e.original(name); i >= 0 {
+		return connectionString(strings.TrimSpace(e.visible(i)))
+	}
+	return ""
+}
+
+// hasConnectionString is false if the variable is known to be missing or blank.
+func (e *environment) hasConnectionString(name string) bool {
+	if i := e.original(name); i >= 0 {
+		return e.vars[i].ValueFrom != nil || e.connectionString(name) != ""
+	}
+	return e.envFromMaySupply(name)
+}
+
+var (
+	urlStart     = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.:-]*://`)
+	keywordStart = regexp.MustCompile(`^\w+\s*=`)
+	// databaseLast matches a URL that ends in a reference for the database's name alone.
+	databaseLast = regexp.MustCompile(`[^/]/\$\([^)]*\)$`)
+	// keywordPair matches key=value, whose value may be quoted, in either kind of list.
+	keywordPair = map[driver.Syntax]*regexp.Regexp{
+		driver.URLOrKeywords: regexp.MustCompile(`(\w+)\s*=\s*('(?:[^'\\]|\\.)*'|\S*)`),
+		driver.Semicolons:    regexp.MustCompile(`([^;=]+)=\s*("[^"]*"|'[^']*'|[^;]*)`),
+	}
+)
+
+func (c connectionString) isURL() bool { return urlStart.MatchString(string(c)) }
+
+// separator returns what must come between the string and a further setting,
+// or "" if neither the string nor the user says.
+func (c connectionString) separator(syntax driver.Syntax, stated string) string {
+	text := string(c)
+	switch {
+	case syntax == driver.Semicolons:
+		return ";"
+	case syntax == driver.URLOrKeywords && keywordStart.MatchString(text):
+		return " "
+	case strings.Contains(text, "?"):
+		return "&"
+	case !c.isURL():
+		return stated
+	case !strings.HasSuffix(text, ")") || len(references(text)) == 0:
+		return "?"
+	case databaseLast.MatchString(text):
+		return cmp.Or(stated, "?")
+	}
+	return stated
+}
+
+// setting returns the ownSetting of a driver that reads this string.
+func (c connectionString) setting(syntax driver.Syntax) ownSetting {
+	var pairs [][2]string
+	if _, query, found := strings.Cut(string(c), "?"); found && syntax != driver.Semicolons && !keywordStart.MatchString(string(c)) {
+		for pair := range strings.SplitSeq(query, "&") {
+			key, value, _ := strings.Cut(pair, "=")
+			pairs = append(pairs, [2]string{key, value})
+		}
+	} else if pattern := keywordPair[syntax]; pattern != nil && !c.isURL() {
+		for _, match := range pattern.FindAllStringSubmatch(string(c), -1) {
+			pairs = append(pairs, [2]string{match[1], strings.Trim(match[2], `"'`)})
+		}
+	}
+	return func(s driver.Setting) (string, bool) {
+		for _, pair := range slices.Backward(pairs) {
+			if s.Matches(pair[0]) {
+				return pair[1], true
+			}
+		}
+		return "", false
+	}
+}
+
+func (t Target) extendConnectionString(d driver.Driver, e *environment) []corev1.EnvVar {
+	name := connectionVariable(t.Pool, d)
+	before := e.connectionString(name)
+	if name == "" || !e.hasConnectionString(name) || before.separator(d.Syntax, t.Pool.Separator) == "" {
+		return nil
+	}
+	settings := t.settings(d, before.setting(d.Syntax))
+	if i := e.original(name); i >= 0 {
+		own := &e.vars[i].Value
+		*own = strings.TrimRight(*own, " \t\r\n")
+		if before.isURL() {
+			*own = withoutParameters(*own, settings)
+		}
+	}
+	separator := e.connectionString(name).separator(d.Syntax, t.Pool.Separator)
+	value := reference(name)
+	for _, s := range settings {
+		value += separator + s.Key + "=" + s.value
+		separator = strings.ReplaceAll(separator, "?", "&")
+	}
+	return []corev1.EnvVar{{Name: name, Value: value}}
+}
+
+// withoutParameters removes the settings from a URL's query, since libraries
+// differ on whether the first or the last of a repeated key counts.
+func withoutParameters(url string, settings []injectedSetting) string {
+	base, query, found := strings.Cut(url, "?")
+	if !found {
+		return url
+	}
+	kept := slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool {
+		key, _, _ := strings.Cut(pair, "=")
+		return pair == "" || slices.ContainsFunc(settings, func(s injectedSetting) bool { return s.Key == key })
+	})
+	switch {
+	case len(kept) > 0:
+		return base + "?" + strings.Join(kept, "&")
+	case connectionString(base).separator(driver.URL, "") == "?" && len(references(base[strings.LastIndex(base, "/"):])) == 0:
+		return base
+	}
+	// The "?" is the only sign of where the query starts, so the size keeps a place in it.
+	return base + "?" + settings[0].Key + "=" + settings[0].value
+}

@@ -1,0 +1,110 @@
+package inject
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/poolbudget/poolbudget/internal/driver"
+)
+
+const (
+	// reservedPrefix starts the names of the operator's own variables.
+	reservedPrefix = "POOLBUDGET_"
+	// originalPrefix is put before the name of a variable that has been extended.
+	originalPrefix = reservedPrefix + "ORIGINAL_"
+
+	sizePlaceholder = "SIZE"
+)
+
+// SizeVariable is the variable that holds the size of the pool at this index.
+func SizeVariable(pool int) string { return reservedPrefix + "SIZE_" + strconv.Itoa(pool) }
+
+// referencePattern follows the kubelet, for which "$$" is a dollar sign that starts nothing.
+var referencePattern = regexp.MustCompile(`\$\$|\$\(([^)]*)\)`)
+
+func reference(name string) string { return "$(" + name + ")" }
+
+// references lists the names that a value refers to.
+func references(value string) []string {
+	var names []string
+	for _, match := range referencePattern.FindAllStringSubmatch(value, -1) {
+		if match[0] != "$$" {
+			names = append(names, match[1])
+		}
+	}
+	return names
+}
+
+func refersTo(value, name string) bool { return slices.Contains(references(value), name) }
+
+// substitute replaces the references for which lookup has a text, and leaves the rest to the kubelet.
+func substitute(value string, lookup func(name string) (string, bool)) string {
+	return referencePattern.ReplaceAllStringFunc(value, func(match string) string {
+		if match != "$$" {
+			if text, ok := lookup(match[len("$(") : len(match)-len(")")]); ok {
+				return text
+			}
+		}
+		return match
+	})
+}
+
+// timePlaceholder stands for one of the budget's timeouts.
+type timePlaceholder struct {
+	driver.Setting
+	// field is the one in spec.timeouts that it comes from.
+	field string
+	// fallback serves a variable that also carries the size, when the budget lacks the field.
+	fallback time.Duration
+}
+
+var timePlaceholders = func() map[string]timePlaceholder {
+	all := map[string]timePlaceholder{}
+	for name, p := range map[string]timePlaceholder{
+		"ACQUIRE_TIMEOUT": {driver.Setting{Role: driver.Acquire}, "acquire", 30 * time.Second},
+		"MAX_LIFETIME":    {driver.Setting{Role: driver.Lifetime}, "networkIdle", 30 * time.Minute},
+		"KEEPALIVE":       {driver.Setting{Role: driver.Keepalive}, "networkIdle", 2 * time.Minute},
+		"LEAK_DETECTION":  {driver.Setting{Role: driver.LeakDetection}, "leakDetection", 0},
+	} {
+		p.Unit = driver.Milliseconds
+		all[name+"_MS"] = p
+		p.Unit = driver.Seconds
+		all[name+"_SECONDS"] = p
+	}
+	return all
+}()
+
+var placeholders = append([]string{sizePlaceholder, "PROCESSES", "OVERFLOW"}, slices.Sorted(maps.Keys(timePlaceholders))...)
+
+// variablesRead lists the container's variables that a pool's env value refers to.
+func variablesRead(value string) []string {
+	return slices.DeleteFunc(references(value), func(name string) bool { return slices.Contains(placeholders, name) })
+}
+
+// fill replaces the placeholders in a pool's env value. It also returns a field
+// of spec.timeouts that the value needs and the budget lacks.
+func (t Target) fill(value string) (filled, lacking string) {
+	filled = substitute(value, func(name string) (string, bool) {
+		switch name {
+		case sizePlaceholder:
+			return t.size(), true
+		case "PROCESSES":
+			return strconv.Itoa(t.Pool.Processes), true
+		case "OVERFLOW":
+			return strconv.Itoa(t.Pool.Overflow), true
+		}
+		p, ok := timePlaceholders[name]
+		if !ok {
+			return "", false
+		}
+		timeout := p.Injected(t.Timeouts)
+		if timeout == 0 {
+			timeout, lacking = p.fallback, p.field
+		}
+		return p.Unit.Format(timeout), true
+	})
+	return filled, lacking
+}
