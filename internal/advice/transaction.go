@@ -1,0 +1,102 @@
+package advice
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/poolbudget/poolbudget/internal/driver"
+	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+	"github.com/poolbudget/poolbudget/internal/postgres"
+)
+
+// PostgreSQL reports search_path to a pooler from this version on.
+const reportsSearchPath = 18
+
+var sincePreparedStatements = pgbouncer.Version{Major: 1, Minor: 21}
+
+func preparedStatements(in Input) []Finding {
+	var found []Finding
+	for workload, pool := range in.eachPool {
+		library, _ := driver.Lookup(pool.Driver)
+		pooler := in.pooler(pool.Via)
+		console, shared := pooler.multiplexing(pool.User)
+		if !shared || !library.Prepares || console.Config.Int("max_prepared_statements") > 0 {
+			continue
+		}
+		if setting, _, _ := strings.Cut(library.DisablePrepared, " in "); mentions(workload, pool, setting) {
+			continue
+		}
+		cause, remedy := "has max_prepared_statements = 0", "Set max_prepared_statements = 200 in PgBouncer"
+		if !console.Version.AtLeast(sincePreparedStatements) {
+			cause, remedy = fmt.Sprintf("is PgBouncer %s, which cannot carry them", console.Version), "Upgrade PgBouncer to 1.24 or later"
+		}
+		found = append(found, Finding{PreparedStatements, workload.String(),
+			fmt.Sprintf("%s prepares statements by default, and %s, in %s mode, %s.", library.Title, pooler, console.mode(pool.User), cause),
+			fmt.Sprintf("%s, or set %s. The operator cannot see that setting in a Secret or a file.", remedy, library.DisablePrepared),
+		})
+	}
+	return found
+}
+
+// mentions reports whether the text is in a variable of the workload or of the pool.
+func mentions(workload Workload, pool Pool, text string) bool {
+	for name, value := range pool.Env {
+		if strings.Contains(name+"="+value, text) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(workload.Env, func(variable string) bool { return strings.Contains(variable, text) })
+}
+
+const connectDirectly = "a direct connection, declared as overhead or as a pool without via."
+
+var features = map[postgres.Feature]Finding{
+	postgres.SearchPath: {Code: SearchPathLeak,
+		Evidence: "ran SET search_path, which the next client of that connection inherits.",
+		Fix: "Use SET LOCAL or ALTER ROLE ... SET search_path. " +
+			"With PostgreSQL 18 and PgBouncer 1.25.1, adding search_path to track_extra_parameters works too."},
+	postgres.Listen: {Code: ListenThroughPooler,
+		Evidence: "ran LISTEN, whose notifications are lost or reach another client.",
+		Fix:      "Give the listener " + connectDirectly},
+	postgres.AdvisoryLock: {Code: AdvisoryLockThroughPooler,
+		Evidence: "holds a session's advisory lock, which its client may never get back to release.",
+		Fix:      "Use pg_advisory_xact_lock, or give the lock's holder " + connectDirectly},
+	postgres.Migration: {Code: MigrationThroughPooler,
+		Evidence: "changed the schema. Migration tools rely on session locks and settings, which do not follow the client.",
+		Fix:      "Run migrations on a direct connection, from a pool that draws on a named reserve."},
+}
+
+func sessionFeatures(in Input) []Finding {
+	if in.Server == nil {
+		return nil
+	}
+	var found []Finding
+	for _, pooler := range in.Poolers {
+		for _, sessions := range in.Server.sessionsOf(pooler) {
+			finding, needsSession := features[sessions.Feature]
+			console, shared := pooler.multiplexing(sessions.Role)
+			if !needsSession || !shared || (sessions.Feature == postgres.SearchPath && in.Server.tracksSearchPath(console)) {
+				continue
+			}
+			finding.Subject = pooler.userSubject(sessions.Role)
+			finding.Evidence = fmt.Sprintf("A server connection in %s mode %s", console.mode(sessions.Role), finding.Evidence)
+			found = append(found, finding)
+		}
+	}
+	return found
+}
+
+func (s *Server) sessionsOf(pooler Pooler) []postgres.Sessions {
+	var all []postgres.Sessions
+	for _, holder := range s.Usage.Declared {
+		if slices.Contains(pooler.Owners, holder.Ref) {
+			all = append(all, holder.Sessions...)
+		}
+	}
+	return all
+}
+
+func (s *Server) tracksSearchPath(console Console) bool {
+	return s.Version >= reportsSearchPath && strings.Contains(strings.ToLower(console.Config["track_extra_parameters"]), "search_path")
+}
