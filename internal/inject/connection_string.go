@@ -37,6 +37,7 @@ func (e *environment) hasConnectionString(name string) bool {
 
 var (
 	urlStart     = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.:-]*://`)
+	userInfo     = regexp.MustCompile(`^[^/]*://[^/@]*@`)
 	keywordStart = regexp.MustCompile(`^\w+\s*=`)
 	// databaseLast matches a URL that ends in a reference for the database's name alone.
 	databaseLast = regexp.MustCompile(`[^/]/\$\([^)]*\)$`)
@@ -49,16 +50,24 @@ var (
 
 func (c connectionString) isURL() bool { return urlStart.MatchString(string(c)) }
 
+// cutQuery splits a URL at the "?" that starts its query. A password may hold an earlier one.
+func (c connectionString) cutQuery() (base, query string, found bool) {
+	text := string(c)
+	start := len(userInfo.FindString(text))
+	base, query, found = strings.Cut(text[start:], "?")
+	return text[:start] + base, query, found && !keywordStart.MatchString(text)
+}
+
 // separator returns what must come between the string and a further setting,
 // or "" if neither the string nor the user says.
 func (c connectionString) separator(syntax driver.Syntax, stated string) string {
 	text := string(c)
-	switch {
+	switch _, _, hasQuery := c.cutQuery(); {
 	case syntax == driver.Semicolons:
 		return ";"
 	case syntax == driver.URLOrKeywords && keywordStart.MatchString(text):
 		return " "
-	case strings.Contains(text, "?"):
+	case hasQuery:
 		return "&"
 	case !c.isURL():
 		return stated
@@ -73,7 +82,7 @@ func (c connectionString) separator(syntax driver.Syntax, stated string) string 
 // setting returns the ownSetting of a driver that reads this string.
 func (c connectionString) setting(syntax driver.Syntax) ownSetting {
 	var pairs [][2]string
-	if _, query, found := strings.Cut(string(c), "?"); found && syntax != driver.Semicolons && !keywordStart.MatchString(string(c)) {
+	if _, query, found := c.cutQuery(); found && syntax != driver.Semicolons {
 		for pair := range strings.SplitSeq(query, "&") {
 			key, value, _ := strings.Cut(pair, "=")
 			pairs = append(pairs, [2]string{key, value})
@@ -100,39 +109,32 @@ func (t Target) extendConnectionString(d driver.Driver, e *environment) []corev1
 		return nil
 	}
 	settings := t.settings(d, before.setting(d.Syntax))
-	if i := e.original(name); i >= 0 {
-		own := &e.vars[i].Value
-		*own = strings.TrimRight(*own, " \t\r\n")
-		if before.isURL() {
-			*own = withoutParameters(*own, settings)
-		}
+	if i := e.original(name); i >= 0 && d.Syntax != driver.Semicolons {
+		e.vars[i].Value = connectionString(strings.TrimSpace(e.vars[i].Value)).without(settings)
 	}
-	separator := e.connectionString(name).separator(d.Syntax, t.Pool.Separator)
-	value := reference(name)
-	for _, s := range settings {
-		value += separator + s.Key + "=" + s.value
-		separator = strings.ReplaceAll(separator, "?", "&")
+	after := e.connectionString(name)
+	separator := after.separator(d.Syntax, t.Pool.Separator)
+	pairs := make([]string, len(settings))
+	for i, s := range settings {
+		pairs[i] = s.Key + "=" + s.value
 	}
-	return []corev1.EnvVar{{Name: name, Value: value}}
+	added := strings.Join(pairs, strings.ReplaceAll(separator, "?", "&"))
+	if _, query, found := after.cutQuery(); !found || query != "" {
+		added = separator + added
+	}
+	return []corev1.EnvVar{{Name: name, Value: reference(name) + added}}
 }
 
-// withoutParameters removes the settings from a URL's query, since libraries
-// differ on whether the first or the last of a repeated key counts.
-func withoutParameters(url string, settings []injectedSetting) string {
-	base, query, found := strings.Cut(url, "?")
+// without removes the settings from a URL's query, since libraries differ on
+// whether the first or the last of a repeated key counts.
+func (c connectionString) without(settings []injectedSetting) string {
+	base, query, found := c.cutQuery()
 	if !found {
-		return url
+		return string(c)
 	}
 	kept := slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool {
 		key, _, _ := strings.Cut(pair, "=")
 		return pair == "" || slices.ContainsFunc(settings, func(s injectedSetting) bool { return s.Key == key })
 	})
-	switch {
-	case len(kept) > 0:
-		return base + "?" + strings.Join(kept, "&")
-	case connectionString(base).separator(driver.URL, "") == "?" && len(references(base[strings.LastIndex(base, "/"):])) == 0:
-		return base
-	}
-	// The "?" is the only sign of where the query starts, so the size keeps a place in it.
-	return base + "?" + settings[0].Key + "=" + settings[0].value
+	return base + "?" + strings.Join(kept, "&")
 }

@@ -28,8 +28,7 @@ func (c podCheck) warnings() []string {
 func (c podCheck) rivals(container checkedContainer) []string {
 	var warnings []string
 	look := func(subject, text string) {
-		// Text that passes the injected value on is no rival, whether the kubelet or a shell expands it.
-		if strings.Contains(text, driverVariable(c.Pool)) || strings.Contains(text, reservedPrefix+"SIZE_") {
+		if c.passesSizeOn(text) {
 			return
 		}
 		for _, rival := range c.driver.Rivals {
@@ -50,6 +49,17 @@ func (c podCheck) rivals(container checkedContainer) []string {
 		}
 	}
 	return warnings
+}
+
+// passesSizeOn reports whether the text reads the injected size, through the kubelet or a shell.
+func (c podCheck) passesSizeOn(text string) bool {
+	carriers := append(sizedVariables(c.Pool), SizeVariable(c.Index))
+	if size, ok := c.driver.Setting(driver.Size); ok {
+		carriers = append(carriers, size.Key)
+	}
+	return slices.ContainsFunc(carriers, func(name string) bool {
+		return refersTo(text, name) || strings.Contains(text, "$"+name) || strings.Contains(text, "${"+name)
+	})
 }
 
 func (c podCheck) workers(container checkedContainer) []string {
