@@ -1,0 +1,98 @@
+# Every target installs the programs that it needs into .tools/.
+.DEFAULT_GOAL := help
+SHELL := bash
+.SHELLFLAGS := -eu -o pipefail -c
+MAKEFLAGS += --no-print-directory
+
+ifeq ($(shell command -v go),)
+$(error go is missing: install Go 1.26 or later)
+endif
+
+# The same settings everywhere, so that all targets share one build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+LDFLAGS = -s -w -X github.com/poolbudget/poolbudget/internal/version.Version=$(VERSION)
+ARCH := $(shell go env GOARCH)
+GO_TOOL := go tool -modfile=hack/tools/go.mod
+INSTALL := hack/tools.sh >/dev/null
+PACK := go run ./hack/image
+PACKAGES ?= $(shell go list ./... | grep -v /test/e2e)
+TEST_FLAGS = -count=1 $(if $(RUN),-run '$(value RUN)') $(if $(V),-v)
+
+# The groups of programs that each kind of test needs: see hack/tools.sh.
+TEST_TOOLS := kubernetes etcd helm postgresql-18 postgresql-15 pgbouncer-1.18 pgbouncer-1.24 prometheus hikari
+NODE_TOOLS := runtime kubernetes etcd helm postgresql-18
+E2E_TOOLS := $(NODE_TOOLS) prometheus
+
+.PHONY: help
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@echo
+	@echo '  RUN=regexp and PACKAGES=./... select tests, and V=1 shows their logs.'
+	@echo '  KUBERNETES_VERSION=1.30 and HELM_VERSION=3 select other versions.'
+
+.PHONY: test
+test: ## Run the unit and integration tests, as any user
+	@$(INSTALL) $(TEST_TOOLS)
+	go test $(TEST_FLAGS) -parallel 8 $(PACKAGES)
+
+.PHONY: e2e
+e2e: node-tools node-images ## Run the end-to-end tests on a real node (root)
+	@$(INSTALL) $(E2E_TOOLS)
+	go test $(TEST_FLAGS) -v -parallel 4 -timeout 25m -exec "'$(CURDIR)/hack/cluster.sh' run" ./test/e2e
+
+.PHONY: lint
+lint: ## Run the linters, and check that generated files are current
+	hack/generate.sh --check
+	go mod tidy -diff
+	"$$(hack/tools.sh shellcheck)/bin/shellcheck" --external-sources .ci/run $$(find hack -name '*.sh')
+	"$$(hack/tools.sh helm)/bin/helm" lint --strict --quiet --kube-version 1.30.0 charts/poolbudget
+	$(GO_TOOL) golangci-lint run
+
+.PHONY: generate
+generate: ## Write the deep copies, config/ and the chart's generated files
+	hack/generate.sh
+
+.PHONY: image
+image: manager-$(ARCH) ## Write dist/image.tar, which loads as poolbudget:dev
+	$(PACK) -name poolbudget:dev -entrypoint /manager -output dist/image.tar $(ARCH)=bin/manager-$(ARCH)
+
+.PHONY: push
+push: ## Push amd64 and arm64 images as IMAGE=registry/name:tag
+	$(if $(IMAGE),,$(error say where to push: make push IMAGE=registry.example/poolbudget:v1))
+	@$(MAKE) manager-amd64 manager-arm64
+	$(PACK) -name '$(IMAGE)' -entrypoint /manager -push amd64=bin/manager-amd64 arm64=bin/manager-arm64
+
+.PHONY: clean
+clean: ## Remove what was built, but not .tools/
+	[ ! -e .run/cluster/pid ] || hack/cluster.sh down
+	rm -rf bin dist .run
+
+.PHONY: manager-amd64 manager-arm64
+manager-amd64 manager-arm64: manager-%:
+	GOOS=linux GOARCH=$* go build -ldflags '$(LDFLAGS)' -o bin/$@/manager ./cmd/manager
+
+.PHONY: node-tools
+node-tools:
+	@$(INSTALL) $(NODE_TOOLS)
+
+# The local cluster loads dist/image.tar and all of .run/images/ when it starts.
+.PHONY: node-images test-images
+node-images: image test-images
+test-images: .run/images/app.tar .run/images/busybox.tar .run/images/pgbouncer.tar
+
+.run/images/app.tar: $(wildcard test/app/*.go) go.mod
+	go build -ldflags '-s -w' -o bin/app/app ./test/app
+	$(PACK) -name app:test -entrypoint /app -output $@ $(ARCH)=bin/app
+
+.run/images/busybox.tar: hack/tools.sh
+	@$(INSTALL) busybox
+	$(PACK) -name busybox:test -entrypoint 'sleep infinity' -output $@ $(ARCH)=.tools/busybox/root
+
+.run/images/pgbouncer.tar: hack/tools.sh
+	@$(INSTALL) busybox pgbouncer-1.24
+	$(PACK) -name pgbouncer:1.24 -entrypoint pgbouncer -output $@ $(ARCH)=.tools/busybox/root $(ARCH)=.tools/pgbouncer-1.24/root
+
+-include hack/dist.mk

@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# generate.sh [--check]: write every generated file, and with --check fail if that changed any.
+#
+# The markers in the Go code give config/{crd,rbac,webhook}, which the chart carries
+# as they are. The chart's own templates give config/manager.
+# shellcheck source=hack/lib.sh
+source "$(dirname "$0")/lib.sh"
+cd "$repo"
+use helm
+
+chart=charts/poolbudget
+checksums() { find api config "$chart" docs -type f -exec sha256sum {} + | sort; }
+mkdir -p docs
+before=$(checksums)
+
+go tool -modfile=hack/tools/go.mod controller-gen object crd paths=./api/... output:crd:dir=config/crd
+[[ ! -d controllers ]] || go tool -modfile=hack/tools/go.mod controller-gen rbac:roleName=poolbudget webhook paths=./controllers/...
+
+cp config/crd/poolbudget.io_databasebudgets.yaml "$chart/generated/crd.yaml"
+cp config/rbac/role.yaml "$chart/generated/roles.yaml"
+cp config/webhook/manifests.yaml "$chart/generated/webhooks.yaml"
+
+helm template poolbudget "$chart" --namespace poolbudget-system --kube-version 1.30.0 \
+  --show-only=templates/{account,certificate,manager}.yaml |
+  sed -e '1i # Generated from the chart by "make generate".' -e '/^$/d' >config/manager/manager.yaml
+
+if [[ ${1:-} == --check ]]; then
+  stale=$(comm -13 <(echo "$before") <(checksums) | awk '{ print $2 }' | xargs)
+  [[ -z $stale ]] || die "generated files were stale, and are now rewritten: $stale"
+fi

@@ -1,0 +1,116 @@
+#!/usr/bin/env bash
+# tools.sh GROUP...: install each group of programs into .tools/ unless it is
+# there, and print its folder. Only the group "runtime" needs root.
+# shellcheck source=hack/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+# One line for each group. Programs end up in $folder/bin, and Debian's files in $folder/root.
+install_group() {
+  case $1 in
+    kubernetes-*) conda kubernetes-{server,node,client}="${1#*-}" ;;
+    helm-*) conda kubernetes-helm="${1#*-}" ;;
+    postgresql-*) conda postgresql="${1#*-}" ;;
+    etcd) conda etcd=3.4 ;;
+    shellcheck) conda shellcheck=0.11 ;;
+    pgbouncer-1.18) debian bookworm pgbouncer "${pgbouncer_libraries[@]}" libc-ares2 libevent-2.1-7 libssl3 libgcrypt20 libgpg-error0 liblz4-1 liblzma5; launchers usr/sbin/pgbouncer ;;
+    pgbouncer-1.24) debian trixie pgbouncer "${pgbouncer_libraries[@]}" libcares2 libevent-2.1-7t64 libssl3t64 zlib1g; launchers usr/sbin/pgbouncer ;;
+    prometheus) debian bookworm prometheus libc6; launchers usr/bin/{prometheus,promtool} ;;
+    hikari) debian bookworm libhikaricp-java libslf4j-java libpostgresql-jdbc-java ;;
+    busybox) debian trixie busybox-static; applets sh sleep cat env kill ;;
+    *) die "hack/tools.sh has no group \"$1\"" ;;
+  esac
+}
+
+pgbouncer_libraries=(libc6 libpam0g libaudit1 libcap-ng0 libsystemd0 libcap2 libzstd1)
+
+conda() {
+  need micromamba "micromamba (https://mamba.readthedocs.io)"
+  micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@"
+}
+
+# debian RELEASE PACKAGE...: unpack packages as a root folder, apart from the system's own.
+debian() {
+  local release=$1 state=$tools/apt/$1 keyring=/usr/share/keyrings/debian-archive-keyring.gpg package
+  shift
+  need apt-get "apt (these programs come from Debian's packages)"
+  [[ -f $keyring ]] || die "Debian's keys are missing: install debian-archive-keyring"
+  local apt=(apt-get -qq -o "Dir::Etc::SourceList=$state/sources.list" -o Dir::Etc::SourceParts=-
+    -o "Dir::State::Lists=$state/lists" -o "Dir::Cache=$state/cache" -o Dir::State::Status=/dev/null
+    -o "APT::Sandbox::User=$(id -un)")
+  mkdir -p "$state"/{lists,cache/archives}/partial "$folder"/{debs,root/usr/{bin,lib,lib64}}
+  local mirror=${DEBIAN_MIRROR:-$(system_mirror)}
+  [[ $mirror ]] || die "apt knows no Debian mirror here: set DEBIAN_MIRROR to one"
+  echo "deb [signed-by=$keyring] $mirror $release main" >"$state/sources.list"
+  "${apt[@]}" update --error-on=any
+  (cd "$folder/debs" && "${apt[@]}" download "$@")
+  ln -s usr/{bin,lib,lib64} "$folder/root/"
+  for package in "$folder"/debs/*.deb; do
+    dpkg-deb --fsys-tarfile "$package" |
+      tar -x -C "$folder/root" --keep-directory-symlink --exclude=./usr/share/{doc,man,locale} --exclude=gconv
+  done
+  rm -r "$folder/debs"
+}
+
+system_mirror() {
+  # shellcheck disable=SC2016 # apt expands these.
+  apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)' |
+    awk '$1 ~ /^(bookworm|trixie|forky|stable|testing|sid)$/ && !found++ { print $2 }'
+}
+
+# launchers PATH...: make unpacked programs runnable here, on their own libraries.
+launchers() {
+  local program libraries
+  libraries=$(cd "$folder" && echo root/usr/lib/*-linux-gnu)
+  mkdir -p "$folder/bin"
+  for program; do
+    cat >"$folder/bin/${program##*/}" <<END
+#!/bin/sh
+group=\${0%/*}/..
+exec "\$group/$libraries"/ld-linux-*.so.* --library-path "\$group/$libraries" "\$group/root/$program" "\$@"
+END
+    chmod +x "$folder/bin/${program##*/}"
+  done
+}
+
+applets() {
+  local applet
+  for applet; do ln -s busybox "$folder/root/usr/bin/$applet"; done
+}
+
+# The container runtime is the system's own, since it must suit the kernel.
+install_runtime() {
+  need_root
+  local missing=()
+  command -v containerd >/dev/null || missing+=(containerd)
+  command -v runc >/dev/null || missing+=(runc)
+  command -v ip >/dev/null || missing+=(iproute2)
+  command -v iptables >/dev/null || missing+=(iptables)
+  command -v conntrack >/dev/null || missing+=(conntrack)
+  command -v openssl >/dev/null || missing+=(openssl)
+  [[ -x /usr/lib/cni/bridge ]] || missing+=(containernetworking-plugins)
+  ((${#missing[@]})) || return 0
+  need apt-get "${missing[*]} with your package manager"
+  echo "Installing ${missing[*]}"
+  apt-get -qq update
+  DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+mkdir -p "$repo/.tools"
+tools=$(cd "$repo/.tools" && pwd -P)
+for group; do
+  case $group in
+    runtime) install_runtime >&2; continue ;;
+    kubernetes) group+=-${KUBERNETES_VERSION:-1.34.3} ;;
+    helm) group+=-${HELM_VERSION:-4} ;;
+  esac
+  folder=$tools/$group
+  [[ -f $folder/.installed ]] || (
+    flock 9
+    [[ ! -f $folder/.installed ]] || exit 0
+    echo "Installing $group into .tools/"
+    rm -rf "$folder"
+    install_group "$group"
+    touch "$folder/.installed"
+  ) 9>"$tools/.lock" >&2
+  echo "$folder"
+done
