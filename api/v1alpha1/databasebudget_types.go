@@ -28,7 +28,7 @@ type DatabaseBudget struct {
 
 	// status holds the plan, the guarantees and the conditions.
 	// +optional
-	// +kubebuilder:default={observedGeneration: -1}
+	// +kubebuilder:default={observedGeneration:-1}
 	Status DatabaseBudgetStatus `json:"status,omitzero"`
 }
 

@@ -1,0 +1,1081 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: databasebudgets.poolbudget.io
+spec:
+  group: poolbudget.io
+  names:
+    kind: DatabaseBudget
+    listKind: DatabaseBudgetList
+    plural: databasebudgets
+    shortNames:
+    - dbb
+    singular: databasebudget
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.capacity
+      name: Capacity
+      type: integer
+    - jsonPath: .status.planned
+      name: Planned
+      type: integer
+    - jsonPath: .status.held
+      name: Held
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    - jsonPath: .spec.mode
+      name: Mode
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          DatabaseBudget divides one PostgreSQL server's connections among the
+          workloads whose pod templates carry the label poolbudget.io/budget with its name.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec describes the server and who may draw on it.
+            properties:
+              connection:
+                description: |-
+                  connection lets the operator watch the server through one connection,
+                  which is taken off the capacity. When absent, the declarations are trusted.
+                properties:
+                  secretRef:
+                    description: |-
+                      secretRef names the Secret key that holds a PostgreSQL connection string.
+                      The same Secret may hold ca.crt, to verify the server, and tls.crt with
+                      tls.key, a client certificate.
+                    properties:
+                      key:
+                        default: uri
+                        description: key is the key within the Secret. Default uri.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: name is the Secret's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      namespace:
+                        description: namespace is the operator's own, or one of the
+                          chart's databaseNamespaces.
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    - namespace
+                    type: object
+                required:
+                - secretRef
+                type: object
+              maxConnections:
+                description: maxConnections is the server's max_connections.
+                format: int32
+                maximum: 262143
+                minimum: 1
+                type: integer
+              mode:
+                default: Enforce
+                description: |-
+                  mode says how far the operator goes. Enforce, the default, sizes pools,
+                  rejects changes that cannot fit and holds pods until their connections are
+                  free. Warn sizes pools, but never blocks or evicts. Observe only reports.
+                enum:
+                - Enforce
+                - Warn
+                - Observe
+                type: string
+              namespaceSelector:
+                description: |-
+                  namespaceSelector selects the namespaces whose workloads may draw on this
+                  budget. The empty selector {} selects every namespace.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              poolers:
+                description: poolers are the PgBouncers in front of this server.
+                items:
+                  description: |-
+                    Pooler is a PgBouncer in front of the server. Its pod template carries the
+                    budget label and the annotation poolbudget.io/pooler with its name.
+                  properties:
+                    configMap:
+                      description: |-
+                        configMap names the ConfigMap that the operator creates and keeps the
+                        [users] file in. When absent, the pooler is only counted, at fixed sizes.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    consoleSecretRef:
+                      description: |-
+                        consoleSecretRef names the Secret with the keys username and password of
+                        one of PgBouncer's admin_users. When absent, the console is not read.
+                      properties:
+                        name:
+                          description: name is the object's name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    consoleTLS:
+                      description: |-
+                        consoleTLS requires TLS to the console and checks each pod's certificate
+                        against the key ca.crt of the console Secret. When absent, TLS is used where
+                        the pod offers it, unchecked, and the password is never sent as clear text.
+                      properties:
+                        serverName:
+                          description: serverName is the name that the certificate
+                            must carry, such as the Service's.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - serverName
+                      type: object
+                    maxClientConnections:
+                      description: |-
+                        maxClientConnections is each pod's max_client_conn. With poolerRef it may
+                        be absent, and is then read from the Pooler.
+                      format: int32
+                      maximum: 1000000
+                      minimum: 1
+                      type: integer
+                    name:
+                      description: name is what the pooler annotation and a pool's
+                        via field say.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    namespace:
+                      description: namespace holds the pooler's pods, its ConfigMap
+                        and its Secret.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    overhead:
+                      description: |-
+                        overhead is each pod's connections outside the users' pools, such as
+                        auth_user's. Default 0.
+                      format: int32
+                      maximum: 10000
+                      minimum: 0
+                      type: integer
+                    poolerRef:
+                      description: |-
+                        poolerRef names a CloudNativePG Pooler, which is then counted from its own
+                        instances and default_pool_size.
+                      properties:
+                        name:
+                          description: name is the object's name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    port:
+                      description: |-
+                        port is PgBouncer's listen_port, where the console is reached on each pod.
+                        Default 6432.
+                      format: int32
+                      maximum: 65535
+                      minimum: 1
+                      type: integer
+                    users:
+                      description: users are the roles that connect through the pooler.
+                      items:
+                        description: PoolerUser is one role's pool in a pooler. Sizes
+                          are for each pooler pod and database.
+                        properties:
+                          databases:
+                            default: 1
+                            description: |-
+                              databases is the number of [databases] entries that the user connects to;
+                              it has a pool on each. Default 1.
+                            format: int32
+                            maximum: 1000
+                            minimum: 1
+                            type: integer
+                          idleTransactionTimeout:
+                            description: |-
+                              idleTransactionTimeout disconnects a client that idles this long inside a
+                              transaction, from PgBouncer 1.24. When absent, timeouts.request applies, or
+                              else PgBouncer's own setting.
+                            type: string
+                          max:
+                            description: max is the largest pool that the user may
+                              be given.
+                            format: int32
+                            maximum: 10000
+                            minimum: 1
+                            type: integer
+                          min:
+                            description: min is the smallest pool that the user may
+                              be given.
+                            format: int32
+                            maximum: 10000
+                            minimum: 1
+                            type: integer
+                          name:
+                            description: name is the PostgreSQL role.
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          poolMode:
+                            description: |-
+                              poolMode is the user's pool_mode. The operator's line replaces any other
+                              [users] line of that name, so a mode for one user belongs here. When absent,
+                              the database's or the global mode applies.
+                            enum:
+                            - session
+                            - transaction
+                            - statement
+                            type: string
+                          size:
+                            description: size is a fixed pool size, in place of min
+                              and max.
+                            format: int32
+                            maximum: 10000
+                            minimum: 1
+                            type: integer
+                          weight:
+                            default: 1
+                            description: weight is the user's part of what is left
+                              above the floors. Default 1.
+                            format: int32
+                            maximum: 1000
+                            minimum: 1
+                            type: integer
+                        required:
+                        - name
+                        type: object
+                        x-kubernetes-validations:
+                        - message: give min and max together, or size alone
+                          rule: has(self.min) == has(self.max) && !(has(self.size)
+                            && has(self.min))
+                        - message: min must not be above max
+                          rule: '!has(self.min) || !has(self.max) || self.min <= self.max'
+                      maxItems: 200
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - name
+                      x-kubernetes-list-type: map
+                    version:
+                      description: |-
+                        version is PgBouncer's major and minor version, such as "1.24". It decides
+                        which keys are written, and is checked against the console.
+                      maxLength: 16
+                      pattern: ^[0-9]{1,3}\.[0-9]{1,3}(\.[0-9]{1,3})?$
+                      type: string
+                  required:
+                  - name
+                  - namespace
+                  - users
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'configMap needs version and consoleSecretRef: new limits
+                      are loaded and checked through the console'
+                    rule: '!has(self.configMap) || (has(self.version) && has(self.consoleSecretRef))'
+                  - message: 'configMap cannot go with poolerRef: a CloudNativePG
+                      Pooler includes no file'
+                    rule: '!(has(self.configMap) && has(self.poolerRef))'
+                  - message: 'min and max need configMap: without it the pooler is
+                      only counted, so give each user its fixed size'
+                    rule: has(self.configMap) || self.users.all(u, !has(u.min))
+                  - message: each user needs size, or min and max; with poolerRef
+                      it takes neither, since the Pooler's default_pool_size counts
+                    rule: 'has(self.poolerRef) ? self.users.all(u, !has(u.size)) :
+                      self.users.all(u, has(u.size) || has(u.min))'
+                  - message: 'maxClientConnections is required: it is each pod''s
+                      max_client_conn'
+                    rule: has(self.poolerRef) || has(self.maxClientConnections)
+                  - message: consoleTLS needs consoleSecretRef
+                    rule: '!has(self.consoleTLS) || has(self.consoleSecretRef)'
+                  - message: 'poolMode and idleTransactionTimeout need configMap:
+                      without it nothing is written'
+                    rule: has(self.configMap) || self.users.all(u, !has(u.poolMode)
+                      && !has(u.idleTransactionTimeout))
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              quotas:
+                description: |-
+                  quotas cap what groups of namespaces may plan on together. A workload
+                  counts against every quota that selects its namespace. When absent, only
+                  the capacity applies.
+                items:
+                  description: Quota caps what a group of namespaces may plan on.
+                  properties:
+                    max:
+                      description: max is the most connections that their workloads
+                        may plan on together.
+                      format: int32
+                      maximum: 262143
+                      minimum: 0
+                      type: integer
+                    name:
+                      description: name identifies the quota in messages.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    namespaceSelector:
+                      description: |-
+                        namespaceSelector selects the namespaces that share the quota. The empty
+                        selector {} selects every namespace.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                  required:
+                  - max
+                  - name
+                  - namespaceSelector
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              reserves:
+                default: {}
+                description: |-
+                  reserves are the connections that the plan leaves alone. When absent, 3
+                  are kept for superusers.
+                properties:
+                  named:
+                    description: |-
+                      named sets connections aside for people, tools and the pools that say
+                      reserve: NAME, whose pods queue inside it.
+                    items:
+                      description: NamedReserve is a number of connections set aside
+                        under a name.
+                      properties:
+                        connections:
+                          description: connections is the size of the reserve.
+                          format: int32
+                          maximum: 262143
+                          minimum: 1
+                          type: integer
+                        name:
+                          description: name is what a pool's reserve field says to
+                            draw on it.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - connections
+                      - name
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  reserved:
+                    default: 0
+                    description: |-
+                      reserved is the server's reserved_connections plus whatever a provider
+                      keeps for itself. Default 0.
+                    format: int32
+                    maximum: 262143
+                    minimum: 0
+                    type: integer
+                  superuser:
+                    default: 3
+                    description: superuser is the server's superuser_reserved_connections.
+                      Default 3.
+                    format: int32
+                    maximum: 262143
+                    minimum: 0
+                    type: integer
+                type: object
+              resize:
+                default: WhenNeeded
+                description: |-
+                  resize says when a running pod is evicted so that its replacement gets the
+                  planned size. WhenNeeded, the default, does so only while a workload's
+                  guarantee lacks room. Always does so until every pod runs at its planned
+                  size. Never leaves it to the next rollout.
+                enum:
+                - WhenNeeded
+                - Always
+                - Never
+                type: string
+              roleLimits:
+                description: |-
+                  roleLimits keeps the CONNECTION LIMIT of each role that a pool names as its
+                  user at what that role's workloads may hold. Write {} to turn it on. When
+                  absent, the operator changes nothing on the server.
+                properties:
+                  idleInTransactionTimeout:
+                    default: 1m
+                    description: |-
+                      idleInTransactionTimeout is set as each limited role's
+                      idle_in_transaction_session_timeout. Default 1m.
+                    type: string
+                type: object
+              server:
+                description: |-
+                  server describes the machine. Pools then stop growing once the workloads
+                  at their ceilings hold cores × 2 + spindles connections. When absent,
+                  pools grow until the capacity is used.
+                properties:
+                  cores:
+                    description: cores is the number of physical cores.
+                    format: int32
+                    maximum: 4096
+                    minimum: 1
+                    type: integer
+                  spindles:
+                    description: |-
+                      spindles is the number of disks that a query can wait on; 0, the default,
+                      when the working set is cached or on SSDs.
+                    format: int32
+                    maximum: 4096
+                    minimum: 0
+                    type: integer
+                required:
+                - cores
+                type: object
+              timeouts:
+                description: |-
+                  timeouts are injected into the pools whose driver can take them. When
+                  absent, drivers keep their own.
+                properties:
+                  acquire:
+                    description: acquire is how long a request waits for a pooled
+                      connection, such as 2s.
+                    type: string
+                  leakDetection:
+                    description: |-
+                      leakDetection is how long a connection may be borrowed before the pool logs
+                      it, such as 20s.
+                    type: string
+                  networkIdle:
+                    description: |-
+                      networkIdle is how long the network keeps an idle connection, such as 15m.
+                      Lifetimes and keepalives are set safely below it.
+                    type: string
+                  request:
+                    description: request is how long callers wait for a whole request,
+                      such as 30s.
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .acquire
+                  message: acquire must be below request, or callers give up before
+                    the pool reports that it is exhausted
+                  rule: '!has(self.acquire) || !has(self.request) || duration(self.acquire)
+                    < duration(self.request)'
+            required:
+            - maxConnections
+            - namespaceSelector
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .reserves
+              message: 'the reserves leave no capacity: superuser + reserved + the
+                named reserves (+ 1 for spec.connection) must be below maxConnections'
+              rule: 'self.maxConnections > self.reserves.superuser + self.reserves.reserved
+                + (has(self.reserves.named) ? self.reserves.named.map(r, r.connections).sum()
+                : 0) + (has(self.connection) ? 1 : 0)'
+            - fieldPath: .roleLimits
+              message: roleLimits needs spec.connection
+              rule: '!has(self.roleLimits) || has(self.connection)'
+          status:
+            default:
+              observedGeneration: -1
+            description: status holds the plan, the guarantees and the conditions.
+            properties:
+              advice:
+                description: advice lists what is worth changing, by code and subject.
+                items:
+                  description: Advice is one thing worth changing.
+                  properties:
+                    code:
+                      description: code names the rule, such as IdleInTransaction.
+                        Codes are stable.
+                      type: string
+                    evidence:
+                      description: |-
+                        evidence is what was seen. Measured figures are those of the moment that
+                        the advice appeared.
+                      type: string
+                    fix:
+                      description: fix is what to do.
+                      type: string
+                    since:
+                      description: since is when the advice appeared.
+                      format: date-time
+                      type: string
+                    subject:
+                      description: subject is the workload, pooler or role concerned;
+                        absent for the whole server.
+                      type: string
+                  required:
+                  - code
+                  - evidence
+                  - fix
+                  - since
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
+              capacity:
+                description: capacity is maxConnections less every reserve.
+                format: int64
+                type: integer
+              conditions:
+                description: |-
+                  conditions are Ready, Reconciling and Stalled for the whole, and
+                  WithinBudget, ServerObserved, UsageWithinGrants and PoolersInSync for the parts.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              floor:
+                description: floor is what the workloads need, each at its peak with
+                  its smallest pools.
+                format: int64
+                type: integer
+              held:
+                description: |-
+                  held is what live pods may open now, terminating ones included. It can lag
+                  by some seconds.
+                format: int64
+                type: integer
+              leader:
+                description: |-
+                  leader is the operator replica that wrote this status. A new leader writes
+                  it before it grants, which voids a write that the old one has under way.
+                type: string
+              limitedRoles:
+                description: |-
+                  limitedRoles are the roles that spec.roleLimits has taken over, with the
+                  settings that they get back when it lets them go.
+                items:
+                  description: LimitedRole is a role whose CONNECTION LIMIT the operator
+                    keeps.
+                  properties:
+                    limit:
+                      description: limit is its CONNECTION LIMIT; absent until the
+                        operator has set it.
+                      format: int64
+                      type: integer
+                    name:
+                      description: name is the PostgreSQL role.
+                      type: string
+                    previousIdleInTransactionTimeout:
+                      description: |-
+                        previousIdleInTransactionTimeout is the idle_in_transaction_session_timeout
+                        that it had before; absent if it had none of its own.
+                      type: string
+                    previousLimit:
+                      description: previousLimit is the CONNECTION LIMIT that it had
+                        before; -1 is none.
+                      format: int64
+                      type: integer
+                  required:
+                  - name
+                  - previousLimit
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              observedGeneration:
+                description: |-
+                  observedGeneration is the generation that this status describes; -1 until
+                  the operator has seen the budget.
+                format: int64
+                type: integer
+              planned:
+                description: planned is what the workloads hold, each at its peak
+                  with its planned pools.
+                format: int64
+                type: integer
+              poolers:
+                description: poolers shows each pooler's client slots and its users'
+                  shares.
+                items:
+                  description: PoolerStatus shows one pooler's client slots and its
+                    users' shares.
+                  properties:
+                    clientCapacity:
+                      description: clientCapacity is max_client_conn over the pods
+                        that stay available in a rollout.
+                      format: int64
+                      type: integer
+                    clientHeld:
+                      description: clientHeld is what their live pods may open now.
+                      format: int64
+                      type: integer
+                    clientPlanned:
+                      description: clientPlanned is what the pools that connect through
+                        it hold at their peaks.
+                      format: int64
+                      type: integer
+                    name:
+                      description: name is the pooler's name.
+                      type: string
+                    shares:
+                      description: |-
+                        shares are the limits that its pods are to run with now. They move toward
+                        the planned sizes as connections come free.
+                      items:
+                        description: Share is one user's limit in each pooler pod.
+                        properties:
+                          databases:
+                            description: databases is its number of pools; max_user_connections
+                              is size × databases.
+                            format: int64
+                            type: integer
+                          size:
+                            description: size is its pool_size.
+                            format: int64
+                            type: integer
+                          user:
+                            description: user is the PostgreSQL role.
+                            type: string
+                        required:
+                        - databases
+                        - size
+                        - user
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - clientCapacity
+                  - clientHeld
+                  - clientPlanned
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              reserves:
+                description: reserves shows the use of the named reserves by pods.
+                items:
+                  description: ReserveStatus is the use of one named reserve.
+                  properties:
+                    held:
+                      description: held is what live pods may open in it now.
+                      format: int64
+                      type: integer
+                    name:
+                      description: name is the reserve's name.
+                      type: string
+                  required:
+                  - held
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              server:
+                description: server holds the server's own limits, as last read through
+                  spec.connection.
+                properties:
+                  maxConnections:
+                    description: maxConnections is its max_connections.
+                    format: int64
+                    type: integer
+                  reserved:
+                    description: reserved is the sum of its reserve settings, a provider's
+                      included.
+                    format: int64
+                    type: integer
+                  version:
+                    description: version is PostgreSQL's major version.
+                    format: int32
+                    type: integer
+                required:
+                - maxConnections
+                - reserved
+                type: object
+              usage:
+                description: |-
+                  usage shows who holds the server's connections. Small changes show within
+                  about a minute; the metrics follow every reading. An outage keeps the last figures.
+                properties:
+                  active:
+                    description: active is the number that run a statement.
+                    format: int64
+                    type: integer
+                  connections:
+                    description: connections is the number open, in any state.
+                    format: int64
+                    type: integer
+                  holders:
+                    description: holders are the budget's workloads that hold connections,
+                      largest first.
+                    items:
+                      description: Holder is a workload that holds connections, or
+                        a role where no single workload is known.
+                      properties:
+                        active:
+                          description: active is the number that run a statement.
+                          format: int64
+                          type: integer
+                        connections:
+                          description: connections is the number open, in any state.
+                          format: int64
+                          type: integer
+                        granted:
+                          description: granted is what its live pods may open.
+                          format: int64
+                          type: integer
+                        idleInTransaction:
+                          description: idleInTransaction is the number that wait for
+                            their client inside a transaction.
+                          format: int64
+                          type: integer
+                        kind:
+                          description: kind is the workload's kind, or Role for a
+                            PostgreSQL role.
+                          type: string
+                        name:
+                          description: name is the workload's or the role's name.
+                          type: string
+                        namespace:
+                          description: namespace is the workload's namespace; absent
+                            for a role.
+                          type: string
+                      required:
+                      - connections
+                      - kind
+                      - name
+                      type: object
+                    maxItems: 50
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  idleInTransaction:
+                    description: idleInTransaction is the number that wait for their
+                      client inside a transaction.
+                    format: int64
+                    type: integer
+                  undeclared:
+                    description: undeclared is the part of connections that belongs
+                      to no workload of the budget.
+                    format: int64
+                    type: integer
+                  undeclaredHolders:
+                    description: undeclaredHolders are the other clients, largest
+                      first.
+                    items:
+                      description: Holder is a workload that holds connections, or
+                        a role where no single workload is known.
+                      properties:
+                        active:
+                          description: active is the number that run a statement.
+                          format: int64
+                          type: integer
+                        connections:
+                          description: connections is the number open, in any state.
+                          format: int64
+                          type: integer
+                        granted:
+                          description: granted is what its live pods may open.
+                          format: int64
+                          type: integer
+                        idleInTransaction:
+                          description: idleInTransaction is the number that wait for
+                            their client inside a transaction.
+                          format: int64
+                          type: integer
+                        kind:
+                          description: kind is the workload's kind, or Role for a
+                            PostgreSQL role.
+                          type: string
+                        name:
+                          description: name is the workload's or the role's name.
+                          type: string
+                        namespace:
+                          description: namespace is the workload's namespace; absent
+                            for a role.
+                          type: string
+                      required:
+                      - connections
+                      - kind
+                      - name
+                      type: object
+                    maxItems: 50
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - connections
+                - undeclared
+                type: object
+              waitingPods:
+                description: waitingPods is the number of pods held at the gate.
+                format: int32
+                type: integer
+              workloads:
+                description: workloads are the members of the budget, by namespace,
+                  name and kind.
+                items:
+                  description: WorkloadStatus is one workload's part of the plan.
+                  properties:
+                    adopting:
+                      description: adopting is set while pods that carry no budget
+                        label belong to it.
+                      type: boolean
+                    guarantees:
+                      description: |-
+                        guarantees are what no neighbour can take from it: one for the server, and
+                        one for each pooler that it connects through.
+                      items:
+                        description: Guarantee is a number of pods that can always
+                          start, each with at least so many connections.
+                        properties:
+                          connections:
+                            description: connections is the least that each of them
+                              gets.
+                            format: int64
+                            type: integer
+                          pods:
+                            description: pods is the number of pods.
+                            format: int64
+                            type: integer
+                          pooler:
+                            description: |-
+                              pooler names the pooler whose client slots are guaranteed. When absent,
+                              the guarantee is for the server's connections.
+                            type: string
+                          rising:
+                            description: rising is set while the workload is admitted
+                              for more than this, and waits for room.
+                            type: boolean
+                        required:
+                        - connections
+                        - pods
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    kind:
+                      description: kind is the workload's kind.
+                      type: string
+                    name:
+                      description: name is the workload's name.
+                      type: string
+                    namespace:
+                      description: namespace is the workload's namespace.
+                      type: string
+                    peakPods:
+                      description: peakPods is the most pods that it runs at once,
+                        draining ones aside.
+                      format: int64
+                      type: integer
+                    pools:
+                      description: pools are its pools on this budget, in the order
+                        of its annotation.
+                      items:
+                        description: PoolStatus is one pool's planned size.
+                        properties:
+                          floor:
+                            description: floor is the least that the pool may be given.
+                            format: int64
+                            type: integer
+                          floorRule:
+                            description: 'floorRule names what set the floor: min,
+                              size, driver, nested or load.'
+                            type: string
+                          size:
+                            description: size is what new pods get.
+                            format: int64
+                            type: integer
+                        required:
+                        - floor
+                        - floorRule
+                        - size
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - kind
+                  - name
+                  - namespace
+                  - peakPods
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name must be at most 63 characters, since workloads name
+            it in a label
+          rule: size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}

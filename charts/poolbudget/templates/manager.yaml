@@ -1,0 +1,108 @@
+{{- if not .Values.priorityClassName -}}
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: poolbudget
+  labels:
+    {{- include "poolbudget.labels" . | nindent 4 }}
+value: 1000000000
+description: Pods that draw on a DatabaseBudget cannot start without the poolbudget operator.
+---
+{{ end -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "poolbudget.metadata" (list . "poolbudget") | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels:
+      {{- include "poolbudget.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "poolbudget.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: poolbudget
+      {{- include "poolbudget.pod" . | nindent 6 }}
+      topologySpreadConstraints:
+      {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+      - topologyKey: {{ . }}
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        matchLabelKeys: [pod-template-hash]
+        labelSelector:
+          matchLabels:
+            {{- include "poolbudget.selector" $ | nindent 12 }}
+      {{- end }}
+      containers:
+      - name: manager
+        {{- include "poolbudget.container" . | nindent 8 }}
+        args:
+        - --webhook-port=9443
+        - --metrics-bind-address=:8080
+        - --health-probe-bind-address=:8081
+        {{- with .Values.databaseNamespaces }}
+        - --database-namespaces={{ join "," . }}
+        {{- end }}
+        {{- if .Values.certManager.enabled }}
+        - --manage-certificates=false
+        - --cert-dir=/certificate
+        {{- end }}
+        {{- range .Values.extraArgs }}
+        - {{ quote . }}
+        {{- end }}
+        env:
+        - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+        - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+        ports:
+        - {name: webhook, containerPort: 9443}
+        - {name: metrics, containerPort: 8080}
+        - {name: health, containerPort: 8081}
+        readinessProbe:
+          httpGet: {path: /readyz, port: health}
+          periodSeconds: 2
+          timeoutSeconds: 2
+        livenessProbe:
+          httpGet: {path: /healthz, port: health}
+          timeoutSeconds: 5
+          failureThreshold: 6
+        lifecycle:
+          # It goes on serving until every API server has stopped sending to it.
+          preStop: {sleep: {seconds: 5}}
+        {{- if .Values.certManager.enabled }}
+        volumeMounts:
+        - {name: certificate, mountPath: /certificate, readOnly: true}
+      volumes:
+      - {name: certificate, secret: {secretName: poolbudget-webhook-cert}}
+        {{- end }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "poolbudget.metadata" (list . "poolbudget") | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "poolbudget.selector" . | nindent 6 }}
+{{- range $name, $port := dict "webhook" 443 "metrics" 8080 }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "poolbudget.metadata" (list $ (print "poolbudget-" $name)) | nindent 2 }}
+    app.kubernetes.io/component: {{ $name }}
+spec:
+  selector:
+    {{- include "poolbudget.selector" $ | nindent 4 }}
+  ports:
+  - {name: {{ $name }}, port: {{ $port }}, targetPort: {{ $name }}}
+{{- end }}

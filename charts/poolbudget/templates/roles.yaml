@@ -1,0 +1,4 @@
+{{- range include "poolbudget.generated" (list . "roles.yaml") | fromJsonArray }}
+---
+{{ toYaml . }}
+{{- end }}

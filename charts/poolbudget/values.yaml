@@ -1,0 +1,41 @@
+image:
+  # Where `make push` put the image.
+  repository: poolbudget
+  # The chart's appVersion when empty.
+  tag: ""
+  # Pins the image, as in sha256:...
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Every replica serves admission, and one of them grants connections.
+replicas: 2
+
+# Namespaces, besides its own, where the operator may read the Secrets that a
+# budget names and write a pooler's ConfigMap. They must exist.
+databaseNamespaces: []
+
+podWebhook:
+  # While no replica answers: Fail holds back new pods that carry the budget
+  # label, and Ignore starts them with their templates' sizes, past the gate.
+  failurePolicy: Fail
+
+certManager:
+  # Have cert-manager issue the webhook's certificate, in place of the operator.
+  enabled: false
+  # An Issuer or ClusterIssuer that supplies ca.crt. When empty, the chart makes a CA.
+  issuerRef: {}
+
+# When empty, the chart makes the class "poolbudget", above all workloads.
+priorityClassName: ""
+
+resources:
+  requests: {cpu: 100m, memory: 64Mi}
+  limits: {memory: 512Mi}
+
+nodeSelector: {}
+tolerations: []
+affinity: {}
+podLabels: {}
+podAnnotations: {}
+extraArgs: []
