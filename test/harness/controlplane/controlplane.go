@@ -1,0 +1,190 @@
+// Package controlplane runs the operator against a real API server and a real
+// controller manager, under the chart's own RBAC and webhooks. It needs no root.
+package controlplane
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/test/harness"
+	"github.com/poolbudget/poolbudget/test/harness/kube"
+)
+
+// Options describes a ControlPlane. The zero value has one replica of the operator.
+type Options struct {
+	// Replicas of the operator. With several, admission requests go to each in turn.
+	Replicas int
+	// NoOperator leaves it to the caller to serve the webhooks, with Certificates, and to call RouteWebhooks.
+	NoOperator bool
+	// NoControllers leaves out the controller manager, and with it Scope, which waits for a ServiceAccount.
+	NoControllers bool
+	// NoKubelet leaves ungated pods pending.
+	NoKubelet bool
+	// Logs names the folder under .run/ that keeps the logs. It is "integration" when empty.
+	Logs string
+}
+
+// ControlPlane is a cluster with no real node.
+type ControlPlane struct {
+	*kube.Cluster
+	// Managers are the operator's replicas.
+	Managers []*Manager
+	// Certificates holds the webhooks' CA and the folder of their tls.crt and tls.key, for 127.0.0.1.
+	Certificates envtest.WebhookInstallOptions
+
+	folder, logs string
+	webhooks     []*unstructured.Unstructured
+	cleanups     []func()
+}
+
+var controllers = []string{
+	"deployment", "replicaset", "statefulset", "daemonset", "job", "cronjob", "horizontalpodautoscaling",
+	"disruption", "garbagecollector", "namespace", "serviceaccount",
+}
+
+// Start returns once the operator answers admission requests.
+func Start(options Options) (_ *ControlPlane, err error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	c := &ControlPlane{logs: harness.Path(".run", cmp.Or(options.Logs, "integration"))}
+	defer func() {
+		if err != nil {
+			c.Stop()
+		}
+	}()
+	steps := []func(context.Context) error{c.makeFolders, c.startAPIServer, c.installChart}
+	if !options.NoControllers {
+		steps = append(steps, c.startControllers)
+	}
+	if !options.NoKubelet {
+		steps = append(steps, func(ctx context.Context) error { return startKubelet(ctx, c.Cluster) })
+	}
+	if !options.NoOperator {
+		steps = append(steps, func(ctx context.Context) error { return c.startOperator(ctx, max(options.Replicas, 1)) })
+	}
+	defer func() { c.cleanups = append(c.cleanups, cancel) }()
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+// Stop ends every process, and keeps only the logs.
+func (c *ControlPlane) Stop() {
+	for _, cleanup := range slices.Backward(c.cleanups) {
+		cleanup()
+	}
+}
+
+func (c *ControlPlane) makeFolders(context.Context) (err error) {
+	if c.folder, err = os.MkdirTemp("", "poolbudget-"); err != nil {
+		return err
+	}
+	c.cleanups = append(c.cleanups, func() { _ = os.RemoveAll(c.folder) })
+	return errors.Join(os.RemoveAll(c.logs), os.MkdirAll(c.logs, 0o755))
+}
+
+func (c *ControlPlane) startAPIServer(context.Context) error {
+	apiserver, apiserverErr := c.launcher("kubernetes", "kube-apiserver")
+	etcd, etcdErr := c.launcher("etcd", "etcd")
+	if err := errors.Join(apiserverErr, etcdErr); err != nil {
+		return err
+	}
+	env := &envtest.Environment{
+		UseExistingCluster:       new(false),
+		ControlPlaneStartTimeout: harness.Timeout,
+		ControlPlane: envtest.ControlPlane{
+			APIServer:   &envtest.APIServer{Path: apiserver},
+			Etcd:        &envtest.Etcd{Path: etcd},
+			KubectlPath: harness.Tool("kubernetes", "kubectl"),
+		},
+	}
+	// Its default address is the machine's own, which a machine with no network lacks.
+	env.ControlPlane.APIServer.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
+	if _, err := env.Start(); err != nil {
+		return err
+	}
+	c.cleanups = append(c.cleanups, func() { _ = env.Stop() })
+	c.Certificates = env.WebhookInstallOptions
+	kubeconfig := filepath.Join(c.folder, "kubeconfig")
+	err := os.WriteFile(kubeconfig, env.KubeConfig, 0o600)
+	if err == nil {
+		c.Cluster, err = kube.Connect(kubeconfig)
+	}
+	return err
+}
+
+// launcher writes a script that runs a program as harness.Command would, since
+// envtest leaves its servers running when a test binary panics or is killed.
+func (c *ControlPlane) launcher(group, program string) (string, error) {
+	path := filepath.Join(c.folder, program)
+	script := fmt.Sprintf("#!/bin/sh\nGOGC=300 exec setpriv --pdeathsig=KILL %q \"$@\"\n", harness.Tool(group, program))
+	return path, os.WriteFile(path, []byte(script), 0o700)
+}
+
+// installChart applies all of the chart but its pods, and keeps its webhooks for RouteWebhooks.
+func (c *ControlPlane) installChart(ctx context.Context) error {
+	namespaces, err := c.CreateNamespaces(ctx)
+	if err != nil {
+		return err
+	}
+	rendered, err := c.Helm("template", "poolbudget", harness.Path("charts/poolbudget"),
+		"--namespace", kube.OperatorNamespace, "--kube-version=1.30.0", "--no-hooks", namespaces)
+	if err != nil {
+		return err
+	}
+	objects, err := kube.Decode(rendered)
+	if err != nil {
+		return err
+	}
+	for _, object := range objects {
+		if strings.HasSuffix(object.GetKind(), "WebhookConfiguration") {
+			c.webhooks = append(c.webhooks, object)
+		} else if object.GetKind() != "Deployment" {
+			if err := c.Apply(ctx, object); err != nil {
+				return fmt.Errorf("applying %s %s: %w", object.GetKind(), object.GetName(), err)
+			}
+		}
+	}
+	return harness.Poll(ctx, harness.Timeout, func() error { return c.Client.List(ctx, &v1alpha1.DatabaseBudgetList{}) })
+}
+
+// RouteWebhooks points the chart's webhooks at a host and port on loopback.
+func (c *ControlPlane) RouteWebhooks(ctx context.Context, address string) error {
+	for _, configuration := range c.webhooks {
+		configuration = configuration.DeepCopy()
+		webhooks, _ := configuration.Object["webhooks"].([]any)
+		for _, webhook := range webhooks {
+			fields, _ := webhook.(map[string]any)
+			path, _, _ := unstructured.NestedString(fields, "clientConfig", "service", "path")
+			fields["clientConfig"] = map[string]any{"url": "https://" + address + path, "caBundle": c.Certificates.LocalServingCAData}
+		}
+		if err := c.Apply(ctx, configuration); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *ControlPlane) startControllers(context.Context) error {
+	process, err := harness.Start(harness.Command(harness.Tool("kubernetes", "kube-controller-manager"),
+		"--kubeconfig", c.Kubeconfig, "--leader-elect=false", "--secure-port=0",
+		"--kube-api-qps=500", "--kube-api-burst=1000", "--controllers", strings.Join(controllers, ","),
+	), filepath.Join(c.logs, "kube-controller-manager.log"))
+	if err == nil {
+		c.cleanups = append(c.cleanups, func() { process.Stop(syscall.SIGKILL) })
+	}
+	return err
+}
