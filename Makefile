@@ -15,7 +15,6 @@ export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS = -s -w -X github.com/poolbudget/poolbudget/internal/version.Version=$(VERSION)
 ARCH := $(shell go env GOARCH)
-GO_TOOL := go tool -modfile=hack/tools/go.mod
 INSTALL := hack/tools.sh >/dev/null
 PACK := go run ./hack/image
 PACKAGES ?= $(shell go list ./... | grep -v /test/e2e)
@@ -49,7 +48,7 @@ lint: ## Run the linters, and check that generated files are current
 	go mod tidy -diff
 	"$$(hack/tools.sh shellcheck)/bin/shellcheck" --external-sources .ci/run $$(find hack -name '*.sh')
 	"$$(hack/tools.sh helm)/bin/helm" lint --strict --quiet --kube-version 1.30.0 charts/poolbudget
-	$(GO_TOOL) golangci-lint run
+	go tool -modfile=hack/tools/lint/go.mod golangci-lint run
 
 .PHONY: generate
 generate: ## Write the deep copies, config/ and the chart's generated files
