@@ -21,7 +21,7 @@ PACKAGES ?= $(shell go list ./... | grep -v /test/e2e)
 TEST_FLAGS = -count=1 $(if $(RUN),-run '$(value RUN)') $(if $(V),-v)
 
 # The groups of programs that each kind of test needs: see hack/tools.sh.
-TEST_TOOLS := kubernetes etcd helm postgresql-18 postgresql-15 pgbouncer-1.18 pgbouncer-1.24 prometheus hikari
+TEST_TOOLS := kubernetes etcd helm postgresql-18 postgresql-15 pgbouncer-1.18 pgbouncer-1.24 prometheus hikari java node-postgres sqlalchemy
 NODE_TOOLS := runtime kubernetes etcd helm postgresql-18
 E2E_TOOLS := $(NODE_TOOLS) prometheus
 
@@ -48,6 +48,7 @@ lint: ## Run the linters, and check that generated files are current
 	go mod tidy -diff
 	"$$(hack/tools.sh shellcheck)/bin/shellcheck" --external-sources .ci/run $$(find hack -name '*.sh')
 	"$$(hack/tools.sh helm)/bin/helm" lint --strict --quiet --kube-version 1.30.0 charts/poolbudget
+	hack/lint-clients.sh
 	go tool -modfile=hack/tools/lint/go.mod golangci-lint run
 
 .PHONY: generate

@@ -24,6 +24,8 @@ helm template poolbudget "$chart" --namespace poolbudget-system --kube-version 1
   --show-only=templates/{account,certificate,manager}.yaml |
   sed -e '1i # Generated from the chart by "make generate".' -e '/^$/d' >config/manager/manager.yaml
 
+go run ./hack/driverdocs
+
 if [[ ${1:-} == --check ]]; then
   stale=$(comm -13 <(echo "$before") <(checksums) | awk '{ print $2 }' | xargs)
   [[ -z $stale ]] || die "generated files were stale, and are now rewritten: $stale"

@@ -16,6 +16,9 @@ install_group() {
     pgbouncer-1.24) debian trixie pgbouncer "${pgbouncer_libraries[@]}" libcares2 libevent-2.1-7t64 libssl3t64 zlib1g; launchers usr/sbin/pgbouncer ;;
     prometheus) debian bookworm prometheus libc6; launchers usr/bin/{prometheus,promtool} ;;
     hikari) debian bookworm libhikaricp-java libslf4j-java libpostgresql-jdbc-java ;;
+    java) conda openjdk=21 ;;
+    sqlalchemy) conda python=3.13 sqlalchemy=2 psycopg2=2.9 mypy ;;
+    node-postgres) conda nodejs=24; node_modules {,@types/}pg@8.23.1 @types/node@24.19.3 typescript@7.1.2 ;;
     busybox) debian trixie busybox-static; applets sh sleep cat env kill ;;
     *) die "hack/tools.sh has no group \"$1\"" ;;
   esac
@@ -26,6 +29,10 @@ pgbouncer_libraries=(libc6 libpam0g libaudit1 libcap-ng0 libsystemd0 libcap2 lib
 conda() {
   need micromamba "micromamba (https://mamba.readthedocs.io)"
   micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@"
+}
+
+node_modules() {
+  PATH=$folder/bin:$PATH npm install --prefix "$folder" --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel=error "$@"
 }
 
 # debian RELEASE PACKAGE...: unpack packages as a root folder, apart from the system's own.

@@ -19,7 +19,8 @@ var presets = []Driver{
 		Rivals:      beatenBy(`maximum[-_]?pool[-_]?size`),
 		DefaultSize: 10, DefaultAcquire: 30 * time.Second, DefaultLifetime: 30 * time.Minute,
 		Prepares: true, DisablePrepared: jdbcUnprepared,
-		Note: "Sizes the auto-configured data source. One built in code needs `env`.",
+		Note:   "Sizes the auto-configured data source. One built in code needs `env`.",
+		Tested: "HikariCP 2.7, which has no keepalive, without Spring Boot",
 	},
 	{
 		Name: "r2dbc", Title: "Spring Boot with R2DBC", Synonyms: []string{"spring-r2dbc"},
@@ -139,6 +140,7 @@ var presets = []Driver{
 		Prepares:        true, DisablePrepared: "default_query_exec_mode=exec in the connection string",
 		Note: "Only pgxpool may read the string: psql, plain pgx and `database/sql` refuse its keys. " +
 			"Acquiring waits on the caller's context.",
+		Tested: "pgx 5 in a pod, with its URL in a Secret",
 	},
 	{
 		Name: "npgsql", Title: "Npgsql", Synonyms: []string{"dotnet", "efcore"},

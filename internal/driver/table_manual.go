@@ -10,6 +10,7 @@ var manual = []Driver{
 		Name: "node-postgres", Title: "node-postgres", Synonyms: []string{"pg", "node", "node-pg", "pg-pool"},
 		Manual:      &Manual{sizeEnv, "new Pool({ max: Number(process.env.DB_POOL) })"},
 		DefaultSize: 10,
+		Tested:      "pg 8",
 	},
 	{
 		Name: "prisma7", Title: "Prisma 7",
@@ -39,6 +40,7 @@ var manual = []Driver{
 		},
 		DefaultSize: 5, DefaultOverflow: 10, DefaultAcquire: 30 * time.Second,
 		DisablePrepared: "prepared_statement_cache_size=0 in the URL, on asyncpg",
+		Tested:          "SQLAlchemy 2 on psycopg2, in several processes",
 	},
 	{
 		Name: "asyncpg", Title: "asyncpg",
