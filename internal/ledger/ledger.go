@@ -1,0 +1,146 @@
+// Package ledger keeps one account: who is guaranteed what, and whether the
+// next pod may start.
+//
+//	reserved(w) = Σ over its live pods of max(grant, f) + max(0, g − live pods) × f
+//	free        = capacity − Σ reserved(w)
+//	spare       = capacity − Σ max(reserved(w), planned cost of w)
+//
+// An account is used in three steps: Admit, then Settle once the plan is known,
+// then Offer and Take for each waiting pod.
+package ledger
+
+import "github.com/poolbudget/poolbudget/internal/plan"
+
+// Guarantee is g pods at f connections each.
+type Guarantee struct{ Pods, Connections int }
+
+// Cost is g × f.
+func (g Guarantee) Cost() int { return plan.Total(0, g.Pods, g.Connections) }
+
+// Covers reports whether g gives at least what other does.
+func (g Guarantee) Covers(other Guarantee) bool {
+	return other.Pods == 0 || g.Pods >= other.Pods && g.Connections >= other.Connections
+}
+
+// Pod is a live pod.
+type Pod struct {
+	Cost int
+	// Leaving is set when it will go without the operator's doing.
+	Leaving bool
+}
+
+// Entry is one workload in one account. Pods that belong to no workload make
+// entries with no Floor.
+type Entry struct {
+	// Floor is its peak pods at its floor cost.
+	Floor Guarantee
+	// Former is the largest floor cost among older declarations that still run pods.
+	Former int
+	// Quotas are the indexes of the quotas that it counts against.
+	Quotas []int
+	// Seniority orders rises: the smaller goes first.
+	Seniority int64
+	Pods      []Pod
+	// Adopting is set when some of its pods started without asking the ledger.
+	Adopting bool
+	// Shared is set when its pods all run at one size, which can change while they run.
+	Shared bool
+
+	// Recorded is its guarantee in the budget's status, and Recording that in a
+	// write that may yet land; with no write under way they are equal.
+	Recorded, Recording Guarantee
+	// Rising is set when it was admitted for more than Recording.
+	Rising bool
+
+	// Admitted is set by Admit.
+	Admitted bool
+	// Planned is one pod's planned cost, given before Settle.
+	Planned int
+	// Guarantee and Goal are set by Settle: what it has, and what it rises to.
+	Guarantee, Goal Guarantee
+}
+
+// Short reports whether the entry's guarantee waits for room.
+func (e *Entry) Short() bool { return !e.Guarantee.Covers(e.Goal) }
+
+// Held is what its live pods may open.
+func (e *Entry) Held() int {
+	held := 0
+	for _, pod := range e.Pods {
+		held += pod.Cost
+	}
+	return held
+}
+
+func (e *Entry) reservedAt(g Guarantee) int { return reserved(e.Pods, g) }
+
+func reserved(pods []Pod, g Guarantee) int {
+	sum := 0
+	for _, pod := range pods {
+		sum += max(pod.Cost, g.Connections)
+	}
+	return plan.Total(sum, max(0, g.Pods-len(pods)), g.Connections)
+}
+
+// addedBy is how much one more pod raises what the entry reserves under g.
+func (e *Entry) addedBy(cost int, g Guarantee) int {
+	if len(e.Pods) < g.Pods {
+		return max(0, cost-g.Connections)
+	}
+	return max(cost, g.Connections)
+}
+
+// claimed is what the entry keeps out of the spare capacity.
+func (e *Entry) claimed() int {
+	if !e.Admitted {
+		return e.reservedAt(e.Guarantee)
+	}
+	return max(e.reservedAt(e.Guarantee), plan.Total(0, e.Floor.Pods, e.Planned))
+}
+
+// Account is a capacity and what draws on it.
+type Account struct {
+	Capacity int
+	// Quotas holds each quota's maximum.
+	Quotas  []int
+	Entries []*Entry
+
+	free, spare                 int
+	freeRecorded, freeRecording int
+	quotaSpare                  []int
+	rising                      bool
+}
+
+// Free is the capacity that no pod holds and no guarantee needs; below 0 in an overdraft.
+func (a *Account) Free() int { return a.free }
+
+// Spare is the capacity that the plan has no use for either.
+func (a *Account) Spare() int { return max(0, a.spare) }
+
+// Short reports whether any guarantee lacks room.
+func (a *Account) Short() bool { return a.rising || a.free < 0 }
+
+// Held is what all live pods may open.
+func (a *Account) Held() int {
+	held := 0
+	for _, e := range a.Entries {
+		held += e.Held()
+	}
+	return held
+}
+
+// Shortfall is the room that the guarantees will still lack once every leaving pod has gone.
+func (a *Account) Shortfall() int {
+	needed := 0
+	var staying []Pod
+	for _, e := range a.Entries {
+		staying = staying[:0]
+		for _, pod := range e.Pods {
+			if !pod.Leaving {
+				staying = append(staying, pod)
+			}
+		}
+		needed = plan.Total(needed, 1, reserved(staying, e.Goal))
+	}
+	return max(0, needed-a.Capacity)
+}

@@ -1,0 +1,153 @@
+// Package plan divides a number of connections among pools.
+package plan
+
+import (
+	"math"
+	"slices"
+	"strings"
+)
+
+// Input is one account and everything that draws on it.
+type Input struct {
+	Capacity int
+	// Quotas holds each quota's maximum.
+	Quotas []int
+	// Useful, when above 0, stops growth once the pods at their ceilings hold this many.
+	Useful    int
+	Workloads []Workload
+}
+
+// Workload is a number of alike pods.
+type Workload struct {
+	// ID is unique. It breaks ties, so that the order of the input does not matter.
+	ID string
+	// Peak is its most pods, and Ceiling its most between rollouts.
+	Peak, Ceiling int
+	// Fixed is each pod's connections outside the pools.
+	Fixed int
+	// Quotas are the indexes of the quotas that it counts against.
+	Quotas []int
+	Pools  []Pool
+}
+
+// Pool is one pool of a pod. Floor, Processes and Weight are at least 1, and Max at least Floor.
+type Pool struct {
+	Floor, Max                    int
+	Processes, Overflow, Overhead int
+	Weight                        int
+}
+
+// Cost is what the pool costs in one pod at this size.
+func (p Pool) Cost(size int) int { return p.Processes*(size+p.Overflow) + p.Overhead }
+
+// PodCost is what one pod costs with pools of these sizes.
+func (w *Workload) PodCost(sizes []int) int {
+	cost := w.Fixed
+	for i, pool := range w.Pools {
+		cost += pool.Cost(sizes[i])
+	}
+	return cost
+}
+
+// FloorCost is what one pod costs with every pool at its floor.
+func (w *Workload) FloorCost() int {
+	cost := w.Fixed
+	for _, pool := range w.Pools {
+		cost += pool.Cost(pool.Floor)
+	}
+	return cost
+}
+
+// MaxCost is what one pod costs with every pool at its largest.
+func (w *Workload) MaxCost() int {
+	cost := w.Fixed
+	for _, pool := range w.Pools {
+		cost += pool.Cost(pool.Max)
+	}
+	return cost
+}
+
+// Total adds pods × cost to a sum. An absurd input stays a huge number instead of wrapping.
+func Total(sum, pods, cost int) int {
+	const huge = math.MaxInt64 / 4
+	if cost > 0 && pods > (huge-sum)/cost {
+		return huge
+	}
+	return sum + pods*cost
+}
+
+// Result is the plan.
+type Result struct {
+	// Floor and Planned are the totals with every workload at its peak.
+	Floor, Planned int
+	// Fits is set when the floors are within the capacity and every quota.
+	Fits bool
+	// Sizes holds each workload's pool sizes, in the order of the input.
+	Sizes [][]int
+}
+
+// Divide starts every pool at its floor and gives the next connection to the
+// pool with the smallest cost for its weight, while it fits. Its running time
+// does not depend on the capacity.
+func Divide(in Input) Result {
+	result := Result{Sizes: make([][]int, len(in.Workloads))}
+	quotaFloors := make([]int, len(in.Quotas))
+	steadyFloor, pools := 0, 0
+	for i := range in.Workloads {
+		w := &in.Workloads[i]
+		cost := w.FloorCost()
+		result.Floor = Total(result.Floor, w.Peak, cost)
+		steadyFloor = Total(steadyFloor, w.Ceiling, cost)
+		for _, quota := range w.Quotas {
+			quotaFloors[quota] = Total(quotaFloors[quota], w.Peak, cost)
+		}
+		pools += len(w.Pools)
+	}
+
+	left := room{capacity: in.Capacity - result.Floor, useful: math.MaxInt, quotas: make([]int, len(in.Quotas))}
+	if in.Useful > 0 {
+		left.useful = max(0, in.Useful-steadyFloor)
+	}
+	result.Fits = left.capacity >= 0
+	for i, limit := range in.Quotas {
+		result.Fits = result.Fits && quotaFloors[i] <= limit
+		left.quotas[i] = max(0, limit-quotaFloors[i])
+	}
+
+	sizes := make([]int, 0, pools)
+	var growing []candidate
+	for i := range in.Workloads {
+		w := &in.Workloads[i]
+		for _, pool := range w.Pools {
+			sizes = append(sizes, pool.Floor)
+			size := &sizes[len(sizes)-1]
+			if w.Peak == 0 {
+				*size = pool.Max // no pods, so any size is free
+			} else if pool.Max > pool.Floor && left.capacity > 0 {
+				growing = append(growing, candidate{Pool: pool, workload: w, size: size})
+			}
+		}
+		result.Sizes[i] = slices.Clip(sizes[len(sizes)-len(w.Pools):])
+	}
+	slices.SortStableFunc(growing, func(a, b candidate) int { return strings.Compare(a.workload.ID, b.workload.ID) })
+	grow(growing, &left)
+
+	for i := range in.Workloads {
+		w := &in.Workloads[i]
+		result.Planned = Total(result.Planned, w.Peak, w.PodCost(result.Sizes[i]))
+	}
+	return result
+}
+
+// Within gives one pod's pools the largest sizes between from and to that cost
+// no more than the allowance; from, if even those cost more.
+func (w *Workload) Within(allowance int, from, to []int) []int {
+	if w.PodCost(to) <= allowance {
+		return to
+	}
+	pod := Workload{Peak: 1, Fixed: w.Fixed, Pools: slices.Clone(w.Pools)}
+	for i := range pod.Pools {
+		pod.Pools[i].Floor, pod.Pools[i].Max = from[i], max(from[i], to[i])
+	}
+	return Divide(Input{Capacity: allowance, Workloads: []Workload{pod}}).Sizes[0]
+}

@@ -1,0 +1,29 @@
+package workload
+
+import (
+	"slices"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+)
+
+var jobKind = &Kind{
+	Name:          "Job",
+	Resource:      batchv1.SchemeGroupVersion.WithResource("jobs"),
+	ReplicasField: "parallelism",
+	reader: reads(func(job *batchv1.Job, into *Object) *corev1.PodTemplateSpec {
+		if !slices.ContainsFunc(job.Status.Conditions, endsJob) {
+			into.Replicas = podsOfOneRun(&job.Spec)
+		}
+		return &job.Spec.Template
+	}),
+}
+
+func endsJob(condition batchv1.JobCondition) bool {
+	return condition.Status == corev1.ConditionTrue && (condition.Type == batchv1.JobComplete || condition.Type == batchv1.JobFailed)
+}
+
+func podsOfOneRun(spec *batchv1.JobSpec) int {
+	parallelism := countOr(spec.Parallelism, 1)
+	return min(parallelism, countOr(spec.Completions, parallelism))
+}

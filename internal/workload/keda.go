@@ -1,0 +1,61 @@
+package workload
+
+import (
+	"cmp"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+const kedaDefaultMaxReplicas = 100
+
+var kedaVersion = schema.GroupVersion{Group: "keda.sh", Version: "v1alpha1"}
+
+type scaledObject struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		ScaleTargetRef  autoscalingv2.CrossVersionObjectReference `json:"scaleTargetRef"`
+		MinReplicaCount *int32                                    `json:"minReplicaCount"`
+		MaxReplicaCount *int32                                    `json:"maxReplicaCount"`
+	} `json:"spec"`
+}
+
+// Pausing deletes the HPA that KEDA owns, so the ceiling comes from the ScaledObject itself.
+var scaledObjectKind = &Kind{
+	Name:          "ScaledObject",
+	Resource:      kedaVersion.WithResource("scaledobjects"),
+	Custom:        true,
+	ReplicasField: "maxReplicaCount",
+	reader: reads(func(scaled *scaledObject, into *Object) *corev1.PodTemplateSpec {
+		target := scaled.Spec.ScaleTargetRef
+		into.Target = refTo(target.APIVersion, cmp.Or(target.Kind, "Deployment"), scaled.Namespace, target.Name)
+		into.Replicas = countOr(scaled.Spec.MaxReplicaCount, kedaDefaultMaxReplicas)
+		into.MinReplicas = countOr(scaled.Spec.MinReplicaCount, 0)
+		return nil
+	}),
+}
+
+type scaledJob struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		JobTargetRef    batchv1.JobSpec `json:"jobTargetRef"`
+		MaxReplicaCount *int32          `json:"maxReplicaCount"`
+	} `json:"spec"`
+}
+
+var scaledJobKind = &Kind{
+	Name:          "ScaledJob",
+	Resource:      kedaVersion.WithResource("scaledjobs"),
+	Custom:        true,
+	Runs:          "Job",
+	ReplicasField: "maxReplicaCount",
+	reader: reads(func(scaled *scaledJob, into *Object) *corev1.PodTemplateSpec {
+		if into.PodsEach = podsOfOneRun(&scaled.Spec.JobTargetRef); into.PodsEach > 0 {
+			into.Replicas = countOr(scaled.Spec.MaxReplicaCount, kedaDefaultMaxReplicas)
+		}
+		return &scaled.Spec.JobTargetRef.Template
+	}),
+}

@@ -1,0 +1,127 @@
+// Package workload reduces Kubernetes objects to what a budget needs to know
+// about them. No package after it knows what a Deployment is.
+package workload
+
+import (
+	"cmp"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// Ref names an object. A kind that this package does not read carries its API
+// group, so that it cannot be mistaken for a built-in kind of the same name.
+type Ref struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+func (r Ref) String() string { return r.Kind + " " + r.Namespace + "/" + r.Name }
+
+// IsZero reports whether r names nothing.
+func (r Ref) IsZero() bool { return r.Kind == "" }
+
+// Compare orders by namespace, name and kind.
+func (r Ref) Compare(other Ref) int {
+	return cmp.Or(cmp.Compare(r.Namespace, other.Namespace), cmp.Compare(r.Name, other.Name), cmp.Compare(r.Kind, other.Kind))
+}
+
+func refTo(apiVersion, kind, namespace, name string) Ref {
+	groupKind := schema.FromAPIVersionAndKind(apiVersion, kind).GroupKind()
+	known := KindNamed(kind)
+	if known != nil && (apiVersion == "" || known.Resource.Group == groupKind.Group) {
+		return Ref{known.Name, namespace, name}
+	}
+	return Ref{groupKind.String(), namespace, name}
+}
+
+func controllerOf(meta metav1.Object) Ref {
+	owner := metav1.GetControllerOfNoCopy(meta)
+	if owner == nil {
+		return Ref{}
+	}
+	return refTo(owner.APIVersion, owner.Kind, meta.GetNamespace(), owner.Name)
+}
+
+// Version is a resourceVersion. Those of one kind grow with every write.
+type Version uint64
+
+// ParseVersion reads a resourceVersion; that of an object not yet stored is 0.
+func ParseVersion(resourceVersion string) Version {
+	version, _ := strconv.ParseUint(resourceVersion, 10, 64)
+	return Version(version)
+}
+
+func (v Version) String() string { return strconv.FormatUint(uint64(v), 10) }
+
+// Object is a workload or an autoscaler. It is never changed once read.
+type Object struct {
+	Ref
+	UID     types.UID `json:"uid"`
+	Version Version   `json:"version,omitempty"`
+	// Created is in Unix seconds.
+	Created int64 `json:"created,omitempty"`
+	Owner   Ref   `json:"owner,omitzero"`
+
+	// Declaration is nil unless the pod template carries the budget label.
+	Declaration *Declaration `json:"declaration,omitempty"`
+	// TemplateFrom names the object that holds this one's pod template.
+	TemplateFrom Ref `json:"templateFrom,omitzero"`
+	// Selector finds its pods, those from before it joined a budget included.
+	Selector string `json:"-"`
+
+	Scale
+	// Placement is set for a workload that runs one pod on each matching node.
+	Placement *Placement `json:"placement,omitempty"`
+	// Pooler is set for a pooler that states its own limits.
+	Pooler *PoolerLimits `json:"pooler,omitempty"`
+
+	// Target is set for an autoscaler, whose Replicas is its maximum.
+	Target      Ref `json:"target,omitzero"`
+	MinReplicas int `json:"minReplicas,omitempty"`
+}
+
+// Scale is how many pods an object asks for, and how it replaces them.
+type Scale struct {
+	Replicas int `json:"replicas,omitempty"`
+	// PodsEach is the pods in each replica, where that is more than one.
+	PodsEach int `json:"podsEach,omitempty"`
+	// Surge and Unavailable are a number, or a percentage of the replicas.
+	Surge       intstr.IntOrString `json:"surge,omitzero"`
+	Unavailable intstr.IntOrString `json:"unavailable,omitzero"`
+	// FixedSurge is set when the strategy, not maxSurge, decides the surge.
+	FixedSurge bool `json:"fixedSurge,omitempty"`
+	// LeastSurge is a surge that applies even where Surge comes to less.
+	LeastSurge int `json:"leastSurge,omitempty"`
+}
+
+// Matters reports whether the object can bear on any budget.
+func (o *Object) Matters() bool {
+	return o.Declaration != nil || o.Pooler != nil || !o.Target.IsZero() || !o.TemplateFrom.IsZero()
+}
+
+// IsPart reports whether the object's pods count as its owner's, as a
+// ReplicaSet's count as its Deployment's.
+func (o *Object) IsPart() bool {
+	owner := KindNamed(o.Owner.Kind)
+	return owner != nil && owner.Runs == o.Kind
+}
+
+// SameDemand reports whether two versions of an object ask the same of every budget.
+func (o *Object) SameDemand(other *Object) bool {
+	return o.Scale == other.Scale && o.Owner == other.Owner && o.TemplateFrom == other.TemplateFrom &&
+		o.Target == other.Target && o.MinReplicas == other.MinReplicas &&
+		o.Declaration.text() == other.Declaration.text() &&
+		o.Pooler.equal(other.Pooler) && o.Placement.equal(other.Placement)
+}
+
+// WithReplicas is the object after a write to its scale subresource.
+func (o *Object) WithReplicas(replicas int) *Object {
+	scaled := *o
+	scaled.Replicas = replicas
+	return &scaled
+}

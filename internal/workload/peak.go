@@ -1,0 +1,115 @@
+package workload
+
+import (
+	"fmt"
+	"math"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// mostPods keeps products of pods and connections far from overflow.
+const mostPods = math.MaxInt32
+
+// Peak is the most pods that a workload runs at once, draining ones aside, and why.
+type Peak struct {
+	Pods int
+	// Ceiling is the largest of the replicas and every autoscaler's maximum.
+	Ceiling int
+	// Autoscaler is the one that sets the ceiling, if any does.
+	Autoscaler Ref
+	// Field is what users call the ceiling, such as maxReplicas.
+	Field string
+	// MaxPods is the annotation that raises the peak, or 0.
+	MaxPods int
+	// Available is the fewest pods that serve during a rollout, at least 1.
+	Available int
+	Scale
+}
+
+// PeakOf works out the peak of a workload under its autoscalers.
+func PeakOf(object *Object, autoscalers []*Object, maxPods int) Peak {
+	peak := Peak{Ceiling: object.Replicas, MaxPods: maxPods, Scale: object.Scale}
+	if kind := KindNamed(object.Kind); kind != nil {
+		peak.Field = kind.ReplicasField
+	} else {
+		peak.Ceiling = maxPods
+	}
+	fewest := object.Replicas
+	var decisive *Object
+	for _, autoscaler := range autoscalers {
+		fewest = min(fewest, autoscaler.MinReplicas)
+		if decisive == nil || outranks(autoscaler, decisive) {
+			decisive = autoscaler
+		}
+	}
+	if decisive != nil && decisive.Replicas >= peak.Ceiling {
+		peak.Ceiling, peak.Autoscaler, peak.Field = decisive.Replicas, decisive.Ref, KindNamed(decisive.Kind).ReplicasField
+	}
+	peak.Pods = peak.PodsAt(peak.Ceiling)
+	peak.Available = max(1, fewest-peak.unavailableAt(fewest))
+	return peak
+}
+
+// outranks prefers, of two equal maxima, the one that users edit: a ScaledObject to its HPA.
+func outranks(a, b *Object) bool {
+	if a.Replicas != b.Replicas {
+		return a.Replicas > b.Replicas
+	}
+	if a.Owner.IsZero() != b.Owner.IsZero() {
+		return a.Owner.IsZero()
+	}
+	return a.Compare(b.Ref) < 0
+}
+
+// PodsAt is the peak that another ceiling would give.
+func (p Peak) PodsAt(ceiling int) int {
+	return min(mostPods, max(p.MaxPods, p.SteadyPodsAt(ceiling)+p.SurgeAt(ceiling)))
+}
+
+// SteadyPodsAt is the number of pods at a ceiling between rollouts.
+func (s Scale) SteadyPodsAt(ceiling int) int { return min(mostPods, ceiling*max(1, s.PodsEach)) }
+
+// SurgeAt is the number of extra pods in a rollout at a ceiling.
+func (s Scale) SurgeAt(ceiling int) int {
+	if ceiling == 0 {
+		return 0
+	}
+	return max(s.LeastSurge, scaled(s.Surge, ceiling, true))
+}
+
+func (s Scale) unavailableAt(replicas int) int {
+	unavailable := scaled(s.Unavailable, replicas, false)
+	if unavailable == 0 && s.SurgeAt(replicas) == 0 {
+		return 1
+	}
+	return unavailable
+}
+
+// scaled reads what is neither a number nor a percentage as 0: Kubernetes rolls out nothing with it.
+func scaled(value intstr.IntOrString, total int, roundUp bool) int {
+	count, _ := intstr.GetScaledValueFromIntOrPercent(&value, total, roundUp)
+	return min(mostPods, max(0, count))
+}
+
+// String gives the derivation, such as `HPA "api" maxReplicas 20 + surge 5`.
+func (p Peak) String() string {
+	surge := p.SurgeAt(p.Ceiling)
+	if p.Field == "" || p.MaxPods > p.SteadyPodsAt(p.Ceiling)+surge {
+		return fmt.Sprintf("max-pods %d", p.MaxPods)
+	}
+	text := fmt.Sprintf("%s %d", p.Field, p.Ceiling)
+	switch p.Autoscaler.Kind {
+	case "":
+	case hpaKind.Name:
+		text = fmt.Sprintf("HPA %q %s", p.Autoscaler.Name, text)
+	default:
+		text = fmt.Sprintf("%s %q %s", p.Autoscaler.Kind, p.Autoscaler.Name, text)
+	}
+	if p.PodsEach > 1 {
+		text += fmt.Sprintf(" × parallelism %d", p.PodsEach)
+	}
+	if surge > 0 {
+		text += fmt.Sprintf(" + surge %d", surge)
+	}
+	return text
+}

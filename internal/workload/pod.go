@@ -1,0 +1,162 @@
+package workload
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+)
+
+// LostAfter is how long past its grace period a pod still counts. By then its
+// node is lost, and waiting longer would block the replacement for nothing.
+const LostAfter = 30 * time.Second
+
+// BarePodKind is the Owner kind of a pod that no controller owns.
+const BarePodKind = "Pod"
+
+// Pod is a pod that holds connections, or waits for them. It is never changed once read.
+type Pod struct {
+	Namespace, Name string
+	UID             types.UID
+	Version         Version
+	Owner           Ref
+	// Declaration is nil for a pod from before its workload joined a budget.
+	Declaration *Declaration
+
+	// Grant is empty for a pod that waits, or that started without one.
+	Grant []Charge
+	// Sizes are those of the declaration's pools; 0 where none was injected.
+	Sizes []int
+	IP    string
+
+	// Created and Changed are in Unix seconds; Changed is the last change of any condition.
+	Created, Changed int64
+	// Seen is when this operator first saw the pod.
+	Seen time.Time
+	// Deadline is the end of the grace period of a terminating pod.
+	Deadline time.Time
+
+	Gated, Ready bool
+	// Stopped is set once its containers have ended for good.
+	Stopped bool
+	// Evicted is set while an eviction, anyone's, ends it.
+	Evicted bool
+	// Batch is set for a pod that runs to completion, and would lose its work if evicted.
+	Batch bool
+}
+
+func (p *Pod) String() string { return "Pod " + p.Namespace + "/" + p.Name }
+
+// Terminating reports whether the pod has been deleted and is draining.
+func (p *Pod) Terminating() bool { return !p.Deadline.IsZero() }
+
+// Waiting reports whether the pod needs a grant.
+func (p *Pod) Waiting() bool { return p.Gated && !p.Terminating() && !p.Stopped }
+
+// Live reports whether the pod may hold connections.
+func (p *Pod) Live(now time.Time) bool {
+	return !p.Gated && !p.Stopped && (!p.Terminating() || now.Before(p.Deadline.Add(LostAfter)))
+}
+
+// Older orders pods by age.
+func (p *Pod) Older(other *Pod) int {
+	return cmp.Or(cmp.Compare(p.Created, other.Created), p.Seen.Compare(other.Seen), cmp.Compare(p.Name, other.Name))
+}
+
+// Granted is the pod as it is once the patch with this grant has landed.
+func (p *Pod) Granted(grant []Charge, sizes []int) *Pod {
+	granted := *p
+	granted.Gated, granted.Grant, granted.Sizes = false, grant, sizes
+	return &granted
+}
+
+// ReadPod reduces a pod.
+func ReadPod(pod *corev1.Pod) *Pod {
+	read := &Pod{
+		Namespace:   pod.Namespace,
+		Name:        pod.Name,
+		UID:         pod.UID,
+		Version:     ParseVersion(pod.ResourceVersion),
+		Owner:       controllerOf(pod),
+		Declaration: Declare(pod.Labels, pod.Annotations),
+		IP:          pod.Status.PodIP,
+		Created:     pod.CreationTimestamp.Unix(),
+		Changed:     pod.CreationTimestamp.Unix(),
+		Gated:       HasGate(&pod.Spec),
+		Stopped:     pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
+		Batch:       pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure,
+	}
+	if read.Owner.IsZero() {
+		read.Owner = Ref{BarePodKind, pod.Namespace, cmp.Or(pod.GenerateName, pod.Name)}
+	}
+	if pod.DeletionTimestamp != nil {
+		read.Deadline = pod.DeletionTimestamp.Time
+	}
+	for _, condition := range pod.Status.Conditions {
+		read.Changed = max(read.Changed, condition.LastTransitionTime.Unix())
+		if condition.Status == corev1.ConditionTrue {
+			read.Ready = read.Ready || condition.Type == corev1.PodReady
+			read.Evicted = read.Evicted || condition.Type == corev1.DisruptionTarget && read.Terminating()
+		}
+	}
+	if read.Declaration != nil && !read.Gated {
+		read.Grant = readGrant(&pod.ObjectMeta)
+		for index := range read.Declaration.Pools {
+			size, _ := strconv.Atoi(pod.Annotations[v1alpha1.SizeAnnotation(index)])
+			read.Sizes = append(read.Sizes, min(max(0, size), v1alpha1.MaxPodConnections))
+		}
+	}
+	return read
+}
+
+// HasGate reports whether the pod carries poolbudget's scheduling gate.
+func HasGate(spec *corev1.PodSpec) bool {
+	return slices.Contains(spec.SchedulingGates, corev1.PodSchedulingGate{Name: v1alpha1.SchedulingGate})
+}
+
+// readGrant returns nothing for a grant that was not written for this very pod.
+func readGrant(meta *metav1.ObjectMeta) []Charge {
+	var grant v1alpha1.Grant
+	if json.Unmarshal([]byte(meta.Annotations[v1alpha1.GrantAnnotation]), &grant) != nil || grant.Pod != string(meta.UID) {
+		return nil
+	}
+	charges := make([]Charge, 0, len(grant.Connections))
+	for _, account := range slices.Sorted(maps.Keys(grant.Connections)) {
+		connections := grant.Connections[account]
+		if connections < 1 {
+			return nil
+		}
+		charges = append(charges, Charge{Account(account), min(connections, mostPods)})
+	}
+	return charges
+}
+
+// GrantText is the value of the grant annotation.
+func GrantText(pod types.UID, charges []Charge) string {
+	grant := v1alpha1.Grant{Pod: string(pod), Connections: make(map[string]int, len(charges))}
+	for _, charge := range charges {
+		grant.Connections[string(charge.Account)] = charge.Connections
+	}
+	text, _ := json.Marshal(grant) // strings and numbers always encode
+	return string(text)
+}
+
+// BelongsTo reports whether an unlabelled pod is the workload's. Selectors
+// overlap, and its ReplicaSet is not kept, but that is named after the workload.
+func (p *Pod) BelongsTo(workload Ref) bool {
+	if p.Owner == workload {
+		return true
+	}
+	hash, prefixed := strings.CutPrefix(p.Owner.Name, workload.Name+"-")
+	kind := KindNamed(workload.Kind)
+	return p.Owner.Kind == replicaSetKind.Name && kind != nil && kind.Runs != "" && prefixed && !strings.Contains(hash, "-")
+}

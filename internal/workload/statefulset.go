@@ -1,0 +1,21 @@
+package workload
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+)
+
+var statefulSetKind = &Kind{
+	Name:          "StatefulSet",
+	Resource:      appsv1.SchemeGroupVersion.WithResource("statefulsets"),
+	ReplicasField: "replicas",
+	reader: reads(func(set *appsv1.StatefulSet, into *Object) *corev1.PodTemplateSpec {
+		rolling := ptr.Deref(set.Spec.UpdateStrategy.RollingUpdate, appsv1.RollingUpdateStatefulSetStrategy{})
+		into.Replicas = countOr(set.Spec.Replicas, 1)
+		into.Unavailable = ptr.Deref(rolling.MaxUnavailable, intstr.FromInt32(1))
+		into.Selector = selectorText(set.Spec.Selector)
+		return &set.Spec.Template
+	}),
+}
