@@ -28,7 +28,7 @@ type DatabaseBudgetStatus struct {
 
 	// waitingPods is the number of pods held at the gate.
 	// +optional
-	WaitingPods int32 `json:"waitingPods,omitempty"`
+	WaitingPods int64 `json:"waitingPods,omitempty"`
 
 	// leader is the operator replica that wrote this status. A new leader writes
 	// it before it grants, which voids a write that the old one has under way.

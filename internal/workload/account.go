@@ -1,6 +1,9 @@
 package workload
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 // Account is something that connections are counted against: a server, one of
 // its named reserves, or a pooler's client slots. It is written as in a grant.
@@ -26,6 +29,18 @@ func (a Account) Reserve() string { return a.named("/reserve/") }
 
 // Pooler is the pooler's name, or empty for another kind of account.
 func (a Account) Pooler() string { return a.named("/pooler/") }
+
+// Describe names the account in a sentence.
+func (a Account) Describe() string {
+	budget := fmt.Sprintf("DatabaseBudget %q", a.Budget())
+	switch {
+	case a.Reserve() != "":
+		return fmt.Sprintf("reserve %q in %s", a.Reserve(), budget)
+	case a.Pooler() != "":
+		return fmt.Sprintf("the client slots of pooler %q in %s", a.Pooler(), budget)
+	}
+	return budget
+}
 
 func (a Account) named(infix string) string {
 	_, name, _ := strings.Cut(string(a), infix)

@@ -1,0 +1,177 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/plan"
+)
+
+// trouble is a reason for a budget not to be ready.
+type trouble struct {
+	reason, message string
+	stalled         bool
+}
+
+// Conditions returns Ready and WithinBudget, and Reconciling or Stalled where
+// one of them is true. They carry no times.
+func (b *Book) Conditions() []metav1.Condition {
+	overBudget, lacking := b.overBudget(), b.lackOfRoom()
+	condition := func(kind string, status metav1.ConditionStatus, t *trouble) metav1.Condition {
+		return metav1.Condition{Type: kind, Status: status, Reason: t.reason, Message: t.message, ObservedGeneration: b.Budget.Generation}
+	}
+
+	within := condition(v1alpha1.ConditionWithinBudget, metav1.ConditionTrue, &trouble{
+		reason: v1alpha1.ReasonFits, message: fmt.Sprintf("The floors take %d of %d connections", b.Limits[0].Floor, b.Budget.Capacity),
+	})
+	if over := cmp.Or(overBudget, b.overdraft()); over != nil {
+		within = condition(v1alpha1.ConditionWithinBudget, metav1.ConditionFalse, over)
+	}
+
+	worst := cmp.Or(b.invalidBudget(), overBudget, b.invalidWorkload(), lacking)
+	if worst == nil {
+		members := len(slices.DeleteFunc(slices.Clone(b.Lines), func(line *Line) bool { return line.Member == nil }))
+		return []metav1.Condition{condition(v1alpha1.ConditionReady, metav1.ConditionTrue, &trouble{
+			reason: v1alpha1.ReasonGuaranteed, message: demand.Count(members, "workload") + " guaranteed",
+		}), within}
+	}
+	progress := v1alpha1.ConditionReconciling
+	if worst.stalled {
+		progress = v1alpha1.ConditionStalled
+	}
+	// A pod that a person must replace is named whatever else is wrong.
+	if lacking != nil && lacking != worst && lacking.reason == v1alpha1.ReasonReplacementNeeded {
+		worst = &trouble{reason: worst.reason, message: worst.message + " " + lacking.message}
+	}
+	return []metav1.Condition{condition(v1alpha1.ConditionReady, metav1.ConditionFalse, worst), condition(progress, metav1.ConditionTrue, worst), within}
+}
+
+func (b *Book) invalidBudget() *trouble {
+	if b.Budget.Err == nil {
+		return nil
+	}
+	return &trouble{v1alpha1.ReasonInvalidBudget, fmt.Sprintf("%v. Until that is corrected, no further workload can join.", b.Budget.Err), true}
+}
+
+func (b *Book) invalidWorkload() *trouble {
+	invalid := slices.DeleteFunc(slices.Clone(b.Lines), func(line *Line) bool { return line.Problem == nil })
+	if len(invalid) == 0 {
+		return nil
+	}
+	return &trouble{v1alpha1.ReasonInvalidWorkload, fmt.Sprintf("%s: %v.%s", invalid[0].Ref, invalid[0].Problem, andMore(len(invalid))), true}
+}
+
+func andMore(total int) string {
+	if total < 2 {
+		return ""
+	}
+	return fmt.Sprintf(" (And %s.)", demand.Count(total-1, "more workload"))
+}
+
+// Misfits explains each limit that the floors exceed: by the workloads that are
+// not admitted, or where all were before the limit fell, by the largest.
+func (b *Book) Misfits() []demand.Misfit {
+	const mostForEachLimit = 20
+	var misfits []demand.Misfit
+	for _, limit := range b.Limits {
+		if !limit.Over() {
+			continue
+		}
+		suspects := b.suspects(&limit)
+		for _, e := range suspects[:min(len(suspects), mostForEachLimit)] {
+			misfits = append(misfits, demand.Explain(b.Budget, e.line.Member, limit, b.Others(&limit, e.line.Ref)))
+		}
+	}
+	return misfits
+}
+
+func (b *Book) suspects(limit *demand.Limit) []*entry {
+	counted := slices.DeleteFunc(slices.Clone(b.account(limit.Account).entries), func(e *entry) bool { return limit.FloorOf(e.line.Member) == 0 })
+	unadmitted := slices.DeleteFunc(slices.Clone(counted), func(e *entry) bool { return e.Admitted })
+	if len(unadmitted) > 0 || len(counted) == 0 {
+		return unadmitted
+	}
+	return []*entry{slices.MaxFunc(counted, func(e, f *entry) int { return cmp.Compare(e.Floor.Cost(), f.Floor.Cost()) })}
+}
+
+// misfitOf explains why an entry is not admitted.
+func (b *Book) misfitOf(e *entry) string {
+	for _, limit := range b.Limits {
+		if limit.Account != e.account.name || limit.ClaimOf(e.line.Member) == nil {
+			continue
+		}
+		if others := b.Others(&limit, e.line.Ref); plan.Total(others, 1, e.Floor.Cost()) > limit.Capacity {
+			return demand.Explain(b.Budget, e.line.Member, limit, others).String()
+		}
+	}
+	return fmt.Sprintf("%s does not fit %s.", e.line.Ref, e.account.name.Describe())
+}
+
+func (b *Book) overBudget() *trouble {
+	for _, limit := range b.Limits {
+		if !limit.Over() {
+			continue
+		}
+		message := fmt.Sprintf("The floors add up to %d, above the %d of %s.", limit.Floor, limit.Capacity, &limit)
+		if suspects := b.suspects(&limit); len(suspects) > 0 {
+			message += " " + b.misfitOf(suspects[0]) + andMore(len(suspects))
+		}
+		return &trouble{v1alpha1.ReasonOverBudget, message, true}
+	}
+	return nil
+}
+
+func (b *Book) overdraft() *trouble {
+	for _, a := range b.accounts {
+		if a.Free() < 0 {
+			outlook := b.outlook(a)
+			return &trouble{v1alpha1.ReasonOverdraft, fmt.Sprintf("Running and guaranteed pods may hold %d connections, above the %d of %s. %s",
+				a.Capacity-a.Free(), a.Capacity, a.name.Describe(), outlook.text), outlook.stalled}
+		}
+	}
+	return nil
+}
+
+func (b *Book) lackOfRoom() *trouble {
+	if t := b.overdraft(); t != nil {
+		if t.stalled && len(b.obstacles) > 0 {
+			t.reason = v1alpha1.ReasonReplacementNeeded
+		}
+		return t
+	}
+	for _, line := range b.Lines {
+		if t := b.shortage(line); t != nil {
+			return t
+		}
+	}
+	return nil
+}
+
+func (b *Book) shortage(line *Line) *trouble {
+	for _, e := range line.entries {
+		if !e.Short() {
+			continue
+		}
+		outlook := b.outlook(e.account)
+		t := &trouble{v1alpha1.ReasonWaitingForRoom, fmt.Sprintf("%s is guaranteed %s so far, of %s in %s. %s",
+			line.Ref, pods(e.Guarantee), pods(e.Goal), e.account.name.Describe(), outlook.text), outlook.stalled}
+		if t.stalled {
+			t.reason = v1alpha1.ReasonReplacementNeeded
+		}
+		return t
+	}
+	return nil
+}
+
+// Shortage says why some of a workload's pods would wait, and what ends the wait; empty if none would.
+func (b *Book) Shortage(line *Line) string {
+	if t := b.shortage(line); t != nil {
+		return t.message
+	}
+	return ""
+}

@@ -1,0 +1,213 @@
+package decide
+
+import (
+	"slices"
+
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/ledger"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// Line is one workload in a book, or all of a namespace's pods that belong to
+// none; the Ref then has only the namespace.
+type Line struct {
+	workload.Ref
+	// Member is nil for pods that belong to no workload, or to one that has left the budget.
+	Member *demand.Member
+	// Problem is why the workload's declaration is refused.
+	Problem error
+	// Pods are its live pods.
+	Pods []Holding
+
+	entries  []*entry
+	resolved []*demand.Member
+	waiting  int
+	strays   bool
+}
+
+// Holding is a live pod.
+type Holding struct {
+	*workload.Pod
+	// Terms is what the pod's own declaration asks of the budget.
+	Terms *demand.Member
+	// Charges is what it counts as, in this budget and perhaps in others.
+	Charges []workload.Charge
+	// Granted is false for a pod that started without a grant, and counts at its largest.
+	Granted bool
+}
+
+// Cost is what the pod counts as in one account.
+func (h *Holding) Cost(account workload.Account) int { return chargeIn(h.Charges, account) }
+
+func chargeIn(charges []workload.Charge, account workload.Account) int {
+	for _, charge := range charges {
+		if charge.Account == account {
+			return charge.Connections
+		}
+	}
+	return 0
+}
+
+// Sizes are the planned sizes of Member.Pools.
+func (l *Line) Sizes() []int {
+	if l.Member == nil {
+		return nil
+	}
+	sizes := make([]int, len(l.Member.Pools))
+	for _, e := range l.entries {
+		for i, size := range e.sizes {
+			sizes[e.claim.Of[i]] = size
+		}
+	}
+	return sizes
+}
+
+// Admitted reports whether the workload's floors count in every account.
+func (l *Line) Admitted() bool {
+	return !slices.ContainsFunc(l.entries, func(e *entry) bool { return !e.Admitted })
+}
+
+func (l *Line) entryIn(a *account) *entry {
+	for _, e := range l.entries {
+		if e.account == a {
+			return e
+		}
+	}
+	return nil
+}
+
+func (b *Book) newLine(ref workload.Ref) *Line {
+	line := &Line{Ref: ref}
+	b.lines[ref], b.Lines = line, append(b.Lines, line)
+	return line
+}
+
+// lineOf finds or starts the line for an owner's pods.
+func (b *Book) lineOf(index *demand.Index, owner workload.Ref) *Line {
+	ref := index.Root(owner)
+	if b.lines[ref] == nil && b.records[ref] == nil {
+		ref = workload.Ref{Namespace: owner.Namespace}
+	}
+	if line := b.lines[ref]; line != nil {
+		return line
+	}
+	return b.newLine(ref)
+}
+
+// terms is what a pod of the line asks. Each is costed by its own declaration.
+func (b *Book) terms(index *demand.Index, line *Line, declaration *workload.Declaration) *demand.Member {
+	var peak workload.Peak
+	if line.Member != nil {
+		if declaration == nil || declaration == line.Member.Declaration || declaration.SamePools(line.Member.Declaration) {
+			return line.Member
+		}
+		peak = line.Member.Peak
+	}
+	// Pods of one owner come together, so the last answer is nearly always the next.
+	const remembered = 8
+	for _, known := range line.resolved[max(0, len(line.resolved)-remembered):] {
+		if known.Declaration == declaration {
+			return known
+		}
+	}
+	terms := index.Resolve(line.Ref, declaration, peak, b.Budget.Name)
+	line.resolved = append(line.resolved, terms)
+	return terms
+}
+
+func (b *Book) enterPods(index *demand.Index) {
+	members := len(b.Lines)
+	for owner, group := range index.PodGroups(b.Budget.Name) {
+		line := b.lineOf(index, owner)
+		line.Pods = slices.Grow(line.Pods, len(group))
+		for _, pod := range group {
+			b.enterPod(line, pod, b.terms(index, line, pod.Declaration))
+		}
+	}
+	for ref := range b.records {
+		if b.lines[ref] == nil {
+			b.newLine(ref) // an old ReplicaSet of it may be about to create a pod
+		}
+	}
+	slices.SortFunc(b.Lines[members:], func(l, m *Line) int { return l.Compare(m.Ref) })
+
+	for _, line := range b.Lines {
+		for _, declaration := range index.ActiveParts(line.Ref) {
+			b.noteFormer(line, b.terms(index, line, declaration))
+		}
+		for _, pod := range index.Strays(line.Ref) {
+			if line.Member != nil {
+				line.strays = true
+				b.enterPod(line, pod, line.Member)
+			}
+		}
+		b.enterRecord(line)
+	}
+}
+
+// enterRecord gives every recorded guarantee an entry, so that grants respect it until its fall is written.
+func (b *Book) enterRecord(line *Line) {
+	for _, records := range []demand.Records{b.Budget.Records, b.records} {
+		record := records[line.Ref]
+		if record == nil {
+			continue
+		}
+		for _, g := range record.Guarantees {
+			name := b.accounts[0].name
+			if g.Pooler != "" {
+				name = workload.PoolerAccount(b.Budget.Name, g.Pooler)
+			}
+			b.entry(line, name, nil)
+		}
+	}
+}
+
+func (b *Book) enterPod(line *Line, pod *workload.Pod, terms *demand.Member) {
+	live := pod.Live(b.now)
+	if !pod.Terminating() {
+		b.noteFormer(line, terms)
+	} else if live {
+		b.wakeAt(pod.Deadline.Add(workload.LostAfter))
+	}
+	if pod.Waiting() {
+		b.Waiting = append(b.Waiting, pod)
+		line.waiting++
+	}
+	// A namespace that was never allowed cannot take connections by writing its own grant.
+	if !live || terms.Barred && b.records[line.Ref] == nil {
+		return
+	}
+
+	holding := Holding{Pod: pod, Terms: terms, Charges: pod.Grant}
+	holding.Granted = slices.ContainsFunc(pod.Grant, func(c workload.Charge) bool { return c.Account.Budget() == b.Budget.Name })
+	if !holding.Granted || terms.Pooler != nil && !terms.Managed() {
+		holding.Charges = nil
+		for i := range terms.Claims {
+			holding.Charges = append(holding.Charges, workload.Charge{Account: terms.Claims[i].Account, Connections: terms.Claims[i].MaxCost()})
+		}
+	}
+	line.Pods = append(line.Pods, holding)
+
+	unasked := !holding.Granted || !b.Budget.Enforces() || b.latest.ObservedGeneration <= 0
+	for _, charge := range holding.Charges {
+		if charge.Account.Budget() != b.Budget.Name {
+			continue
+		}
+		if e := b.entry(line, charge.Account, terms.Quotas); e != nil {
+			// A stray is replaced by its workload's rollout, and a pooler's pod shrinks where it runs.
+			leaving := pod.Terminating() || pod.Declaration == nil || e.Shared
+			e.Pods = append(e.Pods, ledger.Pod{Cost: charge.Connections, Leaving: leaving})
+			e.Adopting = e.Adopting || unasked && !pod.Terminating()
+		}
+	}
+}
+
+func (b *Book) noteFormer(line *Line, terms *demand.Member) {
+	if terms == line.Member || line.Kind == "" {
+		return
+	}
+	for i := range terms.Claims {
+		e := b.entry(line, terms.Claims[i].Account, terms.Quotas)
+		e.Former = max(e.Former, terms.Claims[i].FloorCost())
+	}
+}

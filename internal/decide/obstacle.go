@@ -1,0 +1,185 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// startupPatience is how long a pod may be unready before it is taken to be stuck, not starting.
+const startupPatience = 2 * time.Minute
+
+// obstacle is a pod that holds more than the plan gives it, in an account that lacks room.
+type obstacle struct {
+	*Holding
+	entry *entry
+	// gain is the room that replacing it makes.
+	gain int
+	hindrance
+}
+
+// hindrance is why a pod cannot be evicted now; the zero value is none.
+type hindrance struct {
+	// passing is set when it will end by itself.
+	passing bool
+	// lasting says why it will not.
+	lasting string
+}
+
+func (h hindrance) rank() int { return boolToInt(h.passing) + 2*boolToInt(h.lasting != "") }
+
+// findObstacles lists them with the best to evict first.
+func (b *Book) findObstacles(m *memory) []obstacle {
+	var found []obstacle
+	for _, a := range b.accounts {
+		if !a.Short() || a.Shortfall() == 0 {
+			continue
+		}
+		for _, e := range a.entries {
+			if e.Shared {
+				continue
+			}
+			health := b.healthOf(e.line, m)
+			for i := range e.line.Pods {
+				pod := &e.line.Pods[i]
+				cost := pod.Cost(a.name)
+				if e.Goal.Pods == 0 && cost > 0 && !pod.Terminating() {
+					found = append(found, obstacle{pod, e, cost, hindrance{lasting: "the plan counts no pods for its owner, so nothing would replace it"}})
+				} else if cost > max(e.Planned, e.Goal.Connections) && !pod.Terminating() && pod.Declaration != nil {
+					found = append(found, obstacle{pod, e, cost - e.Goal.Connections, b.hindranceOf(pod, e.line, health)})
+				}
+			}
+		}
+	}
+	slices.SortFunc(found, func(o, p obstacle) int {
+		return cmp.Or(o.rank()-p.rank(), boolToInt(o.Ready)-boolToInt(p.Ready), p.gain-o.gain, p.Older(o.Pod))
+	})
+	return found
+}
+
+// health is how well a workload would take the loss of a pod.
+type health struct {
+	ready, staying int
+	// changing is set while pods drain, or are about to be created.
+	changing bool
+	starting bool
+	// stuck is a pod that should have been ready long ago.
+	stuck   *workload.Pod
+	refused string
+}
+
+func (b *Book) healthOf(line *Line, m *memory) health {
+	h := health{changing: line.strays, refused: m.refusals[line.Ref].reason}
+	for _, pod := range line.Pods {
+		patience := time.Unix(pod.Changed, 0).Add(startupPatience)
+		switch {
+		case pod.Terminating():
+			h.changing = true
+			continue
+		case pod.Ready:
+			h.ready++
+		case b.now.Before(patience):
+			h.starting = true
+			b.wakeAt(patience)
+		case h.stuck == nil || pod.Older(h.stuck) < 0:
+			h.stuck = pod.Pod
+		}
+		h.staying++
+	}
+	if line.Member != nil {
+		replicas := line.Member.Peak.Replicas
+		h.changing = h.changing || line.waiting == 0 && h.staying < replicas
+		if h.ready < min(m.owed[line.Ref], replicas) && m.turn == nil {
+			h.refused = "the last pod evicted from its workload has no ready replacement"
+		}
+	}
+	return h
+}
+
+func (b *Book) hindranceOf(pod *Holding, line *Line, h health) hindrance {
+	switch {
+	case !b.Budget.Enforces():
+		return hindrance{lasting: "mode is " + string(b.Budget.Spec.Mode)}
+	case b.Budget.Spec.Resize == v1alpha1.ResizeNever:
+		return hindrance{lasting: "resize is Never"}
+	case pod.Batch:
+		return hindrance{lasting: "it runs to completion, and would lose its work"}
+	case pod.Owner.Kind == workload.BarePodKind:
+		return hindrance{lasting: "no controller would replace it"}
+	case h.changing:
+		return hindrance{passing: true}
+	case !b.replaceable(pod, line, h):
+		return hindrance{lasting: "its replacement could not start"}
+	case h.refused != "":
+		return hindrance{lasting: h.refused}
+	case !pod.Ready:
+		return hindrance{}
+	case h.starting:
+		return hindrance{passing: true}
+	case h.stuck != nil:
+		return hindrance{lasting: fmt.Sprintf("%s of the same workload is not ready", h.stuck)}
+	case h.ready < 2:
+		return hindrance{lasting: "it is its workload's only ready pod"}
+	}
+	return hindrance{}
+}
+
+// replaceable reports whether a pod like this one is within its workload's guarantees.
+func (b *Book) replaceable(pod *Holding, line *Line, h health) bool {
+	return len(pod.Terms.Claims) > 0 && !slices.ContainsFunc(pod.Terms.Claims, func(claim demand.Claim) bool {
+		e := line.entryIn(b.account(claim.Account))
+		return claim.Account.Reserve() == "" &&
+			(e == nil || h.staying > e.Guarantee.Pods || claim.PodCost(pod.Terms.Sizes(&claim, smallestSize)) > e.Guarantee.Connections)
+	})
+}
+
+// outlook says how an account that lacks room will get it.
+type outlook struct {
+	text string
+	// stalled is set when that takes a person.
+	stalled bool
+}
+
+func (b *Book) outlook(a *account) outlook {
+	shortfall := a.Shortfall()
+	if shortfall == 0 {
+		return outlook{text: "The room comes from pods that are draining, shrinking or being rolled out."}
+	}
+	evictable, gain := 0, 0
+	for _, o := range b.obstacles {
+		switch {
+		case o.entry.account != a:
+		case o.lasting == "":
+			evictable, gain = evictable+1, gain+o.gain
+			if gain >= shortfall {
+				return outlook{text: fmt.Sprintf("%d more must come free: the operator evicts %s above the planned size, one at a time, as disruption budgets allow.",
+					shortfall, demand.Count(evictable, "pod"))}
+			}
+		default:
+			return outlook{stalled: evictable == 0, text: fmt.Sprintf("%d more must come free. %s holds %d where the plan gives it %d, and cannot be evicted: %s. %s",
+				shortfall, o.Pod, o.Cost(a.name), o.entry.Planned, o.lasting, o.remedy())}
+		}
+	}
+	for _, e := range a.entries {
+		if e.Goal.Cost() > e.Floor.Cost() && !e.Shared {
+			return outlook{text: fmt.Sprintf("%d more must come free: %s keeps its former floor of %d until its rollout ends.", shortfall, e.line.Ref, e.Goal.Connections)}
+		}
+	}
+	return outlook{stalled: evictable == 0, text: fmt.Sprintf("%d more must come free, and no further pod is above its planned size: scale a workload down, or raise the capacity.", shortfall)}
+}
+
+func (o *obstacle) remedy() string {
+	switch line := o.entry.line; {
+	case o.Batch:
+		return "Wait for it to finish, or delete it."
+	case line.Kind == "Deployment" || line.Kind == "StatefulSet" || line.Kind == "DaemonSet":
+		return fmt.Sprintf("Replace it: kubectl -n %s rollout restart %s/%s", line.Namespace, strings.ToLower(line.Kind), line.Name)
+	}
+	return fmt.Sprintf("Replace it: kubectl -n %s delete pod %s", o.Namespace, o.Name)
+}

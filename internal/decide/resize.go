@@ -1,0 +1,174 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+const (
+	// evictionDelay lets the objects of one release arrive before any pod pays for the first of them.
+	evictionDelay = 2 * time.Second
+	// evictionRetry is how long a workload gives up its turn after a refused eviction.
+	evictionRetry = 5 * time.Second
+)
+
+// Eviction replaces a pod so that its successor gets another size.
+type Eviction struct {
+	Budget   string
+	Workload workload.Ref
+	Pod      *workload.Pod
+	Message  string
+}
+
+// turn is the one eviction that a budget has under way.
+type turn struct {
+	workload workload.Ref
+	pod      types.UID
+	// until is when a replacement that is still not ready stops holding up other workloads.
+	until time.Time
+}
+
+type refusal struct {
+	// reason is empty after a failure that says nothing about the workload.
+	reason  string
+	retryAt time.Time
+}
+
+// EvictionRefused ends an eviction's turn, so that another workload gets one.
+// reason is why the API server will not allow it, or empty when the request merely failed.
+func (d *Decider) EvictionRefused(eviction Eviction, reason string, now time.Time) {
+	m := d.memory(eviction.Budget)
+	m.turn, m.refusals[eviction.Workload] = nil, refusal{reason, now.Add(evictionRetry)}
+	delete(m.owed, eviction.Workload)
+}
+
+func (p *pass) resize(b *Book) {
+	m := p.memory(b.Budget.Name)
+	busy := p.advanceTurn(b, m)
+	candidates := b.obstacles
+	if len(candidates) == 0 && b.Budget.Spec.Resize == v1alpha1.ResizeAlways {
+		candidates = b.offPlan(m)
+	}
+	if len(candidates) == 0 {
+		m.unevenSince = time.Time{}
+		clear(m.refusals)
+		return
+	}
+	m.unevenSince = cmp.Or(m.unevenSince, p.now)
+	if due := m.unevenSince.Add(evictionDelay); p.now.Before(due) {
+		b.wakeAt(due)
+		return
+	}
+	if busy || b.started > 0 { // a pod that has just started changes its workload's health
+		return
+	}
+	for _, o := range candidates {
+		if p.mayEvict(b, m, o) {
+			p.evict(b, m, o)
+			return
+		}
+	}
+}
+
+// mayEvict lets a workload whose only hindrance is an earlier refusal try again.
+func (p *pass) mayEvict(b *Book, m *memory, o obstacle) bool {
+	refused, ever := m.refusals[o.entry.line.Ref]
+	if !ever {
+		return o.rank() == 0
+	}
+	if p.now.Before(refused.retryAt) {
+		b.wakeAt(refused.retryAt)
+		return false
+	}
+	health := b.healthOf(o.entry.line, m)
+	health.refused = ""
+	return b.hindranceOf(o.Holding, o.entry.line, health).rank() == 0
+}
+
+func (p *pass) evict(b *Book, m *memory, o obstacle) {
+	line, a := o.entry.line, o.entry.account
+	m.turn = &turn{workload: line.Ref, pod: o.UID, until: p.now.Add(startupPatience)}
+	m.owed[line.Ref] = b.healthOf(line, m).ready
+	b.wakeAt(m.turn.until)
+	why := "resize is Always"
+	if shortfall := a.Shortfall(); shortfall > 0 {
+		why = fmt.Sprintf("the guarantees lack %d", shortfall)
+	}
+	p.Evictions = append(p.Evictions, Eviction{Budget: b.Budget.Name, Workload: line.Ref, Pod: o.Pod, Message: fmt.Sprintf(
+		"Evicted to change its size: it holds %d connections of %s, the plan gives it %d, and %s.", o.Cost(a.name), a.name.Describe(), o.entry.Planned, why)})
+}
+
+// advanceTurn reports whether an eviction, this leader's or anyone's, is still under way.
+func (p *pass) advanceTurn(b *Book, m *memory) (busy bool) {
+	for ref, owed := range m.owed {
+		line := b.lines[ref]
+		if line == nil || line.Member == nil {
+			delete(m.owed, ref)
+			continue
+		}
+		evicted := slices.IndexFunc(line.Pods, func(pod Holding) bool { return m.turn != nil && pod.UID == m.turn.pod })
+		switch {
+		case evicted >= 0 && line.Pods[evicted].Terminating():
+			m.turn.until = p.now.Add(startupPatience)
+			delete(m.refusals, ref)
+		case evicted < 0 && b.healthOf(line, m).ready >= min(owed, line.Member.Peak.Replicas):
+			delete(m.owed, ref)
+			delete(m.refusals, ref)
+		}
+	}
+	if m.turn != nil {
+		if _, owed := m.owed[m.turn.workload]; owed && p.now.Before(m.turn.until) {
+			b.wakeAt(m.turn.until)
+			return true
+		}
+		m.turn = nil
+		b.wakeAt(p.now) // the book was opened with the turn still on
+		return true
+	}
+	return slices.ContainsFunc(b.Lines, func(line *Line) bool {
+		return slices.ContainsFunc(line.Pods, func(pod Holding) bool { return pod.Evicted })
+	})
+}
+
+// offPlan lists the pods that resize: Always replaces, those above their size
+// first. One below it is listed only once its replacement would get all of it.
+func (b *Book) offPlan(m *memory) []obstacle {
+	if slices.ContainsFunc(b.accounts, func(a *account) bool { return a.Short() }) {
+		return nil
+	}
+	var found []obstacle
+	for _, line := range b.Lines {
+		if line.Member == nil || line.Member.Pooler != nil || !line.Admitted() {
+			continue
+		}
+		health := b.healthOf(line, m)
+		for i := range line.Pods {
+			pod := &line.Pods[i]
+			for _, e := range line.entries {
+				gain := pod.Cost(e.account.name) - e.Planned
+				if gain != 0 && e.Floor.Pods > 0 && pod.Terms == line.Member && !pod.Terminating() && (gain > 0 || line.roomToGrow(pod)) {
+					found = append(found, obstacle{pod, e, gain, b.hindranceOf(pod, line, health)})
+				}
+			}
+		}
+	}
+	slices.SortFunc(found, func(o, p obstacle) int { return cmp.Or(p.gain-o.gain, p.Older(o.Pod)) })
+	return found
+}
+
+func (l *Line) roomToGrow(pod *Holding) bool {
+	return !slices.ContainsFunc(l.entries, func(e *entry) bool {
+		room := e.Guarantee.Connections + e.account.Free()
+		if len(e.Pods) >= e.Guarantee.Pods { // the replacement starts after this pod has gone
+			room += max(0, pod.Cost(e.account.name)-e.Guarantee.Connections)
+		}
+		return e.Floor.Pods > 0 && room < e.Planned
+	})
+}

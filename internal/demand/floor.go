@@ -1,0 +1,61 @@
+package demand
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/driver"
+)
+
+// The rules that can set a pool's floor.
+const (
+	RuleMin    = "min"
+	RuleSize   = "size"
+	RuleDriver = "driver"
+	RuleNested = "nested"
+	RuleLoad   = "load"
+)
+
+// SmallestSize is a pool's floor before its load is counted, which takes the
+// workload's ceiling. A pod can always run with it.
+func SmallestSize(declared v1alpha1.Pool) int {
+	pool, _ := floorOf(declared, 0)
+	return pool.Smallest
+}
+
+// floorOf applies the sizing rules to a pool in a workload of so many pods. A
+// floor above max is an error, and is cut to max for the pods that run anyway.
+func floorOf(declared v1alpha1.Pool, pods int) (Pool, error) {
+	pool := Pool{Pool: declared, Floor: declared.Min, FloorRule: RuleMin}
+	limit := "max"
+	if declared.Fixed {
+		pool.FloorRule, limit = RuleSize, "size"
+	}
+	var err error
+	raise := func(rule string, floor int, arithmetic func() string) {
+		if floor > declared.Max && err == nil {
+			err = fmt.Errorf("%s: the floor is %d (%s), above %s %d; raise %s to %d", rule, floor, arithmetic(), limit, declared.Max, limit, floor)
+		}
+		if floor = min(floor, declared.Max); floor > pool.Floor {
+			pool.Floor, pool.FloorRule = floor, rule
+		}
+	}
+
+	raise(RuleDriver, driver.SmallestSize(declared.Driver), func() string { return "the least that " + declared.Driver + " starts with" })
+	if nested := declared.Nested; nested != nil {
+		raise(RuleNested, nested.Threads*(nested.ConnectionsPerThread-1)+1, func() string {
+			return fmt.Sprintf("%d threads × (%d connections − 1) + 1", nested.Threads, nested.ConnectionsPerThread)
+		})
+	}
+	pool.Smallest = pool.Floor
+	if load := declared.Load; load != nil && pods > 0 {
+		// The margin keeps 100 × 0.07, which is 7.000000000000001, at 7.
+		busy := int(min(math.Ceil(load.RequestsPerSecond*load.HoldTime.Seconds()-1e-9), math.MaxInt32))
+		copies := pods * declared.Processes
+		raise(RuleLoad, (busy+copies-1)/copies, func() string {
+			return fmt.Sprintf("%g requests a second × %s = %d connections, over %d pods × %d processes", load.RequestsPerSecond, load.HoldTime, busy, pods, declared.Processes)
+		})
+	}
+	return pool, err
+}

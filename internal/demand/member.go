@@ -1,0 +1,212 @@
+package demand
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/plan"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// Member is what one workload asks of one budget. It is never changed.
+type Member struct {
+	workload.Ref
+	Budget      string
+	Object      *workload.Object
+	Declaration *workload.Declaration
+	Peak        workload.Peak
+	// Selector finds its pods from before it joined.
+	Selector string
+
+	// Pools are those on this budget; a pooler's are its users.
+	Pools []Pool
+	// Claims is empty when the declaration cannot be used.
+	Claims []Claim
+	// Quotas are the indexes of the budget's quotas that select its namespace.
+	Quotas []int
+	// Pooler is set when it runs one of the budget's poolers.
+	Pooler *v1alpha1.Pooler
+
+	// Problem is why admission refuses it, whatever the room.
+	Problem error
+	// Barred is set when the problem is its namespace.
+	Barred bool
+}
+
+// Pool is a declared pool with its floor worked out.
+type Pool struct {
+	v1alpha1.Pool
+	// Index is its place in the annotation.
+	Index int
+	// Floor is its least size in the plan, and FloorRule what set that.
+	Floor     int
+	FloorRule string
+	// Smallest is its least size whatever the load.
+	Smallest int
+}
+
+// Claim is what each of a member's pods costs in one account.
+type Claim struct {
+	Account workload.Account
+	plan.Workload
+	// Of holds, for each of the claim's pools, its index in Member.Pools.
+	Of []int
+}
+
+// Floor is the claim's cost at the peak with every pool at its floor.
+func (c *Claim) Floor() int { return plan.Total(0, c.Peak, c.FloorCost()) }
+
+// Claim returns nil for an account that the member does not draw on.
+func (m *Member) Claim(account workload.Account) *Claim {
+	for i := range m.Claims {
+		if m.Claims[i].Account == account {
+			return &m.Claims[i]
+		}
+	}
+	return nil
+}
+
+// Sizes picks one size from each of the claim's pools.
+func (m *Member) Sizes(claim *Claim, size func(*Pool) int) []int {
+	sizes := make([]int, len(claim.Of))
+	for i, of := range claim.Of {
+		sizes[i] = size(&m.Pools[of])
+	}
+	return sizes
+}
+
+// Managed reports whether the member is a pooler whose limits the operator writes.
+func (m *Member) Managed() bool { return m.Pooler != nil && m.Pooler.ConfigMap != "" }
+
+// resolve fills in everything that depends on the budget.
+func (m *Member) resolve(b *Budget, namespace labels.Set, poolerLimits func(*v1alpha1.Pooler) *workload.PoolerLimits) {
+	if m.Problem = m.Declaration.Err; m.Problem != nil {
+		return
+	}
+	if b == nil {
+		m.addPools()
+		return
+	}
+	m.Quotas = b.quotasOf(namespace)
+	if m.Declaration.Pooler != "" {
+		m.Problem = m.resolvePooler(b, poolerLimits)
+		return
+	}
+	if !b.allowed.Matches(namespace) && (b.Err == nil || b.Records[m.Ref] == nil) {
+		m.Barred = true
+		m.Problem = fmt.Errorf("its namespace is not selected by the budget's spec.namespaceSelector (%s); label the namespace, or widen the selector", b.allowed)
+		return
+	}
+	m.addPools()
+	for _, pool := range m.Pools {
+		if err := checkNames(b, pool.Pool); err != nil {
+			m.Pools, m.Claims, m.Problem = nil, nil, poolError(pool.Index, err)
+			return
+		}
+	}
+	m.Problem = cmp.Or(m.Problem, m.checkReserves(b))
+}
+
+func (m *Member) addPools() {
+	for index, declared := range m.Declaration.Pools {
+		if m.Declaration.BudgetOf(declared) != m.Budget {
+			continue
+		}
+		pool, err := floorOf(declared, m.Peak.SteadyPodsAt(m.Peak.Ceiling))
+		if err != nil && m.Problem == nil {
+			m.Problem = poolError(index, err)
+		}
+		pool.Index = index
+		m.add(pool)
+	}
+}
+
+func poolError(index int, err error) error {
+	return fmt.Errorf("annotation %s: pools[%d].%w", v1alpha1.PoolsAnnotation, index, err)
+}
+
+func (m *Member) add(pool Pool) {
+	sized := plan.Pool{Floor: pool.Floor, Max: pool.Max, Processes: pool.Processes, Overflow: pool.Overflow, Overhead: pool.Overhead, Weight: pool.Weight}
+	account := workload.ServerAccount(m.Budget)
+	switch {
+	case pool.Reserve != "":
+		// Nothing divides a reserve, so its pools stay at their floors.
+		account, sized.Max = workload.ReserveAccount(m.Budget, pool.Reserve), pool.Floor
+	case pool.Via != "":
+		if pool.Overhead > 0 {
+			m.claimOn(account).Fixed += pool.Overhead
+		}
+		account, sized.Overhead = workload.PoolerAccount(m.Budget, pool.Via), 0
+	}
+	claim := m.claimOn(account)
+	claim.Pools, claim.Of = append(claim.Pools, sized), append(claim.Of, len(m.Pools))
+	m.Pools = append(m.Pools, pool)
+}
+
+func (m *Member) claimOn(account workload.Account) *Claim {
+	if claim := m.Claim(account); claim != nil {
+		return claim
+	}
+	claim := Claim{Account: account, Workload: plan.Workload{
+		ID: m.Namespace + "/" + m.Name + "/" + m.Kind, Peak: m.Peak.Pods, Ceiling: m.Peak.SteadyPodsAt(m.Peak.Ceiling),
+	}}
+	if account == workload.ServerAccount(m.Budget) {
+		claim.Quotas = m.Quotas
+	}
+	m.Claims = append(m.Claims, claim)
+	return &m.Claims[len(m.Claims)-1]
+}
+
+func checkNames(b *Budget, pool v1alpha1.Pool) error {
+	if pool.Reserve != "" && b.Reserve(pool.Reserve) == 0 {
+		return fmt.Errorf("reserve: the budget has no reserve %q; %s", pool.Reserve,
+			choices("spec.reserves.named", b.Spec.Reserves.Named, func(r v1alpha1.NamedReserve) string { return r.Name }))
+	}
+	if pool.Via == "" {
+		return nil
+	}
+	pooler := b.Pooler(pool.Via)
+	if pooler == nil {
+		return fmt.Errorf("via: %w", unknownPooler(b, pool.Via))
+	}
+	if !slices.ContainsFunc(pooler.Users, func(user v1alpha1.PoolerUser) bool { return user.Name == pool.User }) {
+		return fmt.Errorf("user: pooler %q has no user %q; %s", pooler.Name, pool.User,
+			choices("its users", pooler.Users, func(user v1alpha1.PoolerUser) string { return user.Name }))
+	}
+	return nil
+}
+
+func unknownPooler(b *Budget, name string) error {
+	return fmt.Errorf("the budget has no pooler %q; %s", name, choices("spec.poolers", b.Spec.Poolers, func(p v1alpha1.Pooler) string { return p.Name }))
+}
+
+func choices[T any](field string, known []T, name func(T) string) string {
+	const shown = 10
+	if len(known) == 0 {
+		return "add it to " + field
+	}
+	var names []string
+	for _, item := range known[:min(shown, len(known))] {
+		names = append(names, fmt.Sprintf("%q", name(item)))
+	}
+	if len(known) > shown {
+		names = append(names, "…")
+	}
+	return fmt.Sprintf("add it to %s, or use one of %s", field, strings.Join(names, ", "))
+}
+
+func (m *Member) checkReserves(b *Budget) error {
+	for i := range m.Claims {
+		name := m.Claims[i].Account.Reserve()
+		if cost := m.Claims[i].FloorCost(); name != "" && cost > b.Reserve(name) {
+			return fmt.Errorf("one pod needs %d connections of reserve %q, which has %d, so it could never start; lower the size, or raise the reserve to %d",
+				cost, name, b.Reserve(name), cost)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,77 @@
+package demand
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+const pgbouncerDefaultMaxClientConn = 100
+
+// resolvePooler gives the member one pool for each of the pooler's users.
+func (m *Member) resolvePooler(b *Budget, limitsOf func(*v1alpha1.Pooler) *workload.PoolerLimits) error {
+	pooler := b.Pooler(m.Declaration.Pooler)
+	if pooler == nil {
+		return fmt.Errorf("annotation %s: %w", v1alpha1.PoolerAnnotation, unknownPooler(b, m.Declaration.Pooler))
+	}
+	if pooler.Namespace != m.Namespace {
+		m.Barred = true
+		return fmt.Errorf("annotation %s: the budget has pooler %q in namespace %q; run it there, or change its namespace in spec.poolers",
+			v1alpha1.PoolerAnnotation, pooler.Name, pooler.Namespace)
+	}
+	var limits *workload.PoolerLimits
+	if pooler.PoolerRef != nil {
+		switch limits = limitsOf(pooler); {
+		case limits == nil:
+			return fmt.Errorf("pooler %q is counted from %s, which does not exist; create it, or correct poolerRef", pooler.Name, poolerObject(pooler))
+		case limits.PoolSize == 0 && limits.MaxUserConnections == 0:
+			return fmt.Errorf("spec.pgbouncer.parameters.default_pool_size of %s sets no limit; make it a number above 0", poolerObject(pooler))
+		}
+	}
+	m.Pooler = pooler
+	m.claimOn(workload.ServerAccount(b.Name)).Fixed = int(pooler.Overhead)
+	for index, user := range pooler.Users {
+		pool, _ := floorOf(poolOfUser(user, limits), 0) // it has no rule that could fail
+		pool.Index = index
+		m.add(pool)
+	}
+	return nil
+}
+
+func poolOfUser(user v1alpha1.PoolerUser, limits *workload.PoolerLimits) v1alpha1.Pool {
+	pool := v1alpha1.Pool{
+		User: user.Name, Fixed: user.Min == 0,
+		Min: int(cmp.Or(user.Min, user.Size)), Max: int(cmp.Or(user.Max, user.Size)),
+		Processes: int(max(1, user.Databases)), Weight: int(max(1, user.Weight)),
+	}
+	if limits != nil {
+		size := limits.PoolSize
+		if most := limits.MaxUserConnections; most > 0 && (size == 0 || most < size*pool.Processes) {
+			size, pool.Processes = most, 1
+		}
+		pool.Min = min(size, v1alpha1.MaxPodConnections)
+		pool.Max = pool.Min
+	}
+	return pool
+}
+
+func (x *Index) poolerLimits(pooler *v1alpha1.Pooler) *workload.PoolerLimits {
+	if pooler.PoolerRef == nil {
+		return nil
+	}
+	if object := x.objects[poolerObject(pooler)]; object != nil {
+		return object.Pooler
+	}
+	return nil
+}
+
+// clientSlots is what one of the pooler's pods accepts.
+func (x *Index) clientSlots(pooler *v1alpha1.Pooler) int {
+	declared := int(pooler.MaxClientConnections)
+	if limits := x.poolerLimits(pooler); limits != nil {
+		return min(limits.MaxClientConnections, cmp.Or(declared, limits.MaxClientConnections))
+	}
+	return cmp.Or(declared, pgbouncerDefaultMaxClientConn)
+}
