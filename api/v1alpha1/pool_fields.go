@@ -173,7 +173,7 @@ func positiveNumber(value string, most float64) (float64, error) {
 }
 
 func isSeparator(value string) []string {
-	if len(value) != 1 || !strings.Contains("?&; ", value) {
+	if !slices.Contains([]string{"?", "&", ";", " "}, value) {
 		return []string{`write "?" for a URL with no parameters, "&" for one that has some, or " " or ";" for a list of key=value`}
 	}
 	return nil

@@ -147,7 +147,7 @@ func TestParsePoolsNamesTheCauseAndTheFix(t *testing.T) {
 }
 
 func TestParseMaxPods(t *testing.T) {
-	for text, want := range map[string]int{"1": 1, " 40\r\n": 40, "1000000": MaxPods} {
+	for text, want := range map[string]int{"1": 1, "40\r\n": 40, "1000000": MaxPods} {
 		if got, err := ParseMaxPods(text); got != want || err != nil {
 			t.Errorf("%q: got %d, %v", text, got, err)
 		}

@@ -32,9 +32,9 @@ func main() {
 }
 
 func presets() string {
-	text := "\n## Presets\n\n\"Run\" says what the tests run against PostgreSQL. " +
+	rows := []string{"\n## Presets\n\n\"Run\" says what the tests run against PostgreSQL. " +
 		"The other entries follow the libraries' sources and manuals.\n\n" +
-		header("`driver`", "Library", "Size", "Follows the size", "Run", "Notes")
+		header("`driver`", "Library", "Size", "Follows the size", "Run", "Notes")}
 	for _, d := range driver.All() {
 		if d.Manual != nil {
 			continue
@@ -52,9 +52,9 @@ func presets() string {
 				minimums = append(minimums, code(s.Key))
 			}
 		}
-		text += row(code(d.Name), d.Title, size, strings.Join(minimums, "<br>"), tested(d), d.Note)
+		rows = append(rows, row(code(d.Name), d.Title, size, strings.Join(minimums, "<br>"), tested(d), d.Note))
 	}
-	return text
+	return strings.Join(rows, "")
 }
 
 func timeouts() string {
@@ -63,8 +63,8 @@ func timeouts() string {
 		NetworkIdle:   &v1alpha1.Duration{Duration: 15 * time.Minute},
 		LeakDetection: &v1alpha1.Duration{Duration: 20 * time.Second},
 	}
-	text := "\n## What timeouts add\n\nWith `timeouts: {acquire: 2s, networkIdle: 15m, leakDetection: 20s}` on the budget:\n\n" +
-		header("`driver`", "Settings")
+	rows := []string{"\n## What timeouts add\n\nWith `timeouts: {acquire: 2s, networkIdle: 15m, leakDetection: 20s}` on the budget:\n\n" +
+		header("`driver`", "Settings")}
 	for _, d := range driver.All() {
 		var added []string
 		for _, s := range d.Settings {
@@ -75,21 +75,21 @@ func timeouts() string {
 			}
 		}
 		if len(added) > 0 {
-			text += row(code(d.Name), strings.Join(added, "<br>"))
+			rows = append(rows, row(code(d.Name), strings.Join(added, "<br>")))
 		}
 	}
-	return text
+	return strings.Join(rows, "")
 }
 
 func manual() string {
-	text := "\n## Libraries that read no variable\n\nNaming one of these as `driver` is rejected. " +
-		"Give the pool this `env`, and the program this line.\n\n" + header("Name", "Library", "`env`", "Code", "Run")
+	rows := []string{"\n## Libraries that read no variable\n\nNaming one of these as `driver` is rejected. " +
+		"Give the pool this `env`, and the program this line.\n\n" + header("Name", "Library", "`env`", "Code", "Run")}
 	for _, d := range driver.All() {
 		if d.Manual != nil {
-			text += row(code(d.Name), d.Title, code(d.Manual.Env), code(d.Manual.Code), tested(d))
+			rows = append(rows, row(code(d.Name), d.Title, code(d.Manual.Env), code(d.Manual.Code), tested(d)))
 		}
 	}
-	return text
+	return strings.Join(rows, "")
 }
 
 func tested(d driver.Driver) string {

@@ -2,6 +2,7 @@ package inject
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -135,16 +136,19 @@ func (c podCheck) checkReferences() error {
 	return nil
 }
 
+var continuedReference = regexp.MustCompile(`^\$\(([^)]*)\)([?&])`)
+
 // checkJoin catches a value that adds a parameter to a visible URL with the wrong separator.
 func checkJoin(value string, container checkedContainer) error {
-	for _, read := range variablesRead(value) {
-		url := container.env.connectionString(read)
-		for wrong, right := range map[string]string{"&": "?", "?": "&"} {
-			if url.isURL() && url.separator(driver.URL, wrong) == right && strings.Contains(value, reference(read)+wrong) {
-				return fmt.Errorf("the URL in %s of container %q must be continued with %q, not %q; write $(%s)%s",
-					read, container.Name, right, wrong, read, right)
-			}
-		}
+	match := continuedReference.FindStringSubmatch(value)
+	if match == nil {
+		return nil
+	}
+	name, used := match[1], match[2]
+	url := container.env.connectionString(name)
+	if needed := url.separator(driver.URL, used); url.isURL() && needed != used {
+		return fmt.Errorf("the URL in %s of container %q must be continued with %q, not %q; write $(%s)%s",
+			name, container.Name, needed, used, name, needed)
 	}
 	return nil
 }

@@ -153,3 +153,12 @@ func TestCheckPodWarns(t *testing.T) {
 		expect(t, c.pool, strings.Join(warnings, "\n"), c.want)
 	}
 }
+
+func TestCheckPodFinishesOnReferencesThatMultiply(t *testing.T) {
+	env := []string{"V0=" + strings.Repeat("$( $$ ", 10_000)}
+	for i := 1; i <= 100; i++ {
+		env = append(env, fmt.Sprintf("V%d=$(V%d)$(V%[2]d)", i, i-1))
+	}
+	_, err := inject.CheckPod(parse(t, "- {size: 5, driver: pgxpool, variable: V100}"), pod(env...), nil)
+	expect(t, "doubling", message(err), "separator: is missing")
+}

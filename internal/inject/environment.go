@@ -24,7 +24,7 @@ func environmentOf(container *corev1.Container) *environment {
 func (e *environment) last(name string) int { return lastIndex(e.vars, name) }
 
 func lastIndex(vars []corev1.EnvVar, name string) int {
-	for i := len(vars) - 1; i >= 0; i-- {
+	for i := range slices.Backward(vars) {
 		if vars[i].Name == name {
 			return i
 		}
@@ -121,30 +121,27 @@ func (e *environment) dropShadowed(name string) {
 	e.vars = append(e.vars, rest...)
 }
 
-// visibleLimit bounds the growth of a value whose references repeat each other.
-const visibleLimit = 8 << 10
+// mostLookups bounds the work on a value whose references multiply.
+const mostLookups = 32
 
 // visible returns the literal at an index, with the literals that it refers to
 // filled in. References to values that cannot be read stay as they are.
 func (e *environment) visible(index int) string {
-	if len(references(e.vars[index].Value)) == 0 {
-		return e.vars[index].Value
-	}
-	known := map[string]string{}
-	var value string
-	for _, v := range e.vars[:index+1] {
-		room := visibleLimit
-		value = substitute(v.Value, func(name string) (string, bool) {
-			text, ok := known[name]
-			room -= len(text)
-			return text, ok && room >= 0
+	lookups := 0
+	var fill func(index int) string
+	fill = func(index int) string {
+		return substitute(e.vars[index].Value, func(name string) (string, bool) {
+			if lookups++; lookups > mostLookups {
+				return "", false
+			}
+			source := lastIndex(e.vars[:index], name)
+			if source < 0 || e.vars[source].ValueFrom != nil {
+				return "", false
+			}
+			return fill(source), true
 		})
-		known[v.Name] = value
-		if v.ValueFrom != nil {
-			delete(known, v.Name)
-		}
 	}
-	return value
+	return fill(index)
 }
 
 func anyRefersTo(vars []corev1.EnvVar, name string) bool {

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/poolbudget/poolbudget/internal/driver"
@@ -22,29 +23,36 @@ const (
 // SizeVariable is the variable that holds the size of the pool at this index.
 func SizeVariable(pool int) string { return reservedPrefix + "SIZE_" + strconv.Itoa(pool) }
 
-// referencePattern follows the kubelet, for which "$$" is a dollar sign that starts nothing.
-var referencePattern = regexp.MustCompile(`\$\$|\$\(([^)]*)\)`)
+// referencePattern follows the kubelet, for which "$$" is a dollar sign that starts
+// nothing. It also takes in a "$(" that is never closed, so that no text is scanned twice.
+var referencePattern = regexp.MustCompile(`\$\$|\$\([^)]*\)?`)
+
+func referenceName(match string) (name string, isReference bool) {
+	return strings.CutSuffix(match[len("$("):], ")")
+}
 
 func reference(name string) string { return "$(" + name + ")" }
 
 // references lists the names that a value refers to.
 func references(value string) []string {
 	var names []string
-	for _, match := range referencePattern.FindAllStringSubmatch(value, -1) {
-		if match[0] != "$$" {
-			names = append(names, match[1])
+	for _, match := range referencePattern.FindAllString(value, -1) {
+		if name, ok := referenceName(match); ok {
+			names = append(names, name)
 		}
 	}
 	return names
 }
 
-func refersTo(value, name string) bool { return slices.Contains(references(value), name) }
+func refersTo(value, name string) bool {
+	return strings.Contains(value, name) && slices.Contains(references(value), name)
+}
 
 // substitute replaces the references for which lookup has a text, and leaves the rest to the kubelet.
 func substitute(value string, lookup func(name string) (string, bool)) string {
 	return referencePattern.ReplaceAllStringFunc(value, func(match string) string {
-		if match != "$$" {
-			if text, ok := lookup(match[len("$(") : len(match)-len(")")]); ok {
+		if name, ok := referenceName(match); ok {
+			if text, ok := lookup(name); ok {
 				return text
 			}
 		}
