@@ -90,7 +90,8 @@ type Pool struct {
 type Stats struct {
 	Database              string
 	Transactions, Queries int64
-	// WaitTime is spent by clients in the queue; TransactionTime holding a connection.
+	// WaitTime is spent by clients in the queue. The other two include it, so
+	// connections were held for TransactionTime less WaitTime.
 	WaitTime, TransactionTime, QueryTime time.Duration
 }
 
