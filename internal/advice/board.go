@@ -20,6 +20,8 @@ type Board struct {
 	Remembers time.Duration
 
 	standing lasting.Set[key, Finding]
+	// queues follows each queue whatever its cause, which can differ with every reading.
+	queues lasting.Set[string, Finding]
 }
 
 type key struct {
@@ -53,18 +55,33 @@ func (b *Board) Restore(now time.Time, earlier []v1alpha1.Advice) {
 func (b *Board) Update(now time.Time, findings []Finding) []v1alpha1.Advice {
 	for _, finding := range findings {
 		b.standing.See(now, key{finding.Code, finding.Subject}, finding, b.policy(finding.Code))
+		if finding.Code.isQueue() {
+			finding.Code, finding.Fix = QueueUnexplained, "The cause differs between readings, so the server or the hold time is near its limit. Leave the share as it is."
+			b.queues.See(now, finding.Subject, finding, lasting.Policy{Raise: 2 * b.Lasts, Clear: b.Lasts, Refresh: lasting.Never})
+		}
 	}
-	standing := slices.SortedFunc(maps.Values(b.standing.Settle(now)), func(x, y lasting.Raised[Finding]) int {
+	raised, unexplained := b.standing.Settle(now), b.queues.Settle(now)
+	for k := range raised {
+		if k.code.isQueue() {
+			delete(unexplained, k.subject)
+		}
+	}
+	standing := slices.AppendSeq(slices.Collect(maps.Values(raised)), maps.Values(unexplained))
+	slices.SortFunc(standing, func(x, y lasting.Raised[Finding]) int {
 		return compare(x.Value, y.Value)
 	})
 	var all []v1alpha1.Advice
-	for _, raised := range standing {
-		f := raised.Value
+	for _, entry := range standing {
+		f := entry.Value
 		all = append(all, v1alpha1.Advice{
 			Code: string(f.Code), Subject: f.Subject, Evidence: f.Evidence, Fix: f.Fix,
 			// The API server keeps whole seconds.
-			Since: metav1.NewTime(raised.Since.Truncate(time.Second)),
+			Since: metav1.NewTime(entry.Since.Truncate(time.Second)),
 		})
 	}
 	return all
+}
+
+func (c Code) isQueue() bool {
+	return slices.Contains([]Code{QueueFromHoldTime, QueueFromBusyServer, QueueFromSmallShare, QueueUnexplained}, c)
 }

@@ -50,9 +50,9 @@ func tooManyActive(in Input) []Finding {
 		return nil
 	}
 	return []Finding{{TooManyActive, "",
-		fmt.Sprintf("%d connections are active on %d cores, which serve about %d at once. "+
+		fmt.Sprintf("%d connections are active, and the server serves about %d at once (cores × 2 + spindles). "+
 			"With work_mem %s, one sort or hash on each of the %d open connections takes %s of memory.",
-			counts.Active, in.Spec.Server.Cores, useful, bytes(in.Server.WorkMem), counts.Connections, bytes(in.Server.WorkMem*counts.Connections)),
+			counts.Active, useful, bytes(in.Server.WorkMem), counts.Connections, bytes(in.Server.WorkMem*counts.Connections)),
 		"Lower the pools' max, or put a pooler in transaction mode in front, so that requests queue outside the server. " +
 			"Look for slow statements and lock waits.",
 	}}

@@ -21,12 +21,20 @@ type attribution struct {
 	byRole               map[string][]Ref
 	declared, undeclared holders
 	heldByPod            map[member]int
+	// seenFromPods holds the roles of the connections that came from members' own addresses.
+	seenFromPods map[string]bool
 }
 
 // Attribute gives each connection to the pod at its address, or else to the
 // workload that declared its role: behind NAT, the server sees no pod's address.
 func Attribute(in Input) Report {
 	a := index(in)
+	for _, sessions := range in.Sessions {
+		if pod := a.byAddress[normal(sessions.Address)]; pod != (member{}) {
+			a.heldByPod[pod] += sessions.Count
+			a.seenFromPods[sessions.Role] = true
+		}
+	}
 	var report Report
 	for _, sessions := range in.Sessions {
 		count(&report.ConnectionCounts, sessions)
@@ -54,7 +62,7 @@ func UnknownAddresses(sessions []postgres.Sessions, workloads []Workload) []stri
 func index(in Input) *attribution {
 	a := &attribution{
 		Input: in, byAddress: map[string]member{}, byRole: map[string][]Ref{},
-		declared: holders{}, undeclared: holders{}, heldByPod: map[member]int{},
+		declared: holders{}, undeclared: holders{}, heldByPod: map[member]int{}, seenFromPods: map[string]bool{},
 	}
 	for _, workload := range in.Workloads {
 		holder := a.declared.get(workload.Ref)
@@ -78,17 +86,18 @@ func index(in Input) *attribution {
 func (a *attribution) holderOf(sessions postgres.Sessions) *Holder {
 	address, role := normal(sessions.Address), Ref{Kind: KindRole, Name: sessions.Role}
 	if pod := a.byAddress[address]; pod != (member{}) {
-		a.heldByPod[pod] += sessions.Count
 		return a.declared.get(pod.workload)
 	}
-	if stranger, known := a.Strangers[address]; known {
+	owners := a.byRole[sessions.Role]
+	// If a declared role only ever comes from a stranger, that is a proxy.
+	if stranger, known := a.Strangers[address]; known && (len(owners) == 0 || a.seenFromPods[sessions.Role]) {
 		// A member's pod that is not in the books, such as one from before it joined.
 		if holder, isMember := a.declared[stranger]; isMember {
 			return holder
 		}
 		return a.undeclared.get(stranger)
 	}
-	switch owners := a.byRole[sessions.Role]; len(owners) {
+	switch len(owners) {
 	case 0:
 		return a.undeclared.get(role)
 	case 1:

@@ -78,10 +78,17 @@ func TestAttribute(t *testing.T) {
 			in: usage.Input{
 				Workloads: workloads{workload("api", "api", 4, "10.0.0.1")},
 				Strangers: map[string]usage.Ref{"10.0.0.9": ref("legacy")}, FreeReserve: 3,
-				Sessions: sessions{from("10.0.0.9", "api", 4)},
+				Sessions: sessions{from("10.0.0.1", "api", 1), from("10.0.0.9", "api", 4)},
 			},
-			holders: "undeclared legacy 4/0",
+			holders: "api 1/4, undeclared legacy 4/0",
 			excess:  "4 connections belong to no workload, and the named reserves have room for 3: Deployment shop/legacy holds 4 (from 10.0.0.9).",
+		},
+		"behind a proxy the role decides": {
+			in: usage.Input{
+				Workloads: workloads{workload("api", "api", 4, "10.0.0.1")},
+				Strangers: map[string]usage.Ref{"10.0.0.9": ref("proxy")}, Sessions: sessions{from("10.0.0.9", "api", 4)},
+			},
+			holders: "api 4/4",
 		},
 		"behind NAT a workload with no role raises no alarm": {
 			in:      usage.Input{Workloads: workloads{workload("api", "", 4, "10.0.0.1")}, Sessions: sessions{from(nat, "api", 4)}},

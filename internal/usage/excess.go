@@ -74,7 +74,7 @@ func (a *attribution) undeclaredExcess(report Report) Excess {
 	var anonymous int
 	var who []string
 	for _, holder := range report.Undeclared {
-		if holder.Kind == KindRole {
+		if holder.Kind == KindRole && !a.seenFromPods[holder.Name] {
 			anonymous += int(holder.Connections)
 		}
 		who = append(who, fmt.Sprintf("%s holds %d (from %s)", holder.Ref, holder.Connections, addresses(holder)))

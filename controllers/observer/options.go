@@ -1,0 +1,36 @@
+package observer
+
+import (
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Options are what the observer needs of the manager.
+type Options struct {
+	// Reader is uncached, so that no Secret is kept or watched.
+	Reader client.Reader
+	// Namespaces are those whose Secrets may be read.
+	Namespaces []string
+	Timing     Timing
+}
+
+// Timing says how often the observer looks, and how patient it is.
+type Timing struct {
+	// Reading is the time between readings of a server.
+	Reading time.Duration
+	// Secret is the time between checks for a rotated Secret.
+	Secret time.Duration
+	// Lasts is how long an excess or a load must last to be reported, and a role's limit be too high to be lowered.
+	Lasts time.Duration
+	// Remembers is how long advice stands on a statement that was seen once.
+	Remembers time.Duration
+}
+
+// DefaultInterval is the time between readings.
+const DefaultInterval = 5 * time.Second
+
+// TimingFor scales every time to the time between readings.
+func TimingFor(interval time.Duration) Timing {
+	return Timing{Reading: interval, Secret: 3 * interval, Lasts: 4 * interval, Remembers: 120 * interval}
+}
