@@ -1,0 +1,192 @@
+package manifest
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+)
+
+var budgetKind = v1alpha1.GroupVersion.WithKind("DatabaseBudget")
+
+var typedKinds = map[schema.GroupVersionKind]func() client.Object{
+	appsv1.SchemeGroupVersion.WithKind("Deployment"):                     func() client.Object { return &appsv1.Deployment{} },
+	appsv1.SchemeGroupVersion.WithKind("StatefulSet"):                    func() client.Object { return &appsv1.StatefulSet{} },
+	appsv1.SchemeGroupVersion.WithKind("DaemonSet"):                      func() client.Object { return &appsv1.DaemonSet{} },
+	appsv1.SchemeGroupVersion.WithKind("ReplicaSet"):                     func() client.Object { return &appsv1.ReplicaSet{} },
+	batchv1.SchemeGroupVersion.WithKind("Job"):                           func() client.Object { return &batchv1.Job{} },
+	batchv1.SchemeGroupVersion.WithKind("CronJob"):                       func() client.Object { return &batchv1.CronJob{} },
+	corev1.SchemeGroupVersion.WithKind("Pod"):                            func() client.Object { return &corev1.Pod{} },
+	corev1.SchemeGroupVersion.WithKind("Namespace"):                      func() client.Object { return &corev1.Namespace{} },
+	autoscalingv1.SchemeGroupVersion.WithKind("HorizontalPodAutoscaler"): func() client.Object { return &autoscalingv1.HorizontalPodAutoscaler{} },
+	autoscalingv2.SchemeGroupVersion.WithKind("HorizontalPodAutoscaler"): func() client.Object { return &autoscalingv2.HorizontalPodAutoscaler{} },
+	budgetKind: func() client.Object { return &v1alpha1.DatabaseBudget{} },
+}
+
+func (s *Set) addDocument(d document, options Options) error {
+	values, err := d.values()
+	if err != nil {
+		return err
+	}
+	for _, value := range values {
+		if err := s.addValue(value, d.source, options); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Set) addValue(value any, source Source, options Options) error {
+	fields, isMap := value.(map[string]any)
+	if value == nil || isMap && len(fields) == 0 {
+		return nil
+	}
+	object := &unstructured.Unstructured{Object: fields}
+	kind := object.GroupVersionKind()
+	switch {
+	case kind.Kind == "" || kind.Version == "":
+		return errors.New("not a Kubernetes object: it needs apiVersion and kind, spelt so")
+	case kind.Group == "kustomize.config.k8s.io":
+		return errors.New(`a kustomization changes the files around it: pipe in the output of "kubectl kustomize"`)
+	case object.IsList() && strings.HasSuffix(kind.Kind, "List"):
+		return s.addItems(object, source, options)
+	}
+	if kind == budgetKind || kind.Kind == "Namespace" {
+		object.SetNamespace("")
+	} else if namespace, _, _ := unstructured.NestedFieldNoCopy(fields, "metadata", "namespace"); namespace == nil || namespace == "" {
+		object.SetNamespace(options.Namespace)
+	}
+
+	read := Object{object, source}
+	typed, unknown, err := decode(object)
+	if err != nil {
+		return fmt.Errorf("%s: %w", read, err)
+	}
+	for _, field := range unknown {
+		// A misspelt field outside the pod's spec can change the plan. Charts often have harmless ones inside it.
+		if !options.Lenient && !strings.Contains(field.Error(), "template.spec.") {
+			return fmt.Errorf("%s: %w (--validate=false lets it pass)", read, field)
+		}
+		s.Warnings = append(s.Warnings, fmt.Sprintf("%s: %s: %v", source, read, field))
+	}
+	s.Objects = append(s.Objects, Object{typed, source})
+	return nil
+}
+
+func (s *Set) addItems(list *unstructured.Unstructured, source Source, options Options) error {
+	items, _ := list.Object["items"].([]any)
+	for i, item := range items {
+		// The items of a typed list, such as a DeploymentList, leave their kind out.
+		if fields, ok := item.(map[string]any); ok && fields["kind"] == nil {
+			fields["apiVersion"], fields["kind"] = list.GetAPIVersion(), strings.TrimSuffix(list.GetKind(), "List")
+		}
+		if err := s.addValue(item, source, options); err != nil {
+			return fmt.Errorf("item %d: %w", i+1, err)
+		}
+	}
+	return nil
+}
+
+// decode returns the object in its Go type, if it has one here, and its unknown fields.
+func decode(object *unstructured.Unstructured) (client.Object, []error, error) {
+	kind := object.GroupVersionKind()
+	newObject, known := typedKinds[kind]
+	if !known {
+		return object, nil, checkNearMiss(kind)
+	}
+	if errs := validateNames(object); len(errs) > 0 {
+		return nil, nil, errs.ToAggregate()
+	}
+	// The API server drops the status of what is applied. In a dump, it tells that a Job has finished.
+	if kind.Kind != "Job" || object.GetUID() == "" {
+		delete(object.Object, "status")
+	}
+	encoded, err := json.Marshal(object.Object)
+	if err == nil && kind == budgetKind {
+		encoded, err = admitBudget(encoded)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	typed := newObject()
+	unknown, err := kjson.UnmarshalStrict(encoded, typed, kjson.DisallowUnknownFields)
+	if err != nil {
+		return nil, nil, plainTypeError(err)
+	}
+	if old, ok := typed.(*autoscalingv1.HorizontalPodAutoscaler); ok {
+		typed = upgradeAutoscaler(old)
+	}
+	return typed, unknown, validate(typed).ToAggregate()
+}
+
+// checkNearMiss refuses a misspelt kind or a retired version, which would
+// otherwise pass as a kind that does not matter.
+func checkNearMiss(kind schema.GroupVersionKind) error {
+	group := strings.ToLower(kind.Group)
+	if strings.Contains(group, ".") && group != budgetKind.Group && !strings.EqualFold(kind.Kind, budgetKind.Kind) {
+		return nil
+	}
+	var served []string
+	for known := range typedKinds {
+		if strings.EqualFold(known.Kind, kind.Kind) || group == budgetKind.Group && known == budgetKind {
+			served = append(served, fmt.Sprintf("kind %s in %s", known.Kind, known.GroupVersion()))
+		}
+	}
+	switch {
+	case len(served) > 0:
+		return fmt.Errorf("no cluster serves kind %s in %s: use %s", kind.Kind, kind.GroupVersion(), slices.Max(served))
+	case slices.Contains([]string{appsv1.GroupName, batchv1.GroupName, autoscalingv2.GroupName}, group) && !scheme.Scheme.Recognizes(kind):
+		return fmt.Errorf("no cluster serves kind %s in %s: is it misspelt?", kind.Kind, kind.GroupVersion())
+	}
+	return nil
+}
+
+var typeError = regexp.MustCompile(`^json: cannot unmarshal (.+) into Go struct field \w*\.(\S+) of type (\S+)$`)
+
+func plainTypeError(err error) error {
+	parts := typeError.FindStringSubmatch(err.Error())
+	if parts == nil {
+		return err
+	}
+	found, path, wanted := parts[1], parts[2], "a map"
+	switch goType := parts[3]; {
+	case strings.HasPrefix(goType, "int"):
+		wanted = "a whole number without quotes"
+	case goType == "string":
+		wanted = "a string: put it in quotes"
+	case goType == "bool":
+		wanted = "true or false"
+	case strings.HasPrefix(goType, "[]"):
+		wanted = "a list"
+	}
+	return fmt.Errorf("%s: found %s, but the API server takes %s", strings.ReplaceAll(path, "ObjectMeta.", ""), found, wanted)
+}
+
+// upgradeAutoscaler keeps what bears on the number of pods.
+func upgradeAutoscaler(old *autoscalingv1.HorizontalPodAutoscaler) *autoscalingv2.HorizontalPodAutoscaler {
+	upgraded := &autoscalingv2.HorizontalPodAutoscaler{
+		ObjectMeta: old.ObjectMeta,
+		Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
+			ScaleTargetRef: autoscalingv2.CrossVersionObjectReference(old.Spec.ScaleTargetRef),
+			MinReplicas:    old.Spec.MinReplicas,
+			MaxReplicas:    old.Spec.MaxReplicas,
+		},
+	}
+	upgraded.SetGroupVersionKind(autoscalingv2.SchemeGroupVersion.WithKind(old.Kind))
+	return upgraded
+}
