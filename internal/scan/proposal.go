@@ -1,0 +1,125 @@
+package scan
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/driver"
+)
+
+// Placeholder stands for a size that only the workload's owner knows. It is not valid, so it cannot be applied by mistake.
+const Placeholder = "FILL_IN"
+
+// One connection is enough to deadlock a migration or a nested transaction.
+const proposedFloor = 2
+
+// Declaration returns the pools annotation to start from: each pool keeps
+// today's size as its max, and may shrink where a size can be injected.
+func (c Client) Declaration() string {
+	var lines strings.Builder
+	for _, pool := range c.Pools {
+		fields := pool.fields()
+		if len(c.Template.Spec.Containers) > 1 && pool.Injectable() {
+			fields = append(fields, "container: "+strconv.Quote(pool.Container))
+		}
+		// One line while it fits in 80 columns, indented as in a CronJob.
+		if line := "- {" + strings.Join(fields, ", ") + "}\n"; len(line) <= 64 {
+			lines.WriteString(line)
+		} else {
+			lines.WriteString("- " + strings.Join(fields, "\n  ") + "\n")
+		}
+	}
+	return lines.String()
+}
+
+// Injectable reports whether the operator could set the pool's size.
+func (p Pool) Injectable() bool { return p.Driver != "" || p.SizeVariable != "" }
+
+// Code returns the line that would make a library that is configured in code take an injected size, and the env that goes with it.
+func (p Pool) Code() (driver.Manual, bool) {
+	if p.Injectable() || p.library.Manual == nil {
+		return driver.Manual{}, false
+	}
+	return *p.library.Manual, true
+}
+
+func (p Pool) fields() []string {
+	var fields []string
+	if p.Driver != "" {
+		fields = append(fields, "driver: "+p.Driver)
+	}
+	if p.ConnectionVariable != "" && p.ConnectionVariable != p.library.Variable {
+		fields = append(fields, "variable: "+p.ConnectionVariable)
+	}
+	if p.SizeVariable != "" {
+		fields = append(fields, fmt.Sprintf("env: {%s: $(SIZE)}", p.SizeVariable))
+	}
+
+	floor := max(proposedFloor, driver.SmallestSize(p.Driver))
+	size := strconv.Itoa(p.Size)
+	if p.Basis == Unknown {
+		size = Placeholder
+	}
+	if p.Injectable() && (p.Size > floor || p.Basis == Unknown) {
+		fields = append(fields, fmt.Sprint("min: ", floor), "max: "+size)
+	} else {
+		fields = append(fields, "size: "+size)
+	}
+
+	if p.Processes > 1 {
+		fields = append(fields, fmt.Sprint("processes: ", p.Processes))
+	}
+	if p.Overflow > 0 {
+		fields = append(fields, fmt.Sprint("overflow: ", p.Overflow))
+	}
+	if p.library.Listener != "" {
+		fields = append(fields, "overhead: 1")
+	}
+	return fields
+}
+
+// Patch returns the part of the workload's manifest that joins it to the budget.
+func (c Client) Patch(budget string) string {
+	path := []string{"spec", "template", "metadata"}
+	switch c.Kind {
+	case "CronJob":
+		path = slices.Concat([]string{"spec", "jobTemplate"}, path)
+	case "ScaledJob":
+		path = []string{"spec", "jobTargetRef", "template", "metadata"}
+	}
+	var patch strings.Builder
+	indent := ""
+	for _, key := range path {
+		patch.WriteString(indent + key + ":\n")
+		indent += "  "
+	}
+	fmt.Fprintf(&patch, "%[1]slabels:\n%[1]s  %[2]s: %[3]q\n%[1]sannotations:\n%[1]s  %[4]s: |\n",
+		indent, v1alpha1.BudgetLabel, budget, v1alpha1.PoolsAnnotation)
+	for line := range strings.Lines(c.Declaration()) {
+		patch.WriteString(indent + "    " + line)
+	}
+	return patch.String()
+}
+
+// Budget returns a manifest that admits the clients' namespaces.
+func (r Result) Budget(name string, maxConnections int) string {
+	var namespaces []string
+	for _, client := range r.Clients {
+		namespaces = append(namespaces, fmt.Sprintf("      - %q\n", client.Namespace))
+	}
+	return fmt.Sprintf(`apiVersion: %s
+kind: DatabaseBudget
+metadata:
+  name: %q
+spec:
+  maxConnections: %d
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: In
+      values:
+%s`, v1alpha1.GroupVersion, name, maxConnections, strings.Join(slices.Compact(namespaces), ""))
+}

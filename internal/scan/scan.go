@@ -1,0 +1,139 @@
+// Package scan finds likely PostgreSQL clients among workloads that have not
+// joined a budget, and says what it read, assumed and could not see.
+package scan
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+)
+
+// Workload is what a scan needs to know of a workload.
+type Workload struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	PeakPods  int64  `json:"peakPods"`
+	// Derivation says where PeakPods comes from.
+	Derivation string                  `json:"derivation"`
+	Template   *corev1.PodTemplateSpec `json:"-"`
+}
+
+func (w Workload) String() string { return w.Kind + " " + w.Namespace + "/" + w.Name }
+
+// Client is a workload that seems to connect to PostgreSQL.
+type Client struct {
+	Workload
+	Evidence string `json:"evidence"`
+	// Host is the server that it names; empty if that is hidden or kept in a Secret.
+	Host  string `json:"host,omitempty"`
+	Pools []Pool `json:"pools"`
+	// Connections is the most that its pools of known size open at its peak.
+	Connections int64 `json:"connections"`
+	// Unseen lists where a size could be set without scan seeing it.
+	Unseen []string `json:"unseen,omitempty"`
+}
+
+// Result is what a scan found.
+type Result struct {
+	// Workloads is the number that were looked at.
+	Workloads int      `json:"workloads"`
+	Clients   []Client `json:"clients"`
+	// Connections is the clients' total. Pools of unknown size come on top.
+	Connections  int64 `json:"connections"`
+	UnknownPools int   `json:"unknownPools"`
+	// Opaque workloads show no sign of a database, but take variables from a place that cannot be seen.
+	Opaque []string `json:"opaque,omitempty"`
+	// Adopted workloads already name a budget, and are left out.
+	Adopted []string `json:"adopted,omitempty"`
+	// Poolers are PgBouncers, which a budget counts in another way.
+	Poolers []string `json:"poolers,omitempty"`
+}
+
+// Scan looks through the workloads. With a host, it leaves out the clients that name a server without that text.
+func Scan(workloads []Workload, lookup Lookup, host string) Result {
+	result := Result{Workloads: len(workloads), Clients: []Client{}}
+	workloads = slices.SortedFunc(slices.Values(workloads), func(a, b Workload) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+	})
+	for _, workload := range workloads {
+		client, opaque := inspect(workload, lookup)
+		switch {
+		case workload.Template.Labels[v1alpha1.BudgetLabel] != "":
+			result.Adopted = append(result.Adopted, workload.String())
+		case isPgBouncer(workload.Template.Spec):
+			result.Poolers = append(result.Poolers, workload.String())
+		case len(client.Pools) == 0 && opaque:
+			result.Opaque = append(result.Opaque, workload.String())
+		case len(client.Pools) > 0 && (client.Host == "" || strings.Contains(client.Host, strings.ToLower(host))):
+			result.add(client)
+		}
+	}
+	return result
+}
+
+func (r *Result) add(client Client) {
+	r.Clients = append(r.Clients, client)
+	r.Connections += client.Connections
+	for _, pool := range client.Pools {
+		if pool.Basis == Unknown {
+			r.UnknownPools++
+		}
+	}
+}
+
+// Hosts returns the servers that the clients name.
+func (r Result) Hosts() []string {
+	var hosts []string
+	for _, client := range r.Clients {
+		if client.Host != "" {
+			hosts = append(hosts, client.Host)
+		}
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
+}
+
+func isPgBouncer(pod corev1.PodSpec) bool {
+	return len(pod.Containers) > 0 && environment{image: pod.Containers[0].Image}.program() == "pgbouncer"
+}
+
+func inspect(workload Workload, lookup Lookup) (client Client, opaque bool) {
+	client.Workload = workload
+	pod := workload.Template.Spec
+	// Other init containers have finished before these open their pools.
+	sidecars := slices.DeleteFunc(slices.Clone(pod.InitContainers), func(c corev1.Container) bool { return c.RestartPolicy == nil })
+	for _, container := range slices.Concat(pod.Containers, sidecars) {
+		env := resolve(container, workload.Namespace, lookup)
+		evidence := env.evidence()
+		if evidence == "" {
+			opaque = opaque || len(env.unseen) > 0 && !env.isServer()
+			continue
+		}
+		client.Evidence, client.Host = cmp.Or(client.Evidence, evidence), cmp.Or(client.Host, env.host())
+		client.Unseen = slices.Concat(client.Unseen, env.blindSpots(), mountedConfiguration(pod, container))
+		for _, pool := range env.pools() {
+			pool.Container = container.Name
+			client.Pools = append(client.Pools, pool)
+			client.Connections += workload.PeakPods * pool.Connections()
+		}
+	}
+	slices.Sort(client.Unseen)
+	client.Unseen = slices.Compact(client.Unseen)
+	return client, opaque
+}
+
+func mountedConfiguration(pod corev1.PodSpec, container corev1.Container) []string {
+	var files []string
+	for _, volume := range pod.Volumes {
+		mounted := slices.ContainsFunc(container.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.Name == volume.Name })
+		if mounted && volume.ConfigMap != nil {
+			files = append(files, "the files of ConfigMap "+volume.ConfigMap.Name)
+		}
+	}
+	return files
+}
