@@ -42,7 +42,7 @@ func (m Misfit) String() string {
 }
 
 // Count writes a number with its noun, such as "1 pod" or "3 pods".
-func Count(n int, noun string) string {
+func Count[N ~int | ~int32 | ~int64](n N, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}

@@ -46,7 +46,7 @@ func PeakOf(object *Object, autoscalers []*Object, maxPods int) Peak {
 		peak.Ceiling, peak.Autoscaler, peak.Field = decisive.Replicas, decisive.Ref, KindNamed(decisive.Kind).ReplicasField
 	}
 	peak.Pods = peak.PodsAt(peak.Ceiling)
-	peak.Available = max(1, fewest-peak.unavailableAt(fewest))
+	peak.Available = max(1, fewest-peak.UnavailableAt(fewest))
 	return peak
 }
 
@@ -77,7 +77,8 @@ func (s Scale) SurgeAt(ceiling int) int {
 	return max(s.LeastSurge, scaled(s.Surge, ceiling, true))
 }
 
-func (s Scale) unavailableAt(replicas int) int {
+// UnavailableAt is the number of pods that a rollout may take away before their replacements are ready.
+func (s Scale) UnavailableAt(replicas int) int {
 	unavailable := scaled(s.Unavailable, replicas, false)
 	if unavailable == 0 && s.SurgeAt(replicas) == 0 {
 		return 1

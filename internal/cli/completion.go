@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/poolbudget/poolbudget/internal/inventory"
+)
+
+// Completions offer what could be read, and have nowhere to report what could not.
+
+func (a *app) completeConnectionFlags(root *cobra.Command) {
+	cobra.CheckErr(root.RegisterFlagCompletionFunc("context", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		config, _ := a.kube.ToRawKubeConfigLoader().RawConfig()
+		return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
+	}))
+	cobra.CheckErr(root.RegisterFlagCompletionFunc("namespace", func(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+		state := inventory.New()
+		if cluster, err := a.cluster(); err == nil {
+			_ = cluster.AddNamespaces(command.Context(), state)
+		}
+		return slices.Sorted(maps.Keys(state.Namespaces)), cobra.ShellCompDirectiveNoFileComp
+	}))
+}
+
+func (a *app) completeBudgets(command *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	var names []string
+	if cluster, err := a.cluster(); err == nil && len(args) == 0 {
+		budgets, _ := cluster.Budgets(command.Context())
+		for i := range budgets {
+			names = append(names, budgets[i].Name)
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func (a *app) completeWorkloads(command *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	state := inventory.New()
+	if cluster, err := a.cluster(); err == nil && len(args) == 0 {
+		namespace, _ := a.namespace()
+		_ = cluster.AddWorkloads(command.Context(), state, namespace)
+	}
+	var names []string
+	for _, ref := range state.Refs() {
+		if object := state.Objects[ref]; object.Declaration != nil && !object.IsPart() {
+			names = append(names, strings.ToLower(ref.Kind)+"/"+ref.Name)
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

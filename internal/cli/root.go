@@ -1,0 +1,199 @@
+// Package cli holds the plugin's commands: flags in, one call to do the work, a report out.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/yaml"
+
+	"github.com/poolbudget/poolbudget/internal/inventory"
+	"github.com/poolbudget/poolbudget/internal/terminal"
+	"github.com/poolbudget/poolbudget/internal/version"
+)
+
+// The exit codes.
+const (
+	ExitOK         = 0
+	ExitDoesNotFit = 1
+	ExitError      = 2
+)
+
+// errDoesNotFit ends a command whose report has already said so.
+var errDoesNotFit = errors.New("does not fit")
+
+// app is what all commands share.
+type app struct {
+	genericiooptions.IOStreams
+	kube *genericclioptions.ConfigFlags
+}
+
+// Run runs one command line and returns its exit code.
+func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
+	a := &app{streams, genericclioptions.NewConfigFlags(true)}
+	root := a.rootCommand()
+	root.SetArgs(args)
+	switch err := root.ExecuteContext(ctx); {
+	case err == nil:
+		return ExitOK
+	case errors.Is(err, errDoesNotFit):
+		return ExitDoesNotFit
+	default:
+		a.complain("error:", terminal.Bad, strings.Split(strings.TrimSpace(err.Error()), "\n")...)
+		return ExitError
+	}
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "kubectl-poolbudget",
+		Short: "Divide a PostgreSQL server's connections among the workloads that use it",
+		Example: `  # Nothing adopted yet: find the clients, and what to add to them
+  kubectl poolbudget scan -A --max-connections 200
+
+  # In CI, with no cluster
+  helm template shop ./chart | kubectl poolbudget plan -f - -f budget.yaml
+
+  # Why does a pod wait?
+  kubectl poolbudget explain deployment/api -n shop`,
+		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl poolbudget"},
+		Version:       version.Version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetIn(a.In)
+	root.SetOut(a.Out)
+	root.SetErr(a.ErrOut)
+	root.SetVersionTemplate("kubectl-poolbudget {{.Version}}\n")
+	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %q", err, command.CommandPath()+" --help")
+	})
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", fmt.Sprintf(".FlagUsagesWrapped %d ", terminal.Width)))
+
+	// As in kubectl, the rarer connection flags work everywhere and are listed by "options".
+	connection := pflag.NewFlagSet("options", pflag.ContinueOnError)
+	a.kube.AddFlags(connection)
+	options := connection.FlagUsagesWrapped(terminal.Width)
+	connection.VisitAll(func(flag *pflag.Flag) {
+		flag.Hidden = flag.Name != "namespace" && flag.Name != "context" && flag.Name != "kubeconfig"
+	})
+	root.PersistentFlags().AddFlagSet(connection)
+	a.completeConnectionFlags(root)
+
+	root.AddCommand(a.scanCommand(), a.planCommand(), a.statusCommand(), a.explainCommand(), a.releaseCommand(),
+		textCommand("options", "List kubectl's connection flags, which every command takes", options),
+		textCommand("version", "Print the plugin's version", "kubectl-poolbudget "+version.Version+"\n"))
+	return root
+}
+
+func textCommand(name, short, text string) *cobra.Command {
+	return &cobra.Command{
+		Use: name, Short: short, Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Run: func(command *cobra.Command, _ []string) { command.Print(text) },
+	}
+}
+
+func (a *app) restConfig() (*rest.Config, error) {
+	config, err := a.kube.ToRESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	// Requests go one at a time, and the server has its own limits.
+	config.QPS = -1
+	config.WarningHandler = rest.NoWarnings{}
+	return config, nil
+}
+
+func (a *app) cluster() (inventory.Cluster, error) {
+	config, err := a.restConfig()
+	if err != nil {
+		return inventory.Cluster{}, err
+	}
+	client, err := dynamic.NewForConfig(config)
+	return inventory.Cluster{Client: client}, err
+}
+
+// namespace is that of -n, or else the context's.
+func (a *app) namespace() (string, error) {
+	namespace, _, err := a.kube.ToRawKubeConfigLoader().Namespace()
+	return namespace, err
+}
+
+func (a *app) warn(warnings ...string) { a.complain("warning:", terminal.Caution, warnings...) }
+
+// complain wraps only for a terminal, so that a log has one line for each message.
+func (a *app) complain(label string, tone terminal.Tone, messages ...string) {
+	const most = 30
+	if len(messages) > most {
+		messages = append(messages[:most:most], fmt.Sprintf("and %d more", len(messages)-most))
+	}
+	page := terminal.NewPage(a.ErrOut)
+	for _, message := range messages {
+		switch {
+		case message == "":
+		case terminal.IsInteractive(a.ErrOut):
+			page.Field(tone, label, strings.TrimSpace(message))
+		default:
+			page.Code(label + " " + strings.TrimSpace(message))
+		}
+	}
+	_ = page.Print(a.ErrOut)
+}
+
+// format is the value of -o.
+type format string
+
+const (
+	formatText     format = ""
+	formatJSON     format = "json"
+	formatYAML     format = "yaml"
+	formatMarkdown format = "markdown"
+)
+
+func (f *format) String() string { return string(*f) }
+func (f *format) Type() string   { return "format" }
+
+func (f *format) Set(value string) error {
+	switch *f = format(strings.ToLower(value)); *f {
+	case formatText, formatJSON, formatYAML, formatMarkdown:
+		return nil
+	}
+	return errors.New("use json, yaml or markdown")
+}
+
+func (f *format) addTo(command *cobra.Command) {
+	command.Flags().VarP(f, "output", "o", "Print json, yaml or markdown")
+	formats := []string{string(formatJSON), string(formatYAML), string(formatMarkdown)}
+	cobra.CheckErr(command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// print writes the data, or the report that write makes of it.
+func (a *app) print(as format, data any, write func(*terminal.Page)) error {
+	page := terminal.NewPage(a.Out)
+	switch as {
+	case formatJSON:
+		encoder := json.NewEncoder(a.Out)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(data)
+	case formatYAML:
+		encoded, err := yaml.Marshal(data)
+		if err == nil {
+			_, err = a.Out.Write(encoded)
+		}
+		return err
+	case formatMarkdown:
+		page = terminal.NewMarkdown()
+	case formatText:
+	}
+	write(page)
+	return page.Print(a.Out)
+}

@@ -1,0 +1,90 @@
+package forecast
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/poolbudget/poolbudget/internal/decide"
+	"github.com/poolbudget/poolbudget/internal/inventory"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// Baseline is each budget's plan before any file is applied.
+type Baseline map[string]Budget
+
+// NewBaseline plans a cluster as it stands.
+func NewBaseline(state *inventory.Inventory, now time.Time) Baseline {
+	index, baseline := state.Index(), Baseline{}
+	for _, name := range index.BudgetNames() {
+		baseline[name] = describe(decide.Preview(index, index.Budget(name), now), state)
+	}
+	return baseline
+}
+
+// Compare fills in each budget's changes.
+func (f *Forecast) Compare(baseline Baseline) {
+	for i := range f.Budgets {
+		changes := changesOf(baseline[f.Budgets[i].Name], f.Budgets[i])
+		f.Budgets[i].Changes = &changes
+	}
+}
+
+// DropUntouched leaves out the budgets that the files have no bearing on, so that
+// trouble in one of those does not fail the check. It follows Compare.
+func (f *Forecast) DropUntouched() {
+	f.Budgets = slices.DeleteFunc(f.Budgets, func(b Budget) bool { return !b.inFiles && len(*b.Changes) == 0 })
+}
+
+func changesOf(before, after Budget) []string {
+	changes := []string{}
+	if before.Name == "" {
+		changes = append(changes, "The budget is new.")
+	} else if before.Capacity != after.Capacity {
+		changes = append(changes, fmt.Sprintf("The capacity goes from %d to %d.", before.Capacity, after.Capacity))
+	}
+	former := map[workload.Ref]Workload{}
+	for _, w := range before.Workloads {
+		former[w.Ref] = w
+	}
+	for _, w := range after.Workloads {
+		old, existed := former[w.Ref]
+		delete(former, w.Ref)
+		var differences []string
+		if old.PeakPods != w.PeakPods {
+			differences = append(differences, fmt.Sprintf("peak pods %d → %d", old.PeakPods, w.PeakPods))
+		}
+		// A budget that does not fit resizes nothing: the change is refused.
+		if after.Fits && !slices.Equal(old.Sizes(), w.Sizes()) {
+			differences = append(differences, fmt.Sprintf("pool size %s → %s", joined(old.Sizes()), joined(w.Sizes())))
+		}
+		if old.Floor != w.Floor {
+			differences = append(differences, fmt.Sprintf("floor %d → %d", old.Floor, w.Floor))
+		}
+		if !existed {
+			changes = append(changes, fmt.Sprintf("%s joins.", w.Ref))
+		} else if len(differences) > 0 {
+			changes = append(changes, fmt.Sprintf("%s: %s.", w.Ref, strings.Join(differences, "; ")))
+		}
+	}
+	for _, w := range before.Workloads {
+		if _, left := former[w.Ref]; left {
+			changes = append(changes, fmt.Sprintf("%s leaves.", w.Ref))
+		}
+	}
+	return changes
+}
+
+// Sizes lists the size of each pool.
+func (w Workload) Sizes() []int {
+	sizes := make([]int, len(w.Pools))
+	for i, pool := range w.Pools {
+		sizes[i] = pool.Size
+	}
+	return sizes
+}
+
+func joined(sizes []int) string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(sizes), "[]"), " ", ", ")
+}

@@ -1,0 +1,136 @@
+package forecast
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/inject"
+	"github.com/poolbudget/poolbudget/internal/inventory"
+	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// checker finds what is wrong with the files, or missing from them.
+type checker struct {
+	state    *inventory.Inventory
+	index    *demand.Index
+	warnings []string
+}
+
+func check(state *inventory.Inventory, index *demand.Index) (warnings []string, err error) {
+	if len(state.Budgets) == 0 {
+		return nil, errors.New(`found no DatabaseBudget: add its file with another -f, or take the cluster's with --live ("kubectl poolbudget scan" proposes one)`)
+	}
+	c := checker{state: state, index: index}
+	var failures []error
+	for _, name := range index.BudgetNames() {
+		if source := state.Budgets[name].Source; source.File != "" {
+			if err := checkBudget(index.Budget(name)); err != nil {
+				failures = append(failures, fmt.Errorf("%s: %s: %w", source, index.Budget(name), err))
+			}
+		}
+	}
+	for _, ref := range state.Refs() {
+		if object := state.Objects[ref]; object.InFile() {
+			if err := c.object(object); err != nil {
+				failures = append(failures, fmt.Errorf("%s: %s: %w", object.Source, ref, err))
+			}
+		}
+	}
+	return c.warnings, errors.Join(failures...)
+}
+
+func checkBudget(budget *demand.Budget) error {
+	err := budget.Err
+	for _, pooler := range budget.Spec.Poolers {
+		err = errors.Join(err, pgbouncer.CheckPooler(pooler))
+	}
+	return err
+}
+
+func (c *checker) warn(ref workload.Ref, format string, args ...any) {
+	c.warnings = append(c.warnings, ref.String()+": "+fmt.Sprintf(format, args...))
+}
+
+func (c *checker) object(object inventory.Object) error {
+	for _, link := range []workload.Ref{object.Target, object.TemplateFrom} {
+		if _, found := c.state.Objects[link]; !found && !link.IsZero() {
+			c.warn(object.Ref, "it refers to %s, which was not found, so it does not count.", link)
+		}
+	}
+	members := c.index.Memberships(object.Ref)
+	switch {
+	case object.IsPart():
+		return nil
+	case object.Unplanned():
+		c.warn(object.Ref, "no pods are planned for this kind: they draw on a named reserve or on spare capacity. To plan some, annotate them with %s.", v1alpha1.MaxPodsAnnotation)
+		for _, budget := range object.Declaration.Budgets {
+			members = append(members, c.index.Resolve(object.Ref, object.Declaration, workload.Peak{}, budget))
+		}
+	case len(members) == 0:
+		if template := object.Template; template != nil && (object.Labelled || template.Annotations[v1alpha1.PoolsAnnotation] != "") {
+			c.warn(object.Ref, "it is not counted, since its pod template lacks the label %s.", v1alpha1.BudgetLabel)
+		}
+		return nil
+	}
+	for _, member := range members {
+		if err := c.member(member); err != nil {
+			return err
+		}
+	}
+	if c.state.LacksNodes(object) && object.Declaration.MaxPods == 0 {
+		return errors.New("its pods depend on the cluster's nodes: give their number with --nodes, or use --live")
+	}
+	return c.template(object.Ref, members[0].Declaration)
+}
+
+func (c *checker) member(member *demand.Member) error {
+	if member.Problem != nil && !member.Barred {
+		return member.Problem
+	}
+	budget := c.index.Budget(member.Budget)
+	if budget == nil {
+		return fmt.Errorf("it names DatabaseBudget %q, which is not among those found: %q", member.Budget, c.index.BudgetNames())
+	}
+	if c.index.HasNamespace(member.Namespace) {
+		return nil
+	}
+	const unknown = "%s selects namespaces by label, and the labels of %q are unknown: add its Namespace to the files, or use --live"
+	if member.Declaration.Pooler == "" && readsLabels(budget.Spec.NamespaceSelector) {
+		return fmt.Errorf(unknown, budget, member.Namespace)
+	}
+	for _, quota := range budget.Spec.Quotas {
+		if readsLabels(quota.NamespaceSelector) {
+			return fmt.Errorf(unknown, fmt.Sprintf("quota %q of %s", quota.Name, budget), member.Namespace)
+		}
+	}
+	return nil
+}
+
+// readsLabels reports whether the selector needs more than a namespace's name.
+func readsLabels(selector metav1.LabelSelector) bool {
+	for key := range selector.MatchLabels {
+		if key != corev1.LabelMetadataName {
+			return true
+		}
+	}
+	return slices.ContainsFunc(selector.MatchExpressions, func(r metav1.LabelSelectorRequirement) bool { return r.Key != corev1.LabelMetadataName })
+}
+
+func (c *checker) template(ref workload.Ref, declaration *workload.Declaration) error {
+	template := c.state.Template(ref)
+	if template == nil {
+		return nil
+	}
+	warnings, err := inject.CheckPod(declaration.Pools, &template.Spec, c.index.Budget(declaration.Budget).Spec.Timeouts)
+	for _, warning := range warnings {
+		c.warn(ref, "%s", warning)
+	}
+	return err
+}

@@ -1,0 +1,78 @@
+package forecast
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/utils/ptr"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/decide"
+	"github.com/poolbudget/poolbudget/internal/inventory"
+)
+
+// slowRollout is the time at the gate from which a rollout is worth a warning.
+const slowRollout = 5 * time.Minute
+
+// delays warns of the workloads in the files whose pods would wait.
+func delays(book *decide.Book, limits []Limit, state *inventory.Inventory) []string {
+	var warnings []string
+	for _, line := range book.Lines {
+		if line.Member == nil || !state.Objects[line.Ref].InFile() {
+			continue
+		}
+		if shortage := book.Shortage(line); shortage != "" {
+			warnings = append(warnings, shortage)
+		}
+		if template := state.Template(line.Ref); template != nil {
+			seconds := min(ptr.Deref(template.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds), math.MaxInt32)
+			if warning := slowDrain(book, limits, line, int(seconds)); warning != "" {
+				warnings = append(warnings, warning)
+			}
+		}
+	}
+	return warnings
+}
+
+// slowDrain estimates a rollout at the ceiling in which every old pod drains for its whole grace period.
+func slowDrain(book *decide.Book, limits []Limit, line *decide.Line, graceSeconds int) string {
+	peak := line.Member.Peak
+	if peak.SurgeAt(peak.Ceiling) == 0 {
+		return "" // with no surge, the workload is not in a hurry to overlap its pods
+	}
+	sparePods, affordablePods := math.MaxInt32, math.MaxInt32
+	for i := range book.Limits {
+		if claim := book.Limits[i].ClaimOf(line.Member); claim != nil {
+			sparePods = min(sparePods, max(0, limits[i].Capacity-limits[i].Planned)/max(1, podCost(line, claim)))
+			affordablePods = min(affordablePods, (limits[i].Capacity-limits[i].Floor)/max(1, claim.FloorCost()))
+		}
+	}
+	// New pods start in the room above the ceiling. Once they are ready, as many old ones
+	// drain, along with those that may be unavailable; each such round makes room for the next.
+	rounds := func(mostPods int) int {
+		room := mostPods - peak.Ceiling
+		each := room + peak.UnavailableAt(peak.Ceiling)
+		return (max(0, peak.Ceiling-room) + each - 1) / each
+	}
+	wait := func(rounds int) time.Duration {
+		return time.Duration(min(rounds*graceSeconds, math.MaxInt32)) * time.Second
+	}
+
+	now := rounds(peak.Pods + sparePods)
+	if now < 2 || wait(now) < slowRollout {
+		return ""
+	}
+	ways := "a shorter terminationGracePeriodSeconds, or a larger maxUnavailable"
+	if most := min(2*peak.Ceiling, peak.Pods+affordablePods); rounds(most) < now {
+		outcome := "no wait"
+		if rounds(most) > 0 {
+			outcome = "up to " + duration.HumanDuration(wait(rounds(most)))
+		}
+		ways = fmt.Sprintf(`the annotation %s: "%d" (%s, but pools may shrink), %s`, v1alpha1.MaxPodsAnnotation, most, outcome, ways)
+	}
+	return fmt.Sprintf("A rollout of %s at %d pods can take %s: new pods wait for old ones to drain, in %d rounds of up to %ds. It is quicker with %s.",
+		line.Ref, peak.Ceiling, duration.HumanDuration(wait(now)), now, graceSeconds, ways)
+}

@@ -1,0 +1,166 @@
+package inventory
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/pager"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/scan"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+var budgetResource = v1alpha1.GroupVersion.WithResource("databasebudgets")
+
+// ErrNotInstalled is returned where the cluster does not serve DatabaseBudgets.
+var ErrNotInstalled = errors.New("this cluster has no DatabaseBudget kind: install poolbudget's chart first")
+
+// Cluster reads from a cluster. It never writes, and never reads a Secret.
+type Cluster struct{ Client dynamic.Interface }
+
+func core(resource string) schema.GroupVersionResource {
+	return corev1.SchemeGroupVersion.WithResource(resource)
+}
+
+// Everything reads all that bears on any budget.
+func (c Cluster) Everything(ctx context.Context) (*Inventory, error) {
+	v := New()
+	budgets, err := c.Budgets(ctx)
+	if err != nil && !errors.Is(err, ErrNotInstalled) {
+		return nil, err
+	}
+	for i := range budgets {
+		v.Budgets[budgets[i].Name] = Budget{DatabaseBudget: &budgets[i]}
+	}
+	if v.Pods, err = c.Pods(ctx, metav1.NamespaceAll, metav1.ListOptions{LabelSelector: v1alpha1.BudgetLabel}); err != nil {
+		return nil, err
+	}
+	return v, errors.Join(c.AddNamespaces(ctx, v), c.AddNodes(ctx, v), c.AddWorkloads(ctx, v, metav1.NamespaceAll))
+}
+
+// AddWorkloads reads a namespace's workloads and autoscalers. It carries on past a kind that it may not read.
+func (c Cluster) AddWorkloads(ctx context.Context, v *Inventory, namespace string) error {
+	var refusals []error
+	for _, kind := range workload.Kinds {
+		err := c.each(ctx, kind.Resource, namespace, metav1.ListOptions{}, func(object *unstructured.Unstructured) error {
+			read, err := kind.Read(object)
+			if err == nil {
+				v.Objects[read.Ref] = Object{Manifest: read}
+			}
+			return err
+		})
+		switch {
+		case apierrors.IsForbidden(err):
+			refusals = append(refusals, err)
+		case err != nil && !apierrors.IsNotFound(err):
+			return err
+		}
+	}
+	return errors.Join(refusals...)
+}
+
+// AddNamespaces reads the namespaces' labels.
+func (c Cluster) AddNamespaces(ctx context.Context, v *Inventory) error {
+	namespaces, err := list[corev1.Namespace](ctx, c, core("namespaces"), "", metav1.ListOptions{})
+	for i := range namespaces {
+		v.Namespaces[namespaces[i].Name] = namespaces[i].Labels
+	}
+	return err
+}
+
+// AddNodes reads the nodes.
+func (c Cluster) AddNodes(ctx context.Context, v *Inventory) error {
+	nodes, err := list[corev1.Node](ctx, c, core("nodes"), "", metav1.ListOptions{})
+	for i := range nodes {
+		v.Nodes[nodes[i].Name] = workload.ReadNode(&nodes[i])
+	}
+	return err
+}
+
+// Budgets lists the budgets by name.
+func (c Cluster) Budgets(ctx context.Context) ([]v1alpha1.DatabaseBudget, error) {
+	budgets, err := list[v1alpha1.DatabaseBudget](ctx, c, budgetResource, "", metav1.ListOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, ErrNotInstalled
+	}
+	return budgets, err
+}
+
+// Budget reads one budget.
+func (c Cluster) Budget(ctx context.Context, name string) (*v1alpha1.DatabaseBudget, error) {
+	return get[v1alpha1.DatabaseBudget](ctx, c, budgetResource, "", name)
+}
+
+// Pod reads one pod.
+func (c Cluster) Pod(ctx context.Context, namespace, name string) (*corev1.Pod, error) {
+	return get[corev1.Pod](ctx, c, core("pods"), namespace, name)
+}
+
+// Pods lists pods.
+func (c Cluster) Pods(ctx context.Context, namespace string, options metav1.ListOptions) ([]corev1.Pod, error) {
+	return list[corev1.Pod](ctx, c, core("pods"), namespace, options)
+}
+
+// Events lists the events that pass a field selector.
+func (c Cluster) Events(ctx context.Context, namespace, fields string) ([]corev1.Event, error) {
+	return list[corev1.Event](ctx, c, core("events"), namespace, metav1.ListOptions{FieldSelector: fields})
+}
+
+// ConfigMaps returns a lookup that reads each ConfigMap once, when a workload refers to it.
+func (c Cluster) ConfigMaps(ctx context.Context) scan.Lookup {
+	known := map[scan.Store]*corev1.ConfigMap{}
+	return func(store scan.Store) (map[string]string, bool) {
+		configMap, tried := known[store]
+		if !tried && store.Kind == scan.ConfigMap {
+			// The report names each one that could not be read.
+			configMap, _ = get[corev1.ConfigMap](ctx, c, core("configmaps"), store.Namespace, store.Name)
+			known[store] = configMap
+		}
+		if configMap == nil {
+			return nil, false
+		}
+		return configMap.Data, true
+	}
+}
+
+func (c Cluster) each(ctx context.Context, resource schema.GroupVersionResource, namespace string, options metav1.ListOptions, visit func(*unstructured.Unstructured) error) error {
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return c.Client.Resource(resource).Namespace(namespace).List(ctx, options)
+	})
+	return pages.EachListItem(ctx, options, func(item runtime.Object) error {
+		object, ok := item.(*unstructured.Unstructured)
+		if !ok {
+			return fmt.Errorf("the list of %s holds a %T", resource.Resource, item)
+		}
+		return visit(object)
+	})
+}
+
+func list[T any](ctx context.Context, c Cluster, resource schema.GroupVersionResource, namespace string, options metav1.ListOptions) ([]T, error) {
+	var items []T
+	err := c.each(ctx, resource, namespace, options, func(object *unstructured.Unstructured) error {
+		var item T
+		err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &item)
+		items = append(items, item)
+		return err
+	})
+	return items, err
+}
+
+func get[T any](ctx context.Context, c Cluster, resource schema.GroupVersionResource, namespace, name string) (*T, error) {
+	object, err := c.Client.Resource(resource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	var item T
+	return &item, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &item)
+}

@@ -1,0 +1,228 @@
+// Package inventory gathers the objects that the plugin reasons about, from
+// files, from a cluster or from both, and hands them to the operator's index.
+package inventory
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/manifest"
+	"github.com/poolbudget/poolbudget/internal/scan"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// Inventory is the state of a cluster, real or as files would make it.
+type Inventory struct {
+	Budgets    map[string]Budget
+	Namespaces map[string]map[string]string
+	Nodes      map[string]*workload.Node
+	// Objects are the workloads and the autoscalers.
+	Objects map[workload.Ref]Object
+	// Pods are a cluster's labelled pods.
+	Pods []corev1.Pod
+
+	stores map[scan.Store]map[string]string
+}
+
+// Budget is a budget and where it was read.
+type Budget struct {
+	*v1alpha1.DatabaseBudget
+	Source manifest.Source
+}
+
+// Object is a workload or an autoscaler, and where it was read.
+type Object struct {
+	workload.Manifest
+	Source manifest.Source
+	// Labelled is set when the object itself, and not only its template, has the budget label.
+	Labelled bool
+}
+
+// InFile reports whether the object came from a file.
+func (o Object) InFile() bool { return o.Source.File != "" }
+
+// New returns an empty inventory.
+func New() *Inventory {
+	return &Inventory{
+		Budgets: map[string]Budget{}, Namespaces: map[string]map[string]string{}, Nodes: map[string]*workload.Node{},
+		Objects: map[workload.Ref]Object{}, stores: map[scan.Store]map[string]string{},
+	}
+}
+
+// Apply lays objects over what is there, as kubectl apply would.
+func (v *Inventory) Apply(objects []manifest.Object) error {
+	var failures []error
+	for _, object := range objects {
+		if err := v.apply(object); err != nil {
+			failures = append(failures, fmt.Errorf("%s: %s: %w", object.Source, object, err))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func (v *Inventory) apply(object manifest.Object) error {
+	groupKind := object.GetObjectKind().GroupVersionKind().GroupKind()
+	if kind := workload.KindOf(groupKind); kind != nil {
+		return v.applyWorkload(kind, object)
+	}
+	switch typed := object.Object.(type) {
+	case *v1alpha1.DatabaseBudget:
+		if old, ok := v.Budgets[typed.Name]; ok {
+			typed.Status = old.Status
+		}
+		v.Budgets[typed.Name] = Budget{typed, object.Source}
+	case *corev1.Namespace:
+		v.Namespaces[typed.Name] = labels.Merge(v.Namespaces[typed.Name], typed.Labels)
+	case *unstructured.Unstructured:
+		switch groupKind.String() {
+		case "Node":
+			var node corev1.Node
+			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(typed.Object, &node); err != nil {
+				return err
+			}
+			v.Nodes[node.Name] = workload.ReadNode(&node)
+		case scan.ConfigMap, scan.Secret:
+			v.stores[scan.Store{Kind: groupKind.Kind, Namespace: typed.GetNamespace(), Name: typed.GetName()}] = entriesOf(typed)
+		default:
+			v.applyForeign(object)
+		}
+	default:
+		v.applyForeign(object)
+	}
+	return nil
+}
+
+func (v *Inventory) applyWorkload(kind *workload.Kind, object manifest.Object) error {
+	read, err := kind.Read(object.Object)
+	if err != nil {
+		return err
+	}
+	if old, ok := v.Objects[read.Ref]; ok {
+		read.UID, read.Created = old.UID, old.Created
+		if leavesReplicasAlone(object) {
+			read.Replicas = old.Replicas
+		}
+	}
+	v.Objects[read.Ref] = Object{read, object.Source, object.GetLabels()[v1alpha1.BudgetLabel] != ""}
+	return nil
+}
+
+func leavesReplicasAlone(object manifest.Object) bool {
+	switch typed := object.Object.(type) {
+	case *appsv1.Deployment:
+		return typed.Spec.Replicas == nil
+	case *appsv1.StatefulSet:
+		return typed.Spec.Replicas == nil
+	case *appsv1.ReplicaSet:
+		return typed.Spec.Replicas == nil
+	case *unstructured.Unstructured:
+		replicas, _, _ := unstructured.NestedFieldNoCopy(typed.Object, "spec", "replicas")
+		return typed.GetKind() == "Rollout" && replicas == nil
+	}
+	return false
+}
+
+// entriesOf leaves out what it cannot decode, such as an encrypted value.
+func entriesOf(store *unstructured.Unstructured) map[string]string {
+	entries := map[string]string{}
+	for _, field := range []string{"data", "stringData"} {
+		values, _ := store.Object[field].(map[string]any)
+		for key, value := range values {
+			text := fmt.Sprint(value)
+			if field != "data" || store.GetKind() != scan.Secret {
+				entries[key] = text
+			} else if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
+				entries[key] = string(decoded)
+			}
+		}
+	}
+	return entries
+}
+
+// Store returns the entries of a ConfigMap or a Secret in the files.
+func (v *Inventory) Store(store scan.Store) (map[string]string, bool) {
+	entries, ok := v.stores[store]
+	return entries, ok
+}
+
+// AssumeNodes has every DaemonSet run on so many nodes.
+func (v *Inventory) AssumeNodes(nodes int) {
+	for _, object := range v.Objects {
+		if object.Placement != nil {
+			object.Placement, object.Replicas = nil, nodes
+		}
+	}
+}
+
+// LacksNodes reports whether the object's pods cannot be counted for want of the cluster's nodes.
+func (v *Inventory) LacksNodes(object Object) bool {
+	return object.Placement != nil && len(v.Nodes) == 0
+}
+
+// Refs lists the objects by namespace, name and kind.
+func (v *Inventory) Refs() []workload.Ref {
+	return slices.SortedFunc(maps.Keys(v.Objects), workload.Ref.Compare)
+}
+
+// Template returns a workload's pod template, even where another object holds it; nil if it has none.
+func (v *Inventory) Template(ref workload.Ref) *corev1.PodTemplateSpec {
+	object, ok := v.Objects[ref]
+	if ok && !object.TemplateFrom.IsZero() {
+		return v.Objects[object.TemplateFrom].Template
+	}
+	return object.Template
+}
+
+// Index puts everything into a new index.
+func (v *Inventory) Index() *demand.Index {
+	index := demand.NewIndex()
+	for _, budget := range v.Budgets {
+		index.SetBudget(budget.DatabaseBudget)
+	}
+	for name, namespaceLabels := range v.Namespaces {
+		index.SetNamespace(name, namespaceLabels)
+	}
+	for name, node := range v.Nodes {
+		index.SetNode(name, node)
+	}
+	for i := range v.Pods {
+		index.PutPod(workload.ReadPod(&v.Pods[i]))
+	}
+	for _, object := range v.Objects {
+		if !object.Unplanned() {
+			index.Put(object.Object)
+		}
+	}
+	return index
+}
+
+// Scannable lists the workloads that can run pods, with their peaks.
+func (v *Inventory) Scannable() []scan.Workload {
+	index := v.Index()
+	var workloads []scan.Workload
+	for ref, object := range v.Objects {
+		if template := v.Template(ref); template != nil && !object.IsPart() {
+			peak := index.PeakOf(object.Object, 0)
+			found := scan.Workload{Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name, PeakPods: int64(peak.Pods), Derivation: peak.String(), Template: template}
+			if v.LacksNodes(object) {
+				found.PeakPods, found.Derivation = 1, "one node is counted; give their number with --nodes"
+			}
+			// A finished Job will open nothing, and its template cannot be changed.
+			if found.PeakPods > 0 || ref.Kind != "Job" {
+				workloads = append(workloads, found)
+			}
+		}
+	}
+	return workloads
+}

@@ -1,0 +1,168 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/forecast"
+	"github.com/poolbudget/poolbudget/internal/inventory"
+	"github.com/poolbudget/poolbudget/internal/terminal"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// Explain says why a workload has its sizes, and why its pods wait. The sizes
+// and the reasons are the operator's own, from the status and the events.
+func Explain(page *terminal.Page, subject *inventory.Subject, now time.Time) {
+	if len(subject.Members) == 0 {
+		page.Heading(terminal.Strong, "%s has not joined a budget", subject.Ref)
+		page.Text(terminal.Plain, `Its pod template has no label %s, so the operator leaves it alone. "kubectl poolbudget scan -n %s" prints what to add.`,
+			v1alpha1.BudgetLabel, subject.Namespace)
+	}
+	for _, member := range subject.Members {
+		membership(page, subject, member)
+	}
+	pods(page, subject.Pods, now)
+	waiting(page, subject.Waiters, now)
+	if subject.Refused != "" {
+		page.Heading(terminal.Bad, "A pod could not be created, %s ago", duration.HumanDuration(now.Sub(subject.RefusedAt)))
+		page.Text(terminal.Plain, "%s", subject.Refused)
+	}
+	if len(subject.Forbidden) > 0 {
+		page.Gap()
+		page.Text(terminal.Faint, "This leaves out what you may not read: some %s.", strings.Join(subject.Forbidden, ", "))
+	}
+}
+
+func membership(page *terminal.Page, subject *inventory.Subject, member *demand.Member) {
+	page.Heading(terminal.Strong, "%s draws on DatabaseBudget %q", member.Ref, member.Budget)
+	field := func(tone terminal.Tone, label, text string) {
+		page.Field(tone, fmt.Sprintf("  %-11s", label+":"), text)
+	}
+	budget := subject.Budgets[member.Budget]
+	var record *v1alpha1.WorkloadStatus
+	if budget != nil {
+		record = budget.Records[member.Ref]
+	}
+
+	// Without the namespace's labels, only the operator can tell whether it is allowed.
+	if member.Problem != nil && (!member.Barred || subject.MayRead("namespaces")) {
+		field(terminal.Bad, "refused", member.Problem.Error())
+	}
+	switch {
+	case record != nil && int(record.PeakPods) != member.Peak.Pods:
+		field(terminal.Plain, "peak", demand.Count(record.PeakPods, "pod"))
+	case member.Object != nil && (member.Object.Placement == nil || subject.MayRead("nodes")):
+		field(terminal.Plain, "peak", demand.Count(member.Peak.Pods, "pod")+": "+member.Peak.String())
+	case subject.MayRead("workloads") && member.Object == nil:
+		field(terminal.Plain, "peak", "none is planned for this kind: its pods draw on a named reserve or on spare capacity")
+	}
+	for i, pool := range poolsOf(member) {
+		if record == nil || i >= len(record.Pools) {
+			field(terminal.Plain, "pool", poolTerms(forecast.PoolOf(pool, 0)))
+			continue
+		}
+		planned := forecast.PoolOf(pool, int(record.Pools[i].Size))
+		planned.Floor, planned.FloorRule = int(record.Pools[i].Floor), record.Pools[i].FloorRule
+		field(terminal.Plain, "pool", poolTerms(planned))
+		field(terminal.Strong, "size", fmt.Sprintf("%d, %s", planned.Size, whyThisSize(budget, member, int(record.PeakPods), planned)))
+	}
+	switch {
+	case budget == nil && subject.MayRead("databasebudgets"):
+		field(terminal.Bad, "budget", "it does not exist, so pods start late and with their smallest pools")
+	case budget != nil:
+		if record != nil {
+			for _, guarantee := range record.Guarantees {
+				field(terminal.Plain, "guarantee", guaranteeText(guarantee))
+			}
+		}
+		if !budget.Enforces() {
+			field(terminal.Caution, "mode", string(budget.Spec.Mode)+": no pod is held back")
+		}
+		if ready := meta.FindStatusCondition(budget.Status.Conditions, v1alpha1.ConditionReady); ready != nil && ready.Status != "True" {
+			field(terminal.Caution, "not Ready", ready.Message)
+		}
+	}
+}
+
+// poolsOf falls back on the declaration, where the budget could not be read.
+func poolsOf(member *demand.Member) []demand.Pool {
+	pools := member.Pools
+	for _, pool := range member.Declaration.Pools {
+		if len(member.Pools) == 0 && member.Declaration.BudgetOf(pool) == member.Budget {
+			pools = append(pools, demand.Pool{Pool: pool, Floor: pool.Min, FloorRule: demand.RuleMin})
+		}
+	}
+	return pools
+}
+
+// whyThisSize names the bound that one more connection would cross.
+func whyThisSize(budget *demand.Budget, member *demand.Member, peakPods int, pool forecast.Pool) string {
+	status, step := &budget.Status, int64(peakPods*pool.Processes)
+	left, of := status.Capacity-status.Planned, "the budget's connections"
+	if i := slices.IndexFunc(status.Poolers, func(p v1alpha1.PoolerStatus) bool { return p.Name == pool.Via }); i >= 0 {
+		left, of = status.Poolers[i].ClientCapacity-status.Poolers[i].ClientPlanned, "the pooler's client slots"
+	}
+	cost := fmt.Sprintf("since one more would cost %s at the peak", demand.Count(step, "connection"))
+	switch {
+	case pool.FloorRule == demand.RuleSize:
+		return "as declared"
+	case pool.Size >= pool.Max:
+		return "its max"
+	case pool.Reserve != "":
+		return "its floor, since nothing divides a reserve"
+	case step > left:
+		return fmt.Sprintf("%s, and %d of %s are spare. The rest is shared by weight: %s.", cost, max(0, left), of, neighbours(status))
+	}
+	var bounds []string
+	for _, quota := range member.Quotas {
+		bounds = append(bounds, fmt.Sprintf("quota %q (max %d)", budget.Spec.Quotas[quota].Name, budget.Spec.Quotas[quota].Max))
+	}
+	if server := budget.Spec.Server; server != nil {
+		bounds = append(bounds, fmt.Sprintf("the %d that spec.server can keep busy", server.UsefulConnections()))
+	}
+	if len(bounds) == 0 || meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionWithinBudget) && pool.Size == pool.Floor {
+		return "its floor, until the workload is admitted in full"
+	}
+	return cost + ", which goes past " + strings.Join(bounds, " or ")
+}
+
+func neighbours(status *v1alpha1.DatabaseBudgetStatus) string {
+	return demand.Count(len(status.Workloads), "workload") + ` in all, which "kubectl poolbudget status" lists`
+}
+
+func pods(page *terminal.Page, all []*workload.Pod, now time.Time) {
+	var rows []terminal.Row
+	for _, pod := range all {
+		if pod.Stopped {
+			continue
+		}
+		var grant []int
+		for _, charge := range pod.Grant {
+			grant = append(grant, charge.Connections)
+		}
+		row := terminal.Row{Cells: []string{pod.Name, "not ready", numbers(pod.Sizes), numbers(grant)}}
+		switch {
+		case pod.Waiting():
+			row.Cells[1], row.Tone = "waiting", terminal.Caution
+		case pod.Terminating():
+			row.Cells[1] = "draining, at most " + duration.HumanDuration(max(0, pod.Deadline.Sub(now)))
+		case pod.Ready:
+			row.Cells[1] = "ready"
+		}
+		if !pod.Gated && pod.Declaration != nil && len(grant) == 0 {
+			row.Notes = []string{"started with no grant, so it counts at its max"}
+		}
+		rows = append(rows, row)
+	}
+	if len(rows) > 0 {
+		page.Table([]string{"POD", "STATE", "POOL SIZE", "GRANT"}, rows)
+		page.Text(terminal.Faint, "A pod keeps the size that it started with.")
+	}
+}

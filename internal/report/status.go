@@ -1,0 +1,177 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/inventory"
+	"github.com/poolbudget/poolbudget/internal/terminal"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// Status reports a budget's status, with the longest of its waiting pods.
+func Status(page *terminal.Page, budget *v1alpha1.DatabaseBudget, waiters []inventory.Waiter, now time.Time) {
+	status := &budget.Status
+	tone, state := terminal.Bad, "is not Ready"
+	if meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady) {
+		tone, state = terminal.Good, "is Ready"
+	}
+	page.Heading(tone, "DatabaseBudget %q %s (mode %s)", budget.Name, state, budget.Spec.Mode)
+	if status.ObservedGeneration < budget.Generation {
+		page.Text(terminal.Caution, "The operator has not seen the latest spec yet. If this lasts, check that it runs.")
+	}
+	if status.ObservedGeneration > 0 {
+		totals(page, status)
+		members(page, status)
+	}
+	waiting(page, waiters, now)
+	if more := int(status.WaitingPods) - len(waiters); more > 0 {
+		page.Item(terminal.Caution, "Waiting, but not listed here: %s.", demand.Count(more, "pod"))
+	}
+	conditions(page, status.Conditions)
+	advice(page, status.Advice)
+}
+
+func totals(page *terminal.Page, status *v1alpha1.DatabaseBudgetStatus) {
+	var rows []terminal.Row
+	add := func(name string, connections int64, meaning string) {
+		rows = append(rows, terminal.Row{Cells: []string{name, fmt.Sprint(connections), terminal.Bar(connections, status.Capacity, barCells), meaning}})
+	}
+	add("Capacity", status.Capacity, "the server's, less the reserves")
+	add("Floor", status.Floor, "at the peaks, smallest pools")
+	add("Planned", status.Planned, "at the peaks, planned pools")
+	add("Held", status.Held, "what live pods may open now")
+	if usage := status.Usage; usage != nil {
+		add("Observed", usage.Connections, fmt.Sprintf("open now: %d active, %d undeclared", usage.Active, usage.Undeclared))
+	}
+	page.Table([]string{"", "CONNECTIONS", "", ""}, rows)
+	for _, reserve := range status.Reserves {
+		page.Item(terminal.Plain, "Reserve %q: %d held.", reserve.Name, reserve.Held)
+	}
+	for _, pooler := range status.Poolers {
+		page.Item(terminal.Plain, "Pooler %q: %d client slots, %d planned, %d held.", pooler.Name, pooler.ClientCapacity, pooler.ClientPlanned, pooler.ClientHeld)
+	}
+	if status.Usage == nil {
+		page.Text(terminal.Faint, "The server's real use is not observed: that takes spec.connection.")
+		return
+	}
+	for _, holder := range status.Usage.UndeclaredHolders {
+		name := strings.TrimPrefix(holder.Namespace+"/"+holder.Name, "/")
+		page.Item(terminal.Caution, "Undeclared: %s %s holds %d.", holder.Kind, name, holder.Connections)
+	}
+}
+
+func members(page *terminal.Page, status *v1alpha1.DatabaseBudgetStatus) {
+	if len(status.Workloads) == 0 {
+		page.Text(terminal.Plain, `No workload has joined. "kubectl poolbudget scan" prints what to add.`)
+		return
+	}
+	header := []string{"WORKLOAD", "PEAK", "POOL SIZE", "GUARANTEE"}
+	observed := map[workload.Ref]int64{}
+	if status.Usage != nil {
+		header = append(header, "OBSERVED")
+		for _, holder := range status.Usage.Holders {
+			observed[workload.Ref{Kind: holder.Kind, Namespace: holder.Namespace, Name: holder.Name}] = holder.Connections
+		}
+	}
+	var rows []terminal.Row
+	for _, record := range status.Workloads {
+		ref := workload.Ref{Kind: record.Kind, Namespace: record.Namespace, Name: record.Name}
+		var sizes []int64
+		for _, pool := range record.Pools {
+			sizes = append(sizes, pool.Size)
+		}
+		row := terminal.Row{Cells: []string{ref.String(), fmt.Sprint(record.PeakPods), numbers(sizes), "-", "-"}[:len(header)]}
+		if connections, ok := observed[ref]; ok {
+			row.Cells[4] = fmt.Sprint(connections)
+		}
+		for _, guarantee := range record.Guarantees {
+			if guarantee.Pooler == "" {
+				row.Cells[3] = fmt.Sprintf("%d × %d", guarantee.Pods, guarantee.Connections)
+			}
+			if guarantee.Pooler != "" || guarantee.Rising {
+				row.Notes = append(row.Notes, "guaranteed "+guaranteeText(guarantee))
+			}
+		}
+		if record.Adopting {
+			row.Notes = append(row.Notes, "still has pods from before it joined; they count at max")
+		}
+		rows = append(rows, row)
+	}
+	page.Table(header, rows)
+}
+
+func guaranteeText(guarantee v1alpha1.Guarantee) string {
+	text := demand.Count(guarantee.Pods, "pod") + " × " + demand.Count(guarantee.Connections, "connection")
+	if guarantee.Pooler != "" {
+		text += fmt.Sprintf(" to pooler %q", guarantee.Pooler)
+	}
+	if guarantee.Rising {
+		text += ", and waits for room for more"
+	}
+	return text
+}
+
+func waiting(page *terminal.Page, waiters []inventory.Waiter, now time.Time) {
+	if len(waiters) > 0 {
+		page.Heading(terminal.Strong, "Waiting pods")
+	}
+	const unknown = `No event says why. If the operator is down, "kubectl poolbudget release" lets it start.`
+	for i, waiter := range waiters {
+		reason := cmp.Or(waiter.Reason, unknown)
+		if i > 0 && waiter.Reason == waiters[i-1].Reason {
+			reason = "The same."
+		}
+		page.Item(terminal.Plain, "%s/%s, for %s: %s", waiter.Namespace, waiter.Name, duration.HumanDuration(now.Sub(time.Unix(waiter.Created, 0))), reason)
+	}
+}
+
+func conditions(page *terminal.Page, all []metav1.Condition) {
+	if len(all) > 0 {
+		page.Heading(terminal.Strong, "Conditions")
+	}
+	var said []string
+	for _, condition := range all {
+		abnormal := condition.Type == v1alpha1.ConditionReconciling || condition.Type == v1alpha1.ConditionStalled
+		tone := terminal.Plain
+		if abnormal == (condition.Status == metav1.ConditionTrue) {
+			tone = terminal.Caution
+		}
+		text := fmt.Sprintf("%s is %s (%s)", condition.Type, condition.Status, condition.Reason)
+		if condition.Message != "" && !slices.Contains(said, condition.Message) {
+			text, said = text+": "+condition.Message, append(said, condition.Message)
+		}
+		page.Item(tone, "%s", text)
+	}
+}
+
+func advice(page *terminal.Page, all []v1alpha1.Advice) {
+	if len(all) > 0 {
+		page.Heading(terminal.Strong, "Advice")
+	}
+	for _, item := range all {
+		page.Item(terminal.Plain, "%s: %s %s", strings.TrimSuffix(item.Code+", "+item.Subject, ", "), item.Evidence, item.Fix)
+	}
+}
+
+// numbers lists a workload's pool sizes in one cell.
+func numbers[N int | int64](sizes []N) string {
+	const shown = 4
+	var texts []string
+	for _, size := range sizes[:min(shown, len(sizes))] {
+		texts = append(texts, fmt.Sprint(size))
+	}
+	if len(sizes) > shown {
+		texts = append(texts, "…")
+	}
+	return cmp.Or(strings.Join(texts, ", "), "-")
+}
