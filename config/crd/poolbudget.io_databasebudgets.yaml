@@ -976,7 +976,7 @@ spec:
                 type: object
               waitingPods:
                 description: waitingPods is the number of pods held at the gate.
-                format: int32
+                format: int64
                 type: integer
               workloads:
                 description: workloads are the members of the budget, by namespace,

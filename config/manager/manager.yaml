@@ -211,6 +211,7 @@ spec:
         - --webhook-port=9443
         - --metrics-bind-address=:8080
         - --health-probe-bind-address=:8081
+        - --cert-dir=/certificate
         env:
         - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
         - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
@@ -229,3 +230,7 @@ spec:
         lifecycle:
           # It goes on serving until every API server has stopped sending to it.
           preStop: {sleep: {seconds: 5}}
+        volumeMounts:
+        - {name: certificate, mountPath: /certificate}
+      volumes:
+      - {name: certificate, emptyDir: {sizeLimit: 1Mi}}

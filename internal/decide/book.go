@@ -164,7 +164,8 @@ func (b *Book) entry(line *Line, name workload.Account, quotas []int) *entry {
 	if e := line.entryIn(a); e != nil {
 		return e
 	}
-	e := &entry{line: line, account: a}
+	// One that is started after the account has admitted asks for no guarantee.
+	e := &entry{line: line, account: a, Entry: ledger.Entry{Admitted: true}}
 	if a == b.accounts[0] {
 		e.Quotas = quotas
 	}

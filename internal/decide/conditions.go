@@ -175,3 +175,11 @@ func (b *Book) Shortage(line *Line) string {
 	}
 	return ""
 }
+
+// Overdraft says by how much pods may hold more than there is, and what ends that; empty if they may not.
+func (b *Book) Overdraft() string {
+	if t := b.overdraft(); t != nil {
+		return t.message
+	}
+	return ""
+}

@@ -88,8 +88,8 @@ func (d *Decider) Unresolved(name string) *v1alpha1.DatabaseBudgetStatus {
 	return d.memory(name).recording
 }
 
-// Rejected notes that the write will never land.
-func (d *Decider) Rejected(name string) {
+// Resolved notes that the write has landed, and shows in the index, or never will.
+func (d *Decider) Resolved(name string) {
 	m := d.memory(name)
 	m.recording, m.records = nil, nil
 }

@@ -70,8 +70,10 @@ type health struct {
 	changing bool
 	starting bool
 	// stuck is a pod that should have been ready long ago.
-	stuck   *workload.Pod
-	refused string
+	stuck *workload.Pod
+	// unreplaced is set while the last eviction has left it a ready pod short.
+	unreplaced bool
+	refused    string
 }
 
 func (b *Book) healthOf(line *Line, m *memory) health {
@@ -95,9 +97,7 @@ func (b *Book) healthOf(line *Line, m *memory) health {
 	if line.Member != nil {
 		replicas := line.Member.Peak.Replicas
 		h.changing = h.changing || line.waiting == 0 && h.staying < replicas
-		if h.ready < min(m.owed[line.Ref], replicas) && m.turn == nil {
-			h.refused = "the last pod evicted from its workload has no ready replacement"
-		}
+		h.unreplaced = m.turn == nil && h.ready < min(m.owed[line.Ref], replicas)
 	}
 	return h
 }
@@ -116,6 +116,8 @@ func (b *Book) hindranceOf(pod *Holding, line *Line, h health) hindrance {
 		return hindrance{passing: true}
 	case !b.replaceable(pod, line, h):
 		return hindrance{lasting: "its replacement could not start"}
+	case h.unreplaced:
+		return hindrance{lasting: "the last pod evicted from its workload has no ready replacement"}
 	case h.refused != "":
 		return hindrance{lasting: h.refused}
 	case !pod.Ready:

@@ -43,6 +43,9 @@ func (p *pass) offer(name string, pod *workload.Pod) (*offer, *wait) {
 	}
 	line := book.lineOf(p.index, pod.Owner)
 	o := &offer{book: book, line: line, terms: book.terms(p.index, line, pod.Declaration)}
+	if !book.Budget.Injects() {
+		return o, nil // the pod keeps its own sizes, so it counts at its largest
+	}
 	if wait := p.awaitFacts(o, pod); wait != nil {
 		return nil, wait
 	}
@@ -93,9 +96,6 @@ func (p *pass) awaitFacts(o *offer, pod *workload.Pod) *wait {
 
 func (p *pass) offerPart(o *offer, claim *demand.Claim) (offerPart, *wait) {
 	e := o.book.entry(o.line, claim.Account, o.terms.Quotas)
-	if e.claim == nil && e.Recording.Pods == 0 {
-		e.Admitted = true // an entry that was started just now, and asks for no guarantee
-	}
 	smallest, floors := o.terms.Sizes(claim, smallestSize), o.terms.Sizes(claim, floorSize)
 	wanted := floors
 	if claim == e.claim && claim.Peak > 0 {

@@ -34,6 +34,7 @@ type Index struct {
 	changed  map[string]struct{}
 
 	pods       map[types.UID]*workload.Pod
+	waiting    int
 	podGroups  map[string]map[workload.Ref]PodGroup
 	strays     map[workload.Ref][]*workload.Pod
 	unsurveyed map[workload.Ref]struct{}

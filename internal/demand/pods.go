@@ -39,6 +39,9 @@ func (x *Index) AssumePod(pod *workload.Pod) {
 		x.ungroup(old)
 	}
 	x.pods[pod.UID] = pod
+	if pod.Waiting() {
+		x.waiting++
+	}
 	for _, budget := range budgetsOf(pod) {
 		if x.podGroups[budget] == nil {
 			x.podGroups[budget] = map[workload.Ref]PodGroup{}
@@ -64,7 +67,13 @@ func (x *Index) DeletePod(uid types.UID) {
 	}
 }
 
+// Waiting is the number of pods at the gate.
+func (x *Index) Waiting() int { return x.waiting }
+
 func (x *Index) ungroup(pod *workload.Pod) {
+	if pod.Waiting() {
+		x.waiting--
+	}
 	for _, budget := range budgetsOf(pod) {
 		groups := x.podGroups[budget]
 		if delete(groups[pod.Owner], pod.UID); len(groups[pod.Owner]) == 0 {

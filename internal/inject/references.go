@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/poolbudget/poolbudget/internal/driver"
 )
 
@@ -22,6 +24,13 @@ const (
 
 // SizeVariable is the variable that holds the size of the pool at this index.
 func SizeVariable(pool int) string { return reservedPrefix + "SIZE_" + strconv.Itoa(pool) }
+
+// Injected reports whether any container has been through Env.
+func Injected(spec *corev1.PodSpec) bool {
+	return slices.ContainsFunc(slices.Concat(spec.InitContainers, spec.Containers), func(c corev1.Container) bool {
+		return slices.ContainsFunc(c.Env, func(v corev1.EnvVar) bool { return strings.HasPrefix(v.Name, reservedPrefix) })
+	})
+}
 
 // referencePattern follows the kubelet, for which "$$" is a dollar sign that starts
 // nothing. It also takes in a "$(" that is never closed, so that no text is scanned twice.

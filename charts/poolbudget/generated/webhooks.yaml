@@ -1,0 +1,221 @@
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: poolbudget
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: poolbudget-webhook
+      namespace: poolbudget-system
+      path: /mutate-pods
+  failurePolicy: Fail
+  name: pods.poolbudget.io
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - poolbudget-system
+      - kube-system
+  objectSelector:
+    matchExpressions:
+    - key: poolbudget.io/budget
+      operator: Exists
+  reinvocationPolicy: IfNeeded
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: None
+  timeoutSeconds: 5
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: poolbudget
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: poolbudget-webhook
+      namespace: poolbudget-system
+      path: /validate-workloads
+  failurePolicy: Ignore
+  name: autoscalers.poolbudget.io
+  rules:
+  - apiGroups:
+    - autoscaling
+    apiVersions:
+    - v2
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - horizontalpodautoscalers
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 5
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: poolbudget-webhook
+      namespace: poolbudget-system
+      path: /validate-budgets
+  failurePolicy: Ignore
+  name: budgets.poolbudget.io
+  rules:
+  - apiGroups:
+    - poolbudget.io
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - databasebudgets
+  sideEffects: None
+  timeoutSeconds: 5
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: poolbudget-webhook
+      namespace: poolbudget-system
+      path: /validate-workloads
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: object.spec.jobTemplate.spec.template.?metadata.?labels[?'poolbudget.io/budget'].hasValue()
+    name: labelled
+  name: cronjobs.poolbudget.io
+  rules:
+  - apiGroups:
+    - batch
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - cronjobs
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 5
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: poolbudget-webhook
+      namespace: poolbudget-system
+      path: /validate-workloads
+  failurePolicy: Ignore
+  name: custom.poolbudget.io
+  rules:
+  - apiGroups:
+    - keda.sh
+    - argoproj.io
+    - postgresql.cnpg.io
+    apiVersions:
+    - v1alpha1
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - scaledobjects
+    - scaledjobs
+    - rollouts
+    - poolers
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 5
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: poolbudget-webhook
+      namespace: poolbudget-system
+      path: /validate-workloads
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: object.spec.template.?metadata.?labels[?'poolbudget.io/budget'].hasValue()
+      && !object.metadata.?ownerReferences.orValue([]).exists(o, o.kind in ['Deployment',
+      'Rollout', 'CronJob', 'ScaledJob'])
+    name: labelled-and-on-its-own
+  name: parts.poolbudget.io
+  rules:
+  - apiGroups:
+    - apps
+    - batch
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - replicasets
+    - jobs
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 5
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: poolbudget-webhook
+      namespace: poolbudget-system
+      path: /validate-workloads
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: object.?spec.?replicas.orValue(0) > oldObject.?spec.?replicas.orValue(0)
+    name: scales-up
+  name: scale.poolbudget.io
+  rules:
+  - apiGroups:
+    - apps
+    - argoproj.io
+    - postgresql.cnpg.io
+    apiVersions:
+    - v1
+    - v1alpha1
+    operations:
+    - UPDATE
+    resources:
+    - deployments/scale
+    - statefulsets/scale
+    - replicasets/scale
+    - rollouts/scale
+    - poolers/scale
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 5
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: poolbudget-webhook
+      namespace: poolbudget-system
+      path: /validate-workloads
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: object.spec.template.?metadata.?labels[?'poolbudget.io/budget'].hasValue()
+    name: labelled
+  name: workloads.poolbudget.io
+  rules:
+  - apiGroups:
+    - apps
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - deployments
+    - statefulsets
+    - daemonsets
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 5

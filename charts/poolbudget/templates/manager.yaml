@@ -51,9 +51,9 @@ spec:
         {{- with .Values.databaseNamespaces }}
         - --database-namespaces={{ join "," . }}
         {{- end }}
+        - --cert-dir=/certificate
         {{- if .Values.certManager.enabled }}
         - --manage-certificates=false
-        - --cert-dir=/certificate
         {{- end }}
         {{- range .Values.extraArgs }}
         - {{ quote . }}
@@ -76,12 +76,14 @@ spec:
         lifecycle:
           # It goes on serving until every API server has stopped sending to it.
           preStop: {sleep: {seconds: 5}}
-        {{- if .Values.certManager.enabled }}
         volumeMounts:
-        - {name: certificate, mountPath: /certificate, readOnly: true}
+        - {name: certificate, mountPath: /certificate}
       volumes:
+      {{- if .Values.certManager.enabled }}
       - {name: certificate, secret: {secretName: poolbudget-webhook-cert}}
-        {{- end }}
+      {{- else }}
+      - {name: certificate, emptyDir: {sizeLimit: 1Mi}}
+      {{- end }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

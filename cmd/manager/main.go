@@ -1,0 +1,88 @@
+// Command manager is the poolbudget operator. "manager release" is its uninstall hook.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+
+	"github.com/poolbudget/poolbudget/internal/release"
+	"github.com/poolbudget/poolbudget/internal/version"
+)
+
+type options struct {
+	namespace, podName           string
+	webhookPort                  int
+	certDir                      string
+	manageCertificates           bool
+	metricsAddress, probeAddress string
+	pprofAddress                 string
+	databaseNamespaces           []string
+}
+
+func main() {
+	o := options{podName: os.Getenv("POD_NAME")}
+	var level slog.Level
+	flag.StringVar(&o.namespace, "namespace", os.Getenv("POD_NAMESPACE"), "The operator's own namespace.")
+	flag.IntVar(&o.webhookPort, "webhook-port", 9443, "The port of the admission webhooks.")
+	flag.StringVar(&o.certDir, "cert-dir", os.TempDir(), "The folder with tls.crt and tls.key; with --manage-certificates, any writable one.")
+	flag.BoolVar(&o.manageCertificates, "manage-certificates", true, "Issue and renew the webhooks' certificate.")
+	flag.StringVar(&o.metricsAddress, "metrics-bind-address", ":8080", "The address of /metrics; 0 turns it off.")
+	flag.StringVar(&o.probeAddress, "health-probe-bind-address", ":8081", "The address of /healthz and /readyz.")
+	flag.StringVar(&o.pprofAddress, "pprof-bind-address", "", "The address of /debug/pprof; off by default.")
+	flag.Func("database-namespaces", "Further namespaces, separated by commas, where Secrets may be read and ConfigMaps written.", func(list string) error {
+		o.databaseNamespaces = strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
+		return nil
+	})
+	flag.TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error.")
+	showVersion := flag.Bool("version", false, "Print the version.")
+	flag.Parse()
+	if *showVersion {
+		fmt.Println(version.Version)
+		return
+	}
+
+	logger := logr.FromSlogHandler(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+	log.SetLogger(logger)
+	klog.SetLogger(logger)
+	if err := run(signals.SetupSignalHandler(), o, flag.Args()); err != nil {
+		logger.Error(err, "Stopping")
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, o options, arguments []string) error {
+	restConfig, err := config.GetConfig()
+	if err != nil {
+		return err
+	}
+	// The API server's priority and fairness limits the operator; a limit here would only delay pods.
+	restConfig.QPS = -1
+	restConfig.UserAgent = "poolbudget/" + version.Version
+
+	switch command := strings.Join(arguments, " "); {
+	case command == "release":
+		clientset, err := kubernetes.NewForConfig(restConfig)
+		if err != nil {
+			return err
+		}
+		return release.Run(ctx, clientset, os.Stdout)
+	case command != "":
+		return fmt.Errorf("unknown command %q: give flags alone, or release", command)
+	case o.namespace == "":
+		return errors.New("the operator's namespace is unknown: give --namespace, or set POD_NAMESPACE")
+	}
+	log.Log.Info("Starting poolbudget", "version", version.Version)
+	return operate(ctx, restConfig, o)
+}

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/controllers/certificates"
+	"github.com/poolbudget/poolbudget/controllers/cluster"
+	"github.com/poolbudget/poolbudget/controllers/gate"
+	"github.com/poolbudget/poolbudget/controllers/webhooks"
+)
+
+// operate wires the controllers together and runs them until ctx ends.
+func operate(ctx context.Context, restConfig *rest.Config, o options) error {
+	if err := v1alpha1.AddToScheme(scheme.Scheme); err != nil {
+		return err
+	}
+	lease, err := gate.NewLease(restConfig, o.namespace, o.podName)
+	if err != nil {
+		return err
+	}
+	mgr, err := newManager(restConfig, o, lease)
+	if err != nil {
+		return err
+	}
+	watcher, err := client.NewWithWatch(restConfig, client.Options{HTTPClient: mgr.GetHTTPClient(), Mapper: mgr.GetRESTMapper()})
+	if err != nil {
+		return err
+	}
+
+	cache := cluster.New(watcher)
+	webhooks.Setup(mgr, cache, o.namespace)
+	if _, err := gate.Setup(mgr, cache, lease); err != nil {
+		return err
+	}
+	if err := errors.Join(
+		mgr.Add(cache),
+		mgr.AddHealthzCheck("ping", healthz.Ping),
+		mgr.AddReadyzCheck("cache", cache.Ready),
+		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
+	); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+func newManager(restConfig *rest.Config, o options, lease *gate.Lease) (manager.Manager, error) {
+	keeper := &certificates.Keeper{Namespace: o.namespace, Folder: o.certDir}
+	serving := webhook.Options{Port: o.webhookPort, CertDir: o.certDir}
+	if o.manageCertificates {
+		serving.TLSOpts = []func(*tls.Config){keeper.ConfigureTLS}
+	}
+	mgr, err := manager.New(restConfig, manager.Options{
+		Cache: keeper.CacheOptions(),
+		// The manager's client reads from the API server: the cluster package is the only cache of users' objects.
+		NewClient: func(config *rest.Config, options client.Options) (client.Client, error) {
+			options.Cache = nil
+			return client.New(config, options)
+		},
+		WebhookServer:          webhook.NewServer(serving),
+		Metrics:                metricsserver.Options{BindAddress: o.metricsAddress},
+		HealthProbeBindAddress: o.probeAddress,
+		PprofBindAddress:       o.pprofAddress,
+
+		LeaderElection:                      true,
+		LeaderElectionID:                    "poolbudget",
+		LeaderElectionResourceLockInterface: lease,
+		LeaderElectionReleaseOnCancel:       true,
+		LeaseDuration:                       ptr.To(gate.LeaseDuration),
+		RenewDeadline:                       ptr.To(gate.RenewDeadline),
+		RetryPeriod:                         ptr.To(gate.RetryPeriod),
+	})
+	if err != nil || !o.manageCertificates {
+		return mgr, err
+	}
+	return mgr, keeper.Setup(mgr)
+}

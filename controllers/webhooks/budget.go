@@ -1,0 +1,41 @@
+package webhooks
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/controllers/cluster"
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/verdict"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// +kubebuilder:webhook:name=budgets.poolbudget.io,path=/validate-budgets,mutating=false,failurePolicy=ignore,sideEffects=None,timeoutSeconds=5,groups=poolbudget.io,versions=v1alpha1,resources=databasebudgets,verbs=create;update,admissionReviewVersions=v1,serviceName=poolbudget-webhook,serviceNamespace=poolbudget-system
+
+type budgetWebhook struct{ cache *cluster.Cache }
+
+func (w *budgetWebhook) Handle(ctx context.Context, request admission.Request) admission.Response {
+	var budget, old v1alpha1.DatabaseBudget
+	if err := json.Unmarshal(request.Object.Raw, &budget); err != nil {
+		return unreadable(err)
+	}
+	if json.Unmarshal(request.OldObject.Raw, &old) == nil {
+		if equality.Semantic.DeepEqual(&old.Spec, &budget.Spec) {
+			return admission.Allowed("")
+		}
+		// The change is judged against the spec that it replaces, if the watch brings that in time.
+		_ = w.cache.Await(ctx, func(index *demand.Index) bool {
+			known := index.Budget(old.Name)
+			return known != nil && workload.ParseVersion(known.ResourceVersion) >= workload.ParseVersion(old.ResourceVersion)
+		})
+	}
+	return respond(confirmed(ctx, func() (v verdict.Verdict) {
+		w.cache.With(func(index *demand.Index) { v = verdict.Budget(index, &budget, time.Now()) })
+		return v
+	}))
+}

@@ -1,0 +1,71 @@
+package webhooks
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"strconv"
+
+	"gomodules.xyz/jsonpatch/v2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/controllers/cluster"
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/inject"
+	"github.com/poolbudget/poolbudget/internal/verdict"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// The one webhook that fails closed, and only for labelled pods that neither the operator nor the cluster needs.
+// +kubebuilder:webhook:name=pods.poolbudget.io,path=/mutate-pods,mutating=true,failurePolicy=fail,sideEffects=None,reinvocationPolicy=IfNeeded,timeoutSeconds=5,groups="",versions=v1,resources=pods,verbs=create,admissionReviewVersions=v1,serviceName=poolbudget-webhook,serviceNamespace=poolbudget-system,patch=`{"objectSelector":{"matchExpressions":[{"key":"poolbudget.io/budget","operator":"Exists"}]},"namespaceSelector":{"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["poolbudget-system","kube-system"]}]}}`
+
+type podWebhook struct{ cache *cluster.Cache }
+
+func (w *podWebhook) Handle(ctx context.Context, request admission.Request) admission.Response {
+	var pod corev1.Pod
+	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
+		return admission.Errored(http.StatusBadRequest, err)
+	}
+	pod.Namespace = request.Namespace
+	if declaration := workload.Declare(pod.Labels, pod.Annotations); declaration != nil {
+		w.cache.AwaitBudgets(ctx, declaration.Budgets)
+	}
+	injection, v := verdict.Pod(&pod, w.cache.Budget)
+	response := respond(v)
+	if response.Allowed {
+		response.Patches = patchesFor(&pod, injection)
+	}
+	return response
+}
+
+// patchesFor names only what changes, so that fields newer than this operator are left as they are.
+func patchesFor(pod *corev1.Pod, injection verdict.Injection) (patches []jsonpatch.Operation) {
+	set := func(path string, value any) { patches = append(patches, jsonpatch.NewOperation("add", path, value)) }
+
+	annotations := maps.Clone(pod.Annotations)
+	delete(annotations, v1alpha1.GrantAnnotation)
+	for _, target := range injection.Targets {
+		// The floor, so that a gate removed by hand still gives a valid pod.
+		annotations[v1alpha1.SizeAnnotation(target.Index)] = strconv.Itoa(demand.SmallestSize(target.Pool))
+	}
+	if !maps.Equal(annotations, pod.Annotations) {
+		set("/metadata/annotations", annotations)
+	}
+	if injection.Gate && !workload.HasGate(&pod.Spec) {
+		set("/spec/schedulingGates", append(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: v1alpha1.SchedulingGate}))
+	}
+	injectInto := func(field string, containers []corev1.Container) {
+		for i := range containers {
+			if env, changed := inject.Env(&containers[i], injection.Targets); changed {
+				set(fmt.Sprintf("/spec/%s/%d/env", field, i), env)
+			}
+		}
+	}
+	injectInto("initContainers", pod.Spec.InitContainers)
+	injectInto("containers", pod.Spec.Containers)
+	return patches
+}

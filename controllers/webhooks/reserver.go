@@ -1,0 +1,150 @@
+package webhooks
+
+import (
+	"context"
+	"encoding/json"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/poolbudget/poolbudget/controllers/cluster"
+	"github.com/poolbudget/poolbudget/internal/verdict"
+)
+
+// +kubebuilder:rbac:groups="",resources=configmaps,verbs=create,namespace=poolbudget-system
+// +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;update,resourceNames=poolbudget-reservations,namespace=poolbudget-system
+
+const (
+	reservationsName = "poolbudget-reservations"
+	reservationsKey  = "reservations.json"
+	// reservePatience leaves time to answer before the API server stops waiting.
+	reservePatience = 3 * time.Second
+)
+
+// reserver judges changes against the reservations that all replicas share in
+// one small ConfigMap. Requests that arrive during a write share the next one.
+type reserver struct {
+	cache  *cluster.Cache
+	reader client.Reader
+	writer client.Writer
+	name   client.ObjectKey
+
+	mutex   sync.Mutex
+	queue   []ticket
+	serving bool
+
+	// The ConfigMap as last read or written, used by one goroutine at a time.
+	stored       *corev1.ConfigMap
+	reservations *verdict.Reservations
+}
+
+type ticket struct {
+	request verdict.Request
+	answer  chan verdict.Verdict
+}
+
+func newReserver(cache *cluster.Cache, reader client.Reader, writer client.Writer, namespace string) *reserver {
+	return &reserver{
+		cache: cache, reader: reader, writer: writer, name: client.ObjectKey{Namespace: namespace, Name: reservationsName},
+		reservations: &verdict.Reservations{},
+	}
+}
+
+func (r *reserver) judge(ctx context.Context, request verdict.Request) verdict.Verdict {
+	answer := make(chan verdict.Verdict, 1)
+	r.mutex.Lock()
+	r.queue = append(r.queue, ticket{request, answer})
+	if !r.serving {
+		r.serving = true
+		go r.serve(context.WithoutCancel(ctx))
+	}
+	r.mutex.Unlock()
+	return <-answer
+}
+
+func (r *reserver) serve(ctx context.Context) {
+	for {
+		r.mutex.Lock()
+		batch := r.queue
+		r.queue, r.serving = nil, len(batch) > 0
+		r.mutex.Unlock()
+		if len(batch) == 0 {
+			return
+		}
+		requests := make([]verdict.Request, len(batch))
+		for i := range batch {
+			requests[i] = batch[i].request
+		}
+		for i, v := range r.settle(ctx, requests) {
+			batch[i].answer <- v
+		}
+	}
+}
+
+// settle judges on the last known reservations, and then proves that those
+// were current: by writing over them, or where nothing is to be written, by reading them.
+func (r *reserver) settle(ctx context.Context, requests []verdict.Request) []verdict.Verdict {
+	ctx, cancel := context.WithTimeout(ctx, reservePatience)
+	defer cancel()
+	for current := false; ; current = true {
+		verdicts, next := r.cache.Judge(ctx, r.reservations, requests)
+		var err error
+		outdated := r.stored == nil
+		if next != nil && !outdated {
+			err = r.write(ctx, next)
+			if outdated = apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err); err == nil {
+				return verdicts
+			}
+		}
+		if outdated || next == nil && !current {
+			var changed bool
+			changed, err = r.read(ctx)
+			outdated = outdated || changed
+		}
+		if err != nil {
+			// Admission fails open, and this replica's own view is still worth more than nothing.
+			log.FromContext(ctx).Error(err, "Judging changes without reserving them")
+			return verdicts
+		}
+		if !outdated {
+			return verdicts
+		}
+	}
+}
+
+func (r *reserver) read(ctx context.Context) (changed bool, err error) {
+	stored := &corev1.ConfigMap{}
+	if err := r.reader.Get(ctx, r.name, stored); client.IgnoreNotFound(err) != nil {
+		return false, err
+	}
+	if r.stored != nil && r.stored.ResourceVersion == stored.ResourceVersion {
+		return false, nil
+	}
+	r.stored, r.reservations = stored, &verdict.Reservations{}
+	if json.Unmarshal([]byte(stored.Data[reservationsKey]), r.reservations) != nil {
+		r.reservations = &verdict.Reservations{} // the next write replaces it, and nothing in it outlives seconds
+	}
+	return true, nil
+}
+
+func (r *reserver) write(ctx context.Context, next *verdict.Reservations) error {
+	text, err := json.Marshal(next)
+	if err != nil {
+		return err
+	}
+	stored := &corev1.ConfigMap{Data: map[string]string{reservationsKey: string(text)}}
+	stored.Namespace, stored.Name, stored.ResourceVersion = r.name.Namespace, r.name.Name, r.stored.ResourceVersion
+	if stored.ResourceVersion == "" {
+		err = r.writer.Create(ctx, stored)
+	} else {
+		err = r.writer.Update(ctx, stored)
+	}
+	if err == nil {
+		r.stored, r.reservations = stored, next
+	}
+	return err
+}

@@ -1,0 +1,56 @@
+// Package webhooks answers the API server's admission requests: it reads, asks
+// package verdict, and replies.
+package webhooks
+
+import (
+	"net/http"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/poolbudget/poolbudget/controllers/cluster"
+	"github.com/poolbudget/poolbudget/internal/verdict"
+)
+
+// +kubebuilder:webhookconfiguration:mutating=true,name=poolbudget
+// +kubebuilder:webhookconfiguration:mutating=false,name=poolbudget
+
+// Setup registers the webhooks. namespace is the operator's own.
+func Setup(mgr manager.Manager, cache *cluster.Cache, namespace string) {
+	workloads := &workloadWebhook{
+		cache:    cache,
+		reserver: newReserver(cache, mgr.GetAPIReader(), mgr.GetClient(), namespace),
+		exempt:   []string{namespace, metav1.NamespaceSystem},
+	}
+	for path, handler := range map[string]admission.Handler{
+		"/mutate-pods":        &podWebhook{cache},
+		"/validate-workloads": workloads,
+		"/validate-budgets":   &budgetWebhook{cache},
+	} {
+		mgr.GetWebhookServer().Register(path, onceSynced(cache, &admission.Webhook{Handler: handler}))
+	}
+}
+
+// onceSynced holds requests back until the cluster has been listed: a verdict on part of it would be wrong.
+func onceSynced(cache *cluster.Cache, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case <-cache.Synced():
+			next.ServeHTTP(w, r)
+		case <-r.Context().Done():
+		}
+	})
+}
+
+func respond(v verdict.Verdict) admission.Response {
+	if v.Refused() {
+		return admission.Denied(v.Refusal).WithWarnings(v.Warnings...)
+	}
+	return admission.Allowed("").WithWarnings(v.Warnings...)
+}
+
+// unreadable passes what a validating webhook cannot read, as its failure policy would.
+func unreadable(err error) admission.Response {
+	return admission.Allowed("").WithWarnings("poolbudget could not check this change: " + err.Error())
+}

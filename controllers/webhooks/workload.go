@@ -1,0 +1,124 @@
+package webhooks
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/poolbudget/poolbudget/controllers/cluster"
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/verdict"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// These fail open, since the gate stands behind them. The match conditions keep
+// away unlabelled templates, what controllers create for a workload, and scale-downs.
+// +kubebuilder:webhook:name=workloads.poolbudget.io,path=/validate-workloads,mutating=false,failurePolicy=ignore,sideEffects=NoneOnDryRun,timeoutSeconds=5,groups=apps,versions=v1,resources=deployments;statefulsets;daemonsets,verbs=create;update,admissionReviewVersions=v1,serviceName=poolbudget-webhook,serviceNamespace=poolbudget-system,patch=`{"matchConditions":[{"name":"labelled","expression":"object.spec.template.?metadata.?labels[?'poolbudget.io/budget'].hasValue()"}]}`
+// +kubebuilder:webhook:name=parts.poolbudget.io,path=/validate-workloads,mutating=false,failurePolicy=ignore,sideEffects=NoneOnDryRun,timeoutSeconds=5,groups=apps;batch,versions=v1,resources=replicasets;jobs,verbs=create;update,admissionReviewVersions=v1,serviceName=poolbudget-webhook,serviceNamespace=poolbudget-system,patch=`{"matchConditions":[{"name":"labelled-and-on-its-own","expression":"object.spec.template.?metadata.?labels[?'poolbudget.io/budget'].hasValue() && !object.metadata.?ownerReferences.orValue([]).exists(o, o.kind in ['Deployment', 'Rollout', 'CronJob', 'ScaledJob'])"}]}`
+// +kubebuilder:webhook:name=cronjobs.poolbudget.io,path=/validate-workloads,mutating=false,failurePolicy=ignore,sideEffects=NoneOnDryRun,timeoutSeconds=5,groups=batch,versions=v1,resources=cronjobs,verbs=create;update,admissionReviewVersions=v1,serviceName=poolbudget-webhook,serviceNamespace=poolbudget-system,patch=`{"matchConditions":[{"name":"labelled","expression":"object.spec.jobTemplate.spec.template.?metadata.?labels[?'poolbudget.io/budget'].hasValue()"}]}`
+// +kubebuilder:webhook:name=autoscalers.poolbudget.io,path=/validate-workloads,mutating=false,failurePolicy=ignore,sideEffects=NoneOnDryRun,timeoutSeconds=5,groups=autoscaling,versions=v2,resources=horizontalpodautoscalers,verbs=create;update,admissionReviewVersions=v1,serviceName=poolbudget-webhook,serviceNamespace=poolbudget-system
+// +kubebuilder:webhook:name=custom.poolbudget.io,path=/validate-workloads,mutating=false,failurePolicy=ignore,sideEffects=NoneOnDryRun,timeoutSeconds=5,groups=keda.sh;argoproj.io;postgresql.cnpg.io,versions=v1alpha1;v1,resources=scaledobjects;scaledjobs;rollouts;poolers,verbs=create;update,admissionReviewVersions=v1,serviceName=poolbudget-webhook,serviceNamespace=poolbudget-system
+// +kubebuilder:webhook:name=scale.poolbudget.io,path=/validate-workloads,mutating=false,failurePolicy=ignore,sideEffects=NoneOnDryRun,timeoutSeconds=5,groups=apps;argoproj.io;postgresql.cnpg.io,versions=v1;v1alpha1,resources=deployments/scale;statefulsets/scale;replicasets/scale;rollouts/scale;poolers/scale,verbs=update,admissionReviewVersions=v1,serviceName=poolbudget-webhook,serviceNamespace=poolbudget-system,patch=`{"matchConditions":[{"name":"scales-up","expression":"object.?spec.?replicas.orValue(0) > oldObject.?spec.?replicas.orValue(0)"}]}`
+
+type workloadWebhook struct {
+	cache    *cluster.Cache
+	reserver *reserver
+	exempt   []string
+}
+
+func (w *workloadWebhook) Handle(ctx context.Context, request admission.Request) admission.Response {
+	at := slices.IndexFunc(workload.Kinds, func(kind *workload.Kind) bool {
+		return kind.Resource.Group == request.Resource.Group && kind.Resource.Resource == request.Resource.Resource
+	})
+	if at < 0 {
+		return admission.Allowed("")
+	}
+	judge := w.judgeObject
+	if request.SubResource == "scale" {
+		judge = w.judgeScale
+	}
+	v, err := judge(ctx, workload.Kinds[at], &request)
+	if err != nil {
+		return unreadable(err)
+	}
+	return respond(v)
+}
+
+func (w *workloadWebhook) judgeObject(ctx context.Context, kind *workload.Kind, request *admission.Request) (verdict.Verdict, error) {
+	changed, err := kind.Decode(request.Object.Raw)
+	if err != nil || !changed.Matters() || changed.IsPart() {
+		return verdict.Verdict{}, err
+	}
+	var old *workload.Manifest
+	if request.Operation == admissionv1.Update {
+		decoded, err := kind.Decode(request.OldObject.Raw)
+		if err != nil {
+			return verdict.Verdict{}, err
+		}
+		old, changed.Version = &decoded, decoded.Version
+	}
+	sameDemand := old != nil && old.SameDemand(changed.Object)
+	if changed.Declaration != nil && !sameDemand {
+		w.cache.AwaitBudgets(ctx, changed.Declaration.Budgets)
+	}
+	template := verdict.Template(old, changed, w.cache.Budget, w.exempt)
+	if template.Refused() || sameDemand {
+		return template, nil
+	}
+
+	// The namespace exists, or the request would not have come this far.
+	_ = w.cache.Await(ctx, func(index *demand.Index) bool { return index.HasNamespace(request.Namespace) })
+	v := w.reserve(ctx, verdict.Request{Object: changed.Object}, request)
+	v.Warnings = append(v.Warnings, template.Warnings...)
+	return v, nil
+}
+
+func (w *workloadWebhook) judgeScale(ctx context.Context, kind *workload.Kind, request *admission.Request) (verdict.Verdict, error) {
+	var scale, old autoscalingv1.Scale
+	if err := cmp.Or(json.Unmarshal(request.Object.Raw, &scale), json.Unmarshal(request.OldObject.Raw, &old)); err != nil {
+		return verdict.Verdict{}, err
+	}
+	object := &workload.Object{
+		Ref: workload.Ref{Kind: kind.Name, Namespace: request.Namespace, Name: request.Name},
+		UID: old.UID, Version: workload.ParseVersion(old.ResourceVersion),
+		Scale: workload.Scale{Replicas: int(scale.Spec.Replicas)},
+	}
+	// An autoscaler's own steps are already counted, and are the common case.
+	var counted bool
+	w.cache.With(func(index *demand.Index) {
+		members := index.Memberships(object.Ref)
+		counted = len(members) > 0 && !members[0].Peak.Autoscaler.IsZero() && object.Replicas <= members[0].Peak.Ceiling
+	})
+	if counted {
+		return verdict.Verdict{}, nil
+	}
+	return w.reserve(ctx, verdict.Request{Object: object, ScaleOnly: true}, request), nil
+}
+
+func (w *workloadWebhook) reserve(ctx context.Context, change verdict.Request, request *admission.Request) verdict.Verdict {
+	change.DryRun = ptr.Deref(request.DryRun, false)
+	return confirmed(ctx, func() verdict.Verdict { return w.reserver.judge(ctx, change) })
+}
+
+// confirmed judges a refusal again a moment later. What makes the room, such as
+// a scale-down or a larger budget, may have been stored just before, and not be seen yet.
+func confirmed(ctx context.Context, judge func() verdict.Verdict) verdict.Verdict {
+	const watchLag = 100 * time.Millisecond
+	v := judge()
+	if !v.Refused() {
+		return v
+	}
+	select {
+	case <-time.After(watchLag):
+		return judge()
+	case <-ctx.Done():
+		return v
+	}
+}

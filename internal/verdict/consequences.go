@@ -1,0 +1,55 @@
+package verdict
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/poolbudget/poolbudget/internal/decide"
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// roomy reports whether every pool can have its largest size, so that no change can shrink one.
+func roomy(b *demand.Budget, limits []demand.Limit) bool {
+	return b.Spec.Server == nil && !slices.ContainsFunc(limits, func(limit demand.Limit) bool { return limit.Most > limit.Capacity })
+}
+
+// warnOfConsequences says which pools will shrink, and whether the subject's pods will wait.
+func (t *trial) warnOfConsequences(budget string, subject workload.Ref) {
+	before := t.before(budget)
+	after := decide.Preview(t.index, t.index.Budget(budget), t.now)
+	t.warnOfShrinking(before, after)
+	if line := after.Line(subject); line != nil && after.Budget.Enforces() {
+		if shortage := after.Shortage(line); shortage != "" {
+			t.warn("Some pods will wait: %s", shortage)
+		}
+	}
+}
+
+func (v *Verdict) warnOfShrinking(before, after *decide.Book) {
+	const shown = 3
+	var shrunk []string
+	count := 0
+	for _, line := range after.Lines {
+		old := before.Line(line.Ref)
+		// A pool with no pods is planned at its largest, and one whose declaration changes is meant to.
+		if old == nil || old.Member == nil || line.Member == nil || old.Member.Peak.Pods == 0 || !old.Member.Declaration.SamePools(line.Member.Declaration) {
+			continue
+		}
+		was, will := old.Sizes(), line.Sizes()
+		for i := range min(len(was), len(will)) {
+			if will[i] < was[i] {
+				if count++; count <= shown {
+					shrunk = append(shrunk, fmt.Sprintf("%s from %d to %d", line.Ref, was[i], will[i]))
+				}
+			}
+		}
+	}
+	if count > shown {
+		shrunk = append(shrunk, "and "+demand.Count(count-shown, "more pool"))
+	}
+	if count > 0 {
+		v.warn("Pools in %s will shrink: %s.", after.Budget, strings.Join(shrunk, ", "))
+	}
+}

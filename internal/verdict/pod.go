@@ -1,0 +1,73 @@
+package verdict
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/decide"
+	"github.com/poolbudget/poolbudget/internal/inject"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+var errNodeName = errors.New("spec.nodeName bypasses the scheduler, so the pod could not wait for its connections; select the node with nodeSelector kubernetes.io/hostname instead")
+
+// Injection is what a new pod is given.
+type Injection struct {
+	// Gate is set when the pod must wait for a grant.
+	Gate bool
+	// Targets are the pools to size.
+	Targets []inject.Target
+}
+
+// Pod judges a new pod. It counts nothing, so any replica can answer, any number of times.
+func Pod(pod *corev1.Pod, budgets Budgets) (Injection, Verdict) {
+	var v Verdict
+	declaration := workload.Declare(pod.Labels, pod.Annotations)
+	if declaration == nil {
+		return Injection{}, v
+	}
+	name := fmt.Sprintf("Pod %s/%s", pod.Namespace, cmp.Or(pod.Name, pod.GenerateName))
+	if err := checkPod(pod, declaration); err != nil {
+		v.object(budgets(declaration.Budget), ReasonInvalid, fmt.Sprintf("%s: %v.", name, err))
+		return Injection{}, v
+	}
+
+	injects := func(budget string) bool { b := budgets(budget); return b == nil || b.Injects() }
+	injection := Injection{Targets: slices.DeleteFunc(targetsOf(declaration, budgets), func(target inject.Target) bool {
+		return !injects(declaration.BudgetOf(target.Pool))
+	})}
+	for _, budget := range declaration.Budgets {
+		b := budgets(budget)
+		switch {
+		case !injects(budget):
+		case pod.Spec.NodeName == "":
+			injection.Gate = true
+		case b != nil:
+			v.object(b, ReasonInvalid, fmt.Sprintf("%s cannot join %s: %v.", name, b, errNodeName))
+		}
+		if b == nil {
+			v.warnOfMissing(budget)
+		}
+	}
+	return injection, v
+}
+
+// checkPod leaves the timeouts out: a change to a budget must never make a workload's pods invalid.
+func checkPod(pod *corev1.Pod, declaration *workload.Declaration) error {
+	if declaration.Err != nil || inject.Injected(&pod.Spec) {
+		return declaration.Err
+	}
+	if _, err := inject.CheckPod(declaration.Pools, &pod.Spec, nil); err != nil {
+		return fmt.Errorf("annotation %s: %w", v1alpha1.PoolsAnnotation, err)
+	}
+	return nil
+}
+
+func (v *Verdict) warnOfMissing(budget string) {
+	v.warn("DatabaseBudget %q does not exist. Until it does, each pod waits %s and then starts with its smallest pools.", budget, decide.MissingBudgetWait)
+}

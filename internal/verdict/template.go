@@ -1,0 +1,65 @@
+package verdict
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/inject"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// Template judges what a pod template says by itself: its declaration, and
+// whether that can be injected into its containers. old is nil on creation.
+// exempt lists the namespaces whose pods the operator never sees.
+func Template(old *workload.Manifest, changed workload.Manifest, budgets Budgets, exempt []string) Verdict {
+	var v Verdict
+	if changed.Declaration == nil || changed.IsPart() {
+		return v
+	}
+	warnings, err := checkTemplate(changed, budgets, exempt)
+	for _, warning := range warnings {
+		v.warn("%s: %s", changed.Ref, warning)
+	}
+	if err == nil {
+		return v
+	}
+	// A fault that is already stored must not block other edits, such as scaling down.
+	if old != nil && changed.Declaration.SamePools(old.Declaration) {
+		if _, before := checkTemplate(*old, budgets, exempt); before != nil && before.Error() == err.Error() {
+			v.warn("%s: %v.", changed.Ref, err)
+			return v
+		}
+	}
+	v.refuse(budgets(changed.Declaration.Budget), ReasonInvalid, fmt.Sprintf("%s: %v.", changed.Ref, err))
+	return v
+}
+
+func checkTemplate(m workload.Manifest, budgets Budgets, exempt []string) (warnings []string, err error) {
+	switch {
+	case slices.Contains(exempt, m.Namespace):
+		return nil, fmt.Errorf("pods in namespace %s are never sized or gated, so that the operator cannot block itself or the cluster; move the workload, or remove the label %s",
+			m.Namespace, v1alpha1.BudgetLabel)
+	case m.Declaration.Err != nil:
+		return nil, m.Declaration.Err
+	case m.Template.Spec.NodeName != "":
+		if b := budgets(m.Declaration.Budget); b != nil && b.Enforces() {
+			return nil, errNodeName
+		}
+	}
+	if warnings, err = inject.CheckTargets(targetsOf(m.Declaration, budgets), &m.Template.Spec); err != nil {
+		return nil, fmt.Errorf("annotation %s: %w", v1alpha1.PoolsAnnotation, err)
+	}
+	return warnings, nil
+}
+
+func targetsOf(declaration *workload.Declaration, budgets Budgets) []inject.Target {
+	targets := make([]inject.Target, len(declaration.Pools))
+	for i, pool := range declaration.Pools {
+		targets[i] = inject.Target{Index: i, Pool: pool}
+		if b := budgets(declaration.BudgetOf(pool)); b != nil {
+			targets[i].Timeouts = b.Spec.Timeouts
+		}
+	}
+	return targets
+}
