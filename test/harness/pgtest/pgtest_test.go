@@ -38,6 +38,7 @@ func TestEachKindOfRefusalIsCounted(t *testing.T) {
 				}
 				harness.Eventually(t, func() error { return harness.Equal("refusals", server.Refusals(), i+1) })
 			}
+			harness.Must(t, harness.Equal("connections of a full server", server.Connections(pgtest.App), 3))
 		})
 	}
 }

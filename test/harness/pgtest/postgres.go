@@ -149,10 +149,17 @@ func (p *Postgres) Count(sql string, args ...any) (count int) {
 	return count
 }
 
-// Connections is the number of a role's client connections now.
-func (p *Postgres) Connections(role string) int {
+// Connections is the number of a role's client connections now. It asks over a
+// replication connection, which takes no slot, so it can watch a full server.
+func (p *Postgres) Connections(role string) (count int) {
 	p.t.Helper()
-	return p.Count("SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend' AND usename = $1", role)
+	ctx := context.Background()
+	connection, err := pgx.Connect(ctx, p.URL(Superuser)+"&replication=database&default_query_exec_mode=simple_protocol")
+	harness.Must(p.t, err)
+	defer connection.Close(ctx)
+	const query = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend' AND usename = $1"
+	harness.Must(p.t, connection.QueryRow(ctx, query, role).Scan(&count))
+	return count
 }
 
 func (p *Postgres) asSuperuser(use func(*pgx.Conn) error) error {
