@@ -32,13 +32,19 @@ help: ## List the targets
 	@echo '  RUN=regexp and PACKAGES=./... select tests, and V=1 shows their logs.'
 	@echo '  KUBERNETES_VERSION=1.30 and HELM_VERSION=3 select other versions.'
 
+.PHONY: demo
+demo: node-tools ## Show the main job on a real node and PostgreSQL (root); KEEP=1 leaves them up
+	@echo 'Building the images. The first build takes some minutes.'
+	@$(MAKE) --silent node-images
+	@hack/demo/run.sh
+
 .PHONY: test
 test: ## Run the unit and integration tests, as any user
 	@$(INSTALL) $(TEST_TOOLS)
 	go test $(TEST_FLAGS) -parallel 8 $(PACKAGES)
 
 .PHONY: e2e
-e2e: node-tools node-images ## Run the end-to-end tests on a real node (root)
+e2e: node-tools node-images plugin ## Run the end-to-end tests on a real node (root)
 	@$(INSTALL) $(E2E_TOOLS)
 	go test $(TEST_FLAGS) -v -parallel 4 -timeout 25m -exec "'$(CURDIR)/hack/cluster.sh' run" ./test/e2e
 
