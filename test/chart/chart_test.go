@@ -1,0 +1,155 @@
+// Package chart tests what the chart renders. test/e2e installs it.
+package chart
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/yaml"
+
+	"github.com/poolbudget/poolbudget/test/harness"
+	"github.com/poolbudget/poolbudget/test/harness/kube"
+)
+
+func TestAnotherNamespaceIsUsedThroughout(t *testing.T) {
+	for _, namespace := range []string{"platform", "123"} {
+		text, err := template("--namespace", namespace, "--set=certManager.enabled=true")
+		harness.Must(t, err)
+		if strings.Contains(text, kube.OperatorNamespace) {
+			t.Errorf("%s is still named in:\n%s", kube.OperatorNamespace, text)
+		}
+		pods := podWebhook(t, render(t, "--namespace", namespace))
+		harness.Must(t, harness.Equal("service", pods.ClientConfig.Service.Namespace+"/"+pods.ClientConfig.Service.Name, namespace+"/poolbudget-webhook"))
+		if spared := pods.NamespaceSelector.MatchExpressions[0].Values; !slices.Contains(spared, namespace) {
+			t.Errorf("the pod webhook spares %v, and not the operator's own namespace", spared)
+		}
+	}
+}
+
+func TestOnlyThePodWebhookFailsClosed(t *testing.T) {
+	objects := render(t)
+	harness.Must(t, harness.Equal("pod webhook", *podWebhook(t, objects).FailurePolicy, admissionv1.Fail))
+	for _, webhook := range find[admissionv1.ValidatingWebhookConfiguration](t, objects, "ValidatingWebhookConfiguration/poolbudget").Webhooks {
+		harness.Must(t, harness.Equal(webhook.Name, *webhook.FailurePolicy, admissionv1.Ignore))
+	}
+}
+
+func TestClusterRoleReadsNoSecretAndWritesNoWorkload(t *testing.T) {
+	writable := []string{
+		"pods", "pods/eviction", "events", "databasebudgets/status", "mutatingwebhookconfigurations", "validatingwebhookconfigurations",
+	}
+	for _, rule := range find[rbacv1.ClusterRole](t, render(t), "ClusterRole/poolbudget").Rules {
+		writes := slices.ContainsFunc(rule.Verbs, func(verb string) bool { return verb != "get" && verb != "list" && verb != "watch" })
+		for _, resource := range rule.Resources {
+			if resource == "secrets" || resource == "*" || writes && !slices.Contains(writable, resource) {
+				t.Errorf("it may %v %s in every namespace", rule.Verbs, resource)
+			}
+		}
+	}
+}
+
+func TestCertManagerIssuesWhatTheManagerMountsAndTheWebhooksTrust(t *testing.T) {
+	for issuer, flags := range map[string][]string{"poolbudget-ca": nil, "corporate": {"--set=certManager.issuerRef.name=corporate"}} {
+		objects := render(t, append(flags, "--set=certManager.enabled=true")...)
+		certificate := find[struct {
+			Spec struct {
+				SecretName string   `json:"secretName"`
+				DNSNames   []string `json:"dnsNames"`
+				IssuerRef  struct {
+					Name string `json:"name"`
+				} `json:"issuerRef"`
+			} `json:"spec"`
+		}](t, objects, "Certificate/poolbudget-webhook").Spec
+		pod := find[appsv1.Deployment](t, objects, "Deployment/poolbudget").Spec.Template.Spec
+		args := pod.Containers[0].Args
+		const injected = "cert-manager.io/inject-ca-from"
+		for _, err := range []error{
+			harness.Equal("issuer", certificate.IssuerRef.Name, issuer),
+			harness.Equal("the chart makes a CA", objects["Issuer/poolbudget-ca"] != nil, flags == nil),
+			harness.Equal("names", fmt.Sprint(certificate.DNSNames), "[poolbudget-webhook.poolbudget-system.svc]"),
+			harness.Equal("mounted Secret", pod.Volumes[0].Secret.SecretName, certificate.SecretName),
+			harness.Equal("the chart renders the Secret", objects["Secret/"+certificate.SecretName] != nil, false),
+			harness.Equal("it reads the mount", slices.Contains(args, "--cert-dir="+pod.Containers[0].VolumeMounts[0].MountPath), true),
+			harness.Equal("it issues none", slices.Contains(args, "--manage-certificates=false"), true),
+			harness.Equal("mutating", objects["MutatingWebhookConfiguration/poolbudget"].GetAnnotations()[injected], "poolbudget-system/poolbudget-webhook"),
+			harness.Equal("validating", objects["ValidatingWebhookConfiguration/poolbudget"].GetAnnotations()[injected], "poolbudget-system/poolbudget-webhook"),
+		} {
+			harness.Must(t, err)
+		}
+	}
+}
+
+func TestBadValuesAreRefusedByName(t *testing.T) {
+	for flag, named := range map[string]string{
+		"--set=replicaCount=3":                "replicaCount",
+		"--set=replicas=0":                    "replicas",
+		"--set=podWebhook.failurePolicy=open": "failurePolicy",
+		"--set=databaseNamespaces=db":         "databaseNamespaces",
+		"--kube-version=1.29.0":               "kubeVersion",
+	} {
+		// An error's first line repeats the command.
+		_, err := template(flag)
+		if _, output, _ := strings.Cut(fmt.Sprint(err), "\n"); !strings.Contains(output, named) {
+			t.Errorf("%s: got %v, want an error that names %s", flag, err, named)
+		}
+	}
+}
+
+func TestEveryValueIsInTheManual(t *testing.T) {
+	text, err := os.ReadFile(harness.Path("charts/poolbudget/values.yaml"))
+	harness.Must(t, err)
+	manual, err := os.ReadFile(harness.Path("docs/install.md"))
+	harness.Must(t, err)
+	var values map[string]any
+	harness.Must(t, yaml.Unmarshal(text, &values))
+	for value := range values {
+		if !strings.Contains(string(manual), "`"+value) {
+			t.Errorf("docs/install.md lacks %s", value)
+		}
+	}
+}
+
+func template(flags ...string) (string, error) {
+	return harness.Output(exec.Command(harness.Tool("helm", "helm"), append([]string{
+		"template", "poolbudget", harness.Path("charts/poolbudget"), "--namespace", kube.OperatorNamespace, "--kube-version=1.30.0",
+	}, flags...)...))
+}
+
+// rendered holds objects by "Kind/name".
+type rendered map[string]*unstructured.Unstructured
+
+func render(t *testing.T, flags ...string) rendered {
+	t.Helper()
+	text, err := template(flags...)
+	harness.Must(t, err)
+	list, err := kube.Decode(text)
+	harness.Must(t, err)
+	objects := rendered{}
+	for _, object := range list {
+		objects[object.GetKind()+"/"+object.GetName()] = object
+	}
+	return objects
+}
+
+func find[T any](t *testing.T, objects rendered, key string) (object T) {
+	t.Helper()
+	if objects[key] == nil {
+		t.Fatalf("%s is not rendered", key)
+	}
+	harness.Must(t, runtime.DefaultUnstructuredConverter.FromUnstructured(objects[key].Object, &object))
+	return object
+}
+
+func podWebhook(t *testing.T, objects rendered) admissionv1.MutatingWebhook {
+	t.Helper()
+	return find[admissionv1.MutatingWebhookConfiguration](t, objects, "MutatingWebhookConfiguration/poolbudget").Webhooks[0]
+}

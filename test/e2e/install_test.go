@@ -1,0 +1,45 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/poolbudget/poolbudget/test/harness"
+	"github.com/poolbudget/poolbudget/test/harness/kube"
+	"github.com/poolbudget/poolbudget/test/harness/pgtest"
+)
+
+func TestUninstallThenInstallWithKustomize(t *testing.T) {
+	db, stuck, s := pgtest.Start(t, pgtest.Options{}), stuckAtTheGate(t), cluster.Scope(t)
+	s.ApplyBudget("maxConnections: 23")
+	app := kube.App{Name: "api", Replicas: 1, Pools: kube.Pool(2, 15), URL: db.URL(pgtest.App)}
+	s.Deploy(app)
+	check := undisturbed(s, "api")
+	restoreOperatorAfter(t)
+
+	t.Log("Uninstalling leaves no gate, webhook or right, and keeps the budgets and the pods.")
+	_, err := cluster.Helm("uninstall", "poolbudget", "--namespace", kube.OperatorNamespace)
+	harness.Must(t, err)
+	harness.Must(t, harness.Equal("gated pods", len(stuck.GatedPods("api")), 0))
+	harness.Must(t, harness.Equal("what is left", s.Kubectl("get", "--all-namespaces", "--output=name",
+		"--selector=app.kubernetes.io/name=poolbudget", "clusterroles,clusterrolebindings,roles,serviceaccounts,jobs,secrets"), ""))
+	harness.Must(t, harness.Equal("webhooks", s.Kubectl("get", "mutatingwebhookconfigurations,validatingwebhookconfigurations",
+		"--field-selector=metadata.name=poolbudget", "--output=name"), ""))
+	harness.Must(t, harness.Equal("maxConnections", s.GetBudget().Spec.MaxConnections, 23))
+	stuck.WaitRollout("api")
+	waitForOperatorPods(t, 0)
+	check()
+
+	t.Log("config/default installs, and takes over the budgets.")
+	t.Cleanup(func() {
+		for _, part := range []string{"webhook", "manager", "rbac"} {
+			_, err := cluster.Kubectl("delete", "--kustomize", harness.Path("config", part))
+			harness.Must(t, err)
+		}
+	})
+	_, err = cluster.Kubectl("apply", "--kustomize", harness.Path("config/default"))
+	harness.Must(t, err)
+	harness.Must(t, cluster.WaitForWebhooks(t.Context()))
+	s.Restart("api")
+	s.WaitRollout("api")
+	harness.Eventually(t, func() error { return harness.Equal("connections", db.Connections(pgtest.App), 10) })
+}
