@@ -23,6 +23,9 @@ const (
 	// LeaderAnnotation is written on gated pods by a new leader, which voids any
 	// patch that the old one has under way.
 	LeaderAnnotation = "poolbudget.io/leader"
+	// SyncAnnotation is changed on a pooler's pod to make its kubelet update the
+	// mounted ConfigMap now, and not a minute later.
+	SyncAnnotation = "poolbudget.io/sync"
 )
 
 // SizeAnnotation is the pod annotation that holds the size of the pool at this

@@ -18,6 +18,7 @@ import (
 	"github.com/poolbudget/poolbudget/controllers/certificates"
 	"github.com/poolbudget/poolbudget/controllers/cluster"
 	"github.com/poolbudget/poolbudget/controllers/gate"
+	"github.com/poolbudget/poolbudget/controllers/pooler"
 	"github.com/poolbudget/poolbudget/controllers/webhooks"
 )
 
@@ -41,7 +42,11 @@ func operate(ctx context.Context, restConfig *rest.Config, o options) error {
 
 	cache := cluster.New(watcher)
 	webhooks.Setup(mgr, cache, o.namespace)
-	if _, err := gate.Setup(mgr, cache, lease); err != nil {
+	leader, err := gate.Setup(mgr, cache, lease)
+	if err != nil {
+		return err
+	}
+	if _, err := pooler.Setup(mgr, leader, append([]string{o.namespace}, o.databaseNamespaces...)); err != nil {
 		return err
 	}
 	if err := errors.Join(

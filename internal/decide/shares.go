@@ -17,6 +17,9 @@ func SharesIn(status *v1alpha1.DatabaseBudgetStatus, pooler string) []v1alpha1.S
 	return nil
 }
 
+// NextShares returns a pooler's shares as the next status will hold them.
+func (b *Book) NextShares(pooler string) []v1alpha1.Share { return b.shares[pooler] }
+
 // PoolerPodCost is what one pod of a pooler may hold under these shares.
 func PoolerPodCost(pooler *v1alpha1.Pooler, shares []v1alpha1.Share) int {
 	cost := int(pooler.Overhead)

@@ -35,32 +35,19 @@ func (c *Console) Reload(ctx context.Context, now Snapshot) error {
 
 // Shrink has the connections above the file's limits closed as their clients
 // release them. PgBouncer does that by itself only for idle ones: a busy pool
-// hands each freed connection to the next client. now is a recent snapshot.
-func (c *Console) Shrink(ctx context.Context, now Snapshot, file File) error {
-	if len(oversized(now, file)) == 0 {
-		return nil
-	}
-	// Connections that an earlier call has marked need no second one.
-	closing := map[[2]string]int{}
-	err := c.query(ctx, "SHOW SERVERS", func(r row) { closing[[2]string{r["database"], r["user"]}] += r.sum("close_needed") })
-	if err != nil {
-		return err
-	}
-	if now.Pools, err = c.pools(ctx); err != nil {
-		return err
-	}
-	for i, pool := range now.Pools {
-		now.Pools[i].Servers -= closing[[2]string{pool.Database, pool.User}]
-	}
+// hands each freed connection to the next client. It reports whether there were
+// any; once is then enough for that file. now is a recent snapshot.
+func (c *Console) Shrink(ctx context.Context, now Snapshot, file File) (bool, error) {
 	databases := oversized(now, file)
 	if len(databases) == 0 {
-		return nil
+		return false, nil
 	}
 	commands := make([]string, len(databases))
 	for i, database := range databases {
 		commands[i] = `RECONNECT "` + strings.ReplaceAll(database, `"`, `""`) + `"`
 	}
-	return c.recycle(ctx, commands, func(pool Pool) bool { return slices.Contains(databases, pool.Database) })
+	err := c.recycle(ctx, commands, func(pool Pool) bool { return slices.Contains(databases, pool.Database) })
+	return err == nil, err
 }
 
 // oversized returns the database entries that hold connections which the file does not allow.
@@ -70,7 +57,7 @@ func oversized(now Snapshot, file File) []string {
 	for _, pool := range now.Pools {
 		limit, listed := file.Limit(pool.User)
 		switch {
-		case pool.Servers <= 0:
+		case pool.Servers == 0:
 		case listed && held[pool.User] > limit.Connections(),
 			listed && pool.Servers > limit.PoolSize+now.Databases[pool.Database].ReservePoolSize,
 			// A removed user's idle connections would stay until server_idle_timeout.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/pgtest"
 )
@@ -48,7 +49,8 @@ func (l *limited) load(limits ...Limit) {
 }
 
 func (l *limited) shrink() error {
-	return l.console.Shrink(l.t.Context(), snapshot(l.t, l.console), l.file)
+	_, err := l.console.Shrink(l.t.Context(), snapshot(l.t, l.console), l.file)
+	return err
 }
 
 // settlesAt waits until the server has this many of the role's connections, and keeps them.
@@ -81,18 +83,18 @@ func TestABusyPoolShrinksWithoutFailingAClient(t *testing.T) {
 	load.Finish()
 }
 
-func TestConnectionsThatAreAlreadyClosingAreLeftAlone(t *testing.T) {
+func TestLongTransactionsAreLeftToFinish(t *testing.T) {
 	t.Parallel()
 	server := pgtest.Start(t, pgtest.Options{})
 	l := startLimited(t, server, pgtest.PgBouncerOptions{Version: "1.24"}, app(3))
 	server.StartLoad(t, l.URL(pgtest.App, "postgres"), 3, time.Minute)
 	l.settlesAt(pgtest.App, 3)
 	l.load(app(1))
-	for range 3 {
-		harness.Must(t, l.shrink())
-	}
+	harness.Must(t, l.shrink())
 	harness.Must(t, harness.Equal("RECONNECTs", strings.Count(l.Log(), "RECONNECT"), 1))
-	harness.Must(t, harness.Equal("connections in long transactions", server.Connections(pgtest.App), 3))
+	l.settlesAt(pgtest.App, 3)
+	holds, _ := Holds(v1alpha1.Pooler{}, l.file, snapshot(t, l.console))
+	harness.Must(t, harness.Equal("holds", holds, 3))
 }
 
 func TestALoginUnderWayIsNotAborted(t *testing.T) {

@@ -19,6 +19,13 @@ type Problem struct {
 	Message string
 }
 
+// Problemf formats a Problem's message.
+func Problemf(reason, format string, arguments ...any) *Problem {
+	return &Problem{reason, fmt.Sprintf(format, arguments...)}
+}
+
+func (p *Problem) Error() string { return p.Message }
+
 // Loaded reports whether the process has read this file to its end.
 func (s Snapshot) Loaded(file File) bool { return file.Revision > 0 && s.Revision == file.Revision }
 
@@ -53,22 +60,18 @@ func Holds(pooler v1alpha1.Pooler, file File, now Snapshot) (int, bool) {
 		}
 		total += max(limit.Connections(), inForce, held[limit.User])
 	}
-	_, others := unlisted(file, now)
+	_, others := unlisted(pooler, file, now)
 	return total + max(int(pooler.Overhead), others), true
-}
-
-func problemf(reason, format string, arguments ...any) *Problem {
-	return &Problem{reason, fmt.Sprintf(format, arguments...)}
 }
 
 func wrongVersion(pooler v1alpha1.Pooler, _ File, now Snapshot) *Problem {
 	if pooler.ConfigMap != "" && !now.Version.AtLeast(SinceUserLimits) {
-		return problemf(v1alpha1.ReasonVersionTooOld,
+		return Problemf(v1alpha1.ReasonVersionTooOld,
 			"runs PgBouncer %s, and limits for each user need %s. Upgrade it, or leave configMap out and give each user its fixed size",
 			now.Version, SinceUserLimits)
 	}
 	if declared, err := ParseVersion(pooler.Version); err == nil && declared != now.Version {
-		return problemf(v1alpha1.ReasonVersionDiffers,
+		return Problemf(v1alpha1.ReasonVersionDiffers,
 			"runs PgBouncer %s, and the budget says %s. Set version to %q", now.Version, declared, now.Version)
 	}
 	return nil
@@ -79,12 +82,12 @@ func wrongLimit(pooler v1alpha1.Pooler, file File, now Snapshot) *Problem {
 	for _, limit := range file.Limits {
 		// A counted pooler is judged by what it holds: no version shows every setting that bounds a user.
 		if pooler.ConfigMap == "" && held[limit.User] > limit.Connections() {
-			return problemf(v1alpha1.ReasonLimitDiffers,
+			return Problemf(v1alpha1.ReasonLimitDiffers,
 				"holds %d server connections for user %q, and %d were counted. Make the user's size and databases match the ini, reserve_pool_size included",
 				held[limit.User], limit.User, limit.Connections())
 		}
 		if inForce := now.Users[limit.User].MaxConnections; now.Loaded(file) && inForce != limit.Connections() {
-			return problemf(v1alpha1.ReasonLimitDiffers,
+			return Problemf(v1alpha1.ReasonLimitDiffers,
 				"has max_user_connections %d for user %q, and its share is %d. A later [users] line replaces the operator's: make the %%include the ini's last line",
 				inForce, limit.User, limit.Connections())
 		}
@@ -94,25 +97,25 @@ func wrongLimit(pooler v1alpha1.Pooler, file File, now Snapshot) *Problem {
 
 // undeclaredDatabase matters because PgBouncer does not share a user's limit
 // fairly: the pools that came first can keep all of it.
-func undeclaredDatabase(_ v1alpha1.Pooler, file File, now Snapshot) *Problem {
+func undeclaredDatabase(pooler v1alpha1.Pooler, _ File, now Snapshot) *Problem {
 	inUse := map[string]int{}
 	for _, pool := range now.Pools {
 		if pool.Servers+pool.ClientsWaiting > 0 {
 			inUse[pool.User]++
 		}
 	}
-	for _, limit := range file.Limits {
-		if used := inUse[limit.User]; used > limit.Databases {
-			return problemf(v1alpha1.ReasonUndeclaredDatabase,
+	for _, user := range pooler.Users {
+		if used, declared := inUse[user.Name], max(1, int(user.Databases)); used > declared {
+			return Problemf(v1alpha1.ReasonUndeclaredDatabase,
 				"serves user %q on %d databases, and the budget says %d, so one can starve another. Set the user's databases to %d",
-				limit.User, used, limit.Databases, used)
+				user.Name, used, declared, used)
 		}
 	}
 	return nil
 }
 
 func unlistedUsers(pooler v1alpha1.Pooler, file File, now Snapshot) *Problem {
-	users, total := unlisted(file, now)
+	users, total := unlisted(pooler, file, now)
 	if total <= int(pooler.Overhead) {
 		return nil
 	}
@@ -123,14 +126,19 @@ func unlistedUsers(pooler v1alpha1.Pooler, file File, now Snapshot) *Problem {
 	if len(users) > maxNamedUsers {
 		names = append(names, fmt.Sprintf("and %d more", len(users)-maxNamedUsers))
 	}
-	return problemf(v1alpha1.ReasonUnlistedUser,
+	return Problemf(v1alpha1.ReasonUnlistedUser,
 		"holds %d server connections for users who are not listed (%s), and overhead is %d. Add them to users",
 		total, strings.Join(names, ", "), pooler.Overhead)
 }
 
-// unlisted returns the server connections of the users who have no limit in the file.
-func unlisted(file File, now Snapshot) (users map[string]int, total int) {
+// unlisted returns the server connections of the users that nobody has declared.
+// One who is declared and has no limit yet is left out: it gets that limit only
+// once the pods' grants have come down, so it must not hold them up.
+func unlisted(pooler v1alpha1.Pooler, file File, now Snapshot) (users map[string]int, total int) {
 	users = now.ServersByUser()
+	for _, user := range pooler.Users {
+		delete(users, user.Name)
+	}
 	for _, limit := range file.Limits {
 		delete(users, limit.User)
 	}
@@ -142,7 +150,7 @@ func unlisted(file File, now Snapshot) (users map[string]int, total int) {
 
 func lowClientLimit(pooler v1alpha1.Pooler, _ File, now Snapshot) *Problem {
 	if actual := now.Config.Int("max_client_conn"); actual < int(pooler.MaxClientConnections) {
-		return problemf(v1alpha1.ReasonClientLimitTooLow,
+		return Problemf(v1alpha1.ReasonClientLimitTooLow,
 			"has max_client_conn %d, and maxClientConnections is %d. Raise the one or lower the other",
 			actual, pooler.MaxClientConnections)
 	}

@@ -17,8 +17,11 @@ type process struct {
 
 func healthyProcess() process {
 	return process{
-		pooler: v1alpha1.Pooler{Version: "1.24.1", ConfigMap: "limits", MaxClientConnections: 100, Overhead: 1},
-		file:   File{Revision: 7, Limits: []Limit{{User: "api", PoolSize: 3, Databases: 2}}, Removed: []string{"old"}},
+		pooler: v1alpha1.Pooler{
+			Version: "1.24.1", ConfigMap: "limits", MaxClientConnections: 100, Overhead: 1,
+			Users: []v1alpha1.PoolerUser{{Name: "api", Databases: 2}},
+		},
+		file: File{Revision: 7, Limits: []Limit{{User: "api", PoolSize: 3, Databases: 2}}, Removed: []string{"old"}},
 		now: Snapshot{
 			Version: Version{1, 24}, Revision: 7, Config: Config{"max_client_conn": "100"},
 			Users: map[string]User{"api": {MaxConnections: 6}},
@@ -92,6 +95,13 @@ func TestJudgingAProcess(t *testing.T) {
 		"removed user without clients": {
 			change: func(p *process) { p.now.Pools[4].Servers = 4 },
 			reason: v1alpha1.ReasonUnlistedUser, says: "overhead is 1", holds: 11, reconnect: []string{"b"},
+		},
+		"listed again, and waiting for a share": {
+			change: func(p *process) {
+				p.now.Pools[4].Servers, p.now.Pools[4].ClientsActive = 4, 4
+				p.pooler.Users = append(p.pooler.Users, v1alpha1.PoolerUser{Name: "old"})
+			},
+			holds: 7,
 		},
 		"few client slots": {
 			change: func(p *process) { p.now.Config["max_client_conn"] = "99" },

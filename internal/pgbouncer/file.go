@@ -108,13 +108,12 @@ func (f File) Limit(user string) (Limit, bool) {
 	return f.Limits[index], true
 }
 
-// Connections is the most that one process opens for the file's users.
-func (f File) Connections() int {
-	total := 0
-	for _, limit := range f.Limits {
-		total += limit.Connections()
-	}
-	return total
+// RisesAbove reports whether f lets some user open more connections than earlier does.
+func (f File) RisesAbove(earlier File) bool {
+	return slices.ContainsFunc(f.Limits, func(limit Limit) bool {
+		was, _ := earlier.Limit(limit.User)
+		return limit.Connections() > was.Connections()
+	})
 }
 
 // Render returns the file's text. Keys and names that f.Version cannot read are

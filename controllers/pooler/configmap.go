@@ -1,0 +1,95 @@
+package pooler
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+)
+
+// The ConfigMap has no owner reference: PgBouncer cannot start without the file,
+// so it must outlive the budget and the operator.
+const (
+	fileKey = "users.ini"
+	// ownerAnnotation holds BUDGET/POOLER.
+	ownerAnnotation = "poolbudget.io/written-for"
+	// fileAnnotation holds the pgbouncer.File that the text was rendered from.
+	fileAnnotation = "poolbudget.io/file"
+)
+
+func (w *worker) owner() string { return w.budget + "/" + w.name }
+
+// readConfigMap returns the pooler's ConfigMap, which has no resourceVersion if it does not exist.
+func (w *worker) readConfigMap(ctx context.Context, pooler *v1alpha1.Pooler) (*corev1.ConfigMap, error) {
+	if problem := w.checkNamespace(pooler); problem != nil {
+		return nil, problem
+	}
+	configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: pooler.Namespace, Name: pooler.ConfigMap}}
+	key := client.ObjectKeyFromObject(configMap)
+	err := w.client.Get(ctx, key, configMap)
+	switch owner := configMap.Annotations[ownerAnnotation]; {
+	case apierrors.IsNotFound(err):
+	case err != nil:
+		return nil, fmt.Errorf("reading ConfigMap %s: %w", key, err)
+	case owner == "":
+		return nil, pgbouncer.Problemf(v1alpha1.ReasonConfigMapNotOwned,
+			"ConfigMap %s was not created by the operator, which leaves it alone. Name another in configMap, or delete it", key)
+	case owner != w.owner():
+		return nil, pgbouncer.Problemf(v1alpha1.ReasonConfigMapNotOwned,
+			"ConfigMap %s was written for %.130q. Name another in configMap, or hand it over by setting its annotation %s to %q",
+			key, owner, ownerAnnotation, w.owner())
+	}
+	return configMap, nil
+}
+
+func (w *worker) checkNamespace(pooler *v1alpha1.Pooler) *pgbouncer.Problem {
+	if slices.Contains(w.namespaces, pooler.Namespace) {
+		return nil
+	}
+	return pgbouncer.Problemf(v1alpha1.ReasonNamespaceNotAllowed,
+		"the operator may not read Secrets or write ConfigMaps in namespace %q. Add it to the chart's databaseNamespaces", pooler.Namespace)
+}
+
+// fileIn returns the file that was last written, and whether the text is still that file's.
+func fileIn(configMap *corev1.ConfigMap) (file pgbouncer.File, intact bool) {
+	if json.Unmarshal([]byte(configMap.Annotations[fileAnnotation]), &file) != nil {
+		return pgbouncer.File{}, false
+	}
+	return file, file.Revision > 0 && configMap.Data[fileKey] == file.Render()
+}
+
+// writeConfigMap fails if the ConfigMap has changed, or been created, since it was read.
+func (w *worker) writeConfigMap(ctx context.Context, configMap *corev1.ConfigMap, file pgbouncer.File) error {
+	source, err := json.Marshal(file)
+	if err != nil {
+		return err
+	}
+	metav1.SetMetaDataLabel(&configMap.ObjectMeta, "app.kubernetes.io/managed-by", "poolbudget")
+	metav1.SetMetaDataAnnotation(&configMap.ObjectMeta, ownerAnnotation, w.owner())
+	metav1.SetMetaDataAnnotation(&configMap.ObjectMeta, fileAnnotation, string(source))
+	if configMap.Data == nil {
+		configMap.Data = map[string]string{}
+	}
+	configMap.Data[fileKey] = file.Render()
+
+	if err := w.gate.CheckLease(); err != nil {
+		return err
+	}
+	if configMap.ResourceVersion == "" {
+		err = w.client.Create(ctx, configMap)
+	} else {
+		err = w.client.Update(ctx, configMap)
+	}
+	if err != nil {
+		return fmt.Errorf("writing ConfigMap %s/%s: %w", w.identity.namespace, w.identity.configMap, err)
+	}
+	return nil
+}
