@@ -48,6 +48,21 @@ e2e: node-tools node-images plugin ## Run the end-to-end tests on a real node (r
 	@$(INSTALL) $(E2E_TOOLS)
 	go test $(TEST_FLAGS) -v -parallel 4 -timeout 25m -exec "'$(CURDIR)/hack/cluster.sh' run" ./test/e2e
 
+BENCH = go test -run '^$$' -timeout 30m
+
+.PHONY: bench bench-operator bench-code bench-rollouts
+bench: bench-operator bench-code bench-rollouts ## Print the figures of docs/benchmarks.md, and keep them in dist/bench (root)
+
+bench-operator:
+	@$(INSTALL) kubernetes etcd helm postgresql-18
+	$(BENCH) -benchtime 1x -bench 'Latency|Memory|PoolSize' ./test/bench
+
+bench-code:
+	$(BENCH) -p 1 -bench 'Decisions|PlanCommand' ./internal/decide ./internal/cli
+
+bench-rollouts: node-tools node-images
+	$(BENCH) -benchtime 1x -bench Rollouts -exec "'$(CURDIR)/hack/cluster.sh' run" ./test/bench
+
 .PHONY: lint
 lint: ## Run the linters, and check that generated files are current
 	hack/generate.sh --check
