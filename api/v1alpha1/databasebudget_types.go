@@ -229,25 +229,36 @@ func (s Server) UsefulConnections() int { return int(s.Cores)*2 + int(s.Spindles
 type Timeouts struct {
 	// acquire is how long a request waits for a pooled connection, such as 2s.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) > duration('0s')",message="must be a positive duration with a unit, such as 500ms, 2s or 15m"
 	Acquire *Duration `json:"acquire,omitempty"`
 
 	// request is how long callers wait for a whole request, such as 30s.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) > duration('0s')",message="must be a positive duration with a unit, such as 500ms, 2s or 15m"
 	Request *Duration `json:"request,omitempty"`
 
 	// networkIdle is how long the network keeps an idle connection, such as 15m.
 	// Lifetimes and keepalives are set safely below it.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) > duration('0s')",message="must be a positive duration with a unit, such as 500ms, 2s or 15m"
 	NetworkIdle *Duration `json:"networkIdle,omitempty"`
 
 	// leakDetection is how long a connection may be borrowed before the pool logs
 	// it, such as 20s.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) > duration('0s')",message="must be a positive duration with a unit, such as 500ms, 2s or 15m"
 	LeakDetection *Duration `json:"leakDetection,omitempty"`
 }
 
 // Duration is a positive time such as 500ms, 2s or 1h30m.
-// +kubebuilder:validation:Type=string
-// +kubebuilder:validation:MaxLength=32
-// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) > duration('0s')",message="must be a positive duration with a unit, such as 500ms, 2s or 15m"
+// controller-gen drops the markers of this alias, so each field of a spec repeats
+// the rule: one stored value that does not decode would hide every budget.
 type Duration = metav1.Duration

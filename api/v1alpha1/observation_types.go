@@ -37,6 +37,9 @@ type RoleLimits struct {
 	// idle_in_transaction_session_timeout. Default 1m.
 	// +optional
 	// +kubebuilder:default="1m"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) > duration('0s')",message="must be a positive duration with a unit, such as 500ms, 2s or 15m"
 	IdleInTransactionTimeout *Duration `json:"idleInTransactionTimeout,omitempty"`
 }
 

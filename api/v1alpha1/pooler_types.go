@@ -185,6 +185,9 @@ type PoolerUser struct {
 	// transaction, from PgBouncer 1.24. When absent, timeouts.request applies, or
 	// else PgBouncer's own setting.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) > duration('0s')",message="must be a positive duration with a unit, such as 500ms, 2s or 15m"
 	IdleTransactionTimeout *Duration `json:"idleTransactionTimeout,omitempty"`
 }
 

@@ -277,7 +277,13 @@ spec:
                               idleTransactionTimeout disconnects a client that idles this long inside a
                               transaction, from PgBouncer 1.24. When absent, timeouts.request applies, or
                               else PgBouncer's own setting.
+                            maxLength: 32
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be a positive duration with a unit, such
+                                as 500ms, 2s or 15m
+                              rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
+                                && duration(self) > duration('0s')
                           max:
                             description: max is the largest pool that the user may
                               be given.
@@ -531,7 +537,13 @@ spec:
                     description: |-
                       idleInTransactionTimeout is set as each limited role's
                       idle_in_transaction_session_timeout. Default 1m.
+                    maxLength: 32
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a positive duration with a unit, such as 500ms,
+                        2s or 15m
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
+                        && duration(self) > duration('0s')
                 type: object
               server:
                 description: |-
@@ -564,21 +576,45 @@ spec:
                   acquire:
                     description: acquire is how long a request waits for a pooled
                       connection, such as 2s.
+                    maxLength: 32
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a positive duration with a unit, such as 500ms,
+                        2s or 15m
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
+                        && duration(self) > duration('0s')
                   leakDetection:
                     description: |-
                       leakDetection is how long a connection may be borrowed before the pool logs
                       it, such as 20s.
+                    maxLength: 32
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a positive duration with a unit, such as 500ms,
+                        2s or 15m
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
+                        && duration(self) > duration('0s')
                   networkIdle:
                     description: |-
                       networkIdle is how long the network keeps an idle connection, such as 15m.
                       Lifetimes and keepalives are set safely below it.
+                    maxLength: 32
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a positive duration with a unit, such as 500ms,
+                        2s or 15m
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
+                        && duration(self) > duration('0s')
                   request:
                     description: request is how long callers wait for a whole request,
                       such as 30s.
+                    maxLength: 32
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a positive duration with a unit, such as 500ms,
+                        2s or 15m
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
+                        && duration(self) > duration('0s')
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .acquire
