@@ -52,10 +52,14 @@ func floorOf(declared v1alpha1.Pool, pods int) (Pool, error) {
 	if load := declared.Load; load != nil && pods > 0 {
 		// The margin keeps 100 × 0.07, which is 7.000000000000001, at 7.
 		busy := int(min(math.Ceil(load.RequestsPerSecond*load.HoldTime.Seconds()-1e-9), math.MaxInt32))
-		copies := pods * declared.Processes
+		copies, faulty := pods*declared.Processes, err != nil
 		raise(RuleLoad, (busy+copies-1)/copies, func() string {
-			return fmt.Sprintf("%g requests a second × %s = %d connections, over %d pods × %d processes", load.RequestsPerSecond, load.HoldTime, busy, pods, declared.Processes)
+			return fmt.Sprintf("%g requests a second × %s = %d connections, over %s × processes %d", load.RequestsPerSecond, load.HoldTime, busy, Count(pods, "pod"), declared.Processes)
 		})
+		if perPod := declared.Max * declared.Processes; err != nil && !faulty {
+			err = fmt.Errorf("%w, or allow %s; an autoscaler counts only once it exists, so apply it first or set replicas",
+				err, Count((busy+perPod-1)/perPod, "pod"))
+		}
 	}
 	return pool, err
 }

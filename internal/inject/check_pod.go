@@ -50,6 +50,11 @@ func CheckTargets(targets []Target, spec *corev1.PodSpec) (warnings []string, er
 	return warnings, nil
 }
 
+// DoubtError says that a pool can be sized, but that a further container's
+// envFrom might hold its connection string too. That is for a template's author
+// to settle; on a pod, the container may be a sidecar that another webhook added.
+type DoubtError struct{ error }
+
 // podCheck checks one pool against the containers that it reaches. Its errors start with a field's name.
 type podCheck struct {
 	Target
@@ -98,20 +103,25 @@ func (c podCheck) checkConnectionString() error {
 		return fmt.Errorf("variable: %s a connection string in %s, through which %s is sized; "+
 			"add it to env or envFrom, or set variable to the one that holds it", c.where(), name, c.driver.Title)
 	}
-	for _, container := range holders {
-		if container.env.connectionString(name).separator(c.driver.Syntax, c.Pool.Separator) != "" {
-			continue
-		}
-		fix := `add separator: "?" if it is a URL with no parameters, or "&" if it has some`
-		if c.driver.Syntax == driver.URLOrKeywords {
-			fix += `, or " " if it is a list of key=value`
-		}
-		if len(holders) > 1 {
-			fix += "; or name the pool's container"
-		}
-		return fmt.Errorf("separator: is missing, and the template does not show how %s ends in container %q; %s", name, container.Name, fix)
+	unknown := slices.DeleteFunc(slices.Clone(holders), func(container checkedContainer) bool {
+		return container.env.connectionString(name).separator(c.driver.Syntax, c.Pool.Separator) != ""
+	})
+	if len(unknown) == 0 {
+		return nil
 	}
-	return nil
+	fix := `add separator: "?" if it is a URL with no parameters, or "&" if it has some`
+	if c.driver.Syntax == driver.URLOrKeywords {
+		fix += `, or " " if it is a list of key=value`
+	}
+	if len(holders) > 1 {
+		fix += "; or name the pool's container"
+	}
+	err := fmt.Errorf("separator: is missing, and the template does not show how %s ends in container %q; %s", name, unknown[0].Name, fix)
+	namesIt := func(container checkedContainer) bool { return container.env.original(name) >= 0 }
+	if len(unknown) < len(holders) && !slices.ContainsFunc(unknown, namesIt) {
+		return DoubtError{err}
+	}
+	return err
 }
 
 func (c podCheck) checkReferences() error {

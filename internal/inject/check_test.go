@@ -94,6 +94,7 @@ func TestCheckPodRejects(t *testing.T) {
 		{"driver: prisma", pod("*"), `add separator: "?" if it is a URL with no parameters`},
 		{"driver: prisma", pod("REST<name", "DATABASE_URL=postgres://u:hunter2@db/shop$(REST)"), "separator: is missing"},
 		{"driver: prisma, separator: '&'", pod("*"), ""},
+		{"driver: prisma", withInit(pod("DATABASE_URL=postgres://db"), "*"), `ends in container "migrate"`},
 		{"driver: npgsql, variable: DB", pod("DB<bare"), ""},
 		{"env: {A: $(POOL_SIZE)}", pod(), `pools[0].env.A: refers to "$(POOL_SIZE)", which is no placeholder`},
 		{"env: {A: $(DB_SERVICE_HOST)}", pod(), ""},

@@ -62,7 +62,7 @@ func checkPod(pod *corev1.Pod, declaration *workload.Declaration) error {
 	if declaration.Err != nil || inject.Injected(&pod.Spec) {
 		return declaration.Err
 	}
-	if _, err := inject.CheckPod(declaration.Pools, &pod.Spec, nil); err != nil {
+	if _, err := inject.CheckPod(declaration.Pools, &pod.Spec, nil); err != nil && !errors.As(err, new(inject.DoubtError)) {
 		return fmt.Errorf("annotation %s: %w", v1alpha1.PoolsAnnotation, err)
 	}
 	return nil
