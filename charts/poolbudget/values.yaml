@@ -26,6 +26,20 @@ certManager:
   # An Issuer or ClusterIssuer that supplies ca.crt. When empty, the chart makes a CA.
   issuerRef: {}
 
+monitoring:
+  # For the Prometheus Operator, whose CRDs must be installed. The labels are
+  # those by which your Prometheus selects them.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+  prometheusRule:
+    enabled: false
+    labels: {}
+  # A ConfigMap with the dashboard, labelled for Grafana's sidecar.
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}
+
 # When empty, the chart makes the class "poolbudget", above all workloads.
 priorityClassName: ""
 

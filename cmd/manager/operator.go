@@ -11,13 +11,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/controllers/certificates"
 	"github.com/poolbudget/poolbudget/controllers/cluster"
+	"github.com/poolbudget/poolbudget/controllers/exporter"
 	"github.com/poolbudget/poolbudget/controllers/gate"
+	"github.com/poolbudget/poolbudget/controllers/observer"
 	"github.com/poolbudget/poolbudget/controllers/pooler"
 	"github.com/poolbudget/poolbudget/controllers/webhooks"
 )
@@ -46,11 +49,20 @@ func operate(ctx context.Context, restConfig *rest.Config, o options) error {
 	if err != nil {
 		return err
 	}
-	if _, err := pooler.Setup(mgr, leader, append([]string{o.namespace}, o.databaseNamespaces...)); err != nil {
+	namespaces := append([]string{o.namespace}, o.databaseNamespaces...)
+	poolers, err := pooler.Setup(mgr, leader, namespaces)
+	if err != nil {
+		return err
+	}
+	servers, err := observer.Setup(mgr, leader, observer.Options{
+		Reader: mgr.GetAPIReader(), Namespaces: namespaces, Consoles: poolers.Snapshots, Timing: observer.TimingFor(o.observeInterval),
+	})
+	if err != nil {
 		return err
 	}
 	if err := errors.Join(
 		mgr.Add(cache),
+		metrics.Registry.Register(exporter.Collector{Cache: cache, Gate: leader, Observer: servers, Consoles: poolers.Snapshots}),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("cache", cache.Ready),
 		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),

@@ -9,6 +9,7 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/decide"
+	"github.com/poolbudget/poolbudget/internal/metrics"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -40,6 +41,7 @@ func (g *Gate) granted(grant *decide.Grant) {
 	if grant.Unbudgeted != "" {
 		kind = corev1.EventTypeWarning
 	}
+	metrics.Granted(grant.Pod)
 	g.events.Event(podReference(grant.Pod), kind, ReasonGranted, grant.Message())
 }
 

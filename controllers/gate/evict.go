@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/poolbudget/poolbudget/internal/decide"
+	"github.com/poolbudget/poolbudget/internal/metrics"
 )
 
 // +kubebuilder:rbac:groups="",resources=pods/eviction,verbs=create
@@ -30,6 +31,7 @@ func (g *Gate) evict(ctx context.Context, eviction decide.Eviction) {
 			}).Timeout(requestTimeout).MaxRetries(0).Do(ctx).Error()
 	}
 	if err == nil {
+		metrics.Evicted(eviction.Budget)
 		g.events.Event(podReference(pod), corev1.EventTypeNormal, ReasonResized, eviction.Message)
 		return
 	}

@@ -50,7 +50,7 @@ func (r *rig) waitNoAdvice() {
 func (r *rig) declare(pool v1alpha1.Pool, size int) {
 	pool.Processes, pool.User = 1, pgtest.App
 	ref := usage.Ref{Kind: "Deployment", Namespace: "shop", Name: "api"}
-	r.workloads = []advice.Workload{{Ref: ref, PeakPods: 2, Pools: []advice.Pool{{Pool: pool, Size: size}}}}
+	r.workloads = []advice.Workload{{Ref: ref, Pods: 2, Pools: []advice.Pool{{Pool: pool, Size: size}}}}
 }
 
 func (r *rig) exec(conns clients, sql string) {
@@ -188,7 +188,7 @@ func TestAdviceOnQueues(t *testing.T) {
 func TestAdviceOnAPoolersSettings(t *testing.T) {
 	onEachPooler(t, func(p pooled) {
 		p.declare(v1alpha1.Pool{Via: "main"}, 11)
-		p.waitAdvice(advice.TwoQueues, "add up to 22 connections at their peak, on a share of 2.")
+		p.waitAdvice(advice.TwoQueues, "add up to 22 connections at full scale, on a share of 2.")
 		p.declare(v1alpha1.Pool{Via: "main"}, 10)
 		p.waitNoAdvice()
 
@@ -218,7 +218,7 @@ func TestAdviceOnAPoolersSettings(t *testing.T) {
 		if !strings.Contains(fmt.Sprint(err), "42P05") {
 			p.Errorf("the second client's prepared statement gave %v", err)
 		}
-		p.workloads[0].Env = []string{"DATABASE_URL=postgres://db/orders?default_query_exec_mode=exec"}
+		p.workloads[0].Pools[0].Env = map[string]string{"DATABASE_URL": "$(DATABASE_URL)&default_query_exec_mode=exec"}
 		p.waitNoAdvice()
 	})
 }

@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/poolbudget/poolbudget/internal/pgbouncer"
 )
 
 // Options are what the observer needs of the manager.
@@ -12,7 +14,9 @@ type Options struct {
 	Reader client.Reader
 	// Namespaces are those whose Secrets may be read.
 	Namespaces []string
-	Timing     Timing
+	// Consoles returns the last reading of each of a budget's pooler pods.
+	Consoles func(budget string) []pgbouncer.PodSnapshot
+	Timing   Timing
 }
 
 // Timing says how often the observer looks, and how patient it is.
@@ -27,8 +31,11 @@ type Timing struct {
 	Remembers time.Duration
 }
 
-// DefaultInterval is the time between readings.
-const DefaultInterval = 5 * time.Second
+// The usual and the least time between readings.
+const (
+	DefaultInterval  = 5 * time.Second
+	ShortestInterval = 100 * time.Millisecond
+)
 
 // TimingFor scales every time to the time between readings.
 func TimingFor(interval time.Duration) Timing {

@@ -60,7 +60,7 @@ func newRig(t *testing.T, version int) *rig {
 	timing := TimingFor(50 * time.Millisecond)
 	timing.Remembers = timing.Lasts
 	r.options = &Options{Reader: r.api, Namespaces: []string{"db"}, Timing: timing}
-	r.watch = newWatch(r.options, r.budget.Status)
+	r.watch = newWatch(r.options, leading, r.budget.Status)
 	t.Cleanup(func() { r.watch.link.close(context.Background()) })
 	return r
 }
@@ -89,7 +89,7 @@ func (r *rig) read() v1alpha1.DatabaseBudgetStatus {
 // failOver replaces the watch with a new leader's.
 func (r *rig) failOver() {
 	r.watch.link.close(r.Context())
-	r.watch = newWatch(r.options, r.budget.Status)
+	r.watch = newWatch(r.options, leading, r.budget.Status)
 }
 
 func (r *rig) waitCondition(kind, reason, text string) {
@@ -142,3 +142,5 @@ func (r *rig) connect(url, address string, count int) clients {
 	harness.Must(r, err)
 	return opened
 }
+
+func leading() error { return nil }

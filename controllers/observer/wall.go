@@ -22,14 +22,16 @@ var errNoSuchRole = errors.New("it does not exist; create it, or correct the poo
 type wall struct {
 	// lowerAfter leaves time for the connections of pods that have gone to close.
 	lowerAfter time.Duration
+	// checkLease fails once another replica may lead.
+	checkLease func() error
 	roles      map[string]v1alpha1.LimitedRole
 	// needed is when each role last needed all of its limit.
 	needed   map[string]time.Time
 	problems []string
 }
 
-func newWall(lowerAfter time.Duration, recorded []v1alpha1.LimitedRole) *wall {
-	w := &wall{lowerAfter: lowerAfter, roles: map[string]v1alpha1.LimitedRole{}, needed: map[string]time.Time{}}
+func newWall(lowerAfter time.Duration, checkLease func() error, recorded []v1alpha1.LimitedRole) *wall {
+	w := &wall{lowerAfter: lowerAfter, checkLease: checkLease, roles: map[string]v1alpha1.LimitedRole{}, needed: map[string]time.Time{}}
 	for _, role := range recorded {
 		w.roles[role.Name], w.needed[role.Name] = role, time.Now()
 	}
@@ -104,7 +106,7 @@ func (w *wall) limit(ctx context.Context, conn *postgres.Conn, budget *v1alpha1.
 	if limits := budget.Spec.RoleLimits; limits != nil && limits.IdleInTransactionTimeout != nil {
 		timeout = limits.IdleInTransactionTimeout.Duration
 	}
-	if err := set(ctx, conn, role, postgres.RoleLimits{Connections: limit, IdleInTransaction: postgres.FormatTimeout(timeout)}); err != nil {
+	if err := w.set(ctx, conn, role, postgres.RoleLimits{Connections: limit, IdleInTransaction: postgres.FormatTimeout(timeout)}); err != nil {
 		return err
 	}
 	record.Limit = int64(limit)
@@ -116,7 +118,7 @@ func (w *wall) release(ctx context.Context, conn *postgres.Conn, role postgres.R
 	record := w.roles[role.Name]
 	previous := postgres.RoleLimits{Connections: int(record.PreviousLimit), IdleInTransaction: record.PreviousIdleInTransactionTimeout}
 	// A role that the operator was never allowed to change has nothing to get back.
-	if err := set(ctx, conn, role, previous); err != nil && (record.Limit > 0 || !postgres.IsDenied(err)) {
+	if err := w.set(ctx, conn, role, previous); err != nil && (record.Limit > 0 || !postgres.IsDenied(err)) {
 		return err
 	}
 	w.forget(role.Name)
@@ -128,9 +130,12 @@ func (w *wall) forget(name string) {
 	delete(w.needed, name)
 }
 
-func set(ctx context.Context, conn *postgres.Conn, role postgres.Role, limits postgres.RoleLimits) error {
+func (w *wall) set(ctx context.Context, conn *postgres.Conn, role postgres.Role, limits postgres.RoleLimits) error {
 	if role.Limits() == limits {
 		return nil
+	}
+	if err := w.checkLease(); err != nil {
+		return err
 	}
 	if err := conn.SetLimits(ctx, role, limits); err != nil {
 		return err

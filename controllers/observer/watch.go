@@ -2,8 +2,6 @@ package observer
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -16,18 +14,6 @@ import (
 	"github.com/poolbudget/poolbudget/internal/postgres"
 	"github.com/poolbudget/poolbudget/internal/usage"
 )
-
-// facts is what the operator's books say of one budget.
-type facts struct {
-	budget *v1alpha1.DatabaseBudget
-	// holders are the workloads with their live pods, and workloads their declarations.
-	holders     []usage.Workload
-	workloads   []advice.Workload
-	poolers     []advice.Pooler
-	freeReserve int
-	// roleLimits is empty unless the hard wall is on.
-	roleLimits map[string]int
-}
 
 // watch is what the observer remembers of one budget. One goroutine uses it.
 type watch struct {
@@ -48,11 +34,11 @@ type watch struct {
 }
 
 // newWatch carries on from the budget's status, so that a new leader changes nothing in it.
-func newWatch(options *Options, status v1alpha1.DatabaseBudgetStatus) *watch {
+func newWatch(options *Options, checkLease func() error, status v1alpha1.DatabaseBudgetStatus) *watch {
 	timing := options.Timing
 	w := &watch{
 		link:      link{Options: options},
-		wall:      newWall(timing.Lasts, status.LimitedRoles),
+		wall:      newWall(timing.Lasts, checkLease, status.LimitedRoles),
 		strangers: strangers{reader: options.Reader, lookups: map[string]lookup{}},
 		display:   usage.Display{Shown: status.Usage, Prompt: timing.Reading / 2, Patient: 3 * timing.Lasts},
 		board:     advice.Board{Lasts: timing.Lasts, Remembers: timing.Remembers},
@@ -119,17 +105,6 @@ func (w *watch) attribute(ctx context.Context, f facts, sessions []postgres.Sess
 		Sessions: sessions, Workloads: f.holders, FreeReserve: f.freeReserve,
 		Strangers: w.strangers.name(ctx, usage.UnknownAddresses(sessions, f.holders)),
 	})
-}
-
-func (f facts) roles() []string {
-	var roles []string
-	for _, holder := range f.holders {
-		roles = append(roles, holder.Roles...)
-	}
-	for _, pooler := range f.poolers {
-		roles = slices.AppendSeq(roles, maps.Keys(pooler.Shares))
-	}
-	return roles
 }
 
 func (w *watch) judgeUsage(now time.Time) {

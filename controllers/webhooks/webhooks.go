@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/poolbudget/poolbudget/controllers/cluster"
+	"github.com/poolbudget/poolbudget/internal/metrics"
 	"github.com/poolbudget/poolbudget/internal/verdict"
 )
 
@@ -45,6 +46,7 @@ func onceSynced(cache *cluster.Cache, next http.Handler) http.Handler {
 
 func respond(v verdict.Verdict) admission.Response {
 	if v.Refused() {
+		metrics.Rejected(v.Budget, v.Reason)
 		return admission.Denied(v.Refusal).WithWarnings(v.Warnings...)
 	}
 	return admission.Allowed("").WithWarnings(v.Warnings...)

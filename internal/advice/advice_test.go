@@ -19,7 +19,7 @@ func healthy() advice.Input {
 	owner := usage.Ref{Kind: "Deployment", Namespace: "db", Name: "pgbouncer"}
 	return advice.Input{
 		Spec: v1alpha1.DatabaseBudgetSpec{Server: &v1alpha1.Server{Cores: 8}},
-		Workloads: []advice.Workload{{Ref: usage.Ref{Kind: "Deployment", Namespace: "shop", Name: "api"}, PeakPods: 4,
+		Workloads: []advice.Workload{{Ref: usage.Ref{Kind: "Deployment", Namespace: "shop", Name: "api"}, Pods: 4,
 			Pools: []advice.Pool{{Pool: v1alpha1.Pool{Driver: "hikari", Processes: 1, User: "api", Via: "main"}, Size: 10}}}},
 		Poolers: []advice.Pooler{{Name: "main", Owners: []usage.Ref{owner}, Shares: map[string]int{"api": 10},
 			Consoles: []advice.Console{{Snapshot: pgbouncer.Snapshot{

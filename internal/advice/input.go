@@ -27,10 +27,9 @@ type Input struct {
 // Workload is a member of the budget, other than a pooler.
 type Workload struct {
 	usage.Ref
-	PeakPods int
+	// Pods is the most that it runs outside a rollout.
+	Pods int
 	Pools    []Pool
-	// Env holds its containers' literal variables, as NAME=value.
-	Env []string
 }
 
 // Pool is a declared pool with its planned size.

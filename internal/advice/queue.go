@@ -72,9 +72,9 @@ func statsOf(all []pgbouncer.Stats, database string) pgbouncer.Stats {
 	return pgbouncer.Stats{}
 }
 
-// HoldTime is the time for which transactions held a server connection. PgBouncer
+// holdTime is the time for which transactions held a server connection. PgBouncer
 // starts a transaction's clock when it arrives, so its total includes the wait.
-func HoldTime(stats pgbouncer.Stats) time.Duration {
+func holdTime(stats pgbouncer.Stats) time.Duration {
 	return max(0, stats.TransactionTime-stats.WaitTime)
 }
 
@@ -87,7 +87,7 @@ func (q queue) meanWait() time.Duration { return q.mean(q.recent.WaitTime) }
 // hold is the larger of two estimates. The totals are for a whole database and
 // miss transactions that have not ended; the pace of the queue has neither fault.
 func (q queue) hold() time.Duration {
-	return max(q.mean(HoldTime(q.recent)), q.longestWait*time.Duration(q.busy)/time.Duration(q.waiting))
+	return max(q.mean(holdTime(q.recent)), q.longestWait*time.Duration(q.busy)/time.Duration(q.waiting))
 }
 
 func (q queue) describe() string {
@@ -124,7 +124,7 @@ func twoQueues(in Input) []Finding {
 	type route struct{ pooler, user string }
 	clients := map[route]int{}
 	for workload, pool := range in.eachPool {
-		clients[route{pool.Via, pool.User}] += workload.PeakPods * pool.Processes * (pool.Size + pool.Overflow)
+		clients[route{pool.Via, pool.User}] += workload.Pods * pool.Processes * (pool.Size + pool.Overflow)
 	}
 	var found []Finding
 	for to, count := range clients {
@@ -136,7 +136,7 @@ func twoQueues(in Input) []Finding {
 		}
 		if share > 0 && count > most {
 			found = append(found, Finding{TwoQueues, pooler.userSubject(to.user),
-				fmt.Sprintf("Its clients' pools add up to %d connections at their peak, on a share of %d%s. "+
+				fmt.Sprintf("Its clients' pools add up to %d connections at full scale, on a share of %d%s. "+
 					"Requests then wait in PgBouncer, where the pools' acquire timeouts and metrics do not see them.", count, share, mode),
 				fmt.Sprintf("Lower those pools' max until they add up to %d or fewer.", most),
 			})

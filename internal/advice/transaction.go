@@ -24,7 +24,7 @@ func preparedStatements(in Input) []Finding {
 		if !shared || !library.Prepares || console.Config.Int("max_prepared_statements") > 0 {
 			continue
 		}
-		if setting, _, _ := strings.Cut(library.DisablePrepared, " in "); mentions(workload, pool, setting) {
+		if setting, _, _ := strings.Cut(library.DisablePrepared, " in "); mentions(pool, setting) {
 			continue
 		}
 		cause, remedy := "has max_prepared_statements = 0", "Set max_prepared_statements = 200 in PgBouncer"
@@ -33,20 +33,20 @@ func preparedStatements(in Input) []Finding {
 		}
 		found = append(found, Finding{PreparedStatements, workload.String(),
 			fmt.Sprintf("%s prepares statements by default, and %s, in %s mode, %s.", library.Title, pooler, console.mode(pool.User), cause),
-			fmt.Sprintf("%s, or set %s. The operator cannot see that setting in a Secret or a file.", remedy, library.DisablePrepared),
+			fmt.Sprintf("%s, or set %s. The operator sees that setting only in the pool's env.", remedy, library.DisablePrepared),
 		})
 	}
 	return found
 }
 
-// mentions reports whether the text is in a variable of the workload or of the pool.
-func mentions(workload Workload, pool Pool, text string) bool {
+// mentions reports whether the text is in one of the variables that the pool sets.
+func mentions(pool Pool, text string) bool {
 	for name, value := range pool.Env {
 		if strings.Contains(name+"="+value, text) {
 			return true
 		}
 	}
-	return slices.ContainsFunc(workload.Env, func(variable string) bool { return strings.Contains(variable, text) })
+	return false
 }
 
 const connectDirectly = "a direct connection, declared as overhead or as a pool without via."

@@ -39,6 +39,16 @@ type Holding struct {
 // Cost is what the pod counts as in one account.
 func (h *Holding) Cost(account workload.Account) int { return chargeIn(h.Charges, account) }
 
+// ServerCost is what the pod may open on a budget's server, in its named reserves too.
+func (h *Holding) ServerCost(budget string) (cost int) {
+	for _, charge := range h.Charges {
+		if charge.Account.Budget() == budget && charge.Account.Pooler() == "" {
+			cost += charge.Connections
+		}
+	}
+	return cost
+}
+
 func chargeIn(charges []workload.Charge, account workload.Account) int {
 	for _, charge := range charges {
 		if charge.Account == account {

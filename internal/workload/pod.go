@@ -36,7 +36,8 @@ type Pod struct {
 	Grant []Charge
 	// Sizes are those of the declaration's pools; 0 where none was injected.
 	Sizes []int
-	IP    string
+	// IP is its primary address, and OtherIP that of the other family on a dual-stack network.
+	IP, OtherIP string
 
 	// Created and Changed are in Unix seconds; Changed is the last change of any condition.
 	Created, Changed int64
@@ -45,7 +46,7 @@ type Pod struct {
 	// Deadline is the end of the grace period of a terminating pod.
 	Deadline time.Time
 
-	Gated, Ready bool
+	Gated, Ready, HostNetwork bool
 	// Stopped is set once its containers have ended for good.
 	Stopped bool
 	// Evicted is set while an eviction, anyone's, ends it.
@@ -89,6 +90,7 @@ func ReadPod(pod *corev1.Pod) *Pod {
 		Owner:       controllerOf(pod),
 		Declaration: Declare(pod.Labels, pod.Annotations),
 		IP:          pod.Status.PodIP,
+		HostNetwork: pod.Spec.HostNetwork,
 		Created:     pod.CreationTimestamp.Unix(),
 		Changed:     pod.CreationTimestamp.Unix(),
 		Gated:       HasGate(&pod.Spec),
@@ -97,6 +99,9 @@ func ReadPod(pod *corev1.Pod) *Pod {
 	}
 	if read.Owner.IsZero() {
 		read.Owner = Ref{BarePodKind, pod.Namespace, cmp.Or(pod.GenerateName, pod.Name)}
+	}
+	if len(pod.Status.PodIPs) > 1 {
+		read.OtherIP = pod.Status.PodIPs[1].IP
 	}
 	if pod.DeletionTimestamp != nil {
 		read.Deadline = pod.DeletionTimestamp.Time

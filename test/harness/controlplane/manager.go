@@ -48,6 +48,7 @@ func (m *Manager) Start() (err error) {
 		"--kubeconfig="+m.plane.managerKubeconfig(),
 		"--namespace="+kube.OperatorNamespace,
 		"--database-namespaces="+strings.Join(kube.DatabaseNamespaces(), ","),
+		"--observe-interval=1s",
 		"--manage-certificates=false", "--cert-dir="+m.plane.Certificates.LocalServingCertDir,
 		fmt.Sprint("--webhook-port=", m.webhookPort),
 		"--metrics-bind-address="+loopback(m.metricsPort),

@@ -1,0 +1,79 @@
+// Package metrics counts what this replica does. The gauges are in controllers/exporter.
+package metrics
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/poolbudget/poolbudget/internal/verdict"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+var (
+	rejections = prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "poolbudget_rejections_total", Help: "Changes that admission refused, dry runs included.",
+	}, []string{"budget", "reason"})
+	evictions = prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "poolbudget_evictions_total", Help: "Pods evicted to change their size.",
+	}, []string{"budget"})
+	waits = prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "poolbudget_pod_wait_seconds", Help: "Time from the operator's first sight of a pod to its grant.",
+		Buckets: []float64{0.01, 0.05, 0.25, 1, 5, 15, 30, 60, 120, 300, 900},
+	}, []string{"budget"})
+
+	vectors = []*prometheus.MetricVec{rejections.MetricVec, evictions.MetricVec, waits.MetricVec}
+
+	// counted holds the budgets that have series.
+	counted sync.Map
+)
+
+// Rejected counts a refused change. budget is empty if the change names none that exists.
+func Rejected(budget, reason string) { rejections.WithLabelValues(note(budget), reason).Inc() }
+
+// Evicted counts an eviction.
+func Evicted(budget string) { evictions.WithLabelValues(note(budget)).Inc() }
+
+// Granted records a pod's wait, under its label's budget.
+func Granted(pod *workload.Pod) {
+	waits.WithLabelValues(note(pod.Declaration.Budget)).Observe(time.Since(pod.Seen).Seconds())
+}
+
+func note(budget string) string {
+	counted.Store(budget, nil)
+	return budget
+}
+
+// Collect sends the series of these budgets, which are sorted, and drops those of
+// all others. Each starts at 0, so that its first event shows as an increase.
+func Collect(budgets []string, out chan<- prometheus.Metric) {
+	counted.Range(func(key, _ any) bool {
+		budget := key.(string)
+		if _, exists := slices.BinarySearch(budgets, budget); !exists && budget != "" {
+			counted.Delete(budget)
+			for _, vector := range vectors {
+				vector.DeletePartialMatch(prometheus.Labels{"budget": budget})
+			}
+		}
+		return true
+	})
+	for _, budget := range budgets {
+		evictions.WithLabelValues(note(budget))
+		waits.WithLabelValues(budget)
+		for _, reason := range []string{verdict.ReasonOverBudget, verdict.ReasonNamespace, verdict.ReasonInvalid} {
+			rejections.WithLabelValues(budget, reason)
+		}
+	}
+	for _, vector := range vectors {
+		vector.Collect(out)
+	}
+}
+
+// Describe sends the descriptions of all that Collect sends.
+func Describe(out chan<- *prometheus.Desc) {
+	for _, vector := range vectors {
+		vector.Describe(out)
+	}
+}

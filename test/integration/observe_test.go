@@ -1,0 +1,150 @@
+package integration
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/test/harness"
+	"github.com/poolbudget/poolbudget/test/harness/kube"
+	"github.com/poolbudget/poolbudget/test/harness/pgtest"
+)
+
+func operatorMetrics(t *testing.T) (text string) {
+	t.Helper()
+	for _, manager := range cluster.Managers {
+		own, err := manager.Metrics()
+		harness.Must(t, err)
+		text += own
+	}
+	return text
+}
+
+func waitMetrics(t *testing.T, s *kube.Scope, lines ...string) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		text := operatorMetrics(t)
+		for _, line := range lines {
+			if line = strings.ReplaceAll(line, "$SCOPE", s.Name); !strings.Contains(text, "\npoolbudget_"+line+"\n") {
+				return fmt.Errorf("the metrics lack %s", line)
+			}
+		}
+		return nil
+	})
+}
+
+func waitRoleLimit(t *testing.T, db *pgtest.Postgres, want int) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		return harness.Equal("the role's limit", db.Count("SELECT rolconnlimit FROM pg_roles WHERE rolname = 'app'"), want)
+	})
+}
+
+func TestObserveASmallerServer(t *testing.T) {
+	t.Parallel()
+	s := cluster.DatabaseScope(t)
+	db := pgtest.Start(t, pgtest.Options{Settings: map[string]string{"max_connections": "80"}, HBA: []string{kube.MonitorHBA}})
+	passwords := []string{s.Monitor(db)}
+	s.ApplyBudget("maxConnections: 100" + kube.ConnectionSpec)
+	differ := s.WaitCondition(v1alpha1.ConditionServerObserved, metav1.ConditionFalse, v1alpha1.ReasonLimitsDiffer)
+	kube.Says(t, differ.Message, "max_connections 80", "says 100")
+	s.Deploy(kube.App{Name: "api", Replicas: 3, Pools: kube.Pool(2, 50)})
+	s.WaitPlan("Deployment api 4×19") // 80 less 3 for superusers and 1 for the operator
+
+	// An idle budget is not written, though its server is read all the time.
+	version := s.WaitBudget(func(b *v1alpha1.DatabaseBudget) error {
+		if usage := b.Status.Usage; usage == nil || usage.Connections > 0 || len(b.Status.Advice) != 1 {
+			return fmt.Errorf("the observation is %+v", b.Status.Observation)
+		}
+		return errors.Join(harness.Equal("capacity", b.Status.Capacity, 76), harness.Equal("held", b.Status.Held, 57))
+	}).ResourceVersion
+	harness.Consistently(t, 4*time.Second, func() error { return harness.Equal("resourceVersion", s.GetBudget().ResourceVersion, version) })
+
+	passwords = append(passwords, s.RotateMonitor(db))
+	db.Shutdown()
+	s.WaitCondition(v1alpha1.ConditionServerObserved, metav1.ConditionFalse, v1alpha1.ReasonUnreachable)
+	s.Restart("api")
+	s.WaitRollout("api")
+	harness.Must(t, harness.Equal("capacity in an outage", s.GetBudget().Status.Capacity, 76))
+	db.Restart(map[string]string{"max_connections": "100"})
+	s.WaitCondition(v1alpha1.ConditionServerObserved, metav1.ConditionTrue)
+	s.WaitPlan("Deployment api 4×24")
+
+	written := fmt.Sprint(s.GetBudget(), s.Events(), cluster.OperatorLog(), operatorMetrics(t))
+	for _, password := range passwords {
+		harness.Must(t, harness.Equal("a password was written", strings.Contains(written, password), false))
+	}
+	s.ApplyBudget("maxConnections: 100")
+	s.WaitBudget(func(b *v1alpha1.DatabaseBudget) error {
+		if b.Status.Server != nil || meta.FindStatusCondition(b.Status.Conditions, v1alpha1.ConditionServerObserved) != nil {
+			return fmt.Errorf("the status is still %+v", b.Status)
+		}
+		return nil
+	})
+	harness.Eventually(t, func() error { return harness.Equal("the operator's connections", db.Connections("monitor"), 0) })
+}
+
+func TestObserveRoleLimitsFollowTheBudgetAndLeaveWithIt(t *testing.T) {
+	t.Parallel()
+	s := cluster.DatabaseScope(t)
+	db := pgtest.Start(t, pgtest.Options{})
+	s.Monitor(db, pgtest.App)
+	const walled = "maxConnections: 100\nroleLimits: {}" + kube.ConnectionSpec
+	s.ApplyBudget(walled)
+	s.Deploy(kube.App{Name: "api", Replicas: 3, Pools: "- {size: 5, user: app}"})
+	waitRoleLimit(t, db, 20)
+	s.ApplyBudget(walled + "mode: Warn")
+	waitRoleLimit(t, db, -1)
+	s.ApplyBudget(walled)
+	waitRoleLimit(t, db, 20)
+
+	// A server that has stopped answering holds up no pod.
+	backend := db.Count("SELECT pid FROM pg_stat_activity WHERE usename = 'monitor'")
+	harness.Must(t, syscall.Kill(backend, syscall.SIGSTOP))
+	resume := func() { _ = syscall.Kill(backend, syscall.SIGCONT) }
+	defer resume()
+	_, err := s.Scale("api", 7)
+	harness.Must(t, err)
+	s.WaitRollout("api")
+	resume()
+	waitRoleLimit(t, db, 45)
+
+	harness.Must(t, cluster.Client.Delete(t.Context(), s.GetBudget()))
+	waitRoleLimit(t, db, -1)
+}
+
+func TestObserveMetricsLeaveWithTheirObjects(t *testing.T) {
+	t.Parallel()
+	s := cluster.Scope(t)
+	s.ApplyBudget("maxConnections: 23\ntimeouts: {request: 10s}")
+	api := kube.App{Name: "api", Replicas: 1, Pools: "- {driver: hikari, min: 2, max: 7}"}
+	s.Deploy(api)
+	_, err := s.TryApply(s.Deployment(kube.App{Name: "large", Replicas: 30, Pools: kube.Pool(2, 2)}))
+	kube.Denied(t, err, "does not fit")
+	waitMetrics(t, s,
+		`capacity_connections{budget="$SCOPE"} 20`, `floor_connections{budget="$SCOPE"} 4`,
+		`planned_connections{budget="$SCOPE"} 14`, `held_connections{budget="$SCOPE"} 7`,
+		`pool_size{budget="$SCOPE",kind="Deployment",pool="0",workload="api",workload_namespace="$SCOPE"} 7`,
+		`pod_wait_seconds_count{budget="$SCOPE"} 1`, `rejections_total{budget="$SCOPE",reason="OverBudget"} 1`,
+		`advice{budget="$SCOPE",code="AcquireAboveRequest"} 1`)
+	s.WaitBudget(func(b *v1alpha1.DatabaseBudget) error {
+		return harness.Equal("advice with no server", len(b.Status.Advice), 1)
+	})
+
+	gone := func(label string) {
+		harness.Eventually(t, func() error {
+			return harness.Equal("series with "+label, strings.Count(operatorMetrics(t), fmt.Sprintf("%s=%q", label, s.Name)), 0)
+		})
+	}
+	s.Kubectl("delete", "deployment", api.Name)
+	gone("workload_namespace")
+	harness.Must(t, cluster.Client.Delete(t.Context(), s.GetBudget()))
+	gone("budget")
+}
