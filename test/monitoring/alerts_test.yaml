@@ -2,6 +2,7 @@
 rule_files: [../../charts/poolbudget/monitoring/alerts.yaml]
 tests:
 - name: no replica leads
+  interval: 1m
   input_series:
   - {series: 'poolbudget_leader{pod="a"}', values: 1x4 0x10}
   - {series: 'poolbudget_leader{pod="b"}', values: 0x15}
@@ -14,6 +15,7 @@ tests:
     - exp_labels: {severity: critical}
       exp_annotations: {summary: "No poolbudget replica leads, so pods that draw on a budget cannot start."}
 - name: a stall outlasts a change of leader
+  interval: 1m
   input_series:
   - {series: 'poolbudget_condition{budget="orders", type="Stalled", status="True", pod="a"}', values: 1x5 stale}
   - {series: 'poolbudget_condition{budget="orders", type="Stalled", status="True", pod="b"}', values: _x6 1x10}
@@ -25,6 +27,7 @@ tests:
     - exp_labels: {severity: warning, budget: orders}
       exp_annotations: {summary: "DatabaseBudget orders needs a person: read its Stalled condition."}
 - name: conditions
+  interval: 1m
   input_series:
   - {series: 'poolbudget_condition{budget="orders", type="ServerObserved", status="False"}', values: 1x20}
   - {series: 'poolbudget_condition{budget="orders", type="UsageWithinGrants", status="False"}', values: 1x20}
@@ -44,6 +47,7 @@ tests:
     - exp_labels: {severity: warning, budget: orders}
       exp_annotations: {summary: "A client of DatabaseBudget orders holds more than it may: UsageWithinGrants names it."}
 - name: pods
+  interval: 1m
   input_series:
   - {series: 'poolbudget_longest_wait_seconds{budget="orders"}', values: 0+60x20}
   - {series: 'poolbudget_longest_wait_seconds{budget="billing"}', values: 90x20}
@@ -63,6 +67,7 @@ tests:
     - exp_labels: {severity: warning}
       exp_annotations: {summary: "Pods name a DatabaseBudget that does not exist, so nothing limits them."}
 - name: queues and advice
+  interval: 1m
   input_series:
   - {series: 'poolbudget_pooler_longest_wait_seconds{budget="orders", pooler="main", user="api"}', values: 0.2x9 3x10}
   - {series: 'poolbudget_advice{budget="orders", code="IdleInTransaction"}', values: 0x9 2x10}
