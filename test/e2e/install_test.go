@@ -8,6 +8,12 @@ import (
 	"github.com/poolbudget/poolbudget/test/harness/pgtest"
 )
 
+const noPodsForTheOperator = `
+apiVersion: v1
+kind: ResourceQuota
+metadata: {name: no-pods, namespace: ` + kube.OperatorNamespace + `}
+spec: {hard: {pods: "0"}}`
+
 func TestUninstallThenInstallWithKustomize(t *testing.T) {
 	db, stuck, s := pgtest.Start(t, pgtest.Options{}), stuckAtTheGate(t), cluster.Scope(t)
 	s.ApplyBudget("maxConnections: 23")
@@ -16,8 +22,19 @@ func TestUninstallThenInstallWithKustomize(t *testing.T) {
 	check := undisturbed(s, "api")
 	restoreOperatorAfter(t)
 
-	t.Log("Uninstalling leaves no gate, webhook or right, and keeps the budgets and the pods.")
-	_, err := cluster.Helm("uninstall", "poolbudget", "--namespace", kube.OperatorNamespace)
+	t.Log("An uninstall whose hook cannot run removes nothing.")
+	s.Apply(noPodsForTheOperator)
+	_, err := cluster.Helm("uninstall", "poolbudget", "--namespace", kube.OperatorNamespace, "--timeout=2s")
+	if err == nil {
+		t.Fatal("the uninstall went on without its hook")
+	}
+	harness.Must(t, cluster.ProbeWebhooks(t.Context()))
+	harness.Must(t, harness.Equal("gated pods", len(stuck.GatedPods("api")), 1))
+	_, err = cluster.Kubectl("delete", "resourcequota/no-pods", "--namespace", kube.OperatorNamespace)
+	harness.Must(t, err)
+
+	t.Log("Trying again leaves no gate, webhook or right, and keeps the budgets and the pods.")
+	_, err = cluster.Helm("uninstall", "poolbudget", "--namespace", kube.OperatorNamespace)
 	harness.Must(t, err)
 	harness.Must(t, harness.Equal("gated pods", len(stuck.GatedPods("api")), 0))
 	harness.Must(t, harness.Equal("what is left", s.Kubectl("get", "--all-namespaces", "--output=name",
@@ -31,7 +48,8 @@ func TestUninstallThenInstallWithKustomize(t *testing.T) {
 
 	t.Log("config/default installs, and takes over the budgets.")
 	t.Cleanup(func() {
-		for _, part := range []string{"webhook", "manager", "rbac"} {
+		releaseWithPlugin(t)
+		for _, part := range []string{"manager", "rbac"} {
 			_, err := cluster.Kubectl("delete", "--kustomize", harness.Path("config", part))
 			harness.Must(t, err)
 		}

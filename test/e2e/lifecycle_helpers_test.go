@@ -59,6 +59,12 @@ func stopOperator(t *testing.T) {
 	waitForOperatorPods(t, 0)
 }
 
+func releaseWithPlugin(t *testing.T) {
+	t.Helper()
+	_, err := harness.Output(cluster.Command(harness.Path("bin/kubectl-poolbudget"), "release"))
+	harness.Must(t, err)
+}
+
 func scaleOperator(t *testing.T, replicas int) {
 	t.Helper()
 	_, err := cluster.Kubectl("scale", "deployment/poolbudget", "--namespace", kube.OperatorNamespace, fmt.Sprint("--replicas=", replicas))

@@ -58,8 +58,7 @@ func TestOperatorDown(t *testing.T) {
 	harness.Must(t, harness.Equal("labelled pods", len(s.Pods("late")), 0))
 
 	t.Log("One command gets both new and waiting pods started.")
-	_, err = harness.Output(cluster.Command(harness.Path("bin/kubectl-poolbudget"), "release"))
-	harness.Must(t, err)
+	releaseWithPlugin(t)
 	s.WaitRollout("late")
 	stuck.WaitRollout("api")
 }

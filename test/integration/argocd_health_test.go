@@ -1,0 +1,71 @@
+package integration
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"testing"
+
+	lua "github.com/yuin/gopher-lua"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/yaml"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/test/harness"
+	"github.com/poolbudget/poolbudget/test/harness/kube"
+)
+
+func TestArgoCDHealthCheckOfTheManual(t *testing.T) {
+	t.Parallel()
+	s := cluster.Scope(t)
+	s.ApplyBudget("maxConnections: 100")
+	s.Apply(s.Deployment(kube.App{Name: "api", Replicas: 1, Pools: kube.Pool(10, 10), Image: kube.MissingImage}))
+	s.WaitCondition(v1alpha1.ConditionReady, metav1.ConditionTrue)
+	s.WaitPlan("Deployment api 2×10")
+	budget := s.GetBudget()
+	harness.Must(t, harness.Equal("a ready budget", argoCDHealth(t, budget), "Healthy"))
+
+	budget.Generation++
+	harness.Must(t, harness.Equal("an edit not yet seen", argoCDHealth(t, budget), "Progressing"))
+
+	s.ApplyBudget("maxConnections: 10")
+	s.WaitCondition(v1alpha1.ConditionStalled, metav1.ConditionTrue)
+	harness.Must(t, harness.Equal("a stalled budget", argoCDHealth(t, s.GetBudget()), "Degraded"))
+}
+
+// argoCDHealth runs the script in docs/install.md, with the Lua library that Argo CD uses.
+func argoCDHealth(t *testing.T, budget *v1alpha1.DatabaseBudget) string {
+	t.Helper()
+	manual, err := os.ReadFile(harness.Path("docs/install.md"))
+	harness.Must(t, err)
+	var configMap struct{ Data map[string]string }
+	harness.Must(t, yaml.Unmarshal(regexp.MustCompile("(?ms)^data:\n.*?end\n    return health\n").Find(manual), &configMap))
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(budget)
+	harness.Must(t, err)
+
+	state := lua.NewState()
+	defer state.Close()
+	state.SetGlobal("obj", luaValue(state, fields))
+	harness.Must(t, state.DoString(configMap.Data["resource.customizations.health.poolbudget.io_DatabaseBudget"]))
+	return state.GetField(state.Get(-1), "status").String()
+}
+
+func luaValue(state *lua.LState, value any) lua.LValue {
+	table := state.NewTable()
+	switch value := value.(type) {
+	case map[string]any:
+		for key, field := range value {
+			table.RawSetString(key, luaValue(state, field))
+		}
+	case []any:
+		for _, item := range value {
+			table.Append(luaValue(state, item))
+		}
+	case int64:
+		return lua.LNumber(value)
+	default:
+		return lua.LString(fmt.Sprint(value))
+	}
+	return table
+}
