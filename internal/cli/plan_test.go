@@ -108,6 +108,8 @@ func TestPlanVerdicts(t *testing.T) {
 		"missing second":    {[]string{"min: 4", "budget: other, min: 4"}, "", cli.ExitError, `it names DatabaseBudget "other"`},
 		"bad annotation":    {[]string{"min: 4", "minimum: 4"}, "", cli.ExitError, "minimum"},
 		"missing container": {[]string{"min: 4", "container: web, min: 4"}, "", cli.ExitError, "web"},
+		"kube-system":       {[]string{"namespace: shop", "namespace: kube-system"}, "", cli.ExitError, "never sized or gated"},
+		"nodeName":          {[]string{"      containers:", "      nodeName: a\n      containers:"}, "", cli.ExitError, "spec.nodeName"},
 		"bad selector":      {[]string{everyNamespace, "namespaceSelector: {matchExpressions: [{key: a, operator: Is}]}"}, "", cli.ExitError, "spec.namespaceSelector"},
 		"unknown field":     {[]string{"replicas: 3", "replica: 3"}, "", cli.ExitError, `unknown field "spec.replica"`},
 		"or let pass":       {[]string{"replicas: 3", "replica: 3"}, "--validate=false", cli.ExitOK, "replicas 1 + surge 1"},

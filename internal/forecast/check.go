@@ -4,15 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
-	"github.com/poolbudget/poolbudget/internal/inject"
 	"github.com/poolbudget/poolbudget/internal/inventory"
-	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+	"github.com/poolbudget/poolbudget/internal/verdict"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -31,7 +31,7 @@ func check(state *inventory.Inventory, index *demand.Index) (warnings []string, 
 	var failures []error
 	for _, name := range index.BudgetNames() {
 		if source := state.Budgets[name].Source; source.File != "" {
-			if err := checkBudget(index.Budget(name)); err != nil {
+			if err := verdict.CheckBudget(index.Budget(name)); err != nil {
 				failures = append(failures, fmt.Errorf("%s: %s: %w", source, index.Budget(name), err))
 			}
 		}
@@ -44,14 +44,6 @@ func check(state *inventory.Inventory, index *demand.Index) (warnings []string, 
 		}
 	}
 	return c.warnings, errors.Join(failures...)
-}
-
-func checkBudget(budget *demand.Budget) error {
-	err := budget.Err
-	for _, pooler := range budget.Spec.Poolers {
-		err = errors.Join(err, pgbouncer.CheckPooler(pooler))
-	}
-	return err
 }
 
 func (c *checker) warn(ref workload.Ref, format string, args ...any) {
@@ -87,7 +79,7 @@ func (c *checker) object(object inventory.Object) error {
 	if c.state.LacksNodes(object) && object.Declaration.MaxPods == 0 {
 		return errors.New("its pods depend on the cluster's nodes: give their number with --nodes, or use --live")
 	}
-	return c.template(object.Ref, members[0].Declaration)
+	return c.template(object)
 }
 
 func (c *checker) member(member *demand.Member) error {
@@ -97,6 +89,9 @@ func (c *checker) member(member *demand.Member) error {
 	budget := c.index.Budget(member.Budget)
 	if budget == nil {
 		return fmt.Errorf("it names DatabaseBudget %q, which is not among those found: %q", member.Budget, c.index.BudgetNames())
+	}
+	if err := verdict.CheckSoleRunner(c.index, member); err != nil {
+		return err
 	}
 	if c.index.HasNamespace(member.Namespace) {
 		return nil
@@ -123,14 +118,15 @@ func readsLabels(selector metav1.LabelSelector) bool {
 	return slices.ContainsFunc(selector.MatchExpressions, func(r metav1.LabelSelectorRequirement) bool { return r.Key != corev1.LabelMetadataName })
 }
 
-func (c *checker) template(ref workload.Ref, declaration *workload.Declaration) error {
-	template := c.state.Template(ref)
-	if template == nil {
+// template judges as admission does. Which namespace the operator runs in is not known here.
+func (c *checker) template(object inventory.Object) error {
+	if object.Template == nil {
 		return nil
 	}
-	warnings, err := inject.CheckPod(declaration.Pools, &template.Spec, c.index.Budget(declaration.Budget).Spec.Timeouts)
-	for _, warning := range warnings {
-		c.warn(ref, "%s", warning)
+	judged := verdict.Template(nil, object.Manifest, c.index.Budget, []string{metav1.NamespaceSystem})
+	if judged.Refused() {
+		return errors.New(strings.TrimPrefix(judged.Refusal, object.Ref.String()+": "))
 	}
-	return err
+	c.warnings = append(c.warnings, judged.Warnings...)
+	return nil
 }

@@ -102,13 +102,26 @@ func (t *trial) crowding(b *demand.Budget, old, member *demand.Member) error {
 	if old != nil && len(member.Pools) <= len(old.Pools) && member.Declaration.Pooler == old.Declaration.Pooler {
 		return nil
 	}
+	if err := CheckSoleRunner(t.index, member); err != nil {
+		return err
+	}
 	var census demand.Census
 	for other := range t.index.EachMember(b.Name) {
-		if member.Managed() && other.Pooler == member.Pooler && other != member {
-			return fmt.Errorf("pooler %q is already run by %s, and all its pods read one file; give this workload a pooler of its own in spec.poolers", member.Pooler.Name, other.Ref)
-		}
 		if err := census.Add(other); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// CheckSoleRunner refuses a second workload for a pooler whose limits the operator writes.
+func CheckSoleRunner(index *demand.Index, member *demand.Member) error {
+	if !member.Managed() {
+		return nil
+	}
+	for other := range index.EachMember(member.Budget) {
+		if other.Pooler == member.Pooler && other != member {
+			return fmt.Errorf("pooler %q is already run by %s, and all its pods read one file; give this workload a pooler of its own in spec.poolers", member.Pooler.Name, other.Ref)
 		}
 	}
 	return nil
