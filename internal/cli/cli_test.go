@@ -84,7 +84,7 @@ func TestScanSaysWhatItReadAndWhatItAssumed(t *testing.T) {
 		"read: size 20 from SPRING_DATASOURCE_HIKARI_MAXIMUMPOOLSIZE in ConfigMap api",
 		"default: size 5 is the default of Rails",
 		"Over the limit: at their peaks they may open 134 connections, and the server has 117",
-		"- {driver: rails, min: 2, max: 5, processes: 2}")
+		"- {driver: rails, min: 3, max: 5, processes: 2}")
 
 	for _, format := range []string{"", "json", "yaml", "markdown"} {
 		if got := run(t, "", "scan", "-f", "testdata/unadopted.yaml", "-o", format); got.code != cli.ExitOK || strings.Contains(got.out+got.errOut, "hunter2") {

@@ -76,7 +76,7 @@ func (a *app) scan(ctx context.Context, o *scanOptions, limitGiven bool) error {
 	if err != nil {
 		return err
 	}
-	result := scan.Scan(state.Scannable(), lookup, o.host)
+	result := scan.Scan(state.Scannable(), lookup, o.host, server.Capacity)
 	return a.print(o.output, result, func(page *terminal.Page) {
 		report.Scan(page, result, server, live)
 		if live && !o.allNamespaces {

@@ -27,7 +27,7 @@ type Subject struct {
 	Members []*demand.Member
 	// Budgets holds those of them that exist and could be read.
 	Budgets map[string]*demand.Budget
-	// Pods are its labelled pods, oldest first, or only the one that was asked about.
+	// Pods are its pods, oldest first, or only the one that was asked about.
 	Pods    []*workload.Pod
 	Waiters []Waiter
 	// Refused is the latest word that admission kept one of its pods from being created.
@@ -83,6 +83,11 @@ func (c Cluster) Subject(ctx context.Context, asked workload.Ref) (*Subject, err
 	slices.SortFunc(s.Pods, (*workload.Pod).Older)
 	if err := c.addMembers(ctx, s, index); err != nil {
 		return nil, err
+	}
+	if asked.Kind != workload.BarePodKind {
+		if err := s.tolerate("pods", c.addStrays(ctx, s)); err != nil {
+			return nil, err
+		}
 	}
 	return s, s.tolerate("events", c.addEvents(ctx, s, index))
 }
@@ -140,6 +145,21 @@ func (c Cluster) addMembers(ctx context.Context, s *Subject, index *demand.Index
 	return nil
 }
 
+// addStrays adds the pods from before the workload joined, which its new pods may be waiting for.
+func (c Cluster) addStrays(ctx context.Context, s *Subject) error {
+	if len(s.Members) == 0 || s.Members[0].Selector == "" {
+		return nil
+	}
+	pods, err := c.Pods(ctx, s.Namespace, metav1.ListOptions{LabelSelector: s.Members[0].Selector + ",!" + v1alpha1.BudgetLabel})
+	for i := range pods {
+		if pod := workload.ReadPod(&pods[i]); pod.BelongsTo(s.Ref) {
+			s.Pods = append(s.Pods, pod)
+		}
+	}
+	slices.SortFunc(s.Pods, (*workload.Pod).Older)
+	return err
+}
+
 func (c Cluster) addEvents(ctx context.Context, s *Subject, index *demand.Index) error {
 	for _, pod := range s.Pods {
 		if pod.Waiting() && len(s.Waiters) < MaxReasons {
@@ -155,7 +175,7 @@ func (c Cluster) addEvents(ctx context.Context, s *Subject, index *demand.Index)
 		return index.Root(creator) == s.Ref && strings.Contains(event.Message, "poolbudget")
 	})
 	// A pod that was created since shows that the refusal is over.
-	if len(s.Pods) == 0 || s.Pods[len(s.Pods)-1].Created < lastSeen(&refusal).Unix() {
+	if len(s.Pods) == 0 || s.Pods[len(s.Pods)-1].Created <= lastSeen(&refusal).Unix() {
 		s.Refused, s.RefusedAt = refusal.Message, lastSeen(&refusal)
 	}
 	return err

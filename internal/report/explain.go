@@ -28,7 +28,9 @@ func Explain(page *terminal.Page, subject *inventory.Subject, now time.Time) {
 	for _, member := range subject.Members {
 		membership(page, subject, member)
 	}
-	pods(page, subject.Pods, now)
+	if len(subject.Members) > 0 {
+		pods(page, subject.Pods, now)
+	}
 	waiting(page, subject.Waiters, now)
 	if subject.Refused != "" {
 		page.Heading(terminal.Bad, "A pod could not be created, %s ago", duration.HumanDuration(now.Sub(subject.RefusedAt)))
@@ -118,7 +120,8 @@ func whyThisSize(budget *demand.Budget, member *demand.Member, peakPods int, poo
 	case pool.Reserve != "":
 		return "its floor, since nothing divides a reserve"
 	case step > left:
-		return fmt.Sprintf("%s, and %d of %s are spare. The rest is shared by weight: %s.", cost, max(0, left), of, neighbours(status))
+		return fmt.Sprintf("%s, and %d of %s are spare. The plan shares them by weight among %s.",
+			cost, max(0, left), of, demand.Count(len(status.Workloads), "workload"))
 	}
 	var bounds []string
 	for _, quota := range member.Quotas {
@@ -131,10 +134,6 @@ func whyThisSize(budget *demand.Budget, member *demand.Member, peakPods int, poo
 		return "its floor, until the workload is admitted in full"
 	}
 	return cost + ", which goes past " + strings.Join(bounds, " or ")
-}
-
-func neighbours(status *v1alpha1.DatabaseBudgetStatus) string {
-	return demand.Count(len(status.Workloads), "workload") + ` in all, which "kubectl poolbudget status" lists`
 }
 
 func pods(page *terminal.Page, all []*workload.Pod, now time.Time) {
@@ -156,13 +155,13 @@ func pods(page *terminal.Page, all []*workload.Pod, now time.Time) {
 		case pod.Ready:
 			row.Cells[1] = "ready"
 		}
-		if !pod.Gated && pod.Declaration != nil && len(grant) == 0 {
-			row.Notes = []string{"started with no grant, so it counts at its max"}
+		if !pod.Gated && len(grant) == 0 {
+			row.Cells[3] = "none"
 		}
 		rows = append(rows, row)
 	}
 	if len(rows) > 0 {
 		page.Table([]string{"POD", "STATE", "POOL SIZE", "GRANT"}, rows)
-		page.Text(terminal.Faint, "A pod keeps the size that it started with.")
+		page.Text(terminal.Faint, "A pod keeps the size that it started with, until a rollout or an eviction replaces it. One with no grant counts at its max.")
 	}
 }

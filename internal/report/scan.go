@@ -131,7 +131,10 @@ func adoption(page *terminal.Page, result scan.Result, server Server, live bool)
 	page.Code(budget)
 
 	page.Heading(terminal.Strong, "2. Add the label and the annotation to each pod template:")
-	page.Text(terminal.Plain, "Each max is today's size. Raise min to the least that the workload runs well with.")
+	page.Text(terminal.Plain, "Each max is today's size. Each min is a guess, and pods may get no more: make it the least that the workload runs well with.")
+	if result.ProposedFloor > int64(server.Capacity) {
+		page.Text(terminal.Bad, "Even these need %d connections, so some will be refused. The refusal, or \"plan\", lists the ways out.", result.ProposedFloor)
+	}
 	if live {
 		page.Text(terminal.Plain, "Each patch starts a rollout. Make the same change in Git, or your next deploy may undo it.")
 	}

@@ -98,8 +98,10 @@ func members(page *terminal.Page, status *v1alpha1.DatabaseBudgetStatus) {
 			if guarantee.Pooler == "" {
 				row.Cells[3] = fmt.Sprintf("%d × %d", guarantee.Pods, guarantee.Connections)
 			}
-			if guarantee.Pooler != "" || guarantee.Rising {
+			if guarantee.Pooler != "" {
 				row.Notes = append(row.Notes, "guaranteed "+guaranteeText(guarantee))
+			} else if guarantee.Rising {
+				row.Notes = append(row.Notes, "its guarantee is short, and waits for room")
 			}
 		}
 		if record.Adopting {

@@ -33,6 +33,8 @@ type Pool struct {
 	SizeVariable string `json:"sizeVariable,omitempty"`
 	// ConnectionVariable holds the connection string, for a driver that is sized through it.
 	ConnectionVariable string `json:"connectionVariable,omitempty"`
+	// ProposedMin is the min to declare.
+	ProposedMin int `json:"proposedMin"`
 	// Findings say where each number came from.
 	Findings []Finding `json:"findings"`
 

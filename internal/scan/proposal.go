@@ -14,7 +14,32 @@ import (
 const Placeholder = "FILL_IN"
 
 // One connection is enough to deadlock a migration or a nested transaction.
-const proposedFloor = 2
+const leastProposed = 2
+
+// proposeFloors gives each pool half of today's size as its min, and halves that
+// until the floors fit. Pods may run at the floor, so it should be no lower than it must.
+func (r *Result) proposeFloors(capacity int64) {
+	for divisor, shrinks := 2, true; shrinks; divisor *= 2 {
+		r.ProposedFloor, shrinks = 0, false
+		for _, client := range r.Clients {
+			for i := range client.Pools {
+				pool := &client.Pools[i]
+				if pool.ProposedMin = pool.Size; pool.Injectable() {
+					least := max(leastProposed, driver.SmallestSize(pool.Driver))
+					pool.ProposedMin = max(least, (pool.Size+divisor-1)/divisor)
+					shrinks = shrinks || pool.ProposedMin > least
+				}
+				if pool.Basis != Unknown {
+					pool.ProposedMin = min(pool.ProposedMin, pool.Size)
+				}
+				r.ProposedFloor += client.PeakPods * int64(pool.Processes) * int64(pool.ProposedMin+pool.Overflow)
+			}
+		}
+		if r.ProposedFloor <= capacity {
+			return
+		}
+	}
+}
 
 // Declaration returns the pools annotation to start from: each pool keeps
 // today's size as its max, and may shrink where a size can be injected.
@@ -58,13 +83,12 @@ func (p Pool) fields() []string {
 		fields = append(fields, fmt.Sprintf("env: {%s: $(SIZE)}", p.SizeVariable))
 	}
 
-	floor := max(proposedFloor, driver.SmallestSize(p.Driver))
 	size := strconv.Itoa(p.Size)
 	if p.Basis == Unknown {
 		size = Placeholder
 	}
-	if p.Injectable() && (p.Size > floor || p.Basis == Unknown) {
-		fields = append(fields, fmt.Sprint("min: ", floor), "max: "+size)
+	if p.Injectable() && (p.Size > p.ProposedMin || p.Basis == Unknown) {
+		fields = append(fields, fmt.Sprint("min: ", p.ProposedMin), "max: "+size)
 	} else {
 		fields = append(fields, "size: "+size)
 	}

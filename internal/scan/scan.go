@@ -46,6 +46,8 @@ type Result struct {
 	// Connections is the clients' total. Pools of unknown size come on top.
 	Connections  int64 `json:"connections"`
 	UnknownPools int   `json:"unknownPools"`
+	// ProposedFloor is their total at the proposed minimums.
+	ProposedFloor int64 `json:"proposedFloor"`
 	// Opaque workloads show no sign of a database, but take variables from a place that cannot be seen.
 	Opaque []string `json:"opaque,omitempty"`
 	// Adopted workloads already name a budget, and are left out.
@@ -55,7 +57,7 @@ type Result struct {
 }
 
 // Scan looks through the workloads. With a host, it leaves out the clients that name a server without that text.
-func Scan(workloads []Workload, lookup Lookup, host string) Result {
+func Scan(workloads []Workload, lookup Lookup, host string, capacity int) Result {
 	result := Result{Workloads: len(workloads), Clients: []Client{}}
 	workloads = slices.SortedFunc(slices.Values(workloads), func(a, b Workload) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
@@ -73,6 +75,7 @@ func Scan(workloads []Workload, lookup Lookup, host string) Result {
 			result.add(client)
 		}
 	}
+	result.proposeFloors(int64(capacity))
 	return result
 }
 

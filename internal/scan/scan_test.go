@@ -27,6 +27,11 @@ var stores = map[string]map[string]string{
 
 func scanContainer(t *testing.T, container string) scan.Result {
 	t.Helper()
+	return scanWithin(t, container, 0)
+}
+
+func scanWithin(t *testing.T, container string, capacity int) scan.Result {
+	t.Helper()
 	var template corev1.PodTemplateSpec
 	if err := yaml.UnmarshalStrict([]byte("spec: {containers: [{name: app, "+container+"}]}"), &template); err != nil {
 		t.Fatal(err)
@@ -35,7 +40,7 @@ func scanContainer(t *testing.T, container string) scan.Result {
 		entries, ok := stores[store.String()]
 		return entries, ok
 	}
-	return scan.Scan([]scan.Workload{{Kind: "Deployment", Namespace: "shop", Name: "api", PeakPods: 10, Template: &template}}, lookup, "")
+	return scan.Scan([]scan.Workload{{Kind: "Deployment", Namespace: "shop", Name: "api", PeakPods: 10, Template: &template}}, lookup, "", capacity)
 }
 
 func TestClients(t *testing.T) {
@@ -125,5 +130,14 @@ func TestWhatCannotBeSeenIsNamed(t *testing.T) {
 	client := scanContainer(t, "envFrom: [{secretRef: {name: settings}}], env: ["+url+"]").Clients[0]
 	if fmt.Sprint(client.Unseen) != "[Secret settings (envFrom)]" || client.Host != "db.shop" {
 		t.Errorf("got %+v", client)
+	}
+}
+
+func TestTheProposedMinIsLoweredOnlyUntilItFits(t *testing.T) {
+	for capacity, want := range map[int]int{1000: 15, 150: 15, 149: 8, 79: 4, 5: 2} {
+		result := scanWithin(t, "envFrom: [{configMapRef: {name: spring}}]", capacity)
+		if got := result.Clients[0].Pools[0].ProposedMin; got != want || result.ProposedFloor != int64(10*want) {
+			t.Errorf("10 pods of 30 in %d: got min %d and a floor of %d, want min %d", capacity, got, result.ProposedFloor, want)
+		}
 	}
 }

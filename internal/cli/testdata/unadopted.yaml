@@ -22,6 +22,7 @@ spec:
     metadata:
       labels: {app: api}
     spec:
+      terminationGracePeriodSeconds: 2
       containers:
       - name: api
         image: busybox:test
@@ -39,6 +40,7 @@ spec:
     metadata:
       labels: {app: worker}
     spec:
+      terminationGracePeriodSeconds: 2
       containers:
       - name: worker
         image: busybox:test
@@ -59,6 +61,7 @@ spec:
       template:
         spec:
           restartPolicy: Never
+          terminationGracePeriodSeconds: 2
           containers:
           - name: report
             image: busybox:test
