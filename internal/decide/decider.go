@@ -19,11 +19,13 @@ type Decider struct {
 	index    *demand.Index
 	leader   string
 	memories map[string]*memory
+	// waits is by pod, which may be held in one budget now and in another next.
+	waits map[types.UID]waitNote
 }
 
 // New starts a term. leader must differ from that of every earlier term.
 func New(index *demand.Index, leader string) *Decider {
-	return &Decider{index: index, leader: leader, memories: map[string]*memory{}}
+	return &Decider{index: index, leader: leader, memories: map[string]*memory{}, waits: map[types.UID]waitNote{}}
 }
 
 // memory is what the leader knows of a budget beyond the cluster's objects.
@@ -38,7 +40,6 @@ type memory struct {
 
 	files      map[string]File
 	roleLimits map[string]int
-	waits      map[types.UID]waitNote
 
 	unevenSince time.Time
 	turn        *turn

@@ -3,6 +3,7 @@ package decide
 import (
 	"slices"
 
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/ledger"
 	"github.com/poolbudget/poolbudget/internal/workload"
@@ -77,6 +78,12 @@ func (l *Line) Admitted() bool {
 	return !slices.ContainsFunc(l.entries, func(e *entry) bool { return !e.Admitted })
 }
 
+// guaranteed reports whether the workload can start every pod that it may want.
+func (l *Line) guaranteed() bool {
+	return l.Member != nil && len(l.Member.Claims) > 0 &&
+		!slices.ContainsFunc(l.entries, func(e *entry) bool { return !e.Guarantee.Covers(e.Floor) })
+}
+
 func (l *Line) entryIn(a *account) *entry {
 	for _, e := range l.entries {
 		if e.account == a {
@@ -95,9 +102,17 @@ func (b *Book) newLine(ref workload.Ref) *Line {
 // lineOf finds or starts the line for an owner's pods.
 func (b *Book) lineOf(index *demand.Index, owner workload.Ref) *Line {
 	ref := index.Root(owner)
-	if b.lines[ref] == nil && b.records[ref] == nil {
-		ref = workload.Ref{Namespace: owner.Namespace}
+	if line := b.lines[ref]; line != nil {
+		return line
 	}
+	if index.Object(ref) == nil { // its workload may have gone too, and still have a guarantee
+		for _, likely := range ref.LikelyOwners() {
+			if line := b.lines[likely]; line != nil {
+				return line
+			}
+		}
+	}
+	ref = workload.Ref{Namespace: owner.Namespace}
 	if line := b.lines[ref]; line != nil {
 		return line
 	}
@@ -127,16 +142,19 @@ func (b *Book) terms(index *demand.Index, line *Line, declaration *workload.Decl
 
 func (b *Book) enterPods(index *demand.Index) {
 	members := len(b.Lines)
+	// A workload that has left keeps its guarantee until the fall is stored, and its old ReplicaSet may create pods.
+	for _, records := range b.possibleRecords() {
+		for ref := range records {
+			if b.lines[ref] == nil {
+				b.newLine(ref)
+			}
+		}
+	}
 	for owner, group := range index.PodGroups(b.Budget.Name) {
 		line := b.lineOf(index, owner)
 		line.Pods = slices.Grow(line.Pods, len(group))
 		for _, pod := range group {
 			b.enterPod(line, pod, b.terms(index, line, pod.Declaration))
-		}
-	}
-	for ref := range b.records {
-		if b.lines[ref] == nil {
-			b.newLine(ref) // an old ReplicaSet of it may be about to create a pod
 		}
 	}
 	slices.SortFunc(b.Lines[members:], func(l, m *Line) int { return l.Compare(m.Ref) })
@@ -152,12 +170,21 @@ func (b *Book) enterPods(index *demand.Index) {
 			}
 		}
 		b.enterRecord(line)
+		b.noteYielding(index, line)
 	}
+}
+
+// possibleRecords holds each status that a new leader might find.
+func (b *Book) possibleRecords() []demand.Records {
+	if b.latest == b.stored {
+		return []demand.Records{b.records}
+	}
+	return []demand.Records{b.Budget.Records, b.records}
 }
 
 // enterRecord gives every recorded guarantee an entry, so that grants respect it until its fall is written.
 func (b *Book) enterRecord(line *Line) {
-	for _, records := range []demand.Records{b.Budget.Records, b.records} {
+	for _, records := range b.possibleRecords() {
 		record := records[line.Ref]
 		if record == nil {
 			continue
@@ -219,5 +246,25 @@ func (b *Book) noteFormer(line *Line, terms *demand.Member) {
 	for i := range terms.Claims {
 		e := b.entry(line, terms.Claims[i].Account, terms.Quotas)
 		e.Former = max(e.Former, terms.Claims[i].FloorCost())
+	}
+}
+
+// noteYielding marks the former floors of a workload that is short in another account.
+func (b *Book) noteYielding(index *demand.Index, line *Line) {
+	for _, e := range line.entries {
+		if line.Member == nil || e.Former <= e.Floor.Connections {
+			continue
+		}
+		e.Yielding = slices.ContainsFunc(line.entries, func(other *entry) bool { return other != e && other.Rising })
+		for _, name := range line.Member.Declaration.Budgets {
+			other := index.Budget(name)
+			if name == b.Budget.Name || other == nil || other.Records[line.Ref] == nil {
+				continue
+			}
+			e.Yielding = e.Yielding || slices.ContainsFunc(other.Records[line.Ref].Guarantees, func(g v1alpha1.Guarantee) bool { return g.Rising })
+		}
+		if line.waiting > 0 {
+			b.wakeAt(b.now.Add(evictionRetry)) // nothing else tells this budget of another's status
+		}
 	}
 }

@@ -51,7 +51,7 @@ func (b *Book) findObstacles(m *memory) []obstacle {
 				cost := pod.Cost(a.name)
 				if e.Goal.Pods == 0 && cost > 0 && !pod.Terminating() {
 					found = append(found, obstacle{pod, e, cost, hindrance{lasting: "the plan counts no pods for its owner, so nothing would replace it"}})
-				} else if cost > max(e.Planned, e.Goal.Connections) && !pod.Terminating() && pod.Declaration != nil {
+				} else if cost > b.allowed(e) && !pod.Terminating() && pod.Declaration != nil {
 					found = append(found, obstacle{pod, e, cost - e.Goal.Connections, b.hindranceOf(pod, e.line, health)})
 				}
 			}
@@ -61,6 +61,14 @@ func (b *Book) findObstacles(m *memory) []obstacle {
 		return cmp.Or(o.rank()-p.rank(), boolToInt(o.Ready)-boolToInt(p.Ready), p.gain-o.gain, p.Older(o.Pod))
 	})
 	return found
+}
+
+// allowed is what the plan counts for each of the entry's pods.
+func (b *Book) allowed(e *entry) int {
+	if !e.Admitted && b.Budget.Enforces() {
+		return e.Goal.Connections
+	}
+	return max(e.Planned, e.Goal.Connections)
 }
 
 // health is how well a workload would take the loss of a pod.
@@ -96,8 +104,9 @@ func (b *Book) healthOf(line *Line, m *memory) health {
 	}
 	if line.Member != nil {
 		replicas := line.Member.Peak.Replicas
-		h.changing = h.changing || line.waiting == 0 && h.staying < replicas
-		h.unreplaced = m.turn == nil && h.ready < min(m.owed[line.Ref], replicas)
+		// A StatefulSet creates no further pod behind one that is stuck.
+		h.changing = h.changing || line.waiting == 0 && h.staying < replicas && h.stuck == nil
+		h.unreplaced = (m.turn == nil || m.turn.workload != line.Ref) && h.ready < min(m.owed[line.Ref], replicas)
 	}
 	return h
 }
@@ -165,7 +174,7 @@ func (b *Book) outlook(a *account) outlook {
 			}
 		default:
 			return outlook{stalled: evictable == 0, text: fmt.Sprintf("%d more must come free. %s holds %d where the plan gives it %d, and cannot be evicted: %s. %s",
-				shortfall, o.Pod, o.Cost(a.name), o.entry.Planned, o.lasting, o.remedy())}
+				shortfall, o.Pod, o.Cost(a.name), b.allowed(o.entry), o.lasting, o.remedy())}
 		}
 	}
 	for _, e := range a.entries {
@@ -180,6 +189,7 @@ func (o *obstacle) remedy() string {
 	switch line := o.entry.line; {
 	case o.Batch:
 		return "Wait for it to finish, or delete it."
+	case !line.guaranteed(): // a rollout would wait for the very room that it is to make
 	case line.Kind == "Deployment" || line.Kind == "StatefulSet" || line.Kind == "DaemonSet":
 		return fmt.Sprintf("Replace it: kubectl -n %s rollout restart %s/%s", line.Namespace, strings.ToLower(line.Kind), line.Name)
 	}

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -16,6 +17,8 @@ const (
 	ownerPatience = 500 * time.Millisecond
 	// surveyPatience bounds the wait for a list of a workload's unlabelled pods.
 	surveyPatience = 10 * time.Second
+	// recordPatience bounds the wait for a status that would give a pod more than the stored one does.
+	recordPatience = 2 * time.Second
 )
 
 // offer is what one budget would give a pod.
@@ -25,6 +28,8 @@ type offer struct {
 	line  *Line
 	terms *demand.Member
 	parts []offerPart
+	// hurried is set once the pod takes what the stored guarantees leave.
+	hurried bool
 }
 
 type offerPart struct {
@@ -52,6 +57,10 @@ func (p *pass) offer(name string, pod *workload.Pod) (*offer, *wait) {
 	if book.Budget.Enforces() && len(o.terms.Claims) == 0 && o.terms.Problem != nil {
 		return nil, refusedWait(o)
 	}
+	patience := cmp.Or(p.waits[pod.UID].unrecordedSince, p.now).Add(recordPatience)
+	if o.hurried = !p.now.Before(patience); o.hurried {
+		patience = time.Time{}
+	}
 	for i := range o.terms.Claims {
 		part, wait := p.offerPart(o, &o.terms.Claims[i])
 		if wait != nil {
@@ -61,7 +70,7 @@ func (p *pass) offer(name string, pod *workload.Pod) (*offer, *wait) {
 	}
 	if book.Budget.Enforces() && !o.durable(p.leader) {
 		p.Unrecorded[name] = true
-		return nil, unrecordedWait(book)
+		return nil, unrecordedWait(book, patience)
 	}
 	return o, nil
 }
@@ -120,6 +129,9 @@ func (p *pass) offerPart(o *offer, claim *demand.Claim) (offerPart, *wait) {
 			e.account.blocked = e.account.blocked || claim.Account.Reserve() != "" && wish <= e.account.Capacity
 			return offerPart{}, roomWait(o, e, refusal, wish)
 		}
+		if o.hurried {
+			allowance = max(least, min(allowance, e.account.Durable(&e.Entry)))
+		}
 	}
 
 	part := offerPart{entry: e, claim: claim, cost: allowance}
@@ -150,7 +162,7 @@ func (p *pass) fileCost(o *offer) (cost int, known bool) {
 
 func (o *offer) durable(leader string) bool {
 	return o.book.stored.Leader == leader && !slices.ContainsFunc(o.parts, func(part offerPart) bool {
-		return !part.entry.account.Durable(&part.entry.Entry, part.cost)
+		return part.cost > part.entry.account.Durable(&part.entry.Entry)
 	})
 }
 

@@ -2,6 +2,7 @@ package decide
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -41,13 +42,12 @@ type Grant struct {
 type pass struct {
 	*Decider
 	Outcome
-	now   time.Time
-	waits map[string]map[types.UID]waitNote
+	now time.Time
 }
 
 // Pass decides for the named budgets. A pod gets its grant in all its budgets, or in none.
 func (d *Decider) Pass(names []string, now time.Time) *Outcome {
-	p := &pass{Decider: d, now: now, waits: map[string]map[types.UID]waitNote{}, Outcome: Outcome{
+	p := &pass{Decider: d, now: now, Outcome: Outcome{
 		Books: map[string]*Book{}, Unrecorded: map[string]bool{}, Again: map[string]time.Time{},
 	}}
 	for _, pod := range p.queue(names) {
@@ -55,12 +55,12 @@ func (d *Decider) Pass(names []string, now time.Time) *Outcome {
 	}
 	for _, name := range names {
 		if book := p.Books[name]; book != nil {
-			d.memory(name).waits = p.waits[name]
 			p.resize(book)
-		} else if d.memory(name).waits = p.waits[name]; p.waits[name] == nil {
+		} else {
 			delete(d.memories, name)
 		}
 	}
+	maps.DeleteFunc(d.waits, func(uid types.UID, _ waitNote) bool { return d.index.Pod(uid) == nil || !d.index.Pod(uid).Waiting() })
 	for name, book := range p.Books {
 		if book != nil && !book.again.IsZero() {
 			p.wakeAt(name, book.again)

@@ -33,6 +33,8 @@ type turn struct {
 	pod      types.UID
 	// until is when a replacement that is still not ready stops holding up other workloads.
 	until time.Time
+	// repeatAt is set while it is not known whether the request arrived.
+	repeatAt time.Time
 }
 
 type refusal struct {
@@ -42,11 +44,19 @@ type refusal struct {
 }
 
 // EvictionRefused ends an eviction's turn, so that another workload gets one.
-// reason is why the API server will not allow it, or empty when the request merely failed.
+// reason is why the API server will not allow it, or empty when the request
+// merely failed. It may then have arrived, so it keeps its turn and is repeated.
 func (d *Decider) EvictionRefused(eviction Eviction, reason string, now time.Time) {
 	m := d.memory(eviction.Budget)
-	m.turn, m.refusals[eviction.Workload] = nil, refusal{reason, now.Add(evictionRetry)}
-	delete(m.owed, eviction.Workload)
+	switch {
+	case m.turn == nil || m.turn.pod != eviction.Pod.UID:
+	case reason == "":
+		m.turn.repeatAt = now.Add(evictionRetry)
+		m.refusals[eviction.Workload] = refusal{retryAt: m.turn.until.Add(evictionRetry)}
+	default:
+		m.turn, m.refusals[eviction.Workload] = nil, refusal{reason, now.Add(evictionRetry)}
+		delete(m.owed, eviction.Workload)
+	}
 }
 
 func (p *pass) resize(b *Book) {
@@ -66,19 +76,41 @@ func (p *pass) resize(b *Book) {
 		b.wakeAt(due)
 		return
 	}
-	if busy || b.started > 0 { // a pod that has just started changes its workload's health
+	if b.started > 0 { // a pod that has just started changes its workload's health
 		return
 	}
 	for _, o := range candidates {
-		if p.mayEvict(b, m, o) {
-			p.evict(b, m, o)
-			return
+		if !busy && p.mayEvict(b, m, o) {
+			m.turn = &turn{workload: o.entry.line.Ref, pod: o.UID, until: p.now.Add(startupPatience)}
+			m.owed[m.turn.workload] = b.healthOf(o.entry.line, m).ready
+		} else if !p.mustRepeat(b, m.turn, o) {
+			continue
 		}
+		p.evict(b, m, o)
+		return
 	}
 }
 
-// mayEvict lets a workload whose only hindrance is an earlier refusal try again.
+func (p *pass) mustRepeat(b *Book, t *turn, o obstacle) bool {
+	if t == nil || t.pod != o.UID || t.repeatAt.IsZero() || o.rank() != 0 {
+		return false
+	}
+	if p.now.Before(t.repeatAt) {
+		b.wakeAt(t.repeatAt)
+		return false
+	}
+	return true
+}
+
+// mayEvict lets a workload whose only hindrance is an earlier refusal try
+// again. One that draws on two budgets gives up a pod to one at a time.
 func (p *pass) mayEvict(b *Book, m *memory, o obstacle) bool {
+	for _, other := range p.memories {
+		if other.turn != nil && other.turn.workload == o.entry.line.Ref {
+			b.wakeAt(p.now.Add(evictionRetry))
+			return false
+		}
+	}
 	refused, ever := m.refusals[o.entry.line.Ref]
 	if !ever {
 		return o.rank() == 0
@@ -94,15 +126,14 @@ func (p *pass) mayEvict(b *Book, m *memory, o obstacle) bool {
 
 func (p *pass) evict(b *Book, m *memory, o obstacle) {
 	line, a := o.entry.line, o.entry.account
-	m.turn = &turn{workload: line.Ref, pod: o.UID, until: p.now.Add(startupPatience)}
-	m.owed[line.Ref] = b.healthOf(line, m).ready
+	m.turn.repeatAt = time.Time{}
 	b.wakeAt(m.turn.until)
-	why := "resize is Always"
+	planned, why := o.entry.Planned, "resize is Always"
 	if shortfall := a.Shortfall(); shortfall > 0 {
-		why = fmt.Sprintf("the guarantees lack %d", shortfall)
+		planned, why = b.allowed(o.entry), fmt.Sprintf("the guarantees lack %d", shortfall)
 	}
 	p.Evictions = append(p.Evictions, Eviction{Budget: b.Budget.Name, Workload: line.Ref, Pod: o.Pod, Message: fmt.Sprintf(
-		"Evicted to change its size: it holds %d connections of %s, the plan gives it %d, and %s.", o.Cost(a.name), a.name.Describe(), o.entry.Planned, why)})
+		"Evicted to change its size: it holds %d connections of %s, the plan gives it %d, and %s.", o.Cost(a.name), a.name.Describe(), planned, why)})
 }
 
 // advanceTurn reports whether an eviction, this leader's or anyone's, is still under way.
@@ -124,7 +155,8 @@ func (p *pass) advanceTurn(b *Book, m *memory) (busy bool) {
 		}
 	}
 	if m.turn != nil {
-		if _, owed := m.owed[m.turn.workload]; owed && p.now.Before(m.turn.until) {
+		_, owed := m.owed[m.turn.workload]
+		if (owed || p.index.Pod(m.turn.pod) != nil) && p.now.Before(m.turn.until) {
 			b.wakeAt(m.turn.until)
 			return true
 		}

@@ -102,7 +102,7 @@ func (p *pass) awaitRoleLimits(o *offer, pod *workload.Pod) *wait {
 	}
 	costs := book.heldByRole(&Holding{Pod: pod, Terms: o.terms, Charges: pod.Grant, Granted: true})
 	until := p.now.Add(rolePatience)
-	if note := m.waits[pod.UID]; note.reason == ReasonWaitingForRoleLimit {
+	if note := p.waits[pod.UID]; note.reason == ReasonWaitingForRoleLimit {
 		until = note.since.Add(rolePatience)
 	}
 	for role, cost := range costs {

@@ -1,10 +1,9 @@
 package decide
 
 import (
+	"cmp"
 	"fmt"
 	"time"
-
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
@@ -53,10 +52,17 @@ type wait struct {
 type waitNote struct {
 	since, toldAt time.Time
 	reason, told  string
+	// unrecordedSince is when it first had room, and waited only for a write.
+	unrecordedSince time.Time
 }
 
 func (p *pass) hold(pod *workload.Pod, budget string, w *wait) {
-	note := p.memory(budget).waits[pod.UID]
+	note := p.waits[pod.UID]
+	if w.reason == ReasonWaitingForOperator {
+		note.unrecordedSince = cmp.Or(note.unrecordedSince, p.now)
+	} else if w.reason != ReasonWaitingForRoleLimit {
+		note.unrecordedSince = time.Time{}
+	}
 	if note.reason != w.reason || note.since.IsZero() {
 		note.reason, note.since = w.reason, p.now
 	}
@@ -74,10 +80,7 @@ func (p *pass) hold(pod *workload.Pod, budget string, w *wait) {
 		p.wakeAt(budget, due)
 	}
 	p.wakeAt(budget, w.until)
-	if p.waits[budget] == nil {
-		p.waits[budget] = map[types.UID]waitNote{}
-	}
-	p.waits[budget][pod.UID] = note
+	p.waits[pod.UID] = note
 }
 
 func missingBudgetWait(name string, until time.Time) *wait {
@@ -92,8 +95,8 @@ func refusedWait(o *offer) *wait {
 	}}
 }
 
-func unrecordedWait(book *Book) *wait {
-	return &wait{reason: ReasonWaitingForOperator, explain: func() string {
+func unrecordedWait(book *Book, until time.Time) *wait {
+	return &wait{reason: ReasonWaitingForOperator, until: until, explain: func() string {
 		return fmt.Sprintf("Waiting for the operator to write the guarantees to the status of %s. If this lasts, read the operator's log.", book.Budget)
 	}}
 }

@@ -50,10 +50,26 @@ func (x *Index) Affected(object *workload.Object) []workload.Ref {
 
 // Root follows parts up to the workload that they belong to, which may be unknown.
 func (x *Index) Root(ref workload.Ref) workload.Ref {
+	if x.objects[ref] == nil {
+		ref = x.likeliestOwner(ref)
+	}
 	for object := x.objects[ref]; object != nil && object.IsPart(); object = x.objects[ref] {
 		ref = object.Owner
 	}
 	return ref
+}
+
+// likeliestOwner goes by the name of a part that is missing, so that its pods
+// keep their places in their workload's guarantee. A Rollout may have the name
+// of the idle Deployment that holds its template.
+func (x *Index) likeliestOwner(part workload.Ref) workload.Ref {
+	likeliest, most := part, -1
+	for _, ref := range part.LikelyOwners() {
+		if owner := x.objects[ref]; owner != nil && owner.Replicas > most {
+			likeliest, most = ref, owner.Replicas
+		}
+	}
+	return likeliest
 }
 
 // ActiveParts lists the declarations of the workload's parts that want pods, as

@@ -49,10 +49,20 @@ func (a *Account) Offer(e *Entry, floor, wish int) (int, Refusal) {
 	return wish, Offered
 }
 
-// Durable reports whether a pod of this cost also fits under the guarantees
-// that a new leader might find in the status. If not, it waits for the next write.
-func (a *Account) Durable(e *Entry, cost int) bool {
-	return e.addedBy(cost, e.Recorded) <= max(0, a.freeRecorded) && e.addedBy(cost, e.Recording) <= max(0, a.freeRecording)
+// Durable is the most that a new pod of the entry may have under the guarantees
+// that a new leader might find in the status. For more, it waits for the next write.
+func (a *Account) Durable(e *Entry) int {
+	return min(e.mostUnder(e.Recorded, a.freeRecorded), e.mostUnder(e.Recording, a.freeRecording))
+}
+
+func (e *Entry) mostUnder(g Guarantee, free int) int {
+	switch {
+	case len(e.Pods) < g.Pods:
+		return g.Connections + max(0, free)
+	case g.Connections <= free:
+		return free
+	}
+	return 0
 }
 
 // Take counts a new pod.

@@ -36,6 +36,8 @@ type Entry struct {
 	Floor Guarantee
 	// Former is the largest floor cost among older declarations that still run pods.
 	Former int
+	// Yielding is set while its rollout waits for room in another account.
+	Yielding bool
 	// Quotas are the indexes of the quotas that it counts against.
 	Quotas []int
 	// Seniority orders rises: the smaller goes first.

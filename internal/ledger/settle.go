@@ -9,10 +9,19 @@ import (
 
 // Settle moves each guarantee toward its floor: down at once, and up only out of what is free.
 func (a *Account) Settle() {
+	goals := 0
+	for _, e := range a.Entries {
+		e.fall()
+		goals = plan.Total(goals, 1, e.Goal.Cost())
+	}
 	var short []*Entry
 	used := 0
 	for _, e := range a.Entries {
-		e.fall()
+		if e.Yielding && goals > a.Capacity {
+			// Two rollouts could each keep the room that the other waits for.
+			e.Former = 0
+			e.fall()
+		}
 		e.adopt()
 		used = plan.Total(used, 1, e.reservedAt(e.Guarantee))
 		if e.Short() {

@@ -5,6 +5,7 @@ package workload
 import (
 	"cmp"
 	"strconv"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -109,6 +110,25 @@ func (o *Object) Matters() bool {
 func (o *Object) IsPart() bool {
 	owner := KindNamed(o.Owner.Kind)
 	return owner != nil && owner.Runs == o.Kind
+}
+
+// generatedLetters are those of the hashes, times and random endings in the names that controllers make.
+const generatedLetters = "bcdfghjklmnpqrstvwxz0123456789"
+
+// LikelyOwners lists the workloads that would have given a part this name.
+// A part may be deleted while its pods drain, and its pods may be seen before it is.
+func (r Ref) LikelyOwners() []Ref {
+	dash := strings.LastIndexByte(r.Name, '-')
+	if dash < 0 || strings.Trim(r.Name[dash+1:], generatedLetters) != "" {
+		return nil
+	}
+	var owners []Ref
+	for _, kind := range Kinds {
+		if kind.Runs == r.Kind {
+			owners = append(owners, Ref{kind.Name, r.Namespace, r.Name[:dash]})
+		}
+	}
+	return owners
 }
 
 // SameDemand reports whether two versions of an object ask the same of every budget.
