@@ -1,0 +1,255 @@
+package model
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/verdict"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+const (
+	primary, standby = "orders", "replica"
+	reserveName      = "batch"
+	reserveAccount   = primary + "/reserve/" + reserveName
+	quotaNamespace   = "preview"
+	gracePeriod      = 15 * time.Second
+)
+
+// world is a cluster, its users and the operator. Its arithmetic is its own,
+// so that the checks do not share a mistake with the code that they check.
+type world struct {
+	*rand.Rand
+	weather
+	now     time.Time
+	version workload.Version
+	serial  int
+
+	budgets map[string]*v1alpha1.DatabaseBudget
+	apps    []*app
+	sets    []*replicaSet
+	pods    []*pod
+	// history is what each watch delivers.
+	history [watches][]event
+
+	leader, follower *replica
+	reservations     *verdict.Reservations
+	requests         []*request
+	// limits is what each account may hold: its capacity, or more in an overdraft.
+	limits map[string]int
+
+	tally *tally
+	// trace is nil unless the run is repeated to explain a failure.
+	trace []string
+}
+
+// template is a pod template. Two that are equal belong to one ReplicaSet.
+type template struct {
+	labelled            bool
+	min, max, processes int
+	// second is the floor of a further pool, on the standby.
+	second   int
+	reserved bool
+	release  int
+	broken   bool
+}
+
+// costs is what a pod opens in each account with pools of these sizes.
+func (t template) costs(size, secondSize int) map[string]int {
+	account := primary
+	if t.reserved {
+		account = reserveAccount
+	}
+	return map[string]int{account: t.processes * size, standby: secondSize}
+}
+
+func (t template) secondMax() int { return t.second * t.max / t.min }
+
+func (t template) floor(budget string) int {
+	switch {
+	case !t.labelled:
+		return 0
+	case budget == standby:
+		return t.second
+	case t.reserved:
+		return 0
+	}
+	return t.processes * t.min
+}
+
+// strategy holds maxSurge and maxUnavailable: a number, or below 0 a percentage.
+type strategy struct {
+	recreate           bool
+	surge, unavailable int
+}
+
+func (s strategy) surgeAt(replicas int) int {
+	switch {
+	case s.recreate || replicas == 0:
+		return 0
+	case s.surge < 0:
+		return (-s.surge*replicas + 99) / 100
+	}
+	return s.surge
+}
+
+func (s strategy) unavailableAt(replicas int) int {
+	unavailable := s.unavailable
+	if unavailable < 0 {
+		unavailable = -unavailable * replicas / 100
+	}
+	if unavailable == 0 && s.surgeAt(replicas) == 0 {
+		unavailable = 1
+	}
+	return min(unavailable, replicas)
+}
+
+// spec is what users say of a workload and of its autoscaler.
+type spec struct {
+	exists   bool
+	replicas int
+	strategy
+	template    template
+	maxReplicas int
+	// completions is what a Job has left to do.
+	completions int
+}
+
+// app is a name, under which a Deployment or a Job may come and go.
+type app struct {
+	workload.Ref
+	spec
+	uid, created int
+	previous     template
+	// keepsHistory is false for revisionHistoryLimit 0.
+	keepsHistory bool
+	// minAvailable is its PodDisruptionBudget's.
+	minAvailable int
+
+	// changed holds the version of its last event in each watch.
+	changed [watches]workload.Version
+	// disturbed is when a pod's readiness last changed, other than by eviction.
+	disturbed workload.Version
+}
+
+func (a *app) isJob() bool { return a.Kind == "Job" }
+
+func (a *app) peak() int {
+	switch {
+	case !a.exists || !a.template.labelled:
+		return 0
+	case a.isJob() && a.completions == 0:
+		return 0
+	case a.isJob():
+		return a.replicas
+	}
+	ceiling := max(a.replicas, a.maxReplicas)
+	return ceiling + a.surgeAt(ceiling)
+}
+
+func (a *app) floor(budget string) int { return a.peak() * a.template.floor(budget) }
+
+// replicaSet also stands for a Job, as the owner of its pods.
+type replicaSet struct {
+	name     string
+	app      *app
+	owner    int
+	template template
+	replicas int
+	// desired and most are the Deployment's replicas, without and with surge, when it last scaled the set.
+	desired, most int
+	deleted       bool
+}
+
+type pod struct {
+	name    string
+	set     *replicaSet
+	version workload.Version
+	// annotations are the operator's, and opens is what the program makes of them.
+	annotations map[string]string
+	opens       map[string]int
+
+	created, changed, deadline time.Time
+	// next is when the kubelet has news of it.
+	next               time.Time
+	gated, ready, lost bool
+	evictedFor         string
+	explained, gone    bool
+}
+
+func (p *pod) terminating() bool { return !p.deadline.IsZero() }
+
+// live ends half a minute past the grace period, where the guarantees give a lost node up.
+func (p *pod) live(now time.Time) bool {
+	return !p.gated && (!p.terminating() || now.Before(p.deadline.Add(30*time.Second)))
+}
+
+func (w *world) podsWhere(match func(*pod) bool) []*pod {
+	var found []*pod
+	for _, p := range w.pods {
+		if match(p) {
+			found = append(found, p)
+		}
+	}
+	return found
+}
+
+func (w *world) podNamed(name string) *pod {
+	if i := slices.IndexFunc(w.pods, func(p *pod) bool { return p.name == name }); i >= 0 {
+		return w.pods[i]
+	}
+	return nil
+}
+
+func (w *world) readyPods(a *app) int {
+	return len(w.podsWhere(func(p *pod) bool { return p.set.app == a && p.ready && !p.terminating() }))
+}
+
+func (w *world) capacity(account string) int {
+	if account == reserveAccount {
+		return int(w.budgets[primary].Spec.Reserves.Named[0].Connections)
+	}
+	spec := &w.budgets[account].Spec
+	capacity := int(spec.MaxConnections) - 3
+	for _, reserve := range spec.Reserves.Named {
+		capacity -= int(reserve.Connections)
+	}
+	return capacity
+}
+
+// floors adds up a budget's workloads, and those in its quota.
+func (w *world) floors(budget string) (all, inQuota int) {
+	for _, a := range w.apps {
+		all += a.floor(budget)
+		if a.Namespace == quotaNamespace {
+			inQuota += a.floor(budget)
+		}
+	}
+	return all, inQuota
+}
+
+func (w *world) quota(budget string) int { return int(w.budgets[budget].Spec.Quotas[0].Max) }
+
+func (w *world) fits(budget string) bool {
+	all, inQuota := w.floors(budget)
+	return all <= w.capacity(budget) && inQuota <= w.quota(budget)
+}
+
+func (w *world) chance(percent int) bool { return w.IntN(100) < percent }
+
+func (w *world) between(least, most int) int { return least + w.IntN(most-least+1) }
+
+func (w *world) within(seconds int) time.Time {
+	return w.now.Add(time.Duration(w.between(1, 10*seconds)) * 100 * time.Millisecond)
+}
+
+func pick[T any](w *world, among ...T) T { return among[w.IntN(len(among))] }
+
+func (w *world) log(format string, args ...any) {
+	if w.trace != nil {
+		w.trace = append(w.trace, w.now.Format("15:04:05.0 ")+fmt.Sprintf(format, args...))
+	}
+}

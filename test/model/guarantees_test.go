@@ -1,0 +1,196 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/decide"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// violation ends a run.
+type violation string
+
+func fail(format string, args ...any) { panic(violation(fmt.Sprintf(format, args...))) }
+
+func guaranteeOf(status *v1alpha1.DatabaseBudgetStatus, a *app) (pods, connections int) {
+	for _, record := range status.Workloads {
+		if record.Name == a.Name && len(record.Guarantees) > 0 {
+			return int(record.Guarantees[0].Pods), int(record.Guarantees[0].Connections)
+		}
+	}
+	return 0, 0
+}
+
+type guaranteesOf struct {
+	*v1alpha1.DatabaseBudgetStatus
+}
+
+func (status guaranteesOf) String() string {
+	var parts []string
+	for _, record := range status.Workloads {
+		parts = append(parts, fmt.Sprintf("%s peak %d pools %v guarantees %v", record.Name, record.PeakPods, record.Pools, record.Guarantees))
+	}
+	return strings.Join(parts, "; ")
+}
+
+// commitment is what a workload's pods open now, and the most that they could come to under a guarantee.
+func (w *world) commitment(a *app, account string, pods, connections int, counts func(*pod) bool) (open, most int) {
+	for _, p := range w.pods {
+		if p.set.app == a && counts(p) && p.opens[account] > 0 {
+			open, most, pods = open+p.opens[account], most+max(p.opens[account], connections), pods-1
+		}
+	}
+	return open, most + max(0, pods)*connections
+}
+
+// adopting reports whether pods that never asked run, or the leader may think so.
+func (w *world) adopting() bool {
+	return slices.ContainsFunc(w.apps, func(a *app) bool { return len(w.leader.strays[a]) > 0 || len(w.follower.strays[a]) > 0 }) ||
+		slices.ContainsFunc(w.pods, func(p *pod) bool { return !p.set.template.labelled })
+}
+
+// checkNeverOver is guarantee 1. In an overdraft the limit is what was held or
+// guaranteed when it began, and follows that down to the capacity.
+func (w *world) checkNeverOver() {
+	adopting := w.adopting()
+	for _, account := range []string{primary, standby, reserveAccount} {
+		open, most := 0, 0
+		for _, a := range w.apps {
+			var pods, connections int
+			if account != reserveAccount {
+				pods, connections = guaranteeOf(&w.budgets[account].Status, a)
+			}
+			o, m := w.commitment(a, account, pods, connections, func(p *pod) bool { return p.live(w.now) })
+			open, most = open+o, most+m
+		}
+		capacity := w.capacity(account)
+		limit := max(w.limits[account], capacity)
+		if adopting && account != reserveAccount {
+			limit = unlimited
+		} else if w.nothingIsUnderWay() && most <= limit {
+			limit = max(capacity, most)
+		}
+		if w.limits[account] = limit; limit > capacity {
+			w.tally.overdrawn++
+		}
+		if open > limit {
+			fail("guarantee 1: live pods may open %d connections of %s, whose capacity is %d (%d in the overdraft)", open, account, capacity, limit)
+		}
+		if most > limit {
+			fail("guarantees 1 and 2: the pods and the stored guarantees of %s come to %d, and its capacity is %d (%d in the overdraft)", account, most, capacity, limit)
+		}
+	}
+}
+
+const unlimited = 1 << 30
+
+// nothingIsUnderWay reports whether every write that is still to come will be decided on the present capacity.
+func (w *world) nothingIsUnderWay() bool {
+	r := w.leader
+	return len(w.requests) == 0 && r.delivered[budgetWatch] == len(w.history[budgetWatch]) &&
+		(r.decider == nil || r.decider.Unresolved(primary) == nil && r.decider.Unresolved(standby) == nil)
+}
+
+// checkNobodyIsBlocked is guarantee 2: after a pass, no pod within its
+// workload's stored guarantee waits, however little the leader knows of the others.
+func (w *world) checkNobodyIsBlocked(passed []string) {
+	const patience = 3 * time.Second // for a status that would give it more than its floor
+	r := w.leader
+	for _, p := range w.pods {
+		a, t := p.set.app, p.set.template
+		known := r.index.Pod(types.UID(p.name))
+		entitled := known != nil && known.Gated && !t.reserved && t == a.template && p.set.owner == a.uid &&
+			r.knows(a, podWatch, appWatch, autoscalerWatch) && r.index.Surveyed(a.Ref) &&
+			!slices.ContainsFunc(budgetNames, func(budget string) bool { return t.floor(budget) > 0 && !w.withinGuarantee(a, budget) })
+		switch since, was := r.entitled[p]; {
+		case !entitled:
+			delete(r.entitled, p)
+		case !slices.Contains(passed, primary):
+		case !was:
+			r.entitled[p] = w.now
+		case w.now.Sub(since) > patience:
+			fail("guarantee 2: %s waits, though it is within its workload's guarantee", p.name)
+		}
+	}
+}
+
+func (w *world) withinGuarantee(a *app, budget string) bool {
+	r := w.leader
+	running := w.podsWhere(func(p *pod) bool {
+		known := r.index.Pod(types.UID(p.name))
+		return p.set.app == a && (p.live(w.now) || p.gated && known != nil && !known.Gated) && (budget == primary || p.set.template.second > 0)
+	})
+	for _, status := range []*v1alpha1.DatabaseBudgetStatus{&r.index.Budget(budget).Status, r.decider.Unresolved(budget)} {
+		if status == nil {
+			continue
+		}
+		pods, connections := guaranteeOf(status, a)
+		if status.Leader != r.decider.Leader() || len(running) >= min(pods, a.peak()) || connections < a.template.floor(budget) {
+			return false
+		}
+	}
+	return true
+}
+
+// checkGuaranteesAreKept is the other half of guarantee 2: only a workload's own change lowers its
+// guarantee. And none rises past its quota.
+func (w *world) checkGuaranteesAreKept(budget *v1alpha1.DatabaseBudget, next *v1alpha1.DatabaseBudgetStatus) {
+	inQuota, rises := 0, false
+	for _, a := range w.apps {
+		hadPods, hadConnections := guaranteeOf(&budget.Status, a)
+		pods, connections := guaranteeOf(next, a)
+		floor := a.template.floor(budget.Name)
+		if a.Namespace == quotaNamespace {
+			inQuota += min(pods, a.peak()) * min(connections, floor)
+			rises = rises || pods*connections > hadPods*hadConnections
+		}
+		if w.leader.knows(a, appWatch, autoscalerWatch) && a.floor(budget.Name) > 0 && hadPods > 0 &&
+			(pods < min(hadPods, a.peak()) || connections < min(hadConnections, floor)) {
+			fail("guarantee 2: %s had %d × %d in %s and asks for %d × %d, but is given %d × %d",
+				a.Name, hadPods, hadConnections, budget.Name, a.peak(), floor, pods, connections)
+		}
+	}
+	if rises && w.unlabelled == 0 && w.upToDate(w.leader) && inQuota > w.quota(budget.Name) {
+		fail("quota: the guarantees in %s rise to %d, above the quota of %d", budget.Name, inQuota, w.quota(budget.Name))
+	}
+}
+
+// checkEvictionIsNeeded is guarantee 4 for a leader that knows all there is to know.
+func (w *world) checkEvictionIsNeeded(eviction decide.Eviction) {
+	budget := w.budgets[eviction.Budget]
+	if !w.upToDate(w.leader) || len(w.requests) > 0 || budget.Spec.Resize == v1alpha1.ResizeAlways {
+		return
+	}
+	needed := 0
+	for _, a := range w.apps {
+		pods, connections := guaranteeOf(&budget.Status, a)
+		_, most := w.commitment(a, budget.Name, max(pods, a.peak()), max(connections, a.template.floor(budget.Name)), func(p *pod) bool { return !p.terminating() })
+		needed += most
+	}
+	if budget.Spec.Resize == v1alpha1.ResizeNever || needed <= w.capacity(budget.Name) {
+		fail("guarantee 4: %s is evicted under resize %s, where the guarantees need %d of %d", eviction.Pod.Name, budget.Spec.Resize, needed, w.capacity(budget.Name))
+	}
+}
+
+// checkEvictionIsHarmless is guarantee 4 at the moment of the eviction. It
+// excuses only what others did to the workload after the leader last saw it.
+func (w *world) checkEvictionIsHarmless(p *pod, budget string, saw workload.Version) {
+	a := p.set.app
+	if a.isJob() {
+		fail("guarantee 4: %s, a Job's pod, is evicted", p.name)
+	}
+	if p.ready && w.readyPods(a) == 1 && a.disturbed <= saw {
+		fail("guarantee 4: %s, its workload's last ready pod, is evicted", p.name)
+	}
+	for _, other := range w.pods {
+		if other.live(w.now) && (other.evictedFor == budget || other.evictedFor != "" && other.set.app == a) {
+			fail("guarantee 4: %s is evicted while %s still drains from its eviction", p.name, other.name)
+		}
+	}
+}

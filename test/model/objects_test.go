@@ -1,0 +1,172 @@
+package model
+
+import (
+	"fmt"
+	"maps"
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// The watches, each of which lags on its own.
+const (
+	podWatch = iota
+	setWatch
+	appWatch
+	autoscalerWatch
+	budgetWatch
+	watches
+)
+
+// event is one write, as a watch delivers it. The operator reads it from the Kubernetes type.
+type event struct {
+	version workload.Version
+	deleted bool
+	pod     *workload.Pod
+	// app is the workload of a pod.
+	app    *app
+	object *workload.Object
+	budget *v1alpha1.DatabaseBudget
+}
+
+func (w *world) publish(watch int, a *app, e event) {
+	e.version = w.version
+	w.history[watch] = append(w.history[watch], e)
+	if a != nil {
+		a.changed[watch] = w.version
+	}
+}
+
+func (w *world) storeBudget(budget *v1alpha1.DatabaseBudget) {
+	w.version++
+	budget.ResourceVersion = w.version.String()
+	w.budgets[budget.Name] = budget
+	w.publish(budgetWatch, nil, event{budget: budget})
+}
+
+func (w *world) storeApp(a *app) {
+	w.version++
+	w.publish(appWatch, a, event{object: a.object(w.version), deleted: !a.exists})
+}
+
+func (w *world) storeAutoscaler(a *app) {
+	w.version++
+	w.publish(autoscalerWatch, a, event{object: a.autoscaler(w.version), deleted: a.maxReplicas == 0})
+}
+
+func (w *world) storeSet(set *replicaSet) {
+	if set.app.isJob() {
+		return
+	}
+	w.version++
+	meta := objectMeta(set.app.Namespace, set.name, set.name, w.version)
+	meta.OwnerReferences = ownedBy("apps/v1", "Deployment", set.app.Name)
+	object := read("ReplicaSet", &appsv1.ReplicaSet{ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{Replicas: new(int32(set.replicas)), Template: set.template.render()}})
+	w.publish(setWatch, set.app, event{object: object, deleted: set.deleted})
+}
+
+func (w *world) storePod(p *pod) {
+	w.version++
+	p.version = w.version
+	a, template := p.set.app, p.set.template.render()
+	object := &corev1.Pod{ObjectMeta: objectMeta(a.Namespace, p.name, p.name, p.version)}
+	object.Labels, object.Annotations, object.CreationTimestamp = template.Labels, template.Annotations, metav1.NewTime(p.created)
+	maps.Copy(object.Annotations, p.annotations)
+	if object.OwnerReferences = ownedBy("apps/v1", "ReplicaSet", p.set.name); a.isJob() {
+		object.OwnerReferences, object.Spec.RestartPolicy = ownedBy("batch/v1", "Job", a.Name), corev1.RestartPolicyNever
+	}
+	if p.gated {
+		object.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: v1alpha1.SchedulingGate}}
+	}
+	if p.terminating() {
+		object.DeletionTimestamp = new(metav1.NewTime(p.deadline))
+	}
+	condition := func(kind corev1.PodConditionType, holds bool) corev1.PodCondition {
+		status := corev1.ConditionFalse
+		if holds {
+			status = corev1.ConditionTrue
+		}
+		return corev1.PodCondition{Type: kind, Status: status, LastTransitionTime: metav1.NewTime(p.changed)}
+	}
+	object.Status.Conditions = []corev1.PodCondition{condition(corev1.PodReady, p.ready), condition(corev1.DisruptionTarget, p.evictedFor != "")}
+	w.publish(podWatch, a, event{pod: workload.ReadPod(object), app: a, deleted: p.gone})
+}
+
+func (a *app) object(version workload.Version) *workload.Object {
+	meta := objectMeta(a.Namespace, a.Name, strconv.Itoa(a.uid), version)
+	meta.CreationTimestamp = metav1.Unix(int64(a.created), 0)
+	replicas := new(int32(a.replicas))
+	if a.isJob() {
+		job := &batchv1.Job{ObjectMeta: meta, Spec: batchv1.JobSpec{Parallelism: replicas, Template: a.template.render()}}
+		if a.completions == 0 {
+			job.Status.Conditions = []batchv1.JobCondition{{Type: batchv1.JobComplete, Status: corev1.ConditionTrue}}
+		}
+		return read(a.Kind, job)
+	}
+	rolling := appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: intOrPercent(a.surge), MaxUnavailable: intOrPercent(a.unavailable)}}
+	if a.recreate {
+		rolling = appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
+	}
+	return read(a.Kind, &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
+		Replicas: replicas, Strategy: rolling, Template: a.template.render(), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": a.Name}},
+	}})
+}
+
+func (a *app) autoscaler(version workload.Version) *workload.Object {
+	return read("HorizontalPodAutoscaler", &autoscalingv2.HorizontalPodAutoscaler{
+		ObjectMeta: objectMeta(a.Namespace, a.Name, "hpa-"+a.Name, version),
+		Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
+			MaxReplicas:    int32(a.maxReplicas),
+			ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: a.Kind, Name: a.Name},
+		},
+	})
+}
+
+func (t template) render() (spec corev1.PodTemplateSpec) {
+	spec.Annotations = map[string]string{}
+	if !t.labelled {
+		return spec
+	}
+	pools := fmt.Sprintf("- {min: %d, max: %d, processes: %d, env: {POOL: $(SIZE)}", t.min, t.max, t.processes)
+	if t.reserved {
+		pools += ", reserve: " + reserveName
+	}
+	if pools += "}\n"; t.second > 0 {
+		pools += fmt.Sprintf("- {min: %d, max: %d, env: {SECOND: $(SIZE)}, budget: %s}\n", t.second, t.secondMax(), standby)
+	}
+	spec.Labels, spec.Annotations[v1alpha1.PoolsAnnotation] = map[string]string{v1alpha1.BudgetLabel: primary}, pools
+	return spec
+}
+
+func objectMeta(namespace, name, uid string, version workload.Version) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: namespace, Name: name, UID: types.UID(uid), ResourceVersion: version.String()}
+}
+
+func ownedBy(apiVersion, kind, name string) []metav1.OwnerReference {
+	return []metav1.OwnerReference{{APIVersion: apiVersion, Kind: kind, Name: name, Controller: new(true)}}
+}
+
+func intOrPercent(value int) *intstr.IntOrString {
+	if value < 0 {
+		return new(intstr.FromString(strconv.Itoa(-value) + "%"))
+	}
+	return new(intstr.FromInt(value))
+}
+
+func read(kind string, object runtime.Object) *workload.Object {
+	manifest, err := workload.KindNamed(kind).Read(object)
+	if err != nil {
+		panic(err)
+	}
+	return manifest.Object
+}

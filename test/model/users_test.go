@@ -1,0 +1,151 @@
+package model
+
+import (
+	"slices"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/verdict"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+var (
+	budgetNames = []string{primary, standby}
+	strategies  = []strategy{
+		{surge: -25, unavailable: -25}, {surge: -25, unavailable: -25}, {surge: 1}, {surge: -100}, {unavailable: 1}, {surge: 2, unavailable: -50}, {recreate: true},
+	}
+)
+
+// act does one thing that a user or an autoscaler does.
+func (w *world) act() {
+	a := pick(w, w.apps...)
+	next := a.spec
+	switch roll := w.IntN(100); {
+	case !a.exists:
+		w.create(a)
+		return
+	case roll < 8 || a.isJob() && a.completions == 0:
+		w.remove(a)
+		if w.chance(50) {
+			w.create(a)
+		}
+		return
+	case roll < 16:
+		w.changeBudget(pick(w, primary, primary, standby))
+		return
+	case a.isJob():
+		return
+	case !a.template.labelled:
+		next.template.labelled = true
+	case roll < 36:
+		next.replicas = w.between(0, max(6, a.maxReplicas))
+	case roll < 44:
+		next.maxReplicas = pick(w, 0, w.between(1, 8))
+	case roll < 47 && w.chance(w.unlabelled):
+		next.template.labelled = false
+	case roll < 62:
+		next.template.release, next.template.broken = w.Int(), w.chance(25)
+	case roll < 84:
+		next.template = w.newTemplate()
+	case roll < 94 && a.previous.labelled:
+		next.template = a.previous
+	case roll < 97:
+		a.minAvailable = w.between(0, 4)
+	case len(active(w.rolloutOf(a).all)) < 2:
+		next.strategy = pick(w, strategies...)
+	}
+	w.apply(a, next)
+}
+
+func (w *world) newTemplate() template {
+	t := template{labelled: true, min: w.between(1, 6), processes: pick(w, 1, 1, 1, 2, 3), release: w.Int(), broken: w.chance(10)}
+	if t.max = t.min + pick(w, 0, 2, 10, 40); w.chance(w.greedyPools) {
+		t.min, t.max = w.between(1, 3), 60
+	}
+	if w.chance(w.secondPools) {
+		t.second = w.between(1, 4)
+	}
+	return t
+}
+
+func (w *world) create(a *app) {
+	next := spec{exists: true, replicas: w.between(1, 4), strategy: pick(w, strategies...), template: w.newTemplate(), maxReplicas: a.maxReplicas}
+	if a.isJob() {
+		next.completions, next.template.broken = w.between(next.replicas, 6), false
+		next.template.reserved = w.chance(60) && next.template.floor(primary) <= w.capacity(reserveAccount)
+	} else if w.chance(w.unlabelled) {
+		next.template.labelled = false
+	}
+	w.serial++
+	a.uid, a.created, a.keepsHistory, a.minAvailable = w.serial, int(w.now.Unix()), w.chance(70), pick(w, 0, 0, 0, 2, 9)
+	if w.apply(a, next); a.exists && a.isJob() {
+		w.newSet(a)
+	}
+}
+
+func (w *world) remove(a *app) {
+	w.log("USER deletes %s", a.Name)
+	a.exists = false
+	w.storeApp(a)
+}
+
+// apply stores a change to a workload or to its autoscaler, if admission lets it pass or is bypassed.
+func (w *world) apply(a *app, next spec) {
+	was := a.spec
+	if next == was {
+		return
+	}
+	fitted := w.fits(primary) && w.fits(standby)
+	a.spec = next
+	object, store := a.object(a.changed[appWatch]), w.storeApp
+	if next.maxReplicas != was.maxReplicas {
+		object, store = a.autoscaler(a.changed[autoscalerWatch]), w.storeAutoscaler
+	}
+	if deletes := object.Kind != a.Kind && next.maxReplicas == 0; !deletes && !w.chance(w.bypasses) && !w.admit(object, fitted) {
+		a.spec = was
+		return
+	}
+	w.log("USER applies %s: %+v", a.Name, next)
+	if next.template != was.template {
+		a.previous = was.template
+	}
+	store(a)
+}
+
+// admit asks either replica. One that is up to date must refuse exactly what does not fit.
+func (w *world) admit(object *workload.Object, fitted bool) bool {
+	r := pick(w, w.leader, w.follower)
+	seen := func(o *workload.Object) workload.Version { return r.seen[o.UID] }
+	verdicts, next := w.reservations.Judge(r.index, []verdict.Request{{Object: object}}, seen, w.now)
+	if next != nil {
+		w.reservations = next
+	}
+	refused := verdicts[0].Refused()
+	if fits := w.fits(primary) && w.fits(standby); w.upToDate(r) && fitted && refused == fits {
+		fail("admission: the floors fit with this %s: %t; the refusal is %q", object.Ref, fits, verdicts[0].Refusal)
+	}
+	if refused {
+		w.log("admission refuses: %s", verdicts[0].Refusal)
+		w.tally.refusals++
+	}
+	return !refused
+}
+
+func (w *world) changeBudget(name string) {
+	w.editBudget(name, func(spec *v1alpha1.DatabaseBudgetSpec) {
+		if w.chance(25) {
+			spec.Resize = pick(w, resizePolicies...)
+		} else {
+			spec.MaxConnections = max(25, spec.MaxConnections+int32(w.between(-40, 40)))
+		}
+	})
+}
+
+var resizePolicies = slices.Concat(slices.Repeat([]v1alpha1.ResizePolicy{v1alpha1.ResizeWhenNeeded}, 3), []v1alpha1.ResizePolicy{v1alpha1.ResizeAlways, v1alpha1.ResizeNever})
+
+func (w *world) editBudget(name string, edit func(*v1alpha1.DatabaseBudgetSpec)) {
+	budget := w.budgets[name].DeepCopy()
+	edit(&budget.Spec)
+	budget.Generation++
+	w.storeBudget(budget)
+	w.log("USER gives %s capacity %d, quota %d, resize %s", name, w.capacity(name), w.quota(name), budget.Spec.Resize)
+}
