@@ -50,6 +50,13 @@ e2e: node-tools node-images plugin ## Run the end-to-end tests on a real node (r
 
 BENCH = go test -run '^$$' -timeout 30m
 
+.PHONY: model model-mutants
+model: ## Check the guarantees for a million steps of a model cluster; SEED=n starts elsewhere
+	go test -count=1 -v ./test/model -run Guarantees -steps 1000000 -seed $(or $(SEED),1)
+
+model-mutants: ## Break the ledger's rules one at a time, and expect the model to notice each
+	hack/model-mutants.sh '$(RUN)'
+
 .PHONY: bench bench-operator bench-code bench-rollouts
 bench: bench-operator bench-code bench-rollouts ## Print the figures of docs/benchmarks.md, and keep them in dist/bench (root)
 

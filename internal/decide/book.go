@@ -120,9 +120,7 @@ func (b *Book) enterMembers(members []*demand.Member) {
 			claim := &member.Claims[i]
 			e := b.entry(line, claim.Account, member.Quotas)
 			e.claim, e.Seniority, e.Shared = claim, member.Object.Created, member.Managed()
-			if claim.Account.Reserve() == "" { // pods queue in a reserve: nothing there is guaranteed
-				e.Floor = ledger.Guarantee{Pods: claim.Peak, Connections: claim.FloorCost()}
-			}
+			e.Floor = floorOf(claim)
 		}
 	}
 }

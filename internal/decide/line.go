@@ -3,7 +3,6 @@ package decide
 import (
 	"slices"
 
-	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/ledger"
 	"github.com/poolbudget/poolbudget/internal/workload"
@@ -24,6 +23,8 @@ type Line struct {
 	resolved []*demand.Member
 	waiting  int
 	strays   bool
+	// shortElsewhere is set when another budget does not guarantee its floor.
+	shortElsewhere bool
 }
 
 // Holding is a live pod.
@@ -76,12 +77,6 @@ func (l *Line) Sizes() []int {
 // Admitted reports whether the workload's floors count in every account.
 func (l *Line) Admitted() bool {
 	return !slices.ContainsFunc(l.entries, func(e *entry) bool { return !e.Admitted })
-}
-
-// guaranteed reports whether the workload can start every pod that it may want.
-func (l *Line) guaranteed() bool {
-	return l.Member != nil && len(l.Member.Claims) > 0 &&
-		!slices.ContainsFunc(l.entries, func(e *entry) bool { return !e.Guarantee.Covers(e.Floor) })
 }
 
 func (l *Line) entryIn(a *account) *entry {
@@ -170,7 +165,7 @@ func (b *Book) enterPods(index *demand.Index) {
 			}
 		}
 		b.enterRecord(line)
-		b.noteYielding(index, line)
+		b.noteElsewhere(index, line)
 	}
 }
 
@@ -246,25 +241,5 @@ func (b *Book) noteFormer(line *Line, terms *demand.Member) {
 	for i := range terms.Claims {
 		e := b.entry(line, terms.Claims[i].Account, terms.Quotas)
 		e.Former = max(e.Former, terms.Claims[i].FloorCost())
-	}
-}
-
-// noteYielding marks the former floors of a workload that is short in another account.
-func (b *Book) noteYielding(index *demand.Index, line *Line) {
-	for _, e := range line.entries {
-		if line.Member == nil || e.Former <= e.Floor.Connections {
-			continue
-		}
-		e.Yielding = slices.ContainsFunc(line.entries, func(other *entry) bool { return other != e && other.Rising })
-		for _, name := range line.Member.Declaration.Budgets {
-			other := index.Budget(name)
-			if name == b.Budget.Name || other == nil || other.Records[line.Ref] == nil {
-				continue
-			}
-			e.Yielding = e.Yielding || slices.ContainsFunc(other.Records[line.Ref].Guarantees, func(g v1alpha1.Guarantee) bool { return g.Rising })
-		}
-		if line.waiting > 0 {
-			b.wakeAt(b.now.Add(evictionRetry)) // nothing else tells this budget of another's status
-		}
 	}
 }

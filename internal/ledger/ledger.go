@@ -74,6 +74,16 @@ func (e *Entry) Held() int {
 	return held
 }
 
+// staying appends the pods that are not leaving.
+func (e *Entry) staying(pods []Pod) []Pod {
+	for _, pod := range e.Pods {
+		if !pod.Leaving {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
 func (e *Entry) reservedAt(g Guarantee) int { return reserved(e.Pods, g) }
 
 func reserved(pods []Pod, g Guarantee) int {
@@ -136,12 +146,7 @@ func (a *Account) Shortfall() int {
 	needed := 0
 	var staying []Pod
 	for _, e := range a.Entries {
-		staying = staying[:0]
-		for _, pod := range e.Pods {
-			if !pod.Leaving {
-				staying = append(staying, pod)
-			}
-		}
+		staying = e.staying(staying[:0])
 		needed = plan.Total(needed, 1, reserved(staying, e.Goal))
 	}
 	return max(0, needed-a.Capacity)

@@ -86,7 +86,10 @@ func (a *Account) rise(e *Entry) {
 		return
 	}
 	a.move(e, wider)
-	pods := max(wider.Pods, len(e.Pods)) + max(0, a.free)/wider.Connections
+	pods := max(wider.Pods, len(e.Pods)) + a.free/wider.Connections
+	if a.free < 0 { // the place of a draining pod goes to end the overdraft
+		pods = max(wider.Pods, len(e.staying(nil)))
+	}
 	a.move(e, Guarantee{min(e.Goal.Pods, pods), wider.Connections})
 }
 

@@ -90,10 +90,10 @@ func (w *world) checkNeverOver() {
 
 const unlimited = 1 << 30
 
-// nothingIsUnderWay reports whether every write that is still to come will be decided on the present capacity.
+// nothingIsUnderWay reports whether every write that is still to come will be decided on the cluster as it is now.
 func (w *world) nothingIsUnderWay() bool {
 	r := w.leader
-	return len(w.requests) == 0 && r.delivered[budgetWatch] == len(w.history[budgetWatch]) &&
+	return len(w.requests) == 0 && w.upToDate(r) &&
 		(r.decider == nil || r.decider.Unresolved(primary) == nil && r.decider.Unresolved(standby) == nil)
 }
 

@@ -1,0 +1,55 @@
+#!/usr/bin/env bash
+# Breaks one rule at a time, in a copy that the compiler is pointed at, and
+# expects the model test to notice each. With an argument, only the rules that contain it.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+only=${1:-}
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+survivors=0
+
+# mutant RULE FILE TEXT REPLACEMENT
+mutant() {
+	local rule=$1 file=internal/$2 source
+	[[ $rule == *"$only"* ]] || return 0
+	source=$(<"$file")
+	if [[ $source != *"$3"* ]]; then
+		echo "$file no longer has this text: $3" >&2
+		exit 2
+	fi
+	printf '%s\n' "${source/"$3"/"$4"}" >"$work/mutant.go"
+	printf '{"Replace": {"%s": "%s"}}' "$file" "$work/mutant.go" >"$work/overlay.json"
+	go test -c -vet=off -overlay "$work/overlay.json" -o "$work/model" ./test/model
+
+	if "$work/model" -test.run Guarantees -steps 1000000 -trace 0 >"$work/output"; then
+		echo "NOT NOTICED: $rule"
+		survivors=$((survivors + 1))
+	else
+		echo "noticed: $rule"
+		grep -E '^ *seed [0-9]+: ' "$work/output" | cut -c 1-160
+	fi
+}
+
+mutant 'a draining pod counts' workload/pod.go \
+	'(!p.Terminating() || now.Before(p.Deadline.Add(LostAfter)))' '!p.Terminating()'
+mutant 'a guarantee rises only out of what is free' ledger/settle.go \
+	'min(e.Goal.Pods, pods)' 'max(e.Goal.Pods, 0*pods)'
+mutant 'a pod beyond its guarantee takes only what is spare' ledger/grant.go \
+	'added > a.spare' 'added > a.Capacity-a.Held()'
+mutant 'a grant respects the stored guarantees' ledger/grant.go \
+	'e.mostUnder(e.Recorded, a.freeRecorded)' 'a.Capacity'
+mutant 'a grant respects a status write that is under way' ledger/grant.go \
+	'e.mostUnder(e.Recording, a.freeRecording)' 'a.Capacity'
+mutant 'a pod within its guarantee starts, whatever the others lack' ledger/grant.go \
+	'len(e.Pods) < g.Pods' 'len(e.Pods) < g.Pods && !a.Short()'
+mutant 'no guarantee rises past a quota' ledger/admit.go \
+	'quotas[quota]+rise > a.Quotas[quota]' 'false'
+mutant "a new leader voids the old one's status write before it grants" decide/offer.go \
+	'o.book.stored.Leader == leader' 'leader != ""'
+mutant 'pods above their size are evicted when room lacks' decide/resize.go \
+	'candidates := b.obstacles' 'candidates := b.obstacles[:0]'
+mutant 'the last ready pod is never evicted' decide/obstacle.go \
+	'h.ready < 2' 'h.ready < 1'
+
+exit $((survivors > 0))
