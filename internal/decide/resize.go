@@ -150,8 +150,9 @@ func (p *pass) advanceTurn(b *Book, m *memory) (busy bool) {
 			m.turn.until = p.now.Add(startupPatience)
 			delete(m.refusals, ref)
 		case evicted < 0 && b.healthOf(line, m).ready >= min(owed, line.Member.Peak.Replicas):
-			delete(m.owed, ref)
-			delete(m.refusals, ref)
+			if delete(m.owed, ref); m.turn != nil && m.turn.workload == ref {
+				delete(m.refusals, ref)
+			}
 		}
 	}
 	if m.turn != nil {

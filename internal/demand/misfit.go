@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/poolbudget/poolbudget/internal/plan"
+	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 // Misfit explains why a member's floor does not fit under a limit.
@@ -95,9 +96,14 @@ func (m Misfit) fewerPods(claim *Claim) string {
 		if ceiling == 0 {
 			return ""
 		}
-		changes = append(changes, fmt.Sprintf("%s %d", peak.Field, ceiling))
-		if !peak.Autoscaler.IsZero() && peak.Replicas > ceiling {
-			changes = append(changes, fmt.Sprintf("replicas %d", ceiling))
+		if peak.Range.Max > ceiling {
+			changes = append(changes, fmt.Sprintf("%s %d", peak.Range.Field, ceiling))
+		}
+		if peak.Range.Min > ceiling {
+			changes = append(changes, fmt.Sprintf("%s %d", strings.Replace(peak.Range.Field, "max", "min", 1), ceiling))
+		}
+		if peak.Replicas > ceiling {
+			changes = append(changes, fmt.Sprintf("%s %d", workload.KindNamed(m.Member.Kind).ReplicasField, ceiling))
 		}
 	}
 	return strings.Join(changes, " and ")

@@ -19,11 +19,19 @@ type Peak struct {
 	Autoscaler Ref
 	// Field is what users call the ceiling, such as maxReplicas.
 	Field string
+	// Range is that of its widest autoscaler, even where the replicas are above it.
+	Range Range
 	// MaxPods is the annotation that raises the peak, or 0.
 	MaxPods int
 	// Available is the fewest pods that serve during a rollout, at least 1.
 	Available int
 	Scale
+}
+
+// Range is what an autoscaler allows, with what users call its maximum.
+type Range struct {
+	Min, Max int
+	Field    string
 }
 
 // PeakOf works out the peak of a workload under its autoscalers.
@@ -42,8 +50,11 @@ func PeakOf(object *Object, autoscalers []*Object, maxPods int) Peak {
 			decisive = autoscaler
 		}
 	}
-	if decisive != nil && decisive.Replicas >= peak.Ceiling {
-		peak.Ceiling, peak.Autoscaler, peak.Field = decisive.Replicas, decisive.Ref, KindNamed(decisive.Kind).ReplicasField
+	if decisive != nil {
+		peak.Range = Range{decisive.MinReplicas, decisive.Replicas, KindNamed(decisive.Kind).ReplicasField}
+		if decisive.Replicas >= peak.Ceiling {
+			peak.Ceiling, peak.Autoscaler, peak.Field = decisive.Replicas, decisive.Ref, peak.Range.Field
+		}
 	}
 	peak.Pods = peak.PodsAt(peak.Ceiling)
 	peak.Available = max(1, fewest-peak.UnavailableAt(fewest))

@@ -1,0 +1,136 @@
+package ledger_test
+
+import (
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/poolbudget/poolbudget/internal/ledger"
+)
+
+type guarantee = ledger.Guarantee
+
+func of(pods, connections int) guarantee { return guarantee{Pods: pods, Connections: connections} }
+
+// entry asks for floor, has recorded, and runs pods of these costs; one below 0 drains.
+func entry(floor, recorded guarantee, pods ...int) *ledger.Entry {
+	e := &ledger.Entry{Floor: floor, Recorded: recorded, Recording: recorded, Planned: floor.Connections}
+	for _, cost := range pods {
+		e.Pods = append(e.Pods, ledger.Pod{Cost: max(cost, -cost), Leaving: cost < 0})
+	}
+	return e
+}
+
+func with(e *ledger.Entry, edit func(*ledger.Entry)) *ledger.Entry { edit(e); return e }
+
+func settled(capacity int, entries ...*ledger.Entry) *ledger.Account {
+	a := &ledger.Account{Capacity: capacity, Quotas: []int{20}, Entries: entries}
+	a.Admit()
+	a.Settle()
+	return a
+}
+
+func inQuota(e *ledger.Entry) { e.Quotas = []int{0} }
+
+func TestGuarantees(t *testing.T) {
+	var none guarantee
+	former := func(e *ledger.Entry) { e.Former = 8 }
+	yielding := func(e *ledger.Entry) { e.Former, e.Yielding = 8, true }
+	for name, test := range map[string]struct {
+		account *ledger.Account
+		want    []guarantee
+	}{
+		"falls at once":                       {settled(50, entry(of(2, 3), of(5, 8), 8, 8, 8)), []guarantee{of(2, 3)}},
+		"rises out of what is free":           {settled(50, entry(of(2, 5), of(2, 5), 15, 15), entry(of(5, 6), none)), []guarantee{of(2, 5), of(3, 6)}},
+		"connections rise before pods":        {settled(50, entry(of(1, 1), of(1, 1), 30), entry(of(6, 8), of(2, 4))), []guarantee{of(1, 1), of(2, 8)}},
+		"what does not fit keeps what it had": {settled(50, entry(of(20, 5), of(4, 5)), entry(of(6, 5), none)), []guarantee{of(4, 5), of(6, 5)}},
+		"a lowered capacity lowers none":      {settled(10, entry(of(4, 5), of(4, 5)), entry(of(1, 1), none)), []guarantee{of(4, 5), none}},
+		"a quota admits the first that fit":   {settled(50, with(entry(of(3, 5), none), inQuota), with(entry(of(2, 5), none), inQuota)), []guarantee{of(3, 5), none}},
+		"an admitted rise goes before an older workload's": {
+			settled(50, entry(of(6, 5), none), with(entry(of(6, 5), none), func(e *ledger.Entry) { e.Rising, e.Seniority = true, 9 })), []guarantee{none, of(6, 5)},
+		},
+		"a former floor lasts through the rollout": {settled(50, with(entry(of(5, 2), of(5, 8), 8), former), entry(of(5, 4), none)), []guarantee{of(5, 8), of(2, 4)}},
+		"unless that waits in another account":     {settled(50, with(entry(of(5, 2), of(5, 8), 8), yielding), entry(of(5, 4), none)), []guarantee{of(5, 2), of(5, 4)}},
+		"and the room is wanted":                   {settled(60, with(entry(of(5, 2), of(5, 8), 8), yielding), entry(of(5, 4), none)), []guarantee{of(5, 8), of(5, 4)}},
+		"what already runs is adopted, room or not": {
+			settled(20, entry(of(4, 5), of(4, 5)), with(entry(of(3, 5), none, 30, 30), func(e *ledger.Entry) { e.Adopting = true })), []guarantee{of(4, 5), of(3, 5)},
+		},
+		"an overdraft gives no place to a draining pod": {settled(20, entry(of(4, 5), of(1, 5), 9, 9, -9)), []guarantee{of(2, 5)}},
+	} {
+		var got []guarantee
+		for _, e := range test.account.Entries {
+			got = append(got, e.Guarantee)
+		}
+		if !slices.Equal(got, test.want) {
+			t.Errorf("%s: got %v, want %v", name, got, test.want)
+		}
+	}
+}
+
+func TestOffers(t *testing.T) {
+	full := of(2, 5)
+	for name, test := range map[string]struct {
+		account *ledger.Account
+		want    int
+		refusal ledger.Refusal
+	}{
+		"within, with room":          {settled(50, entry(full, full)), 10, ledger.Offered},
+		"within, with some room":     {settled(50, entry(full, full), entry(full, full, 19, 19)), 7, ledger.Offered},
+		"within, beside a short one": {settled(50, entry(full, full), entry(full, full, 30), entry(of(1, 9), guarantee{})), 5, ledger.Offered},
+		"within, in an overdraft":    {settled(5, entry(full, full)), 5, ledger.Offered},
+		"beyond, out of spare":       {settled(30, entry(full, full, 10, -10)), 10, ledger.Offered},
+		"beyond, with too little":    {settled(29, entry(full, full, 10, -10)), 0, ledger.NoSpare},
+		"beyond, where a neighbour's plan needs it": {
+			settled(40, entry(full, full, 10, -10), with(entry(full, full), func(e *ledger.Entry) { e.Planned = 8 })), 0, ledger.NoSpare,
+		},
+		"beyond, in a full quota": {settled(99, with(entry(full, full, 10, -10), inQuota)), 0, ledger.NoSpareInQuota},
+		"not admitted":            {settled(30, entry(of(9, 5), full, 5, 5)), 0, ledger.NotAdmitted},
+		"short":                   {settled(30, entry(of(3, 5), full, 15, 15)), 0, ledger.NoRoomYet},
+	} {
+		if got, refusal := test.account.Offer(test.account.Entries[0], 5, 10); got != test.want || refusal != test.refusal {
+			t.Errorf("%s: got %d and refusal %d, want %d and %d", name, got, refusal, test.want, test.refusal)
+		}
+	}
+}
+
+// Whichever status survives, and whatever was granted, every guarantee in it can still be used in full.
+func TestNoGrantBreaksAGuarantee(t *testing.T) {
+	guarantees := rapid.Custom(func(t *rapid.T) guarantee {
+		return of(rapid.IntRange(0, 4).Draw(t, "pods"), rapid.IntRange(1, 6).Draw(t, "connections"))
+	})
+	entries := rapid.Custom(func(t *rapid.T) *ledger.Entry {
+		e := entry(guarantees.Draw(t, "floor"), guarantees.Draw(t, "recorded"), rapid.SliceOfN(rapid.IntRange(1, 12), 0, 4).Draw(t, "pods")...)
+		e.Recording, e.Planned = guarantees.Draw(t, "recording"), e.Planned+rapid.IntRange(0, 9).Draw(t, "growth")
+		return e
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		all := rapid.SliceOfN(entries, 1, 4).Draw(t, "entries")
+		promised := func() (sums [3]int) {
+			for _, e := range all {
+				for i, g := range []guarantee{e.Recorded, e.Recording, e.Guarantee} {
+					sums[i] += max(0, g.Pods-len(e.Pods)) * g.Connections
+					for _, pod := range e.Pods {
+						sums[i] += max(pod.Cost, g.Connections)
+					}
+				}
+			}
+			return sums
+		}
+		before := promised()
+		a := settled(max(before[0], before[1])+rapid.IntRange(0, 30).Draw(t, "room"), all...)
+		for range 12 {
+			e := rapid.SampledFrom(all).Draw(t, "asks")
+			cost, refusal := a.Offer(e, e.Floor.Connections, e.Planned)
+			if refusal != ledger.Offered && len(e.Pods) < e.Guarantee.Pods && e.Guarantee.Connections >= e.Floor.Connections {
+				t.Fatalf("a pod within %+v is refused", e)
+			}
+			if refusal == ledger.Offered && cost <= a.Durable(e) {
+				a.Take(e, cost)
+			}
+			if sums := promised(); slices.Max(sums[:]) > a.Capacity || a.Free() != a.Capacity-sums[2] {
+				t.Fatalf("promised %v of %d, with %d said to be free", sums, a.Capacity, a.Free())
+			}
+		}
+	})
+}

@@ -1,0 +1,110 @@
+package verdict_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	fixture "github.com/poolbudget/poolbudget/internal/decide/decidetest"
+	"github.com/poolbudget/poolbudget/internal/verdict"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// pair is two replicas with a view each, and the reservations as they are stored between them.
+type pair struct {
+	t        *testing.T
+	replicas [2]*fixture.Cluster
+	stored   []byte
+	now      time.Time
+}
+
+func newPair(t *testing.T) *pair {
+	return &pair{t: t, stored: []byte("{}"), replicas: [2]*fixture.Cluster{fixture.New(t, "maxConnections: 103"), fixture.New(t, "maxConnections: 103")}}
+}
+
+func (p *pair) reservations() (r verdict.Reservations) {
+	if err := json.Unmarshal(p.stored, &r); err != nil {
+		p.t.Fatal(err)
+	}
+	return r
+}
+
+func (p *pair) judge(replica int, request verdict.Request) verdict.Verdict {
+	index, reservations := p.replicas[replica].Index, p.reservations()
+	verdicts, next := reservations.Judge(index, []verdict.Request{request}, func(o *workload.Object) workload.Version {
+		if seen := index.Object(o.Ref); seen != nil {
+			return seen.Version
+		}
+		return 0
+	}, p.now)
+	if next != nil {
+		p.stored, _ = json.Marshal(next)
+	}
+	return verdicts[0]
+}
+
+func storedAt(object *workload.Object, version int) *workload.Object {
+	stored := *object
+	stored.Version = workload.Version(version)
+	return &stored
+}
+
+func TestTwoReplicasSellEachConnectionOnce(outer *testing.T) {
+	rapid.Check(outer, func(t *rapid.T) {
+		p := newPair(outer)
+		var admitted []*workload.Object
+		var delivered [2]int
+		for i := range 25 {
+			// A watch is anywhere between what the reservations no longer list and all there is.
+			replica := rapid.IntRange(0, 1).Draw(t, "replica")
+			least := max(delivered[replica], int(p.reservations().Landed["Deployment"].Version))
+			for upTo := rapid.IntRange(least, len(admitted)).Draw(t, "watch"); delivered[replica] < upTo; delivered[replica]++ {
+				p.replicas[replica].Put(admitted[delivered[replica]])
+			}
+			object := fixture.Deployment(fmt.Sprint("app", i), 1, "size: 5")
+			if v := p.judge(replica, verdict.Request{Object: object}); !v.Refused() {
+				admitted = append(admitted, storedAt(object, len(admitted)+1))
+			}
+		}
+		if len(admitted) != 10 {
+			t.Fatalf("%d are admitted, with room for 10", len(admitted))
+		}
+	})
+}
+
+func TestReservationOfAChangeThatIsNeverStored(t *testing.T) {
+	p := newPair(t)
+	api, web := fixture.Deployment("api", 5, "size: 10"), fixture.Deployment("web", 5, "size: 10")
+	expect(t, p.judge(0, verdict.Request{Object: web, DryRun: true}))
+	fixture.Says(t, string(p.stored), "{}")
+	expect(t, p.judge(0, verdict.Request{Object: api}))
+	expect(t, p.judge(1, verdict.Request{Object: api})) // a retry does not count twice
+	expect(t, p.judge(1, verdict.Request{Object: web}), "refuses OverBudget", "admitted in the last 15s and are not stored yet")
+	p.now = p.now.Add(verdict.ReservationLife)
+	expect(t, p.judge(1, verdict.Request{Object: web}))
+}
+
+func TestWorkloadAndAutoscalerAreJudgedTogetherInEitherOrder(t *testing.T) {
+	objects := []*workload.Object{fixture.Deployment("api", 1, "size: 10"), fixture.HPA("api", 10)}
+	for first := range objects {
+		p := newPair(t)
+		expect(t, p.judge(0, verdict.Request{Object: objects[first]}))
+		expect(t, p.judge(1, verdict.Request{Object: objects[1-first]}), "refuses OverBudget", "maxReplicas 9")
+	}
+}
+
+func TestScaleIsJudgedAndReserved(t *testing.T) {
+	p := newPair(t)
+	api := storedAt(fixture.Deployment("api", 1, "size: 10"), 7)
+	p.replicas[0].Put(api)
+	p.replicas[1].Put(api)
+	scale := func(replicas int) verdict.Request {
+		return verdict.Request{ScaleOnly: true, Object: &workload.Object{Ref: api.Ref, UID: api.UID, Version: 7, Scale: workload.Scale{Replicas: replicas}}}
+	}
+	expect(t, p.judge(0, scale(10)), "refuses OverBudget", "replicas 9")
+	expect(t, p.judge(0, scale(9)))
+	expect(t, p.judge(1, verdict.Request{Object: fixture.Deployment("web", 1, "size: 1")}), "refuses OverBudget", "0 of 100 are free")
+}
