@@ -56,6 +56,8 @@ func poolEntries(annotation string) ([]*yaml.Node, error) {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break
+		} else if err != nil && strings.ContainsRune(annotation, '\u00a0') {
+			return nil, errors.New("is not valid YAML, and holds a no-break space (U+00A0), as pasted text often does; type its spaces again")
 		} else if err != nil {
 			return nil, fmt.Errorf("is not valid YAML (%s); write a list such as %s, indent with spaces, "+
 				"and quote values that hold any of & ? * , { }", strings.TrimPrefix(err.Error(), "yaml: "), poolsExample)

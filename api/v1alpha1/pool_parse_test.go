@@ -83,6 +83,7 @@ var refusals = []struct{ annotation, want string }{
 	{"- {size: 1}\n---\n- {size: 2}", "holds several YAML documents"},
 	{"- {size: 1, separator: &}", "quote values that hold any of & ?"},
 	{"- size: 1\n\tuser: a", "indent with spaces"},
+	{"- min:\u00a01\n  max: 2", "holds a no-break space"},
 	{"- 10", "pools[0]: is a single value, not a mapping"},
 	{"- {size: 1}\n-", "pools[1]: is empty, not a mapping"},
 	{"- {min: 20, max: 15}", "pools[0].min: 20 is above max 15; lower min or raise max"},

@@ -22,7 +22,11 @@ func installCRDs(s *kube.Scope, file string) {
 	manifests, err := os.ReadFile(file)
 	harness.Must(s.T, err)
 	s.Apply(string(manifests))
-	s.Kubectl("wait", "--for=condition=Established", "--filename", file)
+	// kubectl wait fails, instead of waiting, while a new CRD's conditions are still null.
+	harness.Eventually(s.T, func() error {
+		_, err := s.TryKubectl("wait", "--for=condition=Established", "--filename", file)
+		return err
+	})
 }
 
 func asJSON(t testing.TB, value any) string {
