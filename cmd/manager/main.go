@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-logr/logr"
 	_ "golang.org/x/crypto/x509roots/fallback" // The image has no CA file, and hosted databases use public CAs.
+	_ "golang.org/x/crypto/x509roots/fallback" // The image has no CA file, and some servers have public certificates.
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"

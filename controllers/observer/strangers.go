@@ -19,6 +19,8 @@ import (
 const (
 	lookupsPerReading = 10
 	lookupLasts       = 5 * time.Minute
+	// A pod can connect before its address is published, so a miss is repeated soon, and then ever later.
+	firstMissLasts = 3 * time.Second
 )
 
 // strangers finds the workloads behind addresses that no member has. The operator caches no such pod.
@@ -31,6 +33,15 @@ type lookup struct {
 	// owner is zero if no single pod has the address.
 	owner usage.Ref
 	at    time.Time
+	lasts time.Duration
+}
+
+func (l lookup) next(owner usage.Ref) lookup {
+	lasts := lookupLasts
+	if owner == (usage.Ref{}) {
+		lasts = min(max(4*l.lasts, firstMissLasts), lookupLasts)
+	}
+	return lookup{owner, time.Now(), lasts}
 }
 
 // name returns the owners of the addresses that it knows by now.
@@ -41,10 +52,10 @@ func (s *strangers) name(ctx context.Context, addresses []string) map[string]usa
 
 	owners, left := map[string]usage.Ref{}, lookupsPerReading
 	for _, address := range addresses {
-		if left > 0 && time.Since(s.lookups[address].at) > lookupLasts {
+		if last := s.lookups[address]; left > 0 && time.Since(last.at) > last.lasts {
 			left--
 			if owner, err := s.find(ctx, address); err == nil {
-				s.lookups[address] = lookup{owner, time.Now()}
+				s.lookups[address] = last.next(owner)
 			} else {
 				left = 0
 				log.FromContext(ctx).V(1).Info("Cannot look for the pod at a client's address", "address", address, "error", err)

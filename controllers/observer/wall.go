@@ -117,8 +117,8 @@ func (w *wall) limit(ctx context.Context, conn *postgres.Conn, budget *v1alpha1.
 func (w *wall) release(ctx context.Context, conn *postgres.Conn, role postgres.Role) error {
 	record := w.roles[role.Name]
 	previous := postgres.RoleLimits{Connections: int(record.PreviousLimit), IdleInTransaction: record.PreviousIdleInTransactionTimeout}
-	// A role that the operator was never allowed to change has nothing to get back.
-	if err := w.set(ctx, conn, role, previous); err != nil && (record.Limit > 0 || !postgres.IsDenied(err)) {
+	// A role that the operator could never change has nothing to get back.
+	if err := w.set(ctx, conn, role, previous); err != nil && (record.Limit > 0 || conn.Broken()) {
 		return err
 	}
 	w.forget(role.Name)

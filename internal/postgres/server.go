@@ -20,7 +20,6 @@ type Server struct {
 	Timeouts
 	// SeesActivity is false when other roles' connections are hidden.
 	SeesActivity bool
-	Standby      bool
 }
 
 // Timeouts end idle sessions. Zero is off.
@@ -42,8 +41,7 @@ SELECT current_setting('server_version_num')::int / 10000,
        current_setting('idle_in_transaction_session_timeout')::interval,
        coalesce(current_setting('idle_session_timeout', true), '0')::interval,
        coalesce(current_setting('transaction_timeout', true), '0')::interval,
-       pg_has_role('pg_read_all_stats', 'USAGE'),
-       pg_is_in_recovery()`
+       pg_has_role('pg_read_all_stats', 'USAGE')`
 
 // Server reads the server's settings.
 func (c *Conn) Server(ctx context.Context) (Server, error) {

@@ -1,8 +1,11 @@
 package integration
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"os"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -12,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/release"
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/kube"
 	"github.com/poolbudget/poolbudget/test/harness/pgtest"
@@ -147,4 +151,50 @@ func TestObserveMetricsLeaveWithTheirObjects(t *testing.T) {
 	gone("workload_namespace")
 	harness.Must(t, cluster.Client.Delete(t.Context(), s.GetBudget()))
 	gone("budget")
+}
+
+// It is not parallel, since no pod is sized meanwhile.
+func TestObserveRoleLimitsAreLiftedOnUninstall(t *testing.T) {
+	s := cluster.DatabaseScope(t)
+	db := pgtest.Start(t, pgtest.Options{})
+	s.Monitor(db, pgtest.App)
+	s.ApplyBudget("maxConnections: 100\nroleLimits: {}" + kube.ConnectionSpec)
+	s.Deploy(kube.App{Name: "api", Replicas: 1, Pools: "- {size: 5, user: app}"})
+	waitRoleLimit(t, db, 10)
+
+	webhooks := cluster.Clientset.AdmissionregistrationV1().MutatingWebhookConfigurations()
+	saved, err := webhooks.Get(t.Context(), release.WebhookConfiguration, metav1.GetOptions{})
+	harness.Must(t, err)
+	harness.Must(t, webhooks.Delete(t.Context(), saved.Name, metav1.DeleteOptions{}))
+	t.Cleanup(func() {
+		saved.ResourceVersion = ""
+		_, err := webhooks.Create(context.Background(), saved, metav1.CreateOptions{})
+		harness.Must(t, errors.Join(err, cluster.WaitForWebhooks(context.Background())))
+		waitRoleLimit(t, db, 10)
+	})
+	waitRoleLimit(t, db, -1)
+}
+
+func TestObserveTheManualsSamplesWork(t *testing.T) {
+	t.Parallel()
+	s := cluster.DatabaseScope(t)
+	db := pgtest.Start(t, pgtest.Options{})
+	page, err := os.ReadFile(harness.Path("docs/observing.md"))
+	harness.Must(t, err)
+	text := strings.NewReplacer("namespace: db", "namespace: $SCOPE", "{name: orders}", "{name: $SCOPE}", " api ", " app ",
+		"orders.db.svc:5432/orders?sslmode=verify-full", fmt.Sprintf("%s:%d/postgres", db.Host, db.Port)).Replace(string(page))
+	samples := map[string][]string{}
+	for _, block := range regexp.MustCompile("(?s)```(\\w+)\n(.*?)```").FindAllStringSubmatch(text, -1) {
+		samples[block[1]] = append(samples[block[1]], block[2])
+	}
+
+	db.Exec(samples["sql"][0] + samples["sql"][1])
+	s.Apply(samples["yaml"][0] + strings.TrimPrefix(samples["yaml"][1], "spec:\n"))
+	s.Deploy(kube.App{Name: "api", Replicas: 1, Pools: "- {size: 5, user: app}"})
+	waitRoleLimit(t, db, 10)
+	s.WaitCondition(v1alpha1.ConditionServerObserved, metav1.ConditionTrue)
+
+	db.Exec("ALTER ROLE poolbudget NOCREATEROLE;" + samples["sql"][2])
+	s.WaitCondition(v1alpha1.ConditionServerObserved, metav1.ConditionFalse, v1alpha1.ReasonRoleLimitFailed)
+	waitRoleLimit(t, db, -1)
 }
