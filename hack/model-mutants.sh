@@ -47,6 +47,8 @@ mutant 'no guarantee rises past a quota' ledger/admit.go \
 	'quotas[quota]+rise > a.Quotas[quota]' 'false'
 mutant "a new leader voids the old one's status write before it grants" decide/offer.go \
 	'o.book.stored.Leader == leader' 'leader != ""'
+mutant "a pooler's pod waits until its file is known" decide/offer.go \
+	'if !known {' 'if !known && cost == 0 {'
 mutant 'pods above their size are evicted when room lacks' decide/resize.go \
 	'candidates := b.obstacles' 'candidates := b.obstacles[:0]'
 mutant 'the last ready pod is never evicted' decide/obstacle.go \

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/verdict"
 	"github.com/poolbudget/poolbudget/internal/workload"
@@ -32,6 +34,8 @@ type world struct {
 	apps    []*app
 	sets    []*replicaSet
 	pods    []*pod
+	// file is the pooler's ConfigMap.
+	file poolSizes
 	// history is what each watch delivers.
 	history [watches][]event
 
@@ -48,7 +52,7 @@ type world struct {
 
 // template is a pod template. Two that are equal belong to one ReplicaSet.
 type template struct {
-	labelled            bool
+	labelled, pooler    bool
 	min, max, processes int
 	// second is the floor of a further pool, on the standby.
 	second   int
@@ -171,6 +175,9 @@ type pod struct {
 	// annotations are the operator's, and opens is what the program makes of them.
 	annotations map[string]string
 	opens       map[string]int
+	// sizes is what a pooler's pod may open for each user, and granted its grant.
+	sizes   poolSizes
+	granted int
 
 	created, changed, deadline time.Time
 	// next is when the kubelet has news of it.
@@ -179,6 +186,8 @@ type pod struct {
 	evictedFor         string
 	explained, gone    bool
 }
+
+func (p *pod) uid() types.UID { return types.UID(p.name) }
 
 func (p *pod) terminating() bool { return !p.deadline.IsZero() }
 
@@ -232,6 +241,8 @@ func (w *world) floors(budget string) (all, inQuota int) {
 }
 
 func (w *world) quota(budget string) int { return int(w.budgets[budget].Spec.Quotas[0].Max) }
+
+func (w *world) warns(budget string) bool { return w.budgets[budget].Spec.Mode == v1alpha1.ModeWarn }
 
 func (w *world) fits(budget string) bool {
 	all, inQuota := w.floors(budget)

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/workload"
@@ -71,7 +69,7 @@ func (w *world) checkNeverOver() {
 		}
 		capacity := w.capacity(account)
 		limit := max(w.limits[account], capacity)
-		if adopting && account != reserveAccount {
+		if budget, _, _ := strings.Cut(account, "/"); w.warns(budget) || adopting && account == budget {
 			limit = unlimited
 		} else if w.nothingIsUnderWay() && most <= limit {
 			limit = max(capacity, most)
@@ -104,8 +102,8 @@ func (w *world) checkNobodyIsBlocked(passed []string) {
 	r := w.leader
 	for _, p := range w.pods {
 		a, t := p.set.app, p.set.template
-		known := r.index.Pod(types.UID(p.name))
-		entitled := known != nil && known.Gated && !t.reserved && t == a.template && p.set.owner == a.uid &&
+		known := r.index.Pod(p.uid())
+		entitled := known != nil && known.Gated && !t.reserved && !t.pooler && t == a.template && p.set.owner == a.uid &&
 			r.knows(a, podWatch, appWatch, autoscalerWatch) && r.index.Surveyed(a.Ref) &&
 			!slices.ContainsFunc(budgetNames, func(budget string) bool { return t.floor(budget) > 0 && !w.withinGuarantee(a, budget) })
 		switch since, was := r.entitled[p]; {
@@ -123,7 +121,7 @@ func (w *world) checkNobodyIsBlocked(passed []string) {
 func (w *world) withinGuarantee(a *app, budget string) bool {
 	r := w.leader
 	running := w.podsWhere(func(p *pod) bool {
-		known := r.index.Pod(types.UID(p.name))
+		known := r.index.Pod(p.uid())
 		return p.set.app == a && (p.live(w.now) || p.gated && known != nil && !known.Gated) && (budget == primary || p.set.template.second > 0)
 	})
 	for _, status := range []*v1alpha1.DatabaseBudgetStatus{&r.index.Budget(budget).Status, r.decider.Unresolved(budget)} {
@@ -164,6 +162,9 @@ func (w *world) checkGuaranteesAreKept(budget *v1alpha1.DatabaseBudget, next *v1
 // checkEvictionIsNeeded is guarantee 4 for a leader that knows all there is to know.
 func (w *world) checkEvictionIsNeeded(eviction decide.Eviction) {
 	budget := w.budgets[eviction.Budget]
+	if w.upToDate(w.leader) && w.warns(budget.Name) {
+		fail("%s is evicted in mode Warn", eviction.Pod.Name)
+	}
 	if !w.upToDate(w.leader) || len(w.requests) > 0 || budget.Spec.Resize == v1alpha1.ResizeAlways {
 		return
 	}

@@ -28,7 +28,7 @@ var (
 
 // tally counts what has happened, so that a model that has stopped exercising something is noticed.
 type tally struct {
-	steps, grants, refusals, evictions, remedies, restarts, lateWrites, timeouts, lostPods, overdrawn int
+	steps, grants, refusals, evictions, remedies, restarts, lateWrites, timeouts, lostPods, overdrawn, poolerFiles int
 }
 
 func TestGuarantees(t *testing.T) {
@@ -42,7 +42,7 @@ func TestGuarantees(t *testing.T) {
 		}
 	}
 	t.Logf("%d seeds: %+v", seed-*firstSeed, total)
-	counts := []int{total.grants, total.refusals, total.evictions, total.remedies, total.restarts, total.lateWrites, total.timeouts, total.lostPods, total.overdrawn}
+	counts := []int{total.grants, total.refusals, total.evictions, total.remedies, total.restarts, total.lateWrites, total.timeouts, total.lostPods, total.overdrawn, total.poolerFiles}
 	if *totalSteps >= 100_000 && slices.Contains(counts, 0) {
 		t.Error("something that the model is meant to cover never happened")
 	}
@@ -104,6 +104,7 @@ func newWorld(seed uint64, count *tally, trace []string) *world {
 		}}
 		if name == primary {
 			budget.Spec.MaxConnections *= 2
+			budget.Spec.Poolers = poolerSpec()
 			budget.Spec.Reserves.Named = []v1alpha1.NamedReserve{{Name: reserveName, Connections: 8}}
 		}
 		w.storeBudget(budget)
@@ -114,6 +115,9 @@ func newWorld(seed uint64, count *tally, trace []string) *world {
 		{"Job", "shop", "import"}, {"Deployment", quotaNamespace, "trial"}, {"Job", "shop", "report"},
 	}[:w.between(2, 6)] {
 		w.apps = append(w.apps, &app{Ref: workload.Ref{Kind: ref[0], Namespace: ref[1], Name: ref[2]}})
+	}
+	if w.chance(25) {
+		w.apps = append(w.apps, &app{Ref: workload.Ref{Kind: "Deployment", Namespace: "shop", Name: poolerName}})
 	}
 	w.leader, w.follower = w.newReplica(), w.newReplica()
 	return w
@@ -132,7 +136,7 @@ func (w *world) step(actor func() bool) bool {
 
 // actors lists everything that moves by itself, in a random order.
 func (w *world) actors() []func() bool {
-	actors := []func() bool{w.takeOver, w.pass, w.pass}
+	actors := []func() bool{w.takeOver, w.pass, w.pass, w.keepPooler}
 	for _, a := range w.apps {
 		actors = append(actors, func() bool { w.syncDeployment(a); return false }, func() bool { return w.survey(a) })
 	}

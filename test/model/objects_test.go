@@ -137,6 +137,11 @@ func (t template) render() (spec corev1.PodTemplateSpec) {
 	if !t.labelled {
 		return spec
 	}
+	spec.Labels = map[string]string{v1alpha1.BudgetLabel: primary}
+	if t.pooler {
+		spec.Annotations[v1alpha1.PoolerAnnotation] = poolerName
+		return spec
+	}
 	pools := fmt.Sprintf("- {min: %d, max: %d, processes: %d, env: {POOL: $(SIZE)}", t.min, t.max, t.processes)
 	if t.reserved {
 		pools += ", reserve: " + reserveName
@@ -144,7 +149,7 @@ func (t template) render() (spec corev1.PodTemplateSpec) {
 	if pools += "}\n"; t.second > 0 {
 		pools += fmt.Sprintf("- {min: %d, max: %d, env: {SECOND: $(SIZE)}, budget: %s}\n", t.second, t.secondMax(), standby)
 	}
-	spec.Labels, spec.Annotations[v1alpha1.PoolsAnnotation] = map[string]string{v1alpha1.BudgetLabel: primary}, pools
+	spec.Annotations[v1alpha1.PoolsAnnotation] = pools
 	return spec
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/workload"
@@ -31,6 +32,7 @@ type replica struct {
 	again   map[string]time.Time
 	// unwritten holds the budgets whose status is due, and writing those that wait for an answer.
 	unwritten, writing map[string]bool
+	toldShares         []v1alpha1.Share
 	// entitled holds since when each waiting pod has been within its guarantee.
 	entitled map[*pod]time.Time
 }

@@ -85,10 +85,13 @@ func (w *world) start(p *pod, granted *workload.Pod) {
 		sizes[i], p.annotations[v1alpha1.SizeAnnotation(i)] = size, strconv.Itoa(size)
 	}
 	t := p.set.template
-	if sizes[0] < t.min || sizes[0] > t.max || sizes[1] < t.second || sizes[1] > t.secondMax() {
+	p.gated, p.opens, p.changed, p.next = false, t.costs(sizes[0], sizes[1]), w.now, w.within(5)
+	if t.pooler {
+		p.granted = granted.Grant[0].Connections
+		w.load(p)
+	} else if sizes[0] < t.min || sizes[0] > t.max || sizes[1] < t.second || sizes[1] > t.secondMax() {
 		fail("guarantee 2: %s starts with sizes %v, outside its declaration %+v", p.name, granted.Sizes, t)
 	}
-	p.gated, p.opens, p.changed, p.next = false, t.costs(sizes[0], sizes[1]), w.now, w.within(5)
 	w.log("%s starts with %v", p.name, p.opens)
 	w.tally.grants++
 	w.storePod(p)

@@ -51,6 +51,7 @@ func (w *world) repair() {
 	for _, name := range budgetNames {
 		all, inQuota := w.floors(name)
 		w.editBudget(name, func(spec *v1alpha1.DatabaseBudgetSpec) {
+			spec.Mode = v1alpha1.ModeEnforce
 			spec.MaxConnections += int32(max(0, all-w.capacity(name)))
 			spec.Quotas[0].Max = int32(max(inQuota, w.quota(name)))
 		})
@@ -88,6 +89,9 @@ func (w *world) checkAllIsDone() {
 		}
 		for _, name := range budgetNames {
 			pods, connections := guaranteeOf(&w.budgets[name].Status, a)
+			if a.template.pooler { // its guarantee widens to the plan
+				connections = min(connections, a.template.floor(name))
+			}
 			if pods*connections != a.floor(name) {
 				fail("guarantee 2: %s is Ready, but gives %s %d × %d for a floor of %d", name, a.Name, pods, connections, a.floor(name))
 			}

@@ -40,12 +40,12 @@ func (w *world) act() {
 		next.replicas = w.between(0, max(6, a.maxReplicas))
 	case roll < 44:
 		next.maxReplicas = pick(w, 0, w.between(1, 8))
-	case roll < 47 && w.chance(w.unlabelled):
+	case roll < 47 && w.unlabels(a):
 		next.template.labelled = false
 	case roll < 62:
 		next.template.release, next.template.broken = w.Int(), w.chance(25)
 	case roll < 84:
-		next.template = w.newTemplate()
+		next.template = w.newTemplate(a)
 	case roll < 94 && a.previous.labelled:
 		next.template = a.previous
 	case roll < 97:
@@ -56,7 +56,12 @@ func (w *world) act() {
 	w.apply(a, next)
 }
 
-func (w *world) newTemplate() template {
+func (w *world) unlabels(a *app) bool { return a.Name != poolerName && w.chance(w.unlabelled) }
+
+func (w *world) newTemplate(a *app) template {
+	if a.Name == poolerName {
+		return poolerTemplate
+	}
 	t := template{labelled: true, min: w.between(1, 6), processes: pick(w, 1, 1, 1, 2, 3), release: w.Int(), broken: w.chance(10)}
 	if t.max = t.min + pick(w, 0, 2, 10, 40); w.chance(w.greedyPools) {
 		t.min, t.max = w.between(1, 3), 60
@@ -68,11 +73,11 @@ func (w *world) newTemplate() template {
 }
 
 func (w *world) create(a *app) {
-	next := spec{exists: true, replicas: w.between(1, 4), strategy: pick(w, strategies...), template: w.newTemplate(), maxReplicas: a.maxReplicas}
+	next := spec{exists: true, replicas: w.between(1, 4), strategy: pick(w, strategies...), template: w.newTemplate(a), maxReplicas: a.maxReplicas}
 	if a.isJob() {
 		next.completions, next.template.broken = w.between(next.replicas, 6), false
 		next.template.reserved = w.chance(60) && next.template.floor(primary) <= w.capacity(reserveAccount)
-	} else if w.chance(w.unlabelled) {
+	} else if w.unlabels(a) {
 		next.template.labelled = false
 	}
 	w.serial++
@@ -94,7 +99,7 @@ func (w *world) apply(a *app, next spec) {
 	if next == was {
 		return
 	}
-	fitted := w.fits(primary) && w.fits(standby)
+	fitted := w.fits(primary) && w.fits(standby) && !w.warns(primary) && !w.warns(standby)
 	a.spec = next
 	object, store := a.object(a.changed[appWatch]), w.storeApp
 	if next.maxReplicas != was.maxReplicas {
@@ -132,9 +137,14 @@ func (w *world) admit(object *workload.Object, fitted bool) bool {
 
 func (w *world) changeBudget(name string) {
 	w.editBudget(name, func(spec *v1alpha1.DatabaseBudgetSpec) {
-		if w.chance(25) {
+		switch {
+		case w.chance(w.unlabelled):
+			spec.Mode = pick(w, v1alpha1.ModeWarn, v1alpha1.ModeEnforce)
+		case w.chance(20):
 			spec.Resize = pick(w, resizePolicies...)
-		} else {
+		case name == primary && w.chance(20):
+			spec.Poolers[0].Users[0].Weight = int32(w.between(1, 5))
+		default:
 			spec.MaxConnections = max(25, spec.MaxConnections+int32(w.between(-40, 40)))
 		}
 	})
@@ -147,5 +157,5 @@ func (w *world) editBudget(name string, edit func(*v1alpha1.DatabaseBudgetSpec))
 	edit(&budget.Spec)
 	budget.Generation++
 	w.storeBudget(budget)
-	w.log("USER gives %s capacity %d, quota %d, resize %s", name, w.capacity(name), w.quota(name), budget.Spec.Resize)
+	w.log("USER gives %s capacity %d, quota %d, resize %s, mode %s", name, w.capacity(name), w.quota(name), budget.Spec.Resize, budget.Spec.Mode)
 }
