@@ -112,14 +112,17 @@ func (o *Object) IsPart() bool {
 	return owner != nil && owner.Runs == o.Kind
 }
 
-// generatedLetters are those of the hashes, times and random endings in the names that controllers make.
-const generatedLetters = "bcdfghjklmnpqrstvwxz0123456789"
+// The hashes, times and random endings in the names that controllers make.
+const (
+	generatedLetters  = "bcdfghjklmnpqrstvwxz0123456789"
+	shortestGenerated = 5
+)
 
 // LikelyOwners lists the workloads that would have given a part this name.
 // A part may be deleted while its pods drain, and its pods may be seen before it is.
 func (r Ref) LikelyOwners() []Ref {
 	dash := strings.LastIndexByte(r.Name, '-')
-	if dash < 0 || strings.Trim(r.Name[dash+1:], generatedLetters) != "" {
+	if ending := r.Name[dash+1:]; dash < 0 || len(ending) < shortestGenerated || strings.Trim(ending, generatedLetters) != "" {
 		return nil
 	}
 	var owners []Ref

@@ -65,6 +65,7 @@ func TestLikelyOwnersOfAPart(t *testing.T) {
 		{Kind: "ReplicaSet", Name: "shop-api-7d9f6c5b8"}: {"Deployment /shop-api", "Rollout /shop-api"},
 		{Kind: "Job", Name: "report-29301480"}:           {"CronJob /report", "ScaledJob /report"},
 		{Kind: "Job", Name: "report-manual"}:             nil,
+		{Kind: "Job", Name: "report-db"}:                 nil,
 		{Kind: "ReplicaSet", Name: "api"}:                nil,
 		{Kind: "StatefulSet", Name: "db-2"}:              nil,
 	} {

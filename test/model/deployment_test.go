@@ -76,7 +76,7 @@ func (r *rollout) ensureCurrent() *replicaSet {
 
 func (w *world) newSet(a *app) *replicaSet {
 	w.serial++
-	set := &replicaSet{name: a.Name + "-" + rand.SafeEncodeString(strconv.Itoa(w.serial)), app: a, owner: a.uid, template: a.template, desired: -1}
+	set := &replicaSet{name: a.Name + "-" + rand.SafeEncodeString(strconv.Itoa(10000+w.serial)), app: a, owner: a.uid, template: a.template, desired: -1}
 	w.sets = append(w.sets, set)
 	return set
 }
