@@ -3,18 +3,23 @@ package cluster
 import (
 	"context"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
+
+// reconnect paces a broken watch. Pods wait while it is down, and client-go's own pause grows to a minute.
+var reconnect = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 1, Steps: 4, Cap: 1500 * time.Millisecond}
 
 // feed is a reflector's store that keeps no objects: it reduces each one and
 // hands it to the cache. An informer would hold a second copy of all of them.
@@ -55,7 +60,8 @@ func (f *feed) run(ctx context.Context) (listed <-chan struct{}) {
 			go func() {
 				defer close(ended)
 				source := &toolscache.ListWatch{ListWithContextFunc: f.listPage, WatchFuncWithContext: f.watch}
-				toolscache.NewReflectorWithOptions(source, nil, f, toolscache.ReflectorOptions{Name: f.kind, TypeDescription: f.kind}).RunWithContext(term)
+				options := toolscache.ReflectorOptions{Name: f.kind, TypeDescription: f.kind, Backoff: new(reconnect)}
+				toolscache.NewReflectorWithOptions(source, nil, f, options).RunWithContext(term)
 			}()
 			var relisted chan struct{}
 			select {
