@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,7 +19,7 @@ import (
 
 // The timing of leader election.
 const (
-	// LeaseDuration is how long pods wait after the leader has crashed.
+	// LeaseDuration is how long pods wait after the leader has frozen, or lost its node.
 	LeaseDuration = 15 * time.Second
 	// RenewDeadline is how long a leader acts without renewing. The rest of the
 	// lease is the margin for requests that it has under way.
@@ -33,6 +34,7 @@ var errNotLeader = errors.New("this replica's lease has run out")
 // elector alone notices too late: a process that was frozen just carries on.
 type Lease struct {
 	resourcelock.Interface
+	podName string
 
 	mutex   sync.Mutex
 	renewed time.Time
@@ -47,7 +49,7 @@ func NewLease(config *rest.Config, namespace, podName string) (*Lease, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Lease{Interface: &resourcelock.LeaseLock{
+	return &Lease{podName: podName, Interface: &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: "poolbudget"},
 		Client:     client,
 		LockConfig: resourcelock.ResourceLockConfig{Identity: podName + "_" + string(uuid.NewUUID())},
@@ -75,7 +77,16 @@ func (l *Lease) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []
 	if l.lost {
 		return nil, nil, errNotLeader
 	}
+	if err == nil && l.heldByPredecessor(record) {
+		record.HolderIdentity = ""
+	}
 	return record, raw, err
+}
+
+// heldByPredecessor reports whether the holder is an earlier process of this
+// very pod. That one has ended, so pods need not wait for its lease to run out.
+func (l *Lease) heldByPredecessor(record *resourcelock.LeaderElectionRecord) bool {
+	return l.podName != "" && record.HolderIdentity != l.Identity() && strings.HasPrefix(record.HolderIdentity, l.podName+"_")
 }
 
 // Create takes the lease for the first time.
