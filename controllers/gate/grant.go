@@ -69,13 +69,18 @@ func (g *Gate) sendGrant(ctx context.Context, uid types.UID) (reconcile.Result, 
 	if err == nil {
 		g.granted(grant)
 	} else if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) && g.stillAssumed(grant.Pod) {
-		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+		if denied(err) || apierrors.IsInternalError(err) { // the latter is how a broken webhook shows
 			g.events.Eventf(podReference(grant.Pod), corev1.EventTypeWarning, ReasonGrantFailed, "The patch that starts the pod was refused: %v", err)
 		}
 		return reconcile.Result{}, fmt.Errorf("grant %s: %w", grant.Pod, err)
 	}
 	g.pending.CompareAndDelete(uid, grant)
 	return reconcile.Result{}, nil
+}
+
+// denied reports whether a policy or a webhook refused a request, as opposed to the request failing.
+func denied(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 }
 
 func (g *Gate) stillAssumed(pod *workload.Pod) (assumed bool) {

@@ -3,12 +3,10 @@ package gate
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -29,14 +27,25 @@ func (g *Gate) takeOver(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	// One pod whose patches hang or fail must not hold up all others. After this
+	// long, the API server has given up on the previous leader's requests too.
+	fencing, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	_ = insist(fencing, g.touchGatedPods)
+	if err := insist(ctx, g.cache.RelistPods); err != nil {
+		return err
+	}
+	return insist(ctx, g.surveyAdopting)
+}
+
+// insist repeats a step until it succeeds or ctx ends.
+func insist(ctx context.Context, step func(context.Context) error) error {
 	return wait.PollUntilContextCancel(ctx, RetryPeriod, true, func(ctx context.Context) (bool, error) {
-		for _, step := range []func(context.Context) error{g.touchGatedPods, g.cache.RelistPods, g.surveyAdopting} {
-			if err := step(ctx); err != nil {
-				log.FromContext(ctx).Error(err, "Taking over as the leader failed; trying again")
-				return false, nil
-			}
+		err := step(ctx)
+		if err != nil {
+			log.FromContext(ctx).Error(err, "A step of taking over as the leader failed")
 		}
-		return true, nil
+		return err == nil, nil
 	})
 }
 
@@ -60,9 +69,7 @@ func (g *Gate) touch(ctx context.Context, namespace, name string) error {
 	err := client.IgnoreNotFound(g.patchPod(ctx, namespace, name, podPatch{
 		Metadata: patchMetadata{Annotations: map[string]string{v1alpha1.LeaderAnnotation: g.lease.Identity()}},
 	}))
-	// What a policy refuses this leader it refused the last one, and one such pod must not hold up all others.
-	var refusal apierrors.APIStatus
-	if errors.As(err, &refusal) && !apierrors.IsTooManyRequests(err) && !apierrors.IsServerTimeout(err) && !apierrors.IsTimeout(err) {
+	if denied(err) { // what a policy refuses this leader, it refused the last one
 		log.FromContext(ctx).Error(err, "A gated pod cannot be patched", "pod", namespace+"/"+name)
 		return nil
 	}
