@@ -120,18 +120,21 @@ func (s *Scope) Scale(name string, replicas int) ([]string, error) {
 // WaitRollout waits as kubectl rollout status does: old pods may still be draining.
 func (s *Scope) WaitRollout(name string) {
 	s.T.Helper()
-	harness.Eventually(s.T, func() error {
-		var d appsv1.Deployment
-		if err := s.Client.Get(context.Background(), client.ObjectKey{Name: name}, &d); err != nil {
-			return err
-		}
-		want, got := *d.Spec.Replicas, d.Status
-		if got.ObservedGeneration < d.Generation || got.Replicas != want || got.UpdatedReplicas != want || got.AvailableReplicas != want {
-			return fmt.Errorf("the rollout of %s to %d replicas has %d pods, %d updated and %d available",
-				name, want, got.Replicas, got.UpdatedReplicas, got.AvailableReplicas)
-		}
-		return nil
-	})
+	harness.Eventually(s.T, func() error { return s.RolledOut(name) })
+}
+
+// RolledOut is an error unless a Deployment's rollout is complete.
+func (s *Scope) RolledOut(name string) error {
+	var d appsv1.Deployment
+	if err := s.Client.Get(context.Background(), client.ObjectKey{Name: name}, &d); err != nil {
+		return err
+	}
+	want, got := *d.Spec.Replicas, d.Status
+	if got.ObservedGeneration < d.Generation || got.Replicas != want || got.UpdatedReplicas != want || got.AvailableReplicas != want {
+		return fmt.Errorf("the rollout of %s to %d replicas has %d pods, %d updated and %d available",
+			name, want, got.Replicas, got.UpdatedReplicas, got.AvailableReplicas)
+	}
+	return nil
 }
 
 // Pods are the pods with the label app=name, terminating ones included.

@@ -1,7 +1,9 @@
 package kube
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -73,4 +75,41 @@ func (s *Scope) WaitPods(name string, running, gated int) (pods []corev1.Pod) {
 		return harness.Equal("running and gated pods of "+name, [2]int{len(pods), waiting}, [2]int{running, gated})
 	})
 	return pods
+}
+
+// AtMost ends the test if got is above the limit.
+func AtMost[T cmp.Ordered](t testing.TB, what string, got, limit T) {
+	t.Helper()
+	if got > limit {
+		t.Fatalf("%s: got %v, want at most %v", what, got, limit)
+	}
+}
+
+// WaitSizes waits until the app has no other pods than running ones of these sizes, the smallest first.
+func (s *Scope) WaitSizes(name string, sizes ...int) {
+	s.T.Helper()
+	harness.Eventually(s.T, func() error {
+		var got []int
+		for _, pod := range s.Pods(name) {
+			if pod.DeletionTimestamp != nil || !hasCondition(&pod, corev1.PodReady) {
+				return fmt.Errorf("pod %s is draining or not ready", pod.Name)
+			}
+			got = append(got, Size(&pod))
+		}
+		slices.Sort(got)
+		return harness.Equal("sizes of "+name, fmt.Sprint(got), fmt.Sprint(sizes))
+	})
+}
+
+// WaitEvent waits until the namespace has an event that holds every part.
+func (s *Scope) WaitEvent(parts ...string) {
+	s.T.Helper()
+	harness.Eventually(s.T, func() error {
+		for _, event := range s.Events() {
+			if !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(event, part) }) {
+				return nil
+			}
+		}
+		return fmt.Errorf("no event holds %q", parts)
+	})
 }
