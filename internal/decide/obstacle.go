@@ -74,7 +74,7 @@ func (b *Book) allowed(e *entry) int {
 // health is how well a workload would take the loss of a pod.
 type health struct {
 	ready, staying int
-	// changing is set while pods drain, or are about to be created.
+	// changing is set while pods drain, or are about to be created or deleted.
 	changing bool
 	starting bool
 	// stuck is a pod that should have been ready long ago.
@@ -107,8 +107,22 @@ func (b *Book) healthOf(line *Line, m *memory) health {
 		// A StatefulSet creates no further pod behind one that is stuck.
 		h.changing = h.changing || line.waiting == 0 && h.staying < replicas && h.stuck == nil
 		h.unreplaced = (m.turn == nil || m.turn.workload != line.Ref) && h.ready < min(m.owed[line.Ref], replicas)
+		h.changing = h.changing || replicas > 0 && h.ready > replicas && b.justSurged(line)
 	}
 	return h
+}
+
+// justSurged reports whether a pod has lately become ready. With more ready pods than
+// replicas, the controller is then about to delete one, and an eviction could take the other.
+func (b *Book) justSurged(line *Line) bool {
+	return slices.ContainsFunc(line.Pods, func(pod Holding) bool {
+		patience := time.Unix(pod.Changed, 0).Add(startupPatience)
+		if !b.now.Before(patience) {
+			return false
+		}
+		b.wakeAt(patience)
+		return true
+	})
 }
 
 func (b *Book) hindranceOf(pod *Holding, line *Line, h health) hindrance {
