@@ -35,7 +35,7 @@ func (b *Book) Conditions() []metav1.Condition {
 
 	worst := cmp.Or(b.invalidBudget(), overBudget, b.invalidWorkload(), lacking)
 	if worst == nil {
-		members := len(slices.DeleteFunc(slices.Clone(b.Lines), func(line *Line) bool { return line.Member == nil }))
+		members := len(slices.DeleteFunc(slices.Clone(b.Lines), func(line *Line) bool { return !b.lists(line) }))
 		return []metav1.Condition{condition(v1alpha1.ConditionReady, metav1.ConditionTrue, &trouble{
 			reason: v1alpha1.ReasonGuaranteed, message: demand.Count(members, "workload") + " guaranteed",
 		}), within}
@@ -58,8 +58,11 @@ func (b *Book) invalidBudget() *trouble {
 	return &trouble{v1alpha1.ReasonInvalidBudget, fmt.Sprintf("%v. Until that is corrected, no further workload can join.", b.Budget.Err), true}
 }
 
+// invalidWorkload leaves out what an enforced budget keeps out: any namespace could otherwise stall it.
 func (b *Book) invalidWorkload() *trouble {
-	invalid := slices.DeleteFunc(slices.Clone(b.Lines), func(line *Line) bool { return line.Problem == nil })
+	invalid := slices.DeleteFunc(slices.Clone(b.Lines), func(line *Line) bool {
+		return line.Problem == nil || b.Budget.Enforces() && line.Member != nil && !b.lists(line)
+	})
 	if len(invalid) == 0 {
 		return nil
 	}

@@ -94,7 +94,11 @@ const (
 type Census struct{ workloads, pools, nameBytes int }
 
 // Add counts one member, unless that would pass a limit, which the error then names.
+// One from a namespace that is not allowed takes no place from the others.
 func (c *Census) Add(m *Member) error {
+	if m.Barred {
+		return nil
+	}
 	next := Census{c.workloads + 1, c.pools + len(m.Pools), c.nameBytes + len(m.Kind) + len(m.Namespace) + len(m.Name)}
 	for i := range m.Claims {
 		next.nameBytes += len(m.Claims[i].Account.Pooler())
