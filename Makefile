@@ -48,6 +48,12 @@ e2e: node-tools node-images plugin ## Run the end-to-end tests on a real node (r
 	@$(INSTALL) $(E2E_TOOLS)
 	go test $(TEST_FLAGS) -v -parallel 4 -timeout 25m -exec "'$(CURDIR)/hack/cluster.sh' run" ./test/e2e
 
+DURATION ?= 15m
+
+.PHONY: soak
+soak: node-tools node-images ## Deploy, scale and kill the operator at random for DURATION=15m; SEED=n repeats a run (root)
+	go test -count=1 -v -timeout 0 -exec "'$(CURDIR)/hack/cluster.sh' run" ./test/e2e/soak -duration '$(DURATION)' $(if $(SEED),-seed '$(SEED)')
+
 BENCH = go test -run '^$$' -timeout 30m
 
 .PHONY: model model-mutants
