@@ -43,6 +43,7 @@ need_no_cluster() {
 up() {
   [[ -f $repo/.run/images/busybox.tar ]] || die "the images are missing: run make node-images"
   "$repo/hack/tools.sh" runtime
+  down
   rm -rf "$state"
   mkdir -p "$state/logs"
   "$@" setsid unshare --net --mount --pid --mount-proc --kill-child \
@@ -61,16 +62,15 @@ up() {
 }
 
 down() {
-  local pid container containers=()
-  pid=$(init) || return 0
-  # A container's cgroup is the one thing that would outlive the namespaces.
-  for container in "/proc/$pid/root/run/containerd/io.containerd.runtime.v2.task/k8s.io"/*/; do
-    [[ ! -d $container ]] || containers+=("$(basename "$container")")
-  done
-  kill -KILL "$pid"
-  while [[ -e /proc/$pid ]]; do sleep 0.1; done
-  for container in "${containers[@]}"; do
-    rmdir /sys/fs/cgroup/{,*/}k8s.io/"$container" 2>/dev/null || true
+  local pid cgroup
+  if pid=$(init); then
+    kill -KILL "$pid"
+    while [[ -e /proc/$pid ]]; do sleep 0.1; done
+  fi
+  # The cgroups of its containers would outlive the namespaces.
+  for cgroup in /sys/fs/cgroup/{,*/}k8s.io/*/; do
+    cgroup=${cgroup%/}
+    if grep -qsF "${cgroup##*/}" "$state/logs/containerd.log"; then rmdir "$cgroup" 2>/dev/null || true; fi
   done
   rmdir /sys/fs/cgroup/{,*/}k8s.io 2>/dev/null || true
   rm -f "$state"/{pid,ready,kubeconfig}
