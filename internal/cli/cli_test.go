@@ -98,3 +98,8 @@ func TestScanDoesNotPassWhatItCannotSee(t *testing.T) {
 	run(t, hidden, "scan", "-f", "-", "--max-connections", "500").expect(t, cli.ExitOK,
 		"Cannot tell: at their peaks they may open 130 connections, plus 1 pool of unknown size", "- {size: FILL_IN}")
 }
+
+func TestScanSaysHowToSizeALibraryThatReadsNoVariable(t *testing.T) {
+	node := strings.Replace(file(t, "testdata/unadopted.yaml"), "RAILS_ENV", "NODE_ENV", 1)
+	run(t, node, "scan", "-f", "-").expect(t, cli.ExitOK, "- {size: 10, processes: 2}", "# env: {DB_POOL: $(SIZE)}", "# new Pool({ max:")
+}

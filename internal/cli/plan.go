@@ -35,7 +35,7 @@ It exits 0 if every budget fits, 1 if one does not, and 2 on bad input.`,
 		Args: noArguments,
 		RunE: func(command *cobra.Command, _ []string) error { return a.plan(command.Context(), &o) },
 	}
-	o.files.addTo(command)
+	o.addTo(command)
 	o.output.addTo(command)
 	command.Flags().BoolVar(&o.live, "live", false, "Lay the files over the cluster's present state, and show what would change")
 	command.Flags().BoolVar(&o.validate, "validate", true, "Refuse a workload that has an unknown field")

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
@@ -118,8 +120,9 @@ func (a *app) cluster() (inventory.Cluster, error) {
 	if err != nil {
 		return inventory.Cluster{}, err
 	}
-	client, err := dynamic.NewForConfig(config)
-	return inventory.Cluster{Client: client}, err
+	client, clientErr := dynamic.NewForConfig(config)
+	kinds, kindsErr := discovery.NewDiscoveryClientForConfig(config)
+	return inventory.Cluster{Client: client, Discovery: kinds}, cmp.Or(clientErr, kindsErr)
 }
 
 // namespace is that of -n, or else the context's.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
@@ -41,7 +42,7 @@ prints no value but sizes and host names.`,
 			return a.scan(command.Context(), &o, command.Flags().Changed("max-connections"))
 		},
 	}
-	o.files.addTo(command)
+	o.addTo(command)
 	o.output.addTo(command)
 	flags := command.Flags()
 	flags.BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "Scan every namespace of the cluster")
@@ -100,5 +101,10 @@ func (a *app) scanCluster(ctx context.Context, o *scanOptions, state *inventory.
 	}
 	// Without the nodes, the report says how it counted each DaemonSet.
 	_ = cluster.AddNodes(ctx, state)
-	return cluster.ConfigMaps(ctx), cluster.AddWorkloads(ctx, state, namespace)
+	err = cluster.AddWorkloads(ctx, state, namespace)
+	if apierrors.IsForbidden(err) && len(state.Objects) > 0 {
+		a.warn(strings.Split("the scan is incomplete: "+err.Error(), "\n")...)
+		err = nil
+	}
+	return cluster.ConfigMaps(ctx), err
 }

@@ -118,14 +118,14 @@ func readsLabels(selector metav1.LabelSelector) bool {
 	return slices.ContainsFunc(selector.MatchExpressions, func(r metav1.LabelSelectorRequirement) bool { return r.Key != corev1.LabelMetadataName })
 }
 
-// template judges as admission does. Which namespace the operator runs in is not known here.
+// template judges as admission does. It takes the operator to run in its usual namespace.
 func (c *checker) template(object inventory.Object) error {
 	if object.Template == nil {
 		return nil
 	}
-	judged := verdict.Template(nil, object.Manifest, c.index.Budget, []string{metav1.NamespaceSystem})
+	judged := verdict.Template(nil, object.Manifest, c.index.Budget, []string{metav1.NamespaceSystem, "poolbudget-system"})
 	if judged.Refused() {
-		return errors.New(strings.TrimPrefix(judged.Refusal, object.Ref.String()+": "))
+		return errors.New(strings.TrimPrefix(judged.Refusal, object.String()+": "))
 	}
 	c.warnings = append(c.warnings, judged.Warnings...)
 	return nil

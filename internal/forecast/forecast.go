@@ -131,7 +131,7 @@ func describe(book *decide.Book, state *inventory.Inventory) Budget {
 	for _, line := range book.Lines {
 		budget.inFiles = budget.inFiles || state.Objects[line.Ref].InFile()
 		if line.Problem != nil && state.Objects[line.Ref].InFile() {
-			budget.Fits, budget.Refusals = false, append(budget.Refusals, line.Ref.String()+": "+line.Problem.Error())
+			budget.Fits, budget.Refusals = false, append(budget.Refusals, line.String()+": "+line.Problem.Error())
 		}
 		if line.Member != nil && !line.Member.Barred {
 			budget.Workloads = append(budget.Workloads, describeLine(line, server))
@@ -201,7 +201,7 @@ func fixes(book *decide.Book, limit *demand.Limit, state *inventory.Inventory) [
 		// The last is to raise the limit, which is the same for all.
 		all := demand.Explain(book.Budget, member, *limit, limit.Floor-limit.FloorOf(member)).Fixes
 		if larger = all[len(all)-1:]; len(all) > 1 {
-			found = append(found, Fix{member.Ref.String(), all[:len(all)-1]})
+			found = append(found, Fix{member.String(), all[:len(all)-1]})
 		}
 		if len(found) == mostWorkloads {
 			break

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/pager"
 
@@ -25,7 +26,10 @@ var budgetResource = v1alpha1.GroupVersion.WithResource("databasebudgets")
 var ErrNotInstalled = errors.New("this cluster has no DatabaseBudget kind: install poolbudget's chart first")
 
 // Cluster reads from a cluster. It never writes, and never reads a Secret.
-type Cluster struct{ Client dynamic.Interface }
+type Cluster struct {
+	Client    dynamic.Interface
+	Discovery discovery.DiscoveryInterface
+}
 
 func core(resource string) schema.GroupVersionResource {
 	return corev1.SchemeGroupVersion.WithResource(resource)
@@ -60,7 +64,10 @@ func (c Cluster) AddWorkloads(ctx context.Context, v *Inventory, namespace strin
 		})
 		switch {
 		case apierrors.IsForbidden(err):
-			refusals = append(refusals, err)
+			// A kind that is not installed is forbidden too, to all but administrators.
+			if served, failed := discovery.IsResourceEnabled(c.Discovery, kind.Resource); served || failed != nil {
+				refusals = append(refusals, err)
+			}
 		case err != nil && !apierrors.IsNotFound(err):
 			return err
 		}

@@ -100,12 +100,13 @@ func (d document) syntaxError() error {
 	padding := strings.NewReader(strings.Repeat("\n", d.source.Line-1))
 	_, err := decodeStream(yaml.NewDecoder(io.MultiReader(padding, bytes.NewReader(bytes.TrimPrefix(d.text, []byte("\ufeff"))))))
 	message := quotedContent.ReplaceAllString(strings.TrimPrefix(fmt.Sprint(err), "yaml: "), "$1")
+	parts := []string{"not valid YAML:", message}
 	for _, suspect := range usualSuspects {
 		if bytes.Contains(d.text, []byte(suspect.text)) {
-			message += " (" + suspect.hint + ")"
+			parts = append(parts, "("+suspect.hint+")")
 		}
 	}
-	return errors.New("not valid YAML: " + message)
+	return errors.New(strings.Join(parts, " "))
 }
 
 // toJSON converts YAML's types to JSON's, and takes the size off room. It gives up once room is negative.

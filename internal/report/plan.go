@@ -68,7 +68,7 @@ func planTable(page *terminal.Page, budget forecast.Budget) {
 	var rows []terminal.Row
 	for _, w := range budget.Workloads {
 		row := terminal.Row{
-			Cells: []string{w.Ref.String(), fmt.Sprint(w.PeakPods), numbers(w.Sizes()), fmt.Sprint(w.Planned), bar(w.Planned)},
+			Cells: []string{w.String(), fmt.Sprint(w.PeakPods), numbers(w.Sizes()), fmt.Sprint(w.Planned), bar(w.Planned)},
 			Notes: []string{"pods: " + w.Derivation},
 		}
 		for _, pool := range w.Pools {

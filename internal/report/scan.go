@@ -156,16 +156,16 @@ func adoption(page *terminal.Page, result scan.Result, server Server, live bool)
 }
 
 func patchFor(client scan.Client, budget string, live bool) string {
-	text := "# " + terminal.Clean(client.String()) + "\n"
+	notes := []string{terminal.Clean(client.String())}
 	if slices.ContainsFunc(client.Pools, func(pool scan.Pool) bool { return !pool.Injectable() }) {
-		text += "# A size with no driver or env is only counted: keep it true to the program.\n"
+		notes = append(notes, "A size with no driver or env is only counted: keep it true to the program.")
 	}
 	for _, pool := range client.Pools {
 		if manual, ok := pool.Code(); ok {
-			text += fmt.Sprintf("# To have it sized, give min, max and env: %s\n# and in the code: %s\n", manual.Env, manual.Code)
+			notes = append(notes, "To have it sized, give it min, max and", "  env: "+manual.Env, "and in the code:", "  "+manual.Code)
 		}
 	}
-	patch := client.Patch(budget)
+	text, patch := "# "+strings.Join(notes, "\n# ")+"\n", client.Patch(budget)
 	switch kind := workload.KindNamed(client.Kind); {
 	case !live:
 		return text + patch

@@ -142,6 +142,19 @@ func pluginJoinedSet(s *kube.Scope) string {
 	return strings.TrimSpace(s.Kubectl("get", "replicasets", "--selector", v1alpha1.BudgetLabel, "--output=jsonpath={.items[0].metadata.name}"))
 }
 
+func TestScanWithinOneNamespace(t *testing.T) {
+	t.Parallel()
+	s := cluster.Scope(t)
+	s.Kubectl("apply", "-f", harness.Path("internal/cli/testdata/unadopted.yaml"))
+	s.Kubectl("create", "role", "reader", "--verb=get,list", "--resource=deployments,cronjobs,configmaps")
+	s.Kubectl("create", "rolebinding", "reader", "--role=reader", "--user=reader")
+	harness.Eventually(t, func() error {
+		return plugin(t, "", "scan", "-n", s.Name, "--as=reader").has(cli.ExitOK,
+			"may open 134 connections", "unseen: DATABASE_URL in Secret worker", "the scan is incomplete", "horizontalpodautoscalers")
+	})
+	harness.Must(t, plugin(t, "", "scan", "-A", "--as=reader").has(cli.ExitError, "forbidden"))
+}
+
 // pluginWatch runs a command until the test ends, and returns a function that gives its output so far.
 func pluginWatch(t *testing.T, args ...string) func() pluginResult {
 	out, err := os.Create(filepath.Join(t.TempDir(), "out"))
@@ -201,6 +214,9 @@ func TestReleaseWithTheOperatorDown(t *testing.T) {
 		_, err := own.Kubectl("auth", "can-i", "patch", "pods/b-plain", "--as=oncall")
 		return err
 	})
+	if refused := pluginOn(t, own.Cluster, "", "scan", "--as=oncall"); strings.Contains(refused.text, "keda") || !strings.Contains(refused.text, "deployments") {
+		t.Errorf("want a refusal that names only installed kinds, got %s", refused.text)
+	}
 	harness.Must(t, pluginOn(t, own.Cluster, "", "release", "--as=oncall").has(cli.ExitError, "Pods released: 2.", "releasing pod default/a-protected", "helm upgrade"))
 	harness.Must(t, pluginOn(t, own.Cluster, "", "release").has(cli.ExitOK, "Pods released: 1."))
 	harness.Must(t, create("d-new"))
