@@ -28,8 +28,8 @@ type Input struct {
 type Workload struct {
 	usage.Ref
 	// Pods is the most that it runs outside a rollout.
-	Pods int
-	Pools    []Pool
+	Pods  int
+	Pools []Pool
 }
 
 // Pool is a declared pool with its planned size.

@@ -84,12 +84,11 @@ func TestSessionsLeaveOutParallelWorkersAndWALSenders(t *testing.T) {
 		db := pgtest.Start(t, pgtest.Options{Version: version})
 		conn := monitor(t, db)
 		db.Exec("GRANT pg_monitor TO monitor; ALTER ROLE app REPLICATION")
-		client := func(options, sql string) *pgconn.PgConn {
+		client := func(options, sql string) {
 			c, err := pgconn.Connect(t.Context(), db.URL(pgtest.App)+options)
 			harness.Must(t, err)
 			t.Cleanup(func() { _ = c.Conn().Close() })
 			c.Exec(context.Background(), sql)
-			return c
 		}
 		client("", "SELECT 1")
 		client("", "BEGIN")
