@@ -122,7 +122,8 @@ func (w *world) withinGuarantee(a *app, budget string) bool {
 	r := w.leader
 	running := w.podsWhere(func(p *pod) bool {
 		known := r.index.Pod(p.uid())
-		return p.set.app == a && (p.live(w.now) || p.gated && known != nil && !known.Gated) && (budget == primary || p.set.template.second > 0)
+		counts := budget == primary || p.set.template.second > 0 || !p.set.template.labelled
+		return p.set.app == a && counts && (p.live(w.now) || p.gated && known != nil && !known.Gated)
 	})
 	for _, status := range []*v1alpha1.DatabaseBudgetStatus{&r.index.Budget(budget).Status, r.decider.Unresolved(budget)} {
 		if status == nil {
@@ -134,6 +135,37 @@ func (w *world) withinGuarantee(a *app, budget string) bool {
 		}
 	}
 	return true
+}
+
+// checkSpareOnly is the plan's part in guarantee 2: a pod beyond its
+// workload's guarantee takes nothing that the plan has given to another.
+func (w *world) checkSpareOnly(outcome *decide.Outcome) {
+	book := outcome.Books[primary]
+	if book == nil || len(outcome.Grants) != 1 || !w.nothingIsUnderWay() || w.adopting() || w.warns(primary) {
+		return
+	}
+	status, granted := book.Status(), outcome.Grants[0].Pod
+	live := func(p *pod) bool { return p.live(w.now) }
+	asker := w.podNamed(granted.Name).set
+	guaranteed, _ := guaranteeOf(&status, asker.app)
+	if asker.template.reserved || len(w.podsWhere(func(p *pod) bool { return p.set.app == asker.app && live(p) })) < guaranteed {
+		return
+	}
+	claimed := 0
+	for _, a := range w.apps {
+		pods, connections := guaranteeOf(&status, a)
+		_, claim := w.commitment(a, primary, pods, connections, live)
+		if a == asker.app {
+			claim += granted.Grant[0].Connections
+		}
+		if floor := a.template.floor(primary); floor > 0 && a.peak() > 0 && pods == a.peak() && connections >= floor {
+			claim = max(claim, pods*a.template.processes*book.Line(a.Ref).Sizes()[0])
+		}
+		claimed += claim
+	}
+	if claimed > w.capacity(primary) {
+		fail("guarantee 2: with %s, beyond its guarantee, the pods and the plan come to %d of %d", granted.Name, claimed, w.capacity(primary))
+	}
 }
 
 // checkGuaranteesAreKept is the other half of guarantee 2: only a workload's own change lowers its

@@ -178,6 +178,7 @@ func (w *world) pass() bool {
 			p.explained = true
 		}
 	}
+	w.checkSpareOnly(outcome)
 	for _, grant := range outcome.Grants {
 		w.sendGrant(grant)
 	}
