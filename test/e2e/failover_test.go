@@ -7,11 +7,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/controllers/gate"
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/kube"
+	"github.com/poolbudget/poolbudget/test/harness/node"
 )
 
 // failover is one disruption. It returns once the operator can be expected to recover by itself.
@@ -22,7 +24,7 @@ type failover struct {
 	limit time.Duration
 }
 
-// In this order no container is killed twice before the last step, so the kubelet restarts each at once.
+// In this order no container is killed twice, so the kubelet restarts each at once.
 var failovers = []failover{
 	{"the leader is killed", func(s *kube.Scope, leader, _ *corev1.Pod) { killReplicas(s, leader) }, 3 * gate.LeaseDuration},
 	{"the leader hands over", func(s *kube.Scope, leader, _ *corev1.Pod) {
@@ -90,7 +92,13 @@ func freezeLeader(s *kube.Scope, leader, _ *corev1.Pod) {
 	waitForSuccessor(s, leader)
 	successor := s.GetBudget().Status.Leader
 	harness.Must(s.T, cluster.Signal(ctx, leader.Namespace, leader.Name, "CONT"))
-	harness.Consistently(s.T, 3*time.Second, func() error { return harness.Equal("leader", s.GetBudget().Status.Leader, successor) })
-	// It would stop by itself, and the kubelet would then hold it back for having crashed before.
+	harness.Eventually(s.T, func() error {
+		harness.Must(s.T, harness.Equal("leader", s.GetBudget().Status.Leader, successor))
+		var now corev1.Pod
+		harness.Must(s.T, cluster.Client.Get(ctx, client.ObjectKeyFromObject(leader), &now))
+		exited := now.Status.ContainerStatuses[0].State.Running == nil || node.Restarts(&now) > node.Restarts(leader)
+		return harness.Equal("the former leader has exited", exited, true)
+	})
+	// The kubelet would hold it back for having crashed before.
 	harness.Must(s.T, cluster.Client.Delete(ctx, leader))
 }
