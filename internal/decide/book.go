@@ -34,6 +34,8 @@ type Book struct {
 	records        demand.Records
 	shares         map[string][]v1alpha1.Share
 	obstacles      []obstacle
+	// recorded counts the records, of both statuses, that have a line.
+	recorded int
 	// started counts the pods of Waiting that this pass has granted.
 	started int
 	// heldByRoles is by live pods, and promisedToRoles by those that wait for a role's limit.
@@ -64,23 +66,42 @@ func Preview(index *demand.Index, budget *demand.Budget, now time.Time) *Book {
 	return open(index, budget, &memory{}, now)
 }
 
+// Plan is Preview without the pods, which is quicker: it says who is admitted, and at what sizes.
+func Plan(index *demand.Index, budget *demand.Budget) *Book {
+	b := newBook(index, budget, &memory{})
+	b.plan()
+	return b
+}
+
 func open(index *demand.Index, budget *demand.Budget, m *memory, now time.Time) *Book {
-	b := &Book{Budget: budget, Limits: index.Limits(budget), now: now, stored: &budget.Status, latest: &budget.Status, records: budget.Records}
+	b := newBook(index, budget, m)
+	b.now = now
+	b.enterPods(index)
+	b.plan()
+	for _, a := range b.accounts {
+		a.Settle()
+	}
+	b.settleShares()
+	b.obstacles = b.findObstacles(m)
+	return b
+}
+
+func newBook(index *demand.Index, budget *demand.Budget, m *memory) *Book {
+	b := &Book{Budget: budget, Limits: index.Limits(budget), stored: &budget.Status, latest: &budget.Status, records: budget.Records}
 	if m.recording != nil {
 		b.latest, b.records = m.recording, m.records
 	}
 	b.openAccounts()
 	b.enterMembers(index.Members(budget.Name))
-	b.enterPods(index)
+	return b
+}
+
+func (b *Book) plan() {
 	for _, a := range b.accounts {
 		a.Admit()
 		b.divide(a)
-		a.Settle()
 	}
 	b.Planned = b.accounts[0].planned
-	b.settleShares()
-	b.obstacles = b.findObstacles(m)
-	return b
 }
 
 func (b *Book) openAccounts() {
@@ -109,6 +130,8 @@ func (b *Book) account(name workload.Account) *account {
 func (b *Book) enterMembers(members []*demand.Member) {
 	b.lines = make(map[workload.Ref]*Line, len(members))
 	b.Lines = make([]*Line, 0, len(members))
+	server := b.accounts[0]
+	server.entries, server.Entries = make([]*entry, 0, len(members)), make([]*ledger.Entry, 0, len(members))
 	excess := b.beyondLimits(members)
 	for _, member := range members {
 		line := b.newLine(member.Ref)
@@ -167,8 +190,8 @@ func (b *Book) entry(line *Line, name workload.Account, quotas []int) *entry {
 	if a == b.accounts[0] {
 		e.Quotas = quotas
 	}
-	e.Recorded, _ = guaranteeIn(b.Budget.Records[line.Ref], a.name)
-	e.Recording, e.Rising = guaranteeIn(b.records[line.Ref], a.name)
+	e.Recorded, _ = guaranteeIn(line.stored, a.name)
+	e.Recording, e.Rising = guaranteeIn(line.latest, a.name)
 	line.entries, a.entries, a.Entries = append(line.entries, e), append(a.entries, e), append(a.Entries, &e.Entry)
 	return e
 }

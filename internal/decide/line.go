@@ -3,6 +3,7 @@ package decide
 import (
 	"slices"
 
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/ledger"
 	"github.com/poolbudget/poolbudget/internal/workload"
@@ -18,6 +19,9 @@ type Line struct {
 	Problem error
 	// Pods are its live pods.
 	Pods []Holding
+
+	// stored and latest are its records in the book's two statuses, or nil.
+	stored, latest *v1alpha1.WorkloadStatus
 
 	entries  []*entry
 	resolved []*demand.Member
@@ -89,7 +93,11 @@ func (l *Line) entryIn(a *account) *entry {
 }
 
 func (b *Book) newLine(ref workload.Ref) *Line {
-	line := &Line{Ref: ref}
+	line := &Line{Ref: ref, stored: b.Budget.Records[ref]}
+	if line.latest = line.stored; b.latest != b.stored {
+		line.latest = b.records[ref]
+	}
+	b.recorded += boolToInt(line.stored != nil) + boolToInt(line.latest != nil)
 	b.lines[ref], b.Lines = line, append(b.Lines, line)
 	return line
 }
@@ -138,8 +146,11 @@ func (b *Book) terms(index *demand.Index, line *Line, declaration *workload.Decl
 func (b *Book) enterPods(index *demand.Index) {
 	members := len(b.Lines)
 	// A workload that has left keeps its guarantee until the fall is stored, and its old ReplicaSet may create pods.
-	for _, records := range b.possibleRecords() {
+	for _, records := range []demand.Records{b.Budget.Records, b.records} {
 		for ref := range records {
+			if b.recorded == len(b.Budget.Records)+len(b.records) {
+				break
+			}
 			if b.lines[ref] == nil {
 				b.newLine(ref)
 			}
@@ -169,18 +180,9 @@ func (b *Book) enterPods(index *demand.Index) {
 	}
 }
 
-// possibleRecords holds each status that a new leader might find.
-func (b *Book) possibleRecords() []demand.Records {
-	if b.latest == b.stored {
-		return []demand.Records{b.records}
-	}
-	return []demand.Records{b.Budget.Records, b.records}
-}
-
 // enterRecord gives every recorded guarantee an entry, so that grants respect it until its fall is written.
 func (b *Book) enterRecord(line *Line) {
-	for _, records := range b.possibleRecords() {
-		record := records[line.Ref]
+	for _, record := range []*v1alpha1.WorkloadStatus{line.stored, line.latest} {
 		if record == nil {
 			continue
 		}
@@ -206,7 +208,7 @@ func (b *Book) enterPod(line *Line, pod *workload.Pod, terms *demand.Member) {
 		line.waiting++
 	}
 	// A namespace that was never allowed cannot take connections by writing its own grant.
-	if !live || terms.Barred && b.records[line.Ref] == nil {
+	if !live || terms.Barred && line.latest == nil {
 		return
 	}
 
@@ -228,7 +230,7 @@ func (b *Book) enterPod(line *Line, pod *workload.Pod, terms *demand.Member) {
 		if e := b.entry(line, charge.Account, terms.Quotas); e != nil {
 			// A stray is replaced by its workload's rollout, and a pooler's pod shrinks where it runs.
 			leaving := pod.Terminating() || pod.Declaration == nil || e.Shared
-			e.Pods = append(e.Pods, ledger.Pod{Cost: charge.Connections, Leaving: leaving})
+			e.Pods = append(slices.Grow(e.Pods, cap(line.Pods)-len(e.Pods)), ledger.Pod{Cost: charge.Connections, Leaving: leaving})
 			e.Adopting = e.Adopting || unasked && !pod.Terminating()
 		}
 	}

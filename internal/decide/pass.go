@@ -85,17 +85,9 @@ func (p *pass) wakeAt(budget string, at time.Time) { p.Again[budget] = earliest(
 func (p *pass) queue(names []string) []*workload.Pod {
 	outdated := map[*workload.Pod]int{}
 	for _, name := range names {
-		book := p.book(name)
-		for owner, group := range p.index.PodGroups(name) {
-			if book != nil && len(book.Waiting) == 0 {
-				break
-			}
-			for _, pod := range group {
-				if pod.Waiting() {
-					members := p.index.Memberships(p.index.Root(owner))
-					outdated[pod] = boolToInt(len(members) > 0 && !pod.Declaration.SamePools(members[0].Declaration))
-				}
-			}
+		for _, pod := range p.waitingFor(name) {
+			members := p.index.Memberships(p.index.Root(pod.Owner))
+			outdated[pod] = boolToInt(len(members) > 0 && !pod.Declaration.SamePools(members[0].Declaration))
 		}
 	}
 	pods := make([]*workload.Pod, 0, len(outdated))
@@ -104,6 +96,20 @@ func (p *pass) queue(names []string) []*workload.Pod {
 	}
 	slices.SortFunc(pods, func(a, b *workload.Pod) int { return cmp.Or(outdated[a]-outdated[b], a.Older(b)) })
 	return pods
+}
+
+func (p *pass) waitingFor(budget string) (waiting []*workload.Pod) {
+	if book := p.book(budget); book != nil {
+		return book.Waiting
+	}
+	for _, group := range p.index.PodGroups(budget) {
+		for _, pod := range group {
+			if pod.Waiting() {
+				waiting = append(waiting, pod)
+			}
+		}
+	}
+	return waiting
 }
 
 func (p *pass) consider(pod *workload.Pod) {

@@ -41,7 +41,7 @@ func (b *Book) Status() v1alpha1.DatabaseBudgetStatus {
 
 // lists leaves out a workload from a namespace that is not allowed, unless it was once and still has pods.
 func (b *Book) lists(line *Line) bool {
-	return line.Member != nil && (!line.Member.Barred || b.records[line.Ref] != nil && len(line.Pods) > 0)
+	return line.Member != nil && (!line.Member.Barred || line.latest != nil && len(line.Pods) > 0)
 }
 
 func (l *Line) record() v1alpha1.WorkloadStatus {

@@ -40,11 +40,6 @@ type Index struct {
 	unsurveyed map[workload.Ref]struct{}
 }
 
-type roster struct {
-	members map[workload.Ref]*Member
-	sorted  []*Member
-}
-
 // NewIndex returns an empty index.
 func NewIndex() *Index {
 	return &Index{

@@ -59,7 +59,7 @@ func (x *Index) Limits(b *Budget) []Limit {
 		limits = append(limits, Limit{Account: workload.PoolerAccount(b.Name, pooler.Name)})
 	}
 	poolers := limits[1+len(b.Spec.Quotas):]
-	for member := range x.EachMember(b.Name) {
+	for _, member := range x.Members(b.Name) {
 		for i := range limits {
 			if claim := limits[i].ClaimOf(member); claim != nil {
 				limits[i].Floor = plan.Total(limits[i].Floor, claim.Peak, claim.FloorCost())

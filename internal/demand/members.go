@@ -3,7 +3,6 @@ package demand
 import (
 	"cmp"
 	"iter"
-	"maps"
 	"slices"
 
 	"github.com/poolbudget/poolbudget/internal/workload"
@@ -16,16 +15,7 @@ func (x *Index) Members(budget string) []*Member {
 	if roster == nil {
 		return nil
 	}
-	if roster.sorted == nil {
-		roster.sorted = slices.SortedFunc(maps.Values(roster.members), func(a, b *Member) int { return a.Compare(b.Ref) })
-	}
-	return roster.sorted
-}
-
-// EachMember is Members in no order, which saves sorting them after a change.
-func (x *Index) EachMember(budget string) iter.Seq[*Member] {
-	x.refresh()
-	return maps.Values(cmp.Or(x.inBudget[budget], &roster{}).members)
+	return roster.inOrder()
 }
 
 // Memberships lists what one workload asks of each budget that it names.
@@ -123,8 +113,7 @@ func (x *Index) refresh() {
 func (x *Index) setMemberships(ref workload.Ref, members []*Member) {
 	for _, old := range x.members[ref] {
 		roster := x.inBudget[old.Budget]
-		roster.sorted = nil
-		if delete(roster.members, ref); len(roster.members) == 0 {
+		if roster.set(ref, nil); len(roster.members) == 0 {
 			delete(x.inBudget, old.Budget)
 		}
 		x.changed[old.Budget] = struct{}{}
@@ -145,8 +134,7 @@ func (x *Index) setMemberships(ref workload.Ref, members []*Member) {
 		if x.inBudget[member.Budget] == nil {
 			x.inBudget[member.Budget] = &roster{members: map[workload.Ref]*Member{}}
 		}
-		roster := x.inBudget[member.Budget]
-		roster.members[ref], roster.sorted = member, nil
+		x.inBudget[member.Budget].set(ref, member)
 		x.changed[member.Budget] = struct{}{}
 	}
 }

@@ -35,7 +35,7 @@ func Budget(index *demand.Index, object *v1alpha1.DatabaseBudget, now time.Time)
 	}
 	var before *decide.Book
 	if old != nil {
-		before = decide.Preview(index, old, now)
+		before = decide.Plan(index, old)
 	}
 	index.ReplaceBudget(b.Name, b)
 	after := decide.Preview(index, b, now)

@@ -22,11 +22,11 @@ type trial struct {
 	rises bool
 }
 
-// before reads the book as it is without the change.
+// before is the plan as it is without the change.
 func (t *trial) before(budget string) *decide.Book {
 	t.undo()
 	defer func() { t.undo = t.apply() }()
-	return decide.Preview(t.index, t.index.Budget(budget), t.now)
+	return decide.Plan(t.index, t.index.Budget(budget))
 }
 
 // Workload judges a new or changed workload or autoscaler, and leaves the index as it was.
@@ -106,7 +106,7 @@ func (t *trial) crowding(b *demand.Budget, old, member *demand.Member) error {
 		return err
 	}
 	var census demand.Census
-	for other := range t.index.EachMember(b.Name) {
+	for _, other := range t.index.Members(b.Name) {
 		if err := census.Add(other); err != nil {
 			return err
 		}
@@ -119,7 +119,7 @@ func CheckSoleRunner(index *demand.Index, member *demand.Member) error {
 	if !member.Managed() {
 		return nil
 	}
-	for other := range index.EachMember(member.Budget) {
+	for _, other := range index.Members(member.Budget) {
 		if other.Pooler == member.Pooler && other != member {
 			return fmt.Errorf("pooler %q is already run by %s, and all its pods read one file; give this workload a pooler of its own in spec.poolers", member.Pooler.Name, other.Ref)
 		}
