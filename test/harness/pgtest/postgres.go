@@ -11,7 +11,9 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -85,11 +87,8 @@ func (p *Postgres) initialize() {
 	_, err := harness.Output(harness.UnprivilegedCommand(p.Program("initdb"), "--pgdata", data, "--username", Superuser,
 		"--pwfile", password, "--auth=scram-sha-256", "--no-sync", "--no-locale", "--encoding=UTF8", "--wal-segsize=1"))
 	harness.Must(p.t, err)
-	hba := "host all " + Superuser + " all scram-sha-256\nhost replication " + Superuser + " all scram-sha-256\n"
-	for _, line := range p.options.HBA {
-		hba += line + "\n"
-	}
-	harness.Must(p.t, os.WriteFile(filepath.Join(data, "pg_hba.conf"), []byte(hba+"host all all all trust\n"), 0o600))
+	hba := slices.Concat([]string{"host all,replication " + Superuser + " all scram-sha-256"}, p.options.HBA, []string{"host all all all trust\n"})
+	harness.Must(p.t, os.WriteFile(filepath.Join(data, "pg_hba.conf"), []byte(strings.Join(hba, "\n")), 0o600))
 	for name, content := range p.options.Files {
 		harness.Must(p.t, os.WriteFile(filepath.Join(data, name), content, 0o600))
 	}
