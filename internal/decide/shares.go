@@ -36,6 +36,13 @@ func shareOf(shares []v1alpha1.Share, user string) (v1alpha1.Share, bool) {
 	return v1alpha1.Share{}, false
 }
 
+func risesAbove(next, current []v1alpha1.Share) bool {
+	return slices.ContainsFunc(next, func(share v1alpha1.Share) bool {
+		was, _ := shareOf(current, share.User)
+		return share.Size > was.Size || share.Databases > was.Databases
+	})
+}
+
 func (b *Book) settleShares() {
 	if len(b.Budget.Spec.Poolers) == 0 || !b.Budget.Injects() {
 		return

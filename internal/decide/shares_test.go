@@ -48,6 +48,18 @@ func TestPoolerPodRisesOnlyWithinItsStoredGuarantee(t *testing.T) {
 	}
 }
 
+func TestPoolerPodWaitsForARiseThatIsBeingWritten(t *testing.T) {
+	c, pods := pooled(t)
+	c.DeletePod(pods[0].UID)
+	c.DeletePod(pods[1].UID)
+	c.SetBudget(c.Edited(fixture.Orders, poolerBudget(100, 5, 1)))
+	c.Leader.Recording(fixture.Orders, new(c.Book().Status())) // with no pods, one user rises as the other falls
+	c.Create(c.Object(pods[0].Owner), 1)
+	if grants := c.Pass().Grants; len(grants) > 0 {
+		t.Errorf("a pod starts on the shares that are being replaced: %+v", grants[0].Pod)
+	}
+}
+
 // A busy pool keeps its connections after its limit is lowered, so no user may rise until every pod has confirmed every fall.
 func TestSharesFallBeforeTheyRiseAndReachThePlan(outer *testing.T) {
 	rapid.Check(outer, func(t *rapid.T) {
