@@ -3,6 +3,7 @@ package e2e
 import (
 	"testing"
 
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/kube"
 	"github.com/poolbudget/poolbudget/test/harness/pgtest"
@@ -20,6 +21,9 @@ func TestUninstallThenInstallWithKustomize(t *testing.T) {
 	app := kube.App{Name: "api", Replicas: 1, Pools: kube.Pool(2, 15), URL: db.URL(pgtest.App)}
 	s.Deploy(app)
 	check := undisturbed(s, "api")
+	pooler := cluster.DatabaseScope(t)
+	pooler.Apply(pooler.PoolerSample("kind: DatabaseBudget"))
+	pooler.WaitPoolers(v1alpha1.ReasonConsoleUnreachable, "Secret")
 	restoreOperatorAfter(t)
 
 	t.Log("An uninstall whose hook cannot run removes nothing.")
@@ -33,7 +37,7 @@ func TestUninstallThenInstallWithKustomize(t *testing.T) {
 	_, err = cluster.Kubectl("delete", "resourcequota/no-pods", "--namespace", kube.OperatorNamespace)
 	harness.Must(t, err)
 
-	t.Log("Trying again leaves no gate, webhook or right, and keeps the budgets and the pods.")
+	t.Log("Trying again leaves no gate, webhook or right, and keeps the budgets, the poolers' files and the pods.")
 	_, err = cluster.Helm("uninstall", "poolbudget", "--namespace", kube.OperatorNamespace)
 	harness.Must(t, err)
 	harness.Must(t, harness.Equal("gated pods", len(stuck.GatedPods("api")), 0))
@@ -42,6 +46,7 @@ func TestUninstallThenInstallWithKustomize(t *testing.T) {
 	harness.Must(t, harness.Equal("webhooks", s.Kubectl("get", "mutatingwebhookconfigurations,validatingwebhookconfigurations",
 		"--field-selector=metadata.name=poolbudget", "--output=name"), ""))
 	harness.Must(t, harness.Equal("maxConnections", s.GetBudget().Spec.MaxConnections, 23))
+	kube.Says(t, pooler.Kubectl("get", "configmap/pgbouncer-limits", "--output=yaml"), "api = pool_size=2")
 	stuck.WaitRollout("api")
 	waitForOperatorPods(t, 0)
 	check()

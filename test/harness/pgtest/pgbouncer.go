@@ -30,6 +30,9 @@ const (
 type PgBouncerOptions struct {
 	// Version is "1.24" or "1.18".
 	Version string
+	// Host and Port are where it listens, such as a stand-in pod's address. Both are chosen when empty.
+	Host string
+	Port int
 	// Settings are those of the [pgbouncer] section.
 	Settings map[string]string
 	// Users are further entries of auth_file, with their passwords.
@@ -55,7 +58,7 @@ type PgBouncer struct {
 func StartPgBouncer(t testing.TB, server *Postgres, options PgBouncerOptions) *PgBouncer {
 	t.Helper()
 	b := &PgBouncer{
-		Host: Host(), Port: harness.FreePort(), Folder: t.TempDir(),
+		Host: cmp.Or(options.Host, Host()), Port: cmp.Or(options.Port, harness.FreePort()), Folder: t.TempDir(),
 		passwords: map[string]string{App: "", ConsoleUser: ConsolePassword},
 	}
 	maps.Copy(b.passwords, options.Users)

@@ -1,0 +1,147 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/poolbudget/poolbudget/test/harness"
+	"github.com/poolbudget/poolbudget/test/harness/kube"
+	"github.com/poolbudget/poolbudget/test/harness/pgtest"
+)
+
+// pooled is the manual's budget and PgBouncer, in front of a server that has exactly the budget's 40 slots.
+type pooled struct {
+	*kube.Scope
+	db *pgtest.Postgres
+	// loaded holds the pods that have been given clients.
+	loaded map[types.UID]bool
+	loads  []*pgtest.Load
+}
+
+func startPooled(t *testing.T) *pooled {
+	t.Helper()
+	p := &pooled{Scope: cluster.DatabaseScope(t), loaded: map[types.UID]bool{}}
+	p.db = pgtest.Start(t, pgtest.Options{Settings: map[string]string{"max_connections": "43"}})
+	p.db.Exec("CREATE ROLE api LOGIN; CREATE ROLE reports LOGIN")
+	p.db.Exec("CREATE DATABASE orders")
+	p.Apply(p.PoolerSample("kind: DatabaseBudget"), strings.NewReplacer(
+		"host=postgres.db port=5432", fmt.Sprintf("host=%s port=%d", p.db.Host, p.db.Port),
+		"terminationGracePeriodSeconds: 30", "terminationGracePeriodSeconds: 4",
+	).Replace(p.PoolerSample("kind: Deployment")))
+	p.WaitRollout("pgbouncer")
+	p.WaitShares("api=10 reports=2")
+	return p
+}
+
+// saturate gives each ready pod that has none more clients than its pools can serve. Those of reports are slow.
+func (p *pooled) saturate() {
+	for _, pod := range p.Pods("pgbouncer") {
+		if p.loaded[pod.UID] || pod.Status.Phase != corev1.PodRunning || !pod.Status.ContainerStatuses[0].Ready {
+			continue
+		}
+		p.loaded[pod.UID] = true
+		url := func(user string) string {
+			return fmt.Sprintf("postgres://%s:%[1]s-password@%s:6432/orders?sslmode=disable", user, pod.Status.PodIP)
+		}
+		p.loads = append(p.loads, p.db.StartLoad(p.T, url("api"), 14, 200*time.Millisecond), p.db.StartLoad(p.T, url("reports"), 5, time.Second))
+	}
+}
+
+func (p *pooled) holds(role string, want int) func() error {
+	return func() error { return harness.Equal("connections of "+role, p.db.Connections(role), want) }
+}
+
+// reaches waits until a role has so many connections, and fails if it passes that on the way or afterwards.
+func (p *pooled) reaches(role string, share int) {
+	p.T.Helper()
+	harness.Eventually(p.T, func() error {
+		got := p.db.Connections(role)
+		if got > share {
+			p.T.Fatalf("%s has %d connections, above its share of %d", role, got, share)
+		}
+		return harness.Equal("connections of "+role, got, share)
+	})
+	harness.Consistently(p.T, time.Second, p.holds(role, share))
+}
+
+func TestPgBouncerSharesChangeUnderLoad(t *testing.T) {
+	t.Parallel()
+	p := startPooled(t)
+	p.Deploy(kube.App{Name: "direct", Replicas: 1, Pools: kube.Pool(2, 2), URL: p.db.URL(pgtest.App)})
+	samePods := undisturbed(p.Scope, "pgbouncer")
+	p.saturate()
+
+	t.Log("Each user reaches its share on both pods, and the slow one takes nothing of the other's.")
+	p.reaches("reports", 4)
+	p.reaches("api", 20)
+	p.reaches(pgtest.App, 2)
+
+	budget := p.PoolerSample("kind: DatabaseBudget")
+	for _, change := range []struct {
+		size   int
+		within time.Duration
+	}{{3, 10 * time.Second}, {10, 5 * time.Second}} {
+		started := time.Now()
+		p.Apply(strings.Replace(budget, "max: 10", fmt.Sprint("max: ", change.size), 1))
+		harness.Within(t, change.within, p.holds("api", 2*change.size))
+		t.Logf("A share of %d took hold after %s.", change.size, time.Since(started).Round(100*time.Millisecond))
+		p.WaitShares(fmt.Sprintf("api=%d reports=2", change.size))
+		p.reaches("api", 2*change.size)
+	}
+
+	t.Log("A newcomer needs 18 connections where 14 are unused, so the server refuses it unless the pools have shrunk first.")
+	newcomer := p.Deployment(kube.App{Name: "newcomer", Replicas: 2, Pools: kube.Pool(9, 9), URL: p.db.URL(pgtest.App)})
+	newcomer.Spec.Strategy.Type = "Recreate"
+	p.Apply(newcomer)
+	p.WaitRollout("newcomer")
+	p.WaitShares("api=4 reports=2")
+	harness.Eventually(t, p.holds("api", 8))
+	p.reaches(pgtest.App, 20)
+
+	for _, load := range p.loads {
+		load.Finish()
+	}
+	samePods()
+	harness.Must(t, harness.Equal("refusals", p.db.Refusals(), 0))
+}
+
+// Its clients stay on a pod until it is killed, so each old pod holds its full pools for its grace period.
+func TestPgBouncerScalesAndRollsUnderLoad(t *testing.T) {
+	t.Parallel()
+	p := startPooled(t)
+	p.saturate()
+	p.reaches("api", 20)
+	waited := false
+	runs := func(pods, everLoaded int) {
+		t.Helper()
+		harness.Eventually(t, func() error {
+			p.saturate()
+			waited = waited || len(p.GatedPods("pgbouncer")) > 0
+			return harness.Equal("pods now, and ever loaded", [2]int{len(p.Pods("pgbouncer")), len(p.loaded)}, [2]int{pods, everLoaded})
+		})
+	}
+
+	_, err := p.Scale("pgbouncer", 4)
+	harness.Must(t, err)
+	runs(4, 4)
+	p.WaitShares("api=6 reports=2")
+	harness.Eventually(t, p.holds("api", 24))
+	for _, load := range p.loads {
+		load.Finish()
+	}
+	clear(p.loaded)
+	p.saturate()
+
+	waited = false
+	p.Restart("pgbouncer")
+	runs(4, 8)
+	p.WaitShares("api=6 reports=2")
+	harness.Eventually(t, p.holds("api", 24))
+	harness.Must(t, harness.Equal("a new pod waited for a draining one", waited, true))
+	harness.Must(t, harness.Equal("refusals", p.db.Refusals(), 0))
+}

@@ -1,0 +1,62 @@
+package kube
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/test/harness"
+)
+
+var yamlBlock = regexp.MustCompile("(?s)```yaml\n(.*?)```")
+
+// PoolerSample is the YAML block of docs/pgbouncer.md that holds this text, moved into the scope.
+func (s *Scope) PoolerSample(holding string) string {
+	s.T.Helper()
+	page, err := os.ReadFile(harness.Path("docs/pgbouncer.md"))
+	harness.Must(s.T, err)
+	for _, block := range yamlBlock.FindAllStringSubmatch(string(page), -1) {
+		if strings.Contains(block[1], holding) {
+			return strings.NewReplacer("namespace: db", "namespace: $SCOPE", "orders}", "$SCOPE}").Replace(block[1])
+		}
+	}
+	s.T.Fatalf("no sample in docs/pgbouncer.md holds %q", holding)
+	return ""
+}
+
+// WaitPoolers waits until PoolersInSync has this reason for the budget's present spec, and says every part.
+func (s *Scope) WaitPoolers(reason string, parts ...string) {
+	s.T.Helper()
+	s.WaitBudget(func(budget *v1alpha1.DatabaseBudget) error { return poolersAre(budget, reason, parts) })
+}
+
+// WaitShares waits until the first pooler is in sync at these shares, written as "api=10 reports=2".
+func (s *Scope) WaitShares(want string) {
+	s.T.Helper()
+	s.WaitBudget(func(budget *v1alpha1.DatabaseBudget) error {
+		if err := poolersAre(budget, v1alpha1.ReasonInSync, nil); err != nil {
+			return err
+		}
+		var got []string
+		for _, share := range budget.Status.Poolers[0].Shares {
+			got = append(got, fmt.Sprintf("%s=%d", share.User, share.Size))
+		}
+		return harness.Equal("shares", strings.Join(got, " "), want)
+	})
+}
+
+func poolersAre(budget *v1alpha1.DatabaseBudget, reason string, parts []string) error {
+	condition := meta.FindStatusCondition(budget.Status.Conditions, v1alpha1.ConditionPoolersInSync)
+	matches := condition != nil && condition.Reason == reason && condition.ObservedGeneration == budget.Generation
+	for _, part := range parts {
+		matches = matches && strings.Contains(condition.Message, part)
+	}
+	if !matches {
+		return fmt.Errorf("want %s saying %q at generation %d, got %+v", reason, parts, budget.Generation, condition)
+	}
+	return nil
+}
