@@ -27,6 +27,17 @@ func (t *trial) warnOfConsequences(budget string, subject workload.Ref) {
 	}
 }
 
+// warnOfClientSlots says when a change leaves a pooler too small for its clients.
+// That raises no floor, so it passes, as a lowered maxConnections does.
+func (t *trial) warnOfClientSlots(limits []demand.Limit, pooler *demand.Member) {
+	for _, limit := range limits {
+		if limit.Account.Pooler() == pooler.Pooler.Name && limit.Over() {
+			t.warn("The floors add up to %d, above the %d of %s, which %s has with %s available in a rollout. Clients may be turned away: give it more replicas, or a higher max_client_conn.",
+				limit.Floor, limit.Capacity, &limit, pooler.Ref, demand.Count(limit.PoolerPods, "pod"))
+		}
+	}
+}
+
 func (v *Verdict) warnOfShrinking(before, after *decide.Book) {
 	const shown = 3
 	var shrunk []string

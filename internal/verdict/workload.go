@@ -92,6 +92,9 @@ func (t *trial) judge(old, member *demand.Member) {
 			return
 		}
 	}
+	if member.Pooler != nil {
+		t.warnOfClientSlots(limits, member)
+	}
 	if b.Injects() && !roomy(b, limits) {
 		t.warnOfConsequences(b.Name, member.Ref)
 	}

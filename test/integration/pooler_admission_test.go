@@ -48,7 +48,8 @@ func TestPoolerClientSlotsAreALedgerOfTheirOwn(t *testing.T) {
 		return harness.Equal("clientHeld", b.Status.Poolers[0].ClientHeld, 200)
 	})
 	warnings, err := s.DryRun(poolerDeployment(s, "legacy", 1))
-	kube.Says(t, fmt.Sprint(warnings, err), `client slots of pooler "legacy"`)
+	harness.Must(t, err)
+	kube.Says(t, strings.Join(warnings, " "), `add up to 120, above the 100 of the client slots of pooler "legacy"`)
 }
 
 func TestPoolerDeclarationsThatCannotBeWrittenAreRejected(t *testing.T) {
