@@ -2,7 +2,7 @@
 scene "With poolbudget: the same rollout"
 say "Installing the chart..."
 helm install poolbudget charts/poolbudget -n poolbudget-system --create-namespace \
-  --set image.repository=poolbudget,image.tag=dev --wait >/dev/null
+  --set image.repository=poolbudget,image.tag=dev --set 'databaseNamespaces={default}' --wait >/dev/null
 show kubectl apply -f config/samples/databasebudget.yaml
 kubectl wait --for=condition=Ready databasebudget/orders --timeout=60s >/dev/null
 echo
