@@ -104,14 +104,14 @@ func (w *worker) startVisits(ctx context.Context, v *view, now time.Time) {
 			Controller: w.Controller, pooler: w.name, pod: pod.Pod, login: w.login, file: w.file.File, task: task,
 			address: netip.AddrPortFrom(ip, uint16(cmp.Or(v.pooler.Port, v1alpha1.DefaultPoolerPort))),
 		}
-		go func() {
+		w.visits.Go(func() {
 			result := next.run(ctx)
 			result.pod = p
 			select {
 			case w.visited <- result:
 			case <-ctx.Done():
 			}
-		}()
+		})
 	}
 }
 

@@ -3,6 +3,7 @@ package pooler
 import (
 	"context"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +29,7 @@ type worker struct {
 	budget, name string
 	wake         chan struct{}
 	visited      chan visited
+	visits       sync.WaitGroup
 	report       atomic.Pointer[report]
 
 	state
@@ -109,6 +111,8 @@ func (v *view) grantOf(pod decide.Holding) int {
 
 func (w *worker) run(ctx context.Context) {
 	ctx, cancel := context.WithCancel(log.IntoContext(ctx, log.Log.WithName("pooler").WithValues("budget", w.budget, "pooler", w.name)))
+	// A visit that has changed a setting for a moment must get to change it back.
+	defer w.visits.Wait()
 	defer cancel()
 	timer := time.NewTimer(0)
 	defer timer.Stop()

@@ -102,17 +102,17 @@ func TestCloudNativePGPoolerIsCountedFromItsOwnSpec(t *testing.T) {
 	s.ApplyBudget("maxConnections: 43\n" + strings.Replace(s.PoolerSample("poolerRef"), "orders-rw", deployment.Name, 1))
 	s.WaitPlan("Pooler " + deployment.Name + " 3×5+5")
 	s.WaitBudget(func(b *v1alpha1.DatabaseBudget) error {
-		return harness.Equal("held, and client slots", [2]int64{b.Status.Held, b.Status.Poolers[0].ClientCapacity}, [2]int64{20, 200})
+		return harness.Equal("held, and client slots", [2]int64{b.Status.Held, b.Status.Poolers[0].ClientCapacity}, [2]int64{22, 200})
 	})
 	s.WaitPoolers(v1alpha1.ReasonInSync)
 
-	s.Refuse(cnpgPooler(4, five, ""), "at least 50", "instances 4 + surge 1", "instances 3")
-	s.Refuse(cnpgPooler(2, `default_pool_size: "7"`, ""), "at least 42", "default_pool_size")
-	s.Refuse(cnpgPooler(2, five+`, reserve_pool_size: "2"`, ""), "at least 42")
-	s.Refuse(cnpgPooler(2, "", ""), "at least 120")
+	s.Refuse(cnpgPooler(4, five, ""), "at least 55", "instances 4 + surge 1", "instances 2")
+	s.Refuse(cnpgPooler(2, `default_pool_size: "7"`, ""), "at least 45", "default_pool_size")
+	s.Refuse(cnpgPooler(2, five+`, reserve_pool_size: "2"`, ""), "at least 45")
+	s.Refuse(cnpgPooler(2, `max_client_conn: "100"`, ""), "at least 123")
 	s.Refuse(cnpgPooler(2, `default_pool_size: "0"`, ""), "sets no limit")
 	_, err := s.TryKubectl("scale", "poolers.postgresql.cnpg.io/"+deployment.Name, "--replicas=4")
-	kube.Denied(t, err, "at least 50")
+	kube.Denied(t, err, "at least 55")
 	s.Apply(cnpgPooler(2, `max_user_connections: "6"`, ""))
 	s.WaitPlan("Pooler " + deployment.Name + " 3×6+6")
 
@@ -123,7 +123,7 @@ func TestCloudNativePGPoolerIsCountedFromItsOwnSpec(t *testing.T) {
 	s.Apply(deployment)
 	s.WaitRollout(deployment.Name)
 	for _, pod := range s.WaitPods(deployment.Name, 2, 0) {
-		harness.Must(t, harness.Equal("the grant of "+pod.Name, poolerGrant(&pod), 10))
+		harness.Must(t, harness.Equal("the grant of "+pod.Name, poolerGrant(&pod), 11))
 	}
 	s.WaitPlan("Pooler " + deployment.Name + " 3×5+5")
 }

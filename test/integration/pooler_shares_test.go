@@ -120,6 +120,23 @@ func TestPoolerUserIsRemovedAndListedAgain(t *testing.T) {
 	harness.Eventually(t, func() error { return harness.Equal("a line for app", strings.Contains(r.file(), "app ="), false) })
 }
 
+func TestPoolerThatAlreadyRunsIsAdopted(t *testing.T) {
+	r := newPoolerRig(t)
+	r.Deploy(kube.App{Name: "pgbouncer", Replicas: 2})
+	unlabelled := r.serve(r.WaitPods("pgbouncer", 2, 0)[0], pgtest.PgBouncerOptions{})
+
+	// Its two pods count at 20 each, which is more than there is.
+	r.ApplyBudget(r.managed("{name: app, min: 2, max: 20}"))
+	r.Apply(poolerDeployment(r.Scope, "main", 2))
+	r.WaitRollout("pgbouncer")
+	for _, pod := range r.WaitPods("pgbouncer", 2, 0) {
+		r.serve(pod, pgtest.PgBouncerOptions{Ini: includeLimits})
+	}
+	r.WaitShares("app=10")
+	r.WaitCondition(v1alpha1.ConditionReady, metav1.ConditionTrue)
+	harness.Must(t, harness.Equal("logins but for the test's own", strings.Count(unlabelled.Log(), "login attempt")-1, 0))
+}
+
 func TestANewLeaderDisturbsNoPoolerAndCarriesOn(t *testing.T) {
 	r := poolerRigIn(cluster.DatabaseScope(t))
 	r.ApplyBudget(r.managed("{name: app, size: 5}"))

@@ -51,4 +51,4 @@ restarts=$(kubectl get pods --selector=app=pgbouncer --output=jsonpath='{.items[
 expect "no refusal and no restart" "refused == 0 && ${restarts// /+} == 0"
 echo
 result "PostgreSQL now sees $(pool_sizes shop) for shop. It refused nothing, PgBouncer did not restart, and no transaction failed."
-say "The new pods started only once the poolers' consoles showed the connections gone."
+say "Each connection was handed on only once a pooler's console showed it gone."

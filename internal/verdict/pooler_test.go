@@ -1,0 +1,46 @@
+package verdict
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+func TestAPoolerThatBecomesTooSmallForItsClientsIsWarnedOf(t *testing.T) {
+	deployment := func(name string, replicas int, annotation string) *workload.Object {
+		text, err := yaml.YAMLToJSON(fmt.Appendf(nil, `
+metadata: {namespace: db, name: %s}
+spec: {replicas: %d, template: {metadata: {labels: {poolbudget.io/budget: orders}, annotations: {%s}}}}`, name, replicas, annotation))
+		if err != nil {
+			t.Fatal(err)
+		}
+		manifest, err := workload.KindNamed("Deployment").Decode(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return manifest.Object
+	}
+	budget := &v1alpha1.DatabaseBudget{Spec: v1alpha1.DatabaseBudgetSpec{MaxConnections: 100, Poolers: []v1alpha1.Pooler{
+		{Name: "main", Namespace: "db", MaxClientConnections: 100, Users: []v1alpha1.PoolerUser{{Name: "api", Size: 5}}},
+	}}}
+	budget.Name = "orders"
+	const pooler = "poolbudget.io/pooler: main"
+	index := demand.NewIndex()
+	index.SetBudget(budget)
+	index.Put(deployment("pgbouncer", 3, pooler))
+	index.Put(deployment("api", 1, `poolbudget.io/pools: "[{size: 60, user: api, via: main}]"`))
+
+	for replicas, warned := range map[int]bool{2: false, 1: true} {
+		v := Workload(index, deployment("pgbouncer", replicas, pooler), time.Now())
+		if got := strings.Contains(strings.Join(v.Warnings, " "), "add up to 120, above the 100 of the client slots"); got != warned || v.Refused() {
+			t.Errorf("with %d replicas: %+v; want it admitted, and warned of: %t", replicas, v, warned)
+		}
+	}
+}
