@@ -145,7 +145,7 @@ func (w *world) checkSpareOnly(outcome *decide.Outcome) {
 		return
 	}
 	status, granted := book.Status(), outcome.Grants[0].Pod
-	live := func(p *pod) bool { return p.live(w.now) }
+	live := func(p *pod) bool { return p.live(w.now) && p.opens[primary] > 0 }
 	asker := w.podNamed(granted.Name).set
 	guaranteed, _ := guaranteeOf(&status, asker.app)
 	if asker.template.reserved || len(w.podsWhere(func(p *pod) bool { return p.set.app == asker.app && live(p) })) < guaranteed {
