@@ -22,7 +22,7 @@ mutant() {
 	printf '{"Replace": {"%s": "%s"}}' "$file" "$work/mutant.go" >"$work/overlay.json"
 	go test -c -vet=off -overlay "$work/overlay.json" -o "$work/model" ./test/model
 
-	if "$work/model" -test.run Guarantees -steps 1000000 -trace 0 >"$work/output"; then
+	if "$work/model" -test.run Guarantees -steps 1000000 -events 0 >"$work/output"; then
 		echo "NOT NOTICED: $rule"
 		survivors=$((survivors + 1))
 	else

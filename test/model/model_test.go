@@ -23,7 +23,7 @@ import (
 var (
 	totalSteps = flag.Int("steps", 150_000, "run seeds until this many steps have been made")
 	firstSeed  = flag.Uint64("seed", 1, "the first seed")
-	traceLines = flag.Int("trace", 80, "how many of the last events to show of a failure")
+	traceLines = flag.Int("events", 80, "how many of the last events to show of a failure")
 )
 
 // tally counts what has happened, so that a model that has stopped exercising something is noticed.
@@ -37,7 +37,7 @@ func TestGuarantees(t *testing.T) {
 	for ; total.steps < *totalSteps; seed++ {
 		if _, failure := run(seed, &total, nil); failure != "" {
 			trace, _ := run(seed, &tally{}, []string{})
-			t.Fatalf("%s\n\nseed %d: %s\nRepeat it with: go test ./test/model -run Guarantees -seed %[2]d -steps 1 -trace 9999",
+			t.Fatalf("%s\n\nseed %d: %s\nRepeat it with: go test ./test/model -run Guarantees -seed %[2]d -steps 1 -events 9999",
 				strings.Join(trace[max(0, len(trace)-*traceLines):], "\n"), seed, failure)
 		}
 	}
