@@ -79,6 +79,8 @@ type health struct {
 	starting bool
 	// stuck is a pod that should have been ready long ago.
 	stuck *workload.Pod
+	// incomplete is set when pods that it wants are not being created, as under a ResourceQuota.
+	incomplete bool
 	// unreplaced is set while the last eviction has left it a ready pod short.
 	unreplaced bool
 	refused    string
@@ -105,7 +107,14 @@ func (b *Book) healthOf(line *Line, m *memory) health {
 	if line.Member != nil {
 		replicas := line.Member.Peak.Replicas
 		// A StatefulSet creates no further pod behind one that is stuck.
-		h.changing = h.changing || line.waiting == 0 && h.staying < replicas && h.stuck == nil
+		if line.waiting == 0 && h.staying < replicas && h.stuck == nil {
+			if patience := cmp.Or(m.unevenSince, b.now).Add(startupPatience); b.now.Before(patience) {
+				h.changing = true
+				b.wakeAt(patience)
+			} else {
+				h.incomplete = true
+			}
+		}
 		h.unreplaced = (m.turn == nil || m.turn.workload != line.Ref) && h.ready < min(m.owed[line.Ref], replicas)
 		h.changing = h.changing || replicas > 0 && h.ready > replicas && b.justSurged(line)
 	}
@@ -137,6 +146,8 @@ func (b *Book) hindranceOf(pod *Holding, line *Line, h health) hindrance {
 		return hindrance{lasting: "no controller would replace it"}
 	case h.changing:
 		return hindrance{passing: true}
+	case h.incomplete:
+		return hindrance{lasting: "its workload has fewer pods than it wants, so a replacement may not be created"}
 	case !b.replaceable(pod, line, h):
 		return hindrance{lasting: "its replacement could not start"}
 	case h.unreplaced:

@@ -209,3 +209,13 @@ func TestLoweredCapacityStarvesNobody(t *testing.T) {
 	fixture.Says(t, conditions(c), "Stalled=True OverBudget: The floors add up to 40, above the 30", "or maxConnections 43")
 	replace(t, c, api, pods[0], 10)
 }
+
+func TestAWorkloadWhosePodsAreNotCreatedIsNamedInTheEnd(t *testing.T) {
+	c, _, pods := crowded(t, "", 4)
+	c.DeletePod(pods[0].UID)
+	evicts(t, c.After(0))
+	evicts(t, c.After(time.Minute))
+	fixture.Says(t, conditions(c), "Reconciling=True")
+	evicts(t, c.After(2*time.Minute))
+	fixture.Says(t, conditions(c), "Stalled=True ReplacementNeeded", "its workload has fewer pods than it wants")
+}

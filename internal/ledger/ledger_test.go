@@ -134,3 +134,13 @@ func TestNoGrantBreaksAGuarantee(t *testing.T) {
 		}
 	})
 }
+
+func TestFewerLargerPodsGetTheirGuaranteeInAnOverdraft(t *testing.T) {
+	draining := entry(of(4, 10), of(10, 4), 4, 4, 4, 4, 4, 4, 4, 4)
+	settled(50, draining, entry(of(10, 4), of(10, 4)))
+	drained := entry(of(4, 10), draining.Guarantee, 4, 4, 4)
+	settled(50, drained, entry(of(10, 4), of(10, 4)))
+	if draining.Guarantee != of(10, 4) || drained.Guarantee != of(4, 10) {
+		t.Errorf("has %v while its pods drain and then %v, want 10 × 4 and then 4 × 10", draining.Guarantee, drained.Guarantee)
+	}
+}

@@ -58,6 +58,9 @@ func (e *Entry) fall() {
 	e.Guarantee = Guarantee{min(e.Recording.Pods, e.Goal.Pods), min(e.Recording.Connections, e.Goal.Connections)}
 	if !e.Admitted {
 		e.Goal = e.Guarantee
+	} else if e.Goal.Pods > 0 && e.Goal.Connections > e.Recording.Connections && e.Goal.Cost() <= e.Recording.Cost() {
+		// Fewer, larger pods: it trades what it has in one step, since in an overdraft nothing that it gave up would come back.
+		e.Guarantee = e.Recording
 	}
 }
 
@@ -81,7 +84,7 @@ func (a *Account) rise(e *Entry) {
 		// More pods at the former floor are more than the plan makes room for.
 		e.Goal.Connections = e.Floor.Connections
 	}
-	wider := Guarantee{e.Guarantee.Pods, e.Goal.Connections}
+	wider := Guarantee{min(e.Guarantee.Pods, e.Goal.Pods), e.Goal.Connections}
 	if !a.affords(e, wider) {
 		return
 	}

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 	"testing"
@@ -11,6 +10,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	toolscache "k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
@@ -19,7 +21,7 @@ import (
 )
 
 const (
-	rounds    = 3
+	rounds    = 5
 	burstPods = 500
 )
 
@@ -35,11 +37,11 @@ var works = []struct {
 	name, unit, target string
 	measure            func(*stage) float64
 }{
-	{"Update that changes no demand, p50, 1 client", " ms", "≤ 1.25×", func(s *stage) float64 { return s.update(300, 1) }},
-	{"The same, 16 clients", " ms", "≤ 1.25×", func(s *stage) float64 { return s.update(800, 16) }},
-	{"Create that reserves, p50, 1 client", " ms", "≤ 3.5×", func(s *stage) float64 { times, _ := s.create(150, 1); return median(times) }},
-	{"The same, 16 clients, throughput", "/s", "≥ 0.35×", func(s *stage) float64 { _, rate := s.create(400, 16); return rate }},
-	{"Pod create until ungated, p50", " ms", "≤ 3×", func(s *stage) float64 { times, _ := s.start(150, 1); return median(times) }},
+	{"Update that changes no demand, p50, 1 client", " ms", "≤ 1.25×", func(s *stage) float64 { return s.update(200, 1) }},
+	{"The same, 16 clients", " ms", "≤ 1.25×", func(s *stage) float64 { return s.update(500, 16) }},
+	{"Create that reserves, p50, 1 client", " ms", "≤ 3.5×", func(s *stage) float64 { times, _ := s.create(80, 1); return median(times) }},
+	{"The same, 16 clients, throughput", "/s", "≥ 0.35×", func(s *stage) float64 { _, rate := s.create(320, 16); return rate }},
+	{"Pod create until ungated, p50", " ms", "≤ 3×", func(s *stage) float64 { times, _ := s.start(80, 1); return median(times) }},
 	{"Burst of 500 pods until all are ungated", " ms", "≤ 4×", func(s *stage) float64 { _, total := s.start(burstPods, 16); return total }},
 }
 
@@ -123,15 +125,17 @@ func (s *stage) start(count, clients int) (times []float64, total float64) {
 func (a *arm) watchUngated() (await func(count int) error) {
 	var existing corev1.PodList
 	harness.Must(a.b, a.Client.List(a.b.Context(), &existing, client.Limit(1)))
-	events, err := a.Client.Watch(a.b.Context(), &corev1.PodList{}, client.HasLabels{v1alpha1.BudgetLabel},
-		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: existing.ResourceVersion}})
+	// The API server ends a watch that falls behind.
+	source := toolscache.NewFilteredListWatchFromClient(a.Clientset.CoreV1().RESTClient(), "pods", namespace,
+		func(options *metav1.ListOptions) { options.LabelSelector = v1alpha1.BudgetLabel })
+	events, err := watchtools.NewRetryWatcherWithContext(a.b.Context(), existing.ResourceVersion, source)
 	harness.Must(a.b, err)
 	started := make(chan *corev1.Pod, 1<<15)
 	go func() {
 		defer events.Stop()
 		for event := range events.ResultChan() {
 			pod, ok := event.Object.(*corev1.Pod)
-			if !ok || pod.DeletionTimestamp != nil {
+			if !ok || event.Type == watch.Deleted {
 				return
 			}
 			if !kube.Gated(pod) {
@@ -147,7 +151,8 @@ func (a *arm) watchUngated() (await func(count int) error) {
 					return fmt.Errorf("pod %s started without a grant", pod.Name)
 				}
 			case <-time.After(harness.Timeout):
-				return errors.New("a pod was not ungated")
+				budgets, _ := a.Kubectl("get", "databasebudgets")
+				return fmt.Errorf("a pod was not ungated:\n%s%s", harness.Tail(budgets, 5), harness.Tail(a.process.Log(), 10))
 			}
 		}
 		return nil

@@ -16,16 +16,17 @@ import (
 
 // BenchmarkMemory grows one cluster step by step, and reads the leader's resident memory after each.
 func BenchmarkMemory(b *testing.B) {
-	results := newTable(b, "Cluster", "Resident", "Ratio to the floor", "Target")
-	floor := startArm(b, false).memory("VmRSS")
-	results.row("The floor, idle", fmt.Sprintf("%.0f MiB", floor), ratio(floor, floor), "")
+	results := newTable(b, "Cluster", "Resident", "Of which not the program's own file", "Ratio to the floor", "Target")
+	mebibytes := func(a *arm, field string) string { return fmt.Sprintf("%.0f MiB", a.memory(field)) }
+	baseline := startArm(b, false)
+	floor := baseline.memory("VmRSS")
+	results.row("The floor, idle", mebibytes(baseline, "VmRSS"), mebibytes(baseline, "RssAnon"), ratio(floor, floor), "")
 	a := startArm(b, true)
-	note := func(cluster, field, target string) {
+	note := func(cluster, target string) {
 		a.awaitQuiet()
-		used := a.memory(field)
-		results.row(cluster, fmt.Sprintf("%.0f MiB", used), ratio(used, floor), target)
+		results.row(cluster, mebibytes(a, "VmRSS"), mebibytes(a, "RssAnon"), ratio(a.memory("VmRSS"), floor), target)
 	}
-	note("Idle", "VmRSS", "≤ 39 MiB")
+	note("Idle", "≤ 39 MiB")
 
 	ungated := a.watchUngated()
 	run := func(sets []*appsv1.ReplicaSet, podsEach int) {
@@ -37,14 +38,14 @@ func BenchmarkMemory(b *testing.B) {
 	sets := a.populate(200, 10, large)
 	a.settle("large", 200)
 	run(sets, 10)
-	note("200 workloads, 2,000 pods", "VmRSS", "≤ 70 MiB")
+	note("200 workloads, 2,000 pods", "≤ 70 MiB")
 
 	a.each(20_000, 8, func(ctx context.Context, _, _ int) error {
 		pod := a.pod(a.replicaSet(deployment("bystander", "", 1)))
 		delete(pod.Labels, v1alpha1.BudgetLabel)
 		return a.Client.Create(ctx, pod)
 	})
-	note("And 20,000 unlabelled pods", "VmRSS", "no more")
+	note("And 20,000 unlabelled pods", "no more")
 
 	small := func(i int) string { return fmt.Sprint("small-", i) }
 	for i := range 199 {
@@ -55,6 +56,6 @@ func BenchmarkMemory(b *testing.B) {
 	harness.Must(b, a.Client.Patch(b.Context(), &v1alpha1.DatabaseBudget{ObjectMeta: metav1.ObjectMeta{Name: "large"}}, raise))
 	sets = append(a.populate(199, 4, small), a.populate(1801, 4, large)...)
 	run(sets, 4)
-	note("200 budgets, 2,001 workloads in the largest, 10,000 labelled pods", "VmRSS", "≤ 200 MiB")
-	note("The most at any moment", "VmHWM", "≤ 200 MiB")
+	note("200 budgets, 2,001 workloads in the largest, 10,000 labelled pods", "≤ 200 MiB")
+	results.row("The most at any moment", mebibytes(a, "VmHWM"), "", ratio(a.memory("VmHWM"), floor), "≤ 200 MiB")
 }

@@ -29,7 +29,7 @@ func BenchmarkPoolSize(b *testing.B) {
 
 	sizes := []int{2 * runtime.NumCPU(), 100}
 	rates, latencies := map[int][]float64{}, map[int][]float64{}
-	for range rounds {
+	for range 3 {
 		for _, size := range sizes {
 			output := pgbench("--client", strconv.Itoa(size), "--time=8", "--protocol=prepared", "--no-vacuum")
 			rates[size], latencies[size] = append(rates[size], figure(output, "tps")), append(latencies[size], figure(output, "latency average"))
