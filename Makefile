@@ -43,6 +43,7 @@ test: ## Run the unit and integration tests, as any user
 	@$(INSTALL) $(TEST_TOOLS)
 	go test $(TEST_FLAGS) -parallel 8 $(PACKAGES)
 
+# A test builds the plugin's archive where there is no network, so "plugin" fetches its modules first.
 .PHONY: e2e
 e2e: node-tools node-images plugin ## Run the end-to-end tests on a real node (root)
 	@$(INSTALL) $(E2E_TOOLS)
@@ -129,4 +130,4 @@ test-images: .run/images/app.tar .run/images/busybox.tar .run/images/pgbouncer.t
 	@$(INSTALL) busybox pgbouncer-1.24
 	$(PACK) -name pgbouncer:1.24 -entrypoint pgbouncer -output $@ $(ARCH)=.tools/busybox/root $(ARCH)=.tools/pgbouncer-1.24/root
 
--include hack/dist.mk
+include hack/dist.mk

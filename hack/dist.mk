@@ -9,6 +9,3 @@ plugin: ## Build bin/kubectl-poolbudget for this machine
 .PHONY: dist
 dist: ## Write the plugin's archives, the chart and checksums to dist/ (PLATFORMS=os/arch)
 	LDFLAGS='$(LDFLAGS)' hack/dist.sh '$(VERSION)' $(PLATFORMS)
-
-# A test builds an archive where there is no network, so the modules are fetched first.
-e2e: plugin

@@ -10,11 +10,10 @@ use helm
 
 chart=charts/poolbudget
 checksums() { find api config "$chart" docs -type f -exec sha256sum {} + | sort; }
-mkdir -p docs
 before=$(checksums)
 
 go tool -modfile=hack/tools/go.mod controller-gen object crd paths=./api/... output:crd:dir=config/crd
-[[ ! -d controllers ]] || go tool -modfile=hack/tools/go.mod controller-gen rbac:roleName=poolbudget webhook paths=./controllers/...
+go tool -modfile=hack/tools/go.mod controller-gen rbac:roleName=poolbudget webhook paths=./controllers/...
 
 cp config/crd/poolbudget.io_databasebudgets.yaml "$chart/generated/crd.yaml"
 cp config/rbac/role.yaml "$chart/generated/roles.yaml"

@@ -72,7 +72,7 @@ func (v visit) run(ctx context.Context) visited {
 		result.shrunk, result.refusal = console.Shrink(ctx, now, v.file)
 	}
 	result.failure = err
-	result.snapshot = pgbouncer.PodSnapshot{Pooler: v.pooler, Pod: v.pod.Name, IP: v.pod.IP, At: time.Now(), Snapshot: now}
+	result.snapshot = pgbouncer.PodSnapshot{Pooler: v.pooler, Pod: v.pod.Name, At: time.Now(), Snapshot: now}
 	return result
 }
 

@@ -15,8 +15,8 @@ const (
 	longestValidation = 5 * time.Second
 )
 
-// Wanted is the time that the budget asks for in this role; 0 if it asks for none.
-func Wanted(role Role, timeouts *v1alpha1.Timeouts) time.Duration {
+// asked is the time that the budget asks for in this role; 0 if it asks for none.
+func asked(role Role, timeouts *v1alpha1.Timeouts) time.Duration {
 	if timeouts == nil {
 		return 0
 	}
@@ -44,7 +44,7 @@ func Wanted(role Role, timeouts *v1alpha1.Timeouts) time.Duration {
 
 // Injected is the time that the setting is given, within its legal range; 0 if none.
 func (s Setting) Injected(timeouts *v1alpha1.Timeouts) time.Duration {
-	wanted := Wanted(s.Role, timeouts)
+	wanted := asked(s.Role, timeouts)
 	if wanted <= 0 {
 		return 0
 	}

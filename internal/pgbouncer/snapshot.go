@@ -31,8 +31,8 @@ type Snapshot struct {
 
 // PodSnapshot is a Snapshot with where and when it was taken.
 type PodSnapshot struct {
-	Pooler, Pod, IP string
-	At              time.Time
+	Pooler, Pod string
+	At          time.Time
 	Snapshot
 }
 
@@ -61,13 +61,9 @@ type User struct {
 // Database is a row of SHOW DATABASES.
 type Database struct {
 	// Database is the name on the server.
-	Database string
-	// ForcedUser is the role that every client of this entry connects as, if any.
-	ForcedUser      string
+	Database        string
 	PoolSize        int
 	ReservePoolSize int
-	// MaxConnections is max_db_connections; 0 is no limit.
-	MaxConnections int
 }
 
 // Pool is a row of SHOW POOLS: one user on one database entry.
@@ -88,11 +84,11 @@ type Pool struct {
 
 // Stats is a row of SHOW STATS: totals for one database entry since the process started.
 type Stats struct {
-	Database              string
-	Transactions, Queries int64
-	// WaitTime is spent by clients in the queue. The other two include it, so
+	Database     string
+	Transactions int64
+	// WaitTime is spent by clients in the queue. TransactionTime includes it, so
 	// connections were held for TransactionTime less WaitTime.
-	WaitTime, TransactionTime, QueryTime time.Duration
+	WaitTime, TransactionTime time.Duration
 }
 
 // ServersByUser returns the server connections that each user holds. Users with none are absent.
@@ -146,10 +142,8 @@ func (s *Snapshot) addDatabase(r row) {
 	}
 	s.Databases[r["name"]] = Database{
 		Database:        r["database"],
-		ForcedUser:      r["force_user"],
 		PoolSize:        r.sum("pool_size"),
 		ReservePoolSize: r.sum("reserve_pool", "reserve_pool_size"), // Renamed in 1.24.
-		MaxConnections:  r.sum("max_connections"),
 	}
 }
 
@@ -178,9 +172,7 @@ func (s *Snapshot) addStats(r row) {
 	s.Stats = append(s.Stats, Stats{
 		Database:        r["database"],
 		Transactions:    r.number("total_xact_count"),
-		Queries:         r.number("total_query_count"),
 		WaitTime:        r.microseconds("total_wait_time"),
 		TransactionTime: r.microseconds("total_xact_time"),
-		QueryTime:       r.microseconds("total_query_time"),
 	})
 }

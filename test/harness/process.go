@@ -69,9 +69,6 @@ func (p *Process) WaitUntil(check func() error) error {
 	return nil
 }
 
-// Exited is closed once the process has ended.
-func (p *Process) Exited() <-chan struct{} { return p.exited }
-
 // Stop sends a signal and waits for the process to end. It may have ended already.
 func (p *Process) Stop(signal syscall.Signal) {
 	_ = p.Signal(signal)

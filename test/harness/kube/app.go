@@ -20,12 +20,11 @@ import (
 	"github.com/poolbudget/poolbudget/test/harness"
 )
 
-// The images that the real node has, and one that never starts, there or under the stand-in kubelet.
+// Images that the real node has, and one that never starts, there or under the stand-in kubelet.
 const (
-	AppImage       = "app:test"
-	BusyboxImage   = "busybox:test"
-	PgBouncerImage = "pgbouncer:1.24"
-	MissingImage   = "missing:test"
+	AppImage     = "app:test"
+	BusyboxImage = "busybox:test"
+	MissingImage = "missing:test"
 )
 
 // App describes a workload of the program in test/app. Its pods have the label app=Name.
