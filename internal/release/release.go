@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +18,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 // WebhookConfiguration names both of the operator's webhook configurations.
@@ -104,7 +104,7 @@ func releaseOnce(ctx context.Context, client kubernetes.Interface, out io.Writer
 	unscheduled := metav1.ListOptions{FieldSelector: "spec.nodeName="}
 	err := pods.EachListItem(ctx, unscheduled, func(object runtime.Object) error {
 		pod, ok := object.(*corev1.Pod)
-		if !ok || !slices.Contains(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: v1alpha1.SchedulingGate}) {
+		if !ok || !workload.HasGate(&pod.Spec) {
 			return nil
 		}
 		_, err := client.CoreV1().Pods(pod.Namespace).

@@ -1,4 +1,3 @@
-// Package report words the plugin's results for people.
 package report
 
 import (
@@ -11,8 +10,6 @@ import (
 	"github.com/poolbudget/poolbudget/internal/terminal"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
-
-const barCells = 16
 
 // Server is what the user said of the server that a scan is for.
 type Server struct {

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,7 +8,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
@@ -112,31 +110,6 @@ func members(page *terminal.Page, status *v1alpha1.DatabaseBudgetStatus) {
 	page.Table(header, rows)
 }
 
-func guaranteeText(guarantee v1alpha1.Guarantee) string {
-	text := demand.Count(guarantee.Pods, "pod") + " × " + demand.Count(guarantee.Connections, "connection")
-	if guarantee.Pooler != "" {
-		text += fmt.Sprintf(" to pooler %q", guarantee.Pooler)
-	}
-	if guarantee.Rising {
-		text += ", and waits for room for more"
-	}
-	return text
-}
-
-func waiting(page *terminal.Page, waiters []inventory.Waiter, now time.Time) {
-	if len(waiters) > 0 {
-		page.Heading(terminal.Strong, "Waiting pods")
-	}
-	const unknown = `No event says why. If the operator is down, "kubectl poolbudget release" lets it start.`
-	for i, waiter := range waiters {
-		reason := cmp.Or(waiter.Reason, unknown)
-		if i > 0 && waiter.Reason == waiters[i-1].Reason {
-			reason = "The same."
-		}
-		page.Item(terminal.Plain, "%s/%s, for %s: %s", waiter.Namespace, waiter.Name, duration.HumanDuration(now.Sub(time.Unix(waiter.Created, 0))), reason)
-	}
-}
-
 func conditions(page *terminal.Page, all []metav1.Condition) {
 	if len(all) > 0 {
 		page.Heading(terminal.Strong, "Conditions")
@@ -163,17 +136,4 @@ func advice(page *terminal.Page, all []v1alpha1.Advice) {
 	for _, item := range all {
 		page.Item(terminal.Plain, "%s: %s %s", strings.TrimSuffix(item.Code+", "+item.Subject, ", "), item.Evidence, item.Fix)
 	}
-}
-
-// numbers lists a workload's pool sizes in one cell.
-func numbers[N int | int64](sizes []N) string {
-	const shown = 4
-	var texts []string
-	for _, size := range sizes[:min(shown, len(sizes))] {
-		texts = append(texts, fmt.Sprint(size))
-	}
-	if len(sizes) > shown {
-		texts = append(texts, "…")
-	}
-	return cmp.Or(strings.Join(texts, ", "), "-")
 }

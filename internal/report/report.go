@@ -1,0 +1,56 @@
+// Package report words the plugin's results for people.
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/inventory"
+	"github.com/poolbudget/poolbudget/internal/terminal"
+)
+
+const barCells = 16
+
+func guaranteeText(guarantee v1alpha1.Guarantee) string {
+	text := demand.Count(guarantee.Pods, "pod") + " × " + demand.Count(guarantee.Connections, "connection")
+	if guarantee.Pooler != "" {
+		text += fmt.Sprintf(" to pooler %q", guarantee.Pooler)
+	}
+	if guarantee.Rising {
+		text += ", and waits for room for more"
+	}
+	return text
+}
+
+func waiting(page *terminal.Page, waiters []inventory.Waiter, now time.Time) {
+	if len(waiters) > 0 {
+		page.Heading(terminal.Strong, "Waiting pods")
+	}
+	const unknown = `No event says why. If the operator is down, "kubectl poolbudget release" lets it start.`
+	for i, waiter := range waiters {
+		reason := cmp.Or(waiter.Reason, unknown)
+		if i > 0 && waiter.Reason == waiters[i-1].Reason {
+			reason = "The same."
+		}
+		page.Item(terminal.Plain, "%s/%s, for %s: %s", waiter.Namespace, waiter.Name, duration.HumanDuration(now.Sub(time.Unix(waiter.Created, 0))), reason)
+	}
+}
+
+// numbers lists a workload's pool sizes in one cell.
+func numbers[N int | int64](sizes []N) string {
+	const shown = 4
+	var texts []string
+	for _, size := range sizes[:min(shown, len(sizes))] {
+		texts = append(texts, fmt.Sprint(size))
+	}
+	if len(sizes) > shown {
+		texts = append(texts, "…")
+	}
+	return cmp.Or(strings.Join(texts, ", "), "-")
+}
