@@ -3,7 +3,6 @@ package chart
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -105,14 +104,11 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 }
 
 func TestEveryValueIsInTheManual(t *testing.T) {
-	text, err := os.ReadFile(harness.Path("charts/poolbudget/values.yaml"))
-	harness.Must(t, err)
-	manual, err := os.ReadFile(harness.Path("docs/install.md"))
-	harness.Must(t, err)
+	manual := harness.Read(t, "docs/install.md")
 	var values map[string]any
-	harness.Must(t, yaml.Unmarshal(text, &values))
+	harness.Must(t, yaml.Unmarshal([]byte(harness.Read(t, "charts/poolbudget/values.yaml")), &values))
 	for value := range values {
-		if !strings.Contains(string(manual), "`"+value) {
+		if !strings.Contains(manual, "`"+value) {
 			t.Errorf("docs/install.md lacks %s", value)
 		}
 	}

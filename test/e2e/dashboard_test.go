@@ -56,12 +56,11 @@ func TestEveryDashboardQueryHasData(t *testing.T) {
 	harness.Eventually(t, func() error { return hasData(`poolbudget_capacity_connections{budget="$budget"}`) })
 	p.Deploy(kube.App{Name: "direct", Replicas: 1, Pools: kube.Pool(2, 2), URL: p.db.URL(pgtest.App)})
 
-	text, err := os.ReadFile(harness.Path("charts/poolbudget/monitoring/dashboard.json"))
-	harness.Must(t, err)
+	text := harness.Read(t, "charts/poolbudget/monitoring/dashboard.json")
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
-	harness.Must(t, json.Unmarshal(text, &dashboard))
+	harness.Must(t, json.Unmarshal([]byte(text), &dashboard))
 	queries := 0
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
@@ -69,7 +68,7 @@ func TestEveryDashboardQueryHasData(t *testing.T) {
 			harness.Eventually(t, func() error { return hasData(target.Expr) })
 		}
 	}
-	harness.Must(t, harness.Equal("queries run", queries, strings.Count(string(text), `"expr"`)))
+	harness.Must(t, harness.Equal("queries run", queries, strings.Count(text, `"expr"`)))
 	harness.Eventually(t, func() error {
 		return hasData(`poolbudget_advice{budget="$budget", code="QueueFromHoldTime"} > 0`)
 	})

@@ -2,8 +2,6 @@ package integration
 
 import (
 	"fmt"
-	"os"
-	"regexp"
 	"testing"
 
 	lua "github.com/yuin/gopher-lua"
@@ -37,10 +35,8 @@ func TestArgoCDHealthCheckOfTheManual(t *testing.T) {
 // argoCDHealth runs the script in docs/install.md, with the Lua library that Argo CD uses.
 func argoCDHealth(t *testing.T, budget *v1alpha1.DatabaseBudget) string {
 	t.Helper()
-	manual, err := os.ReadFile(harness.Path("docs/install.md"))
-	harness.Must(t, err)
 	var configMap struct{ Data map[string]string }
-	harness.Must(t, yaml.Unmarshal(regexp.MustCompile("(?ms)^data:\n.*?end\n    return health\n").Find(manual), &configMap))
+	harness.Must(t, yaml.Unmarshal([]byte(harness.Samples(t, "docs/install.md", "yaml")[0]), &configMap))
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(budget)
 	harness.Must(t, err)
 

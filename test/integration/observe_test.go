@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -179,22 +177,17 @@ func TestObserveTheManualsSamplesWork(t *testing.T) {
 	t.Parallel()
 	s := cluster.DatabaseScope(t)
 	db := pgtest.Start(t, pgtest.Options{})
-	page, err := os.ReadFile(harness.Path("docs/observing.md"))
-	harness.Must(t, err)
-	text := strings.NewReplacer("namespace: db", "namespace: $SCOPE", "{name: orders}", "{name: $SCOPE}", " api ", " app ",
-		"orders.db.svc:5432/orders?sslmode=verify-full", fmt.Sprintf("%s:%d/postgres", db.Host, db.Port)).Replace(string(page))
-	samples := map[string][]string{}
-	for _, block := range regexp.MustCompile("(?s)```(\\w+)\n(.*?)```").FindAllStringSubmatch(text, -1) {
-		samples[block[1]] = append(samples[block[1]], block[2])
-	}
+	here := strings.NewReplacer("namespace: db", "namespace: $SCOPE", "{name: orders}", "{name: $SCOPE}", " api ", " app ",
+		"orders.db.svc:5432/orders?sslmode=verify-full", fmt.Sprintf("%s:%d/postgres", db.Host, db.Port)).Replace
+	sql, manifests := harness.Samples(t, "docs/observing.md", "sql"), harness.Samples(t, "docs/observing.md", "yaml")
 
-	db.Exec(samples["sql"][0] + samples["sql"][1])
-	s.Apply(samples["yaml"][0] + strings.TrimPrefix(samples["yaml"][1], "spec:\n"))
+	db.Exec(here(sql[0] + sql[1]))
+	s.Apply(here(manifests[0] + strings.TrimPrefix(manifests[1], "spec:\n")))
 	s.Deploy(kube.App{Name: "api", Replicas: 1, Pools: "- {size: 5, user: app}"})
 	waitRoleLimit(t, db, 10)
 	s.WaitCondition(v1alpha1.ConditionServerObserved, metav1.ConditionTrue)
 
-	db.Exec("ALTER ROLE poolbudget NOCREATEROLE;" + samples["sql"][2])
+	db.Exec("ALTER ROLE poolbudget NOCREATEROLE;" + here(sql[2]))
 	s.WaitCondition(v1alpha1.ConditionServerObserved, metav1.ConditionFalse, v1alpha1.ReasonRoleLimitFailed)
 	waitRoleLimit(t, db, -1)
 }

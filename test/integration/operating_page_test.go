@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -17,9 +16,7 @@ func TestTheOperatingPagesCommandsWork(t *testing.T) {
 	s := cluster.Scope(t)
 	s.ApplyBudget("maxConnections: 23\nmode: Observe")
 	s.Deploy(kube.App{Name: "api", Replicas: 1, Pools: kube.Pool(2, 10)})
-	page, err := os.ReadFile(harness.Path("docs/operating.md"))
-	harness.Must(t, err)
-	commands := regexp.MustCompile(`(?m)^kubectl (.*)$`).FindAllStringSubmatch(string(page), -1)
+	commands := regexp.MustCompile(`(?m)^kubectl (.*)$`).FindAllStringSubmatch(harness.Read(t, "docs/operating.md"), -1)
 	gated := barePod(s, kube.App{Name: "extra", Pools: kube.Pool(30, 40)})
 	names := strings.NewReplacer("orders", s.Name, "shop", s.Name, "api-6d9c7b5f4-x2x8q", gated.Name, "'", "")
 

@@ -2,7 +2,6 @@
 package monitoring_test
 
 import (
-	"os"
 	"os/exec"
 	"reflect"
 	"regexp"
@@ -25,13 +24,6 @@ const (
 	dashboard = "charts/poolbudget/monitoring/dashboard.json"
 )
 
-func read(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(harness.Path(path))
-	harness.Must(t, err)
-	return string(text)
-}
-
 func find(pattern, text string) (found []string) {
 	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
 		found = append(found, match[1])
@@ -52,19 +44,19 @@ func metricNames() (names []string) {
 func TestAlerts(t *testing.T) {
 	_, err := harness.Output(exec.Command(harness.Tool("prometheus", "promtool"), "test", "rules", "alerts_test.yaml"))
 	harness.Must(t, err)
-	kube.Says(t, read(t, "test/monitoring/alerts_test.yaml"), find(`alert: (\w+)`, read(t, alerts))...)
-	kube.Says(t, strings.Join(metricNames(), " "), find(`(poolbudget_\w+)`, read(t, alerts))...)
+	kube.Says(t, harness.Read(t, "test/monitoring/alerts_test.yaml"), find(`alert: (\w+)`, harness.Read(t, alerts))...)
+	kube.Says(t, strings.Join(metricNames(), " "), find(`(poolbudget_\w+)`, harness.Read(t, alerts))...)
 }
 
 func TestTheManualListsEverything(t *testing.T) {
-	names := append(metricNames(), find(`alert: (\w+)`, read(t, alerts))...)
+	names := append(metricNames(), find(`alert: (\w+)`, harness.Read(t, alerts))...)
 	for _, code := range advice.Codes() {
 		names = append(names, string(code))
 	}
 	sources, err := harness.Output(exec.Command("grep", "-rhE", "--include=*.go", `^\s*(const )?(Reason|Condition)\w+ += "`,
 		harness.Path("api"), harness.Path("controllers"), harness.Path("internal/decide"), harness.Path("internal/verdict")))
 	harness.Must(t, err)
-	manual := read(t, "docs/status.md")
+	manual := harness.Read(t, "docs/status.md")
 	for _, name := range append(names, find(`= "(\w+)"`, sources)...) {
 		if !strings.Contains(manual, "`"+name+"`") {
 			t.Errorf("docs/status.md does not mention %s", name)
@@ -96,11 +88,11 @@ func TestTheChartOffersMonitoring(t *testing.T) {
 	}
 
 	var rules any
-	harness.Must(t, yaml.Unmarshal([]byte(read(t, alerts)), &rules))
+	harness.Must(t, yaml.Unmarshal([]byte(harness.Read(t, alerts)), &rules))
 	if rule := on["PrometheusRule/poolbudget"]; !reflect.DeepEqual(rule.Object["spec"], rules) || rule.GetLabels()["release"] != "metrics" {
 		t.Errorf("got %v", rule)
 	}
 	board, _, err := unstructured.NestedString(on["ConfigMap/poolbudget-dashboard"].Object, "data", "poolbudget.json")
 	harness.Must(t, err)
-	harness.Must(t, harness.Equal("the dashboard", strings.TrimSpace(board), strings.TrimSpace(read(t, dashboard))))
+	harness.Must(t, harness.Equal("the dashboard", strings.TrimSpace(board), strings.TrimSpace(harness.Read(t, dashboard))))
 }

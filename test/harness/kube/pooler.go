@@ -2,8 +2,6 @@ package kube
 
 import (
 	"fmt"
-	"os"
-	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -12,16 +10,12 @@ import (
 	"github.com/poolbudget/poolbudget/test/harness"
 )
 
-var yamlBlock = regexp.MustCompile("(?s)```yaml\n(.*?)```")
-
 // PoolerSample is the YAML block of docs/pgbouncer.md that holds this text, moved into the scope.
 func (s *Scope) PoolerSample(holding string) string {
 	s.T.Helper()
-	page, err := os.ReadFile(harness.Path("docs/pgbouncer.md"))
-	harness.Must(s.T, err)
-	for _, block := range yamlBlock.FindAllStringSubmatch(string(page), -1) {
-		if strings.Contains(block[1], holding) {
-			return strings.NewReplacer("namespace: db", "namespace: $SCOPE", "orders}", "$SCOPE}").Replace(block[1])
+	for _, sample := range harness.Samples(s.T, "docs/pgbouncer.md", "yaml") {
+		if strings.Contains(sample, holding) {
+			return strings.NewReplacer("namespace: db", "namespace: $SCOPE", "orders}", "$SCOPE}").Replace(sample)
 		}
 	}
 	s.T.Fatalf("no sample in docs/pgbouncer.md holds %q", holding)

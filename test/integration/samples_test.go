@@ -1,0 +1,48 @@
+package integration
+
+import (
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/test/harness"
+	"github.com/poolbudget/poolbudget/test/harness/kube"
+)
+
+func TestReadmeSamplesGiveAPoolOfSeven(t *testing.T) {
+	t.Parallel()
+	s := cluster.Scope(t)
+	readme := harness.Read(t, "README.md")
+	for _, file := range []string{"databasebudget.yaml", "deployment.yaml"} {
+		sample := harness.Read(t, "config/samples/"+file)
+		if !strings.Contains(readme, sample) {
+			t.Errorf("README.md does not show config/samples/%s as it is", file)
+		}
+		s.Apply(strings.ReplaceAll(sample, "orders", s.Name))
+	}
+	s.WaitRollout("api")
+	for _, pod := range s.Pods("api") {
+		harness.Must(t, harness.Equal("the size of "+pod.Name, kube.Size(&pod), 7))
+	}
+}
+
+func TestTheWorkloadAndDriverPagesSamplesAreAdmitted(t *testing.T) {
+	t.Parallel()
+	s := cluster.Scope(t)
+	samples := append(harness.Samples(t, "docs/workloads.md", "yaml"), harness.Samples(t, "docs/drivers.md", "yaml")...)
+
+	s.ApplyBudget("maxConnections: 110\nreserves: {named: [{name: batch, connections: 10}]}")
+	for _, sample := range samples[1:] {
+		var annotations map[string]string
+		harness.Must(t, yaml.UnmarshalStrict([]byte(sample), &annotations))
+		_, err := s.DryRun(s.Deployment(kube.App{
+			Name: "sample", Replicas: 4, Pools: annotations[v1alpha1.PoolsAnnotation],
+			Env: map[string]string{"JAVA_TOOL_OPTIONS": "-Xmx1g", "ORDERS_URL": "postgres://db/orders?sslmode=require"},
+		}))
+		harness.Must(t, err)
+	}
+	s.Apply(strings.Replace(samples[0], "budget: orders", "budget: $SCOPE", 1))
+	s.WaitPlan("Deployment api 13×7")
+}
