@@ -36,7 +36,7 @@ func TestUpgradeAndCertificateRotationDropNoRequest(t *testing.T) {
 	rotateCertificate(t)
 	s.WaitRollout("api")
 	s.Restart("api")
-	harness.Must(t, cluster.InstallChart("--set=podAnnotations.upgraded=yes"))
+	harness.Must(t, cluster.InstallChart("--reset-then-reuse-values", "--set=podAnnotations.upgraded=yes"))
 	harness.Eventually(t, func() error {
 		pods, err := cluster.OperatorPods(t.Context())
 		for _, pod := range pods {

@@ -46,3 +46,15 @@ func TestTheWorkloadAndDriverPagesSamplesAreAdmitted(t *testing.T) {
 	s.Apply(strings.Replace(samples[0], "budget: orders", "budget: $SCOPE", 1))
 	s.WaitPlan("Deployment api 13×7")
 }
+
+func TestTheBudgetPagesSampleHasTheCapacityThatItStates(t *testing.T) {
+	t.Parallel()
+	s := cluster.Scope(t)
+	sample := func(language string) string {
+		return strings.ReplaceAll(harness.Samples(t, "docs/budgets.md", language)[0], "orders", s.Name)
+	}
+	s.Apply(sample("yaml"))
+	wait := strings.Fields(strings.TrimPrefix(sample("sh"), "kubectl "))
+	s.Kubectl(append(wait, "--timeout="+harness.Timeout.String())...)
+	harness.Must(t, harness.Equal("capacity", s.GetBudget().Status.Capacity, 92))
+}
