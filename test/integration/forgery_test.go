@@ -14,10 +14,10 @@ import (
 
 // podClaimingGrant is a pod that says that it has a pool of 9 already, as a copy of a running pod does.
 func podClaimingGrant(s *kube.Scope, budget, grant string) *corev1.Pod {
-	template := s.Template(kube.App{Name: "copy", Pools: kube.Pool(2, 9)})
-	template.Name, template.Labels[v1alpha1.BudgetLabel] = "copy", budget
-	template.Annotations[v1alpha1.GrantAnnotation], template.Annotations[v1alpha1.SizeAnnotation(0)] = grant, "9"
-	return &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	pod := s.Pod(kube.App{Name: "copy", Pools: kube.Pool(2, 9)})
+	pod.Labels[v1alpha1.BudgetLabel] = budget
+	pod.Annotations[v1alpha1.GrantAnnotation], pod.Annotations[v1alpha1.SizeAnnotation(0)] = grant, "9"
+	return pod
 }
 
 func getsNothing(s *kube.Scope, budget *kube.Scope, held int64) {

@@ -174,7 +174,7 @@ func TestPodsOfAnUnknownOwnerPeakAtMaxPods(t *testing.T) {
 	owner := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "owner"}}
 	harness.Must(t, s.Client.Create(t.Context(), owner))
 	for i := range 3 {
-		pod := barePod(s, kindApp)
+		pod := s.Pod(kindApp)
 		pod.Name = fmt.Sprint("app-", i)
 		pod.Annotations[v1alpha1.MaxPodsAnnotation] = "2"
 		pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, corev1.SchemeGroupVersion.WithKind("ConfigMap"))}

@@ -17,12 +17,6 @@ func variablesOf(pod *corev1.Pod, container *corev1.Container) map[string]string
 	return injecttest.Resolve(container, injecttest.Sources{Annotations: pod.Annotations})
 }
 
-func barePod(s *kube.Scope, app kube.App) *corev1.Pod {
-	template := s.Template(app)
-	template.Name = app.Name
-	return &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-}
-
 func TestEachModeGoesAsFarAsItSays(t *testing.T) {
 	t.Parallel()
 	for mode, want := range map[string]struct {
@@ -38,7 +32,7 @@ func TestEachModeGoesAsFarAsItSays(t *testing.T) {
 				harness.Must(t, harness.Equal("POOL_SIZE", variablesOf(&pod, &pod.Spec.Containers[0])["POOL_SIZE"], want.size))
 			}
 
-			s.Apply(barePod(s, kube.App{Name: "extra", Pools: "- {size: 10}"}))
+			s.Apply(s.Pod(kube.App{Name: "extra", Pools: "- {size: 10}"}))
 			if want.gated > 0 {
 				s.WaitBudget(func(b *v1alpha1.DatabaseBudget) error { return harness.Equal("waitingPods", b.Status.WaitingPods, 1) })
 			}

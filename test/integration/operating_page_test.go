@@ -17,7 +17,7 @@ func TestTheOperatingPagesCommandsWork(t *testing.T) {
 	s.ApplyBudget("maxConnections: 23\nmode: Observe")
 	s.Deploy(kube.App{Name: "api", Replicas: 1, Pools: kube.Pool(2, 10)})
 	commands := regexp.MustCompile(`(?m)^kubectl (.*)$`).FindAllStringSubmatch(harness.Read(t, "docs/operating.md"), -1)
-	gated := barePod(s, kube.App{Name: "extra", Pools: kube.Pool(30, 40)})
+	gated := s.Pod(kube.App{Name: "extra", Pools: kube.Pool(30, 40)})
 	names := strings.NewReplacer("orders", s.Name, "shop", s.Name, "api-6d9c7b5f4-x2x8q", gated.Name, "'", "")
 
 	for _, command := range commands {

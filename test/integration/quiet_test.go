@@ -54,7 +54,7 @@ func TestWritesFollowSpecsAndNotPods(t *testing.T) {
 
 	t.Run("an idle cluster gets none but the lease's", func(t *testing.T) {
 		// A pod that goes on waiting is no reason to write either.
-		s.Apply(barePod(s, kube.App{Name: "waiting", Pools: "- {size: 10}"}))
+		s.Apply(s.Pod(kube.App{Name: "waiting", Pools: "- {size: 10}"}))
 		s.WaitEvent("WaitingForConnections waiting")
 		holds(80, 1)
 		// Everything that the operator has the right to write. Earlier work may spill into the first period.

@@ -35,13 +35,13 @@ func TestEachPoolFollowsItsOwnBudget(t *testing.T) {
 
 func TestAPodGetsBothGrantsOrNeither(t *testing.T) {
 	primary, standby, pools := twoServers(t)
-	standby.Apply(barePod(standby, kube.App{Name: "report", Pools: "- {size: 10}"}))
+	standby.Apply(standby.Pod(kube.App{Name: "report", Pools: "- {size: 10}"}))
 	standby.WaitPods("report", 1, 0)
-	primary.Apply(barePod(primary, kube.App{Name: "both", Pools: pools}))
+	primary.Apply(primary.Pod(kube.App{Name: "both", Pools: pools}))
 	standby.WaitBudget(func(b *v1alpha1.DatabaseBudget) error { return harness.Equal("waitingPods", b.Status.WaitingPods, 1) })
 
 	// While it waits, it holds nothing of the primary.
-	primary.Apply(barePod(primary, kube.App{Name: "whole", Pools: "- {size: 20}"}))
+	primary.Apply(primary.Pod(kube.App{Name: "whole", Pools: "- {size: 20}"}))
 	primary.WaitPods("whole", 1, 0)
 	harness.Must(t, harness.Equal("grant", primary.GatedPods("both")[0].Annotations[v1alpha1.GrantAnnotation], ""))
 

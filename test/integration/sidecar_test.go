@@ -61,7 +61,7 @@ webhooks:
   clientConfig: {url: %q, caBundle: %s}`,
 		namePrefix, mesh.URL, asJSON(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: mesh.Certificate().Raw}))))
 	harness.Eventually(t, func() error {
-		probe := barePod(s, kube.App{Name: "probe"})
+		probe := s.Pod(kube.App{Name: "probe"})
 		return errors.Join(s.Client.Create(t.Context(), probe, client.DryRunAll), harness.Equal("containers", len(probe.Spec.Containers), 2))
 	})
 

@@ -39,7 +39,7 @@ func waitForNewTerm(s *kube.Scope, former string) string {
 // waitingPod is a pod that is larger than the scope's budget.
 func waitingPod(s *kube.Scope) *corev1.Pod {
 	s.T.Helper()
-	pod := barePod(s, kube.App{Name: "waiting", Pools: "- {size: 1000}"})
+	pod := s.Pod(kube.App{Name: "waiting", Pools: "- {size: 1000}"})
 	harness.Must(s.T, s.Client.Create(s.T.Context(), pod))
 	return pod
 }

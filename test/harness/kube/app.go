@@ -80,6 +80,13 @@ func (s *Scope) Template(app App) corev1.PodTemplateSpec {
 	return template
 }
 
+// Pod is an App's pod with no controller, ready for Apply.
+func (s *Scope) Pod(app App) *corev1.Pod {
+	template := s.Template(app)
+	template.Namespace, template.Name = s.Name, app.Name
+	return &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+}
+
 // Deployment is an App's Deployment, ready for Apply.
 func (s *Scope) Deployment(app App) *appsv1.Deployment {
 	return &appsv1.Deployment{

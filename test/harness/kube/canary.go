@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolbudget/poolbudget/test/harness"
@@ -37,9 +36,8 @@ func (s *Scope) LongestDelay(disrupt func()) time.Duration {
 }
 
 func (s *Scope) passCanary(ctx context.Context) error {
-	template := s.Template(App{Name: "canary", Pools: Pool(1, 1)})
-	template.GenerateName, template.Spec.SchedulerName = "canary-", "none"
-	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	pod := s.Pod(App{Name: "canary", Pools: Pool(1, 1)})
+	pod.Name, pod.GenerateName, pod.Spec.SchedulerName = "", "canary-", "none"
 	if err := harness.Poll(ctx, harness.Timeout, func() error { return s.Client.Create(ctx, pod) }); err != nil {
 		return err
 	}

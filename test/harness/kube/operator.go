@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -19,9 +18,7 @@ import (
 // run, and fails unless each one answers as it should.
 func (c *Cluster) ProbeWebhooks(ctx context.Context) error {
 	s := &Scope{Name: metav1.NamespaceDefault}
-	template := s.Template(App{Name: "probe", Pools: Pool(1, 1)})
-	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-	pod.Namespace, pod.Name = s.Name, "probe"
+	pod := s.Pod(App{Name: "probe", Pools: Pool(1, 1)})
 	if err := c.Client.Create(ctx, pod, client.DryRunAll); err != nil {
 		return err
 	}
