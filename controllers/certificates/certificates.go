@@ -18,7 +18,6 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -86,7 +85,7 @@ func (k *Keeper) Setup(mgr manager.Manager) error {
 			Webhooks:   []rotator.WebhookInfo{{Name: configurationName, Type: rotator.Mutating}, {Name: configurationName, Type: rotator.Validating}},
 		}),
 		builder.ControllerManagedBy(mgr).Named("certificate").For(&corev1.Secret{}).
-			WithOptions(controller.Options{NeedLeaderElection: ptr.To(false)}).Complete(reconcile.Func(k.load)),
+			WithOptions(controller.Options{NeedLeaderElection: new(false)}).Complete(reconcile.Func(k.load)),
 		mgr.AddReadyzCheck("certificate", k.ready),
 	)
 }

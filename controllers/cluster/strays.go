@@ -34,8 +34,8 @@ func (c *Cache) Survey(ctx context.Context, ref workload.Ref) error {
 	}
 	selector, err := labels.Parse(text)
 	if err != nil {
-		c.update(func() { c.index.SetStrays(ref, nil) }) // it selects nothing, for its controller either
-		return nil
+		c.update(func() { c.index.SetStrays(ref, nil) })
+		return nil //nolint:nilerr // It selects nothing, for its controller either.
 	}
 	options := []client.ListOption{client.InNamespace(ref.Namespace), client.MatchingLabelsSelector{Selector: selector}}
 

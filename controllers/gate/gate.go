@@ -75,7 +75,7 @@ func Setup(mgr manager.Manager, cache *cluster.Cache, lease *Lease) (*Gate, erro
 // Start runs one term as the leader.
 func (g *Gate) Start(ctx context.Context) error {
 	if g.takeOver(ctx) != nil {
-		return nil // only the end of the term ends a takeover
+		return nil //nolint:nilerr // Only the end of the term ends a takeover.
 	}
 	go g.surveyInBackground(ctx)
 

@@ -62,6 +62,9 @@ func (w *workloadWebhook) judgeObject(ctx context.Context, kind *workload.Kind, 
 		if err != nil {
 			return verdict.Verdict{}, err
 		}
+		if decoded.IsPart() {
+			return verdict.Verdict{}, nil // orphaned by the garbage collector: its pods already count
+		}
 		old, changed.Version = &decoded, decoded.Version
 	}
 	sameDemand := old != nil && old.SameDemand(changed.Object)

@@ -2,6 +2,7 @@ package decide
 
 import (
 	"slices"
+	"time"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
@@ -26,7 +27,8 @@ type Line struct {
 	entries  []*entry
 	resolved []*demand.Member
 	waiting  int
-	strays   bool
+	// strays is set while it has pods from before it joined, and rolling while a rollout seems to be replacing them.
+	strays, rolling bool
 	// shortElsewhere is set when another budget does not guarantee its floor.
 	shortElsewhere bool
 }
@@ -169,15 +171,30 @@ func (b *Book) enterPods(index *demand.Index) {
 		for _, declaration := range index.ActiveParts(line.Ref) {
 			b.noteFormer(line, b.terms(index, line, declaration))
 		}
-		for _, pod := range index.Strays(line.Ref) {
-			if line.Member != nil {
-				line.strays = true
-				b.enterPod(line, pod, line.Member)
-			}
-		}
+		b.enterStrays(line, index.Strays(line.Ref))
 		b.enterRecord(line)
 		b.noteElsewhere(index, line)
 	}
+}
+
+func (b *Book) enterStrays(line *Line, strays []*workload.Pod) {
+	if line.strays = len(strays) > 0 && line.Member != nil; !line.strays {
+		return
+	}
+	line.rolling = line.waiting > 0 || slices.ContainsFunc(strays, b.inFlux) ||
+		slices.ContainsFunc(line.Pods, func(pod Holding) bool { return b.inFlux(pod.Pod) })
+	for _, pod := range strays {
+		b.enterPod(line, pod, line.Member)
+	}
+}
+
+// inFlux reports whether a pod drains, or has lately started or become ready.
+func (b *Book) inFlux(pod *workload.Pod) bool {
+	patience := time.Unix(pod.Changed, 0).Add(startupPatience)
+	if b.now.Before(patience) {
+		b.wakeAt(patience)
+	}
+	return b.now.Before(patience) || pod.Terminating() && pod.Live(b.now)
 }
 
 // enterRecord gives every recorded guarantee an entry, so that grants respect it until its fall is written.
@@ -229,9 +246,10 @@ func (b *Book) enterPod(line *Line, pod *workload.Pod, terms *demand.Member) {
 		}
 		if e := b.entry(line, charge.Account, terms.Quotas); e != nil {
 			// A stray is replaced by its workload's rollout, and a pooler's pod shrinks where it runs.
-			leaving := pod.Terminating() || pod.Declaration == nil || e.Shared
+			leaving := pod.Terminating() || pod.Declaration == nil && line.rolling || e.Shared
 			e.Pods = append(slices.Grow(e.Pods, cap(line.Pods)-len(e.Pods)), ledger.Pod{Cost: charge.Connections, Leaving: leaving})
 			e.Adopting = e.Adopting || unasked && !pod.Terminating()
+			e.Ungated = e.Ungated || pod.Declaration == nil || !b.Budget.Enforces()
 		}
 	}
 }

@@ -51,7 +51,7 @@ func (b *Book) findObstacles(m *memory) []obstacle {
 				cost := pod.Cost(a.name)
 				if e.Goal.Pods == 0 && cost > 0 && !pod.Terminating() {
 					found = append(found, obstacle{pod, e, cost, hindrance{lasting: "the plan counts no pods for its owner, so nothing would replace it"}})
-				} else if cost > b.allowed(e) && !pod.Terminating() && pod.Declaration != nil {
+				} else if cost > b.allowed(e) && !pod.Terminating() && (pod.Declaration != nil || !e.line.rolling) {
 					found = append(found, obstacle{pod, e, cost - e.Goal.Connections, b.hindranceOf(pod, e.line, health)})
 				}
 			}
@@ -87,7 +87,7 @@ type health struct {
 }
 
 func (b *Book) healthOf(line *Line, m *memory) health {
-	h := health{changing: line.strays, refused: m.refusals[line.Ref].reason}
+	h := health{changing: line.rolling, refused: m.refusals[line.Ref].reason}
 	for _, pod := range line.Pods {
 		patience := time.Unix(pod.Changed, 0).Add(startupPatience)
 		switch {
@@ -124,14 +124,7 @@ func (b *Book) healthOf(line *Line, m *memory) health {
 // justSurged reports whether a pod has lately become ready. With more ready pods than
 // replicas, the controller is then about to delete one, and an eviction could take the other.
 func (b *Book) justSurged(line *Line) bool {
-	return slices.ContainsFunc(line.Pods, func(pod Holding) bool {
-		patience := time.Unix(pod.Changed, 0).Add(startupPatience)
-		if !b.now.Before(patience) {
-			return false
-		}
-		b.wakeAt(patience)
-		return true
-	})
+	return slices.ContainsFunc(line.Pods, func(pod Holding) bool { return b.inFlux(pod.Pod) })
 }
 
 func (b *Book) hindranceOf(pod *Holding, line *Line, h health) hindrance {
@@ -140,6 +133,8 @@ func (b *Book) hindranceOf(pod *Holding, line *Line, h health) hindrance {
 		return hindrance{lasting: "mode is " + string(b.Budget.Spec.Mode)}
 	case b.Budget.Spec.Resize == v1alpha1.ResizeNever:
 		return hindrance{lasting: "resize is Never"}
+	case pod.Declaration == nil:
+		return hindrance{lasting: "it is from before its workload joined, and no rollout is replacing it"}
 	case pod.Batch:
 		return hindrance{lasting: "it runs to completion, and would lose its work"}
 	case pod.Owner.Kind == workload.BarePodKind:
@@ -212,6 +207,8 @@ func (b *Book) outlook(a *account) outlook {
 
 func (o *obstacle) remedy() string {
 	switch line := o.entry.line; {
+	case o.Declaration == nil:
+		return fmt.Sprintf("Let the rollout of %s finish: resume it, or delete its old pods.", line.Ref)
 	case o.Batch:
 		return "Wait for it to finish, or delete it."
 	case !line.guaranteed(): // a rollout would wait for the very room that it is to make

@@ -28,6 +28,8 @@ type offer struct {
 	line  *Line
 	terms *demand.Member
 	parts []offerPart
+	// batch is set for a pod that will end. Only such a one holds up the queue behind it.
+	batch bool
 	// hurried is set once the pod takes what the stored guarantees leave.
 	hurried bool
 }
@@ -46,8 +48,12 @@ func (p *pass) offer(name string, pod *workload.Pod) (*offer, *wait) {
 	if book == nil {
 		return p.offerWithoutBudget(name, pod)
 	}
+	if note := p.waits[pod.UID]; note.missing == name {
+		note.missing = ""
+		p.waits[pod.UID] = note
+	}
 	line := book.lineOf(p.index, pod.Owner)
-	o := &offer{book: book, line: line, terms: book.terms(p.index, line, pod.Declaration)}
+	o := &offer{book: book, line: line, batch: pod.Batch, terms: book.terms(p.index, line, pod.Declaration)}
 	if !book.Budget.Injects() {
 		return o, nil // the pod keeps its own sizes, so it counts at its largest
 	}
@@ -76,7 +82,13 @@ func (p *pass) offer(name string, pod *workload.Pod) (*offer, *wait) {
 }
 
 func (p *pass) offerWithoutBudget(name string, pod *workload.Pod) (*offer, *wait) {
-	if until := time.Unix(pod.Created, 0).Add(MissingBudgetWait); p.now.Before(until) {
+	// Counted from now, so that a budget that is deleted and applied again lets no queue loose.
+	note := p.waits[pod.UID]
+	if note.missing == "" {
+		note.missing, note.missingSince = name, p.now
+		p.waits[pod.UID] = note
+	}
+	if until := note.missingSince.Add(MissingBudgetWait); p.now.Before(until) {
 		return nil, missingBudgetWait(name, until)
 	}
 	o := &offer{terms: p.index.Resolve(pod.Owner, pod.Declaration, workload.Peak{}, name)}
@@ -126,7 +138,7 @@ func (p *pass) offerPart(o *offer, claim *demand.Claim) (offerPart, *wait) {
 			allowance, refusal = e.account.Offer(&e.Entry, least, wish)
 		}
 		if refusal != ledger.Offered {
-			e.account.blocked = e.account.blocked || claim.Account.Reserve() != "" && wish <= e.account.Capacity
+			e.account.blocked = e.account.blocked || claim.Account.Reserve() != "" && wish <= e.account.Capacity && o.batch
 			return offerPart{}, roomWait(o, e, refusal, wish)
 		}
 		if o.hurried {

@@ -54,6 +54,9 @@ type waitNote struct {
 	reason, told  string
 	// unrecordedSince is when it first had room, and waited only for a write.
 	unrecordedSince time.Time
+	// missing is a budget of its own that has not existed since missingSince.
+	missing      string
+	missingSince time.Time
 }
 
 func (p *pass) hold(pod *workload.Pod, budget string, w *wait) {
@@ -85,7 +88,7 @@ func (p *pass) hold(pod *workload.Pod, budget string, w *wait) {
 
 func missingBudgetWait(name string, until time.Time) *wait {
 	return &wait{reason: ReasonBudgetMissing, until: until, explain: func() string {
-		return fmt.Sprintf("DatabaseBudget %q does not exist. Unless it is created, the pod starts with its smallest pools %s after its own creation.", name, MissingBudgetWait)
+		return fmt.Sprintf("DatabaseBudget %q does not exist. Unless it is created, the pod starts with its smallest pools after %s.", name, MissingBudgetWait)
 	}}
 }
 

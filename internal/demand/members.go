@@ -30,6 +30,9 @@ func (x *Index) Affected(object *workload.Object) []workload.Ref {
 		return []workload.Ref{object.Target}
 	}
 	affected := []workload.Ref{object.Ref}
+	if object.IsPart() && workload.KindNamed(object.Kind).Batch {
+		affected = append(affected, object.Owner)
+	}
 	for ref := range x.referrers[object.Ref] {
 		if x.objects[ref].TemplateFrom == object.Ref {
 			affected = append(affected, ref)
@@ -165,10 +168,17 @@ func (x *Index) membershipsOf(object *workload.Object) []*Member {
 // PeakOf is the peak of a workload, labelled or not, under the autoscalers and nodes in the index.
 func (x *Index) PeakOf(object *workload.Object, maxPods int) workload.Peak {
 	var autoscalers []*workload.Object
+	largestRun := 0
 	for ref := range x.referrers[object.Ref] {
-		if referrer := x.objects[ref]; referrer.Target == object.Ref {
+		switch referrer := x.objects[ref]; {
+		case referrer.Target == object.Ref:
 			autoscalers = append(autoscalers, referrer)
+		case referrer.Owner == object.Ref && workload.KindNamed(referrer.Kind).Batch:
+			largestRun = max(largestRun, referrer.Replicas)
 		}
+	}
+	if object.Replicas == 0 && largestRun > 0 { // a suspended CronJob that is run by hand, or has a run to finish
+		object = object.WithReplicas(largestRun)
 	}
 	if object.Placement != nil {
 		object = object.WithReplicas(object.Placement.Count(x.nodes))

@@ -45,6 +45,8 @@ type Entry struct {
 	Pods      []Pod
 	// Adopting is set when some of its pods started without asking the ledger.
 	Adopting bool
+	// Ungated is set when more may do so, so that holding the others back would save nothing.
+	Ungated bool
 	// Shared is set when its pods all run at one size, which can change while they run.
 	Shared bool
 

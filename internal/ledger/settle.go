@@ -69,6 +69,12 @@ func (e *Entry) adopt() {
 	if !e.Adopting || e.Floor.Cost() == 0 {
 		return
 	}
+	if e.Recording.Pods > 0 && !e.Ungated {
+		// It was adopted before: further pods wait for room, like anyone's.
+		e.Guarantee.Pods = max(e.Guarantee.Pods, min(e.Floor.Pods, len(e.staying(nil))))
+		e.Goal.Pods = max(e.Goal.Pods, min(e.Floor.Pods, e.Guarantee.Pods))
+		return
+	}
 	e.Goal.Connections = max(e.Goal.Connections, e.Floor.Connections)
 	if e.Admitted || e.Recording.Pods == 0 {
 		e.Goal.Pods = e.Floor.Pods

@@ -64,3 +64,17 @@ func (v *Verdict) warnOfShrinking(before, after *decide.Book) {
 		v.warn("Pools in %s will shrink: %s.", after.Budget, strings.Join(shrunk, ", "))
 	}
 }
+
+// warnOfReserves is for pods that keep running: those that do not fit a reserve never get their turn.
+func (v *Verdict) warnOfReserves(b *demand.Budget, member *demand.Member) {
+	if kind := workload.KindNamed(member.Kind); kind == nil || kind.Batch || !b.Enforces() {
+		return
+	}
+	for i := range member.Claims {
+		claim := &member.Claims[i]
+		if name := claim.Account.Reserve(); name != "" && claim.Floor() > b.Reserve(name) {
+			v.warn("Some pods will wait for good, and a rollout may never finish: %s needs %d connections of %s (%s × %d: %s), which has %d. Raise the reserve, or take the pool out of it.",
+				member.Ref, claim.Floor(), claim.Account.Describe(), demand.Count(claim.Peak, "pod"), claim.FloorCost(), member.Peak, b.Reserve(name))
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/inject"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -31,7 +32,11 @@ func Template(old *workload.Manifest, changed workload.Manifest, budgets Budgets
 			return v
 		}
 	}
-	v.refuse(budgets(changed.Declaration.Budget), ReasonInvalid, fmt.Sprintf("%s: %v.", changed.Ref, err))
+	answer := v.refuse
+	if _, inItself := checkTemplate(changed, func(string) *demand.Budget { return nil }, exempt); inItself == nil {
+		answer = v.object // it is at odds only with its budget's timeouts
+	}
+	answer(budgets(changed.Declaration.Budget), ReasonInvalid, fmt.Sprintf("%s: %v.", changed.Ref, err))
 	return v
 }
 

@@ -81,3 +81,18 @@ func TestBudgetVerdicts(t *testing.T) {
 		}
 	}
 }
+
+func TestATimeoutAtOddsWithTheBudgetIsRefusedOnlyWhereItEnforces(t *testing.T) {
+	manifest, err := workload.KindNamed("Deployment").Decode([]byte(`{"metadata": {"namespace": "shop", "name": "api"}, "spec": {"template": {
+		"metadata": {"labels": {"poolbudget.io/budget": "orders"}, "annotations": {"poolbudget.io/pools": "- {driver: hikari, size: 5}"}},
+		"spec": {"containers": [{"name": "app", "env": [{"name": "SPRING_DATASOURCE_HIKARI_CONNECTIONTIMEOUT", "value": "30000"}]}]}}}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for mode, refused := range map[string]bool{"Enforce": true, "Warn": false, "Observe": false} {
+		c := fixture.New(t, "maxConnections: 100, timeouts: {request: 30s}, mode: "+mode)
+		if v := verdict.Template(nil, manifest, c.Budget, nil); v.Refused() != refused || !refused && len(v.Warnings) != 1 {
+			t.Errorf("in mode %s: %+v", mode, v)
+		}
+	}
+}

@@ -77,6 +77,7 @@ func (t *trial) judge(old, member *demand.Member) {
 		return
 	}
 
+	t.warnOfReserves(b, member)
 	limits := t.index.Limits(b)
 	for i := range limits {
 		limit := &limits[i]

@@ -8,6 +8,7 @@ import (
 
 var cronJobKind = &Kind{
 	Name:          "CronJob",
+	Batch:         true,
 	Resource:      batchv1.SchemeGroupVersion.WithResource("cronjobs"),
 	Runs:          "Job",
 	ReplicasField: "parallelism",

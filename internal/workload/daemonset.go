@@ -30,6 +30,7 @@ var daemonSetKind = &Kind{
 			NodeSelector: pod.NodeSelector,
 			Affinity:     ptr.Deref(pod.Affinity, corev1.Affinity{}).NodeAffinity,
 			Tolerations:  pod.Tolerations,
+			Lingering:    int(set.Status.NumberMisscheduled),
 		}
 		into.Selector = selectorText(set.Spec.Selector)
 		return &set.Spec.Template
@@ -41,16 +42,18 @@ type Placement struct {
 	NodeSelector map[string]string    `json:"nodeSelector,omitempty"`
 	Affinity     *corev1.NodeAffinity `json:"affinity,omitempty"`
 	Tolerations  []corev1.Toleration  `json:"tolerations,omitempty"`
+	// Lingering is the pods that keep running on other nodes, as after a NoSchedule taint.
+	Lingering int `json:"lingering,omitempty"`
 }
 
 func (p *Placement) equal(other *Placement) bool {
 	return p == other || equality.Semantic.DeepEqual(p, other)
 }
 
-// Count is the number of the nodes that should run a pod.
+// Count is the number of the nodes that should run a pod, or still do.
 func (p *Placement) Count(nodes map[string]*Node) int {
 	required := nodeaffinity.NewRequiredNodeAffinity(p.NodeSelector, &corev1.Affinity{NodeAffinity: p.Affinity})
-	count := 0
+	count := p.Lingering
 	var candidate corev1.Node
 	for name, node := range nodes {
 		candidate.ObjectMeta = metav1.ObjectMeta{Name: name, Labels: node.Labels}

@@ -9,12 +9,14 @@ import (
 
 var jobKind = &Kind{
 	Name:          "Job",
+	Batch:         true,
 	Resource:      batchv1.SchemeGroupVersion.WithResource("jobs"),
 	ReplicasField: "parallelism",
 	reader: reads(func(job *batchv1.Job, into *Object) *corev1.PodTemplateSpec {
-		if !slices.ContainsFunc(job.Status.Conditions, endsJob) {
-			into.Replicas = podsOfOneRun(&job.Spec)
+		if slices.ContainsFunc(job.Status.Conditions, endsJob) {
+			return nil // finished Jobs pile up, and must not fill the budget's status
 		}
+		into.Replicas = podsOfOneRun(&job.Spec)
 		return &job.Spec.Template
 	}),
 }

@@ -48,6 +48,7 @@ type scaledJob struct {
 
 var scaledJobKind = &Kind{
 	Name:          "ScaledJob",
+	Batch:         true,
 	Resource:      kedaVersion.WithResource("scaledjobs"),
 	Custom:        true,
 	Runs:          "Job",

@@ -42,6 +42,8 @@ type Kind struct {
 	Resource schema.GroupVersionResource
 	// Custom is set for a kind that exists only once its CRD is installed.
 	Custom bool
+	// Batch is set for a kind whose pods run to completion.
+	Batch bool
 	// Runs names the kind through which this one runs its pods, if any.
 	Runs string
 	// ReplicasField is what users call the object's Replicas.

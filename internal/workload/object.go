@@ -73,7 +73,7 @@ type Object struct {
 	// TemplateFrom names the object that holds this one's pod template.
 	TemplateFrom Ref `json:"templateFrom,omitzero"`
 	// Selector finds its pods, those from before it joined a budget included.
-	Selector string `json:"-"`
+	Selector string `json:"selector,omitempty"`
 
 	Scale
 	// Placement is set for a workload that runs one pod on each matching node.
