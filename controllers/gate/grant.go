@@ -14,6 +14,7 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/release"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -30,8 +31,6 @@ type patchMetadata struct {
 	ResourceVersion string            `json:"resourceVersion,omitempty"`
 	Annotations     map[string]string `json:"annotations"`
 }
-
-var removeGate = json.RawMessage(`{"schedulingGates":[{"name":"` + v1alpha1.SchedulingGate + `","$patch":"delete"}]}`)
 
 func grantPatch(pod *workload.Pod) podPatch {
 	annotations := map[string]string{v1alpha1.GrantAnnotation: workload.GrantText(pod.UID, pod.Grant)}
@@ -63,7 +62,7 @@ func (g *Gate) sendGrant(ctx context.Context, uid types.UID) (reconcile.Result, 
 	}
 	grant := stored.(*decide.Grant)
 	patch := grantPatch(grant.Pod)
-	patch.Spec = removeGate
+	patch.Spec = json.RawMessage(release.SpecWithoutGate)
 
 	err := g.patchPod(ctx, grant.Pod.Namespace, grant.Pod.Name, patch)
 	if err == nil {

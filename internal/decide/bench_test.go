@@ -10,8 +10,8 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/decide"
+	fixture "github.com/poolbudget/poolbudget/internal/decide/decidetest"
 	"github.com/poolbudget/poolbudget/internal/demand"
-	"github.com/poolbudget/poolbudget/internal/verdict"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -50,7 +50,7 @@ func BenchmarkDecisions(b *testing.B) {
 		})
 		b.Run(fmt.Sprint("admit/", workloads), func(b *testing.B) {
 			for b.Loop() {
-				if v := verdict.Workload(index, object(-1), now); v.Refused() {
+				if v := fixture.DryRun(index, object(-1), now); v.Refused() {
 					b.Fatal(v.Refusal)
 				}
 			}

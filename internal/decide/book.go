@@ -59,6 +59,8 @@ type entry struct {
 	// claim is nil when the workload's present declaration does not draw on the account.
 	claim *demand.Claim
 	sizes []int
+	// stuck is set when the rollout that keeps its former floor has stopped, in an account that lacks room.
+	stuck bool
 }
 
 // Preview opens a budget's book without a leader's memory, for admission and the command line.

@@ -181,8 +181,7 @@ func (b *Book) enterStrays(line *Line, strays []*workload.Pod) {
 	if line.strays = len(strays) > 0 && line.Member != nil; !line.strays {
 		return
 	}
-	line.rolling = line.waiting > 0 || slices.ContainsFunc(strays, b.inFlux) ||
-		slices.ContainsFunc(line.Pods, func(pod Holding) bool { return b.inFlux(pod.Pod) })
+	line.rolling = line.waiting > 0 || slices.ContainsFunc(strays, b.inFlux) || b.justChanged(line)
 	for _, pod := range strays {
 		b.enterPod(line, pod, line.Member)
 	}

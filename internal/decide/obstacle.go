@@ -45,6 +45,7 @@ func (b *Book) findObstacles(m *memory) []obstacle {
 			if e.Shared {
 				continue
 			}
+			e.stuck = e.keepsFormer() && !b.justChanged(e.line)
 			health := b.healthOf(e.line, m)
 			for i := range e.line.Pods {
 				pod := &e.line.Pods[i]
@@ -62,6 +63,9 @@ func (b *Book) findObstacles(m *memory) []obstacle {
 	})
 	return found
 }
+
+// keepsFormer reports whether an unfinished rollout keeps the entry's guarantee above its floor.
+func (e *entry) keepsFormer() bool { return e.Goal.Cost() > e.Floor.Cost() && !e.Shared }
 
 // allowed is what the plan counts for each of the entry's pods.
 func (b *Book) allowed(e *entry) int {
@@ -116,14 +120,13 @@ func (b *Book) healthOf(line *Line, m *memory) health {
 			}
 		}
 		h.unreplaced = (m.turn == nil || m.turn.workload != line.Ref) && h.ready < min(m.owed[line.Ref], replicas)
-		h.changing = h.changing || replicas > 0 && h.ready > replicas && b.justSurged(line)
+		// With more ready pods than replicas, the controller is about to delete one, and an eviction could take the other.
+		h.changing = h.changing || replicas > 0 && h.ready > replicas && b.justChanged(line)
 	}
 	return h
 }
 
-// justSurged reports whether a pod has lately become ready. With more ready pods than
-// replicas, the controller is then about to delete one, and an eviction could take the other.
-func (b *Book) justSurged(line *Line) bool {
+func (b *Book) justChanged(line *Line) bool {
 	return slices.ContainsFunc(line.Pods, func(pod Holding) bool { return b.inFlux(pod.Pod) })
 }
 
@@ -198,9 +201,14 @@ func (b *Book) outlook(a *account) outlook {
 		}
 	}
 	for _, e := range a.entries {
-		if e.Goal.Cost() > e.Floor.Cost() && !e.Shared {
-			return outlook{text: fmt.Sprintf("%d more must come free: %s keeps its former floor of %d until its rollout ends.", shortfall, e.line.Ref, e.Goal.Connections)}
+		if !e.keepsFormer() {
+			continue
 		}
+		text := fmt.Sprintf("%d more must come free: %s keeps its former floor of %d until its rollout ends.", shortfall, e.line.Ref, e.Goal.Connections)
+		if e.stuck && evictable == 0 {
+			return outlook{stalled: true, text: text + " That rollout has stopped: fix it, or undo it."}
+		}
+		return outlook{text: text}
 	}
 	return outlook{stalled: evictable == 0, text: fmt.Sprintf("%d more must come free, and no further pod is above its planned size: scale a workload down, or raise the capacity.", shortfall)}
 }
@@ -212,7 +220,7 @@ func (o *obstacle) remedy() string {
 	case o.Batch:
 		return "Wait for it to finish, or delete it."
 	case !line.guaranteed(): // a rollout would wait for the very room that it is to make
-	case line.Kind == "Deployment" || line.Kind == "StatefulSet" || line.Kind == "DaemonSet":
+	case workload.KindNamed(line.Kind) != nil && workload.KindNamed(line.Kind).Restartable:
 		return fmt.Sprintf("Replace it: kubectl -n %s rollout restart %s/%s", line.Namespace, strings.ToLower(line.Kind), line.Name)
 	}
 	return fmt.Sprintf("Replace it: kubectl -n %s delete pod %s", o.Namespace, o.Name)

@@ -6,7 +6,6 @@ import (
 
 	"github.com/poolbudget/poolbudget/internal/decide"
 	fixture "github.com/poolbudget/poolbudget/internal/decide/decidetest"
-	"github.com/poolbudget/poolbudget/internal/verdict"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -32,7 +31,7 @@ func TestOnlyAPodThatWillEndHoldsUpAReservesQueue(t *testing.T) {
 	for batch, overtakes := range map[bool][]int{true: nil, false: {2}} {
 		c := fixture.New(t, withReserve)
 		large := fixture.Deployment("large", 2, "size: 5, reserve: batch")
-		fixture.Says(t, verdict.Workload(c.Index, large, c.Now).Warnings[0], `Some pods will wait for good`, `needs 15 connections of reserve "batch"`)
+		fixture.Says(t, fixture.DryRun(c.Index, large, c.Now).Warnings[0], `Some pods will wait for good`, `needs 15 connections of reserve "batch"`)
 		c.Run(large)
 		c.Edit(c.Create(large, 1)[0], func(p *workload.Pod) { p.Batch = batch })
 		c.Create(c.Add(fixture.Deployment("small", 1, "size: 2, reserve: batch")), 1)

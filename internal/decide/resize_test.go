@@ -219,3 +219,14 @@ func TestAWorkloadWhosePodsAreNotCreatedIsNamedInTheEnd(t *testing.T) {
 	evicts(t, c.After(2*time.Minute))
 	fixture.Says(t, conditions(c), "Stalled=True ReplacementNeeded", "its workload has fewer pods than it wants")
 }
+
+func TestANewcomerBehindARolloutThatHasStoppedIsStalled(t *testing.T) {
+	c := fixture.New(t, slots97)
+	c.Run(fixture.Deployment("api", 8, "size: 10"))
+	c.Put(fixture.Deployment("api", 8, "size: 2"))
+	c.Add(fixture.Deployment("web", 1, "size: 20"))
+	c.Record()
+	fixture.Says(t, conditions(c), "Reconciling=True", "Deployment shop/api keeps its former floor of 10")
+	evicts(t, c.After(3*time.Minute))
+	fixture.Says(t, conditions(c), "Stalled=True", "That rollout has stopped: fix it, or undo it.")
+}

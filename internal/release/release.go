@@ -32,7 +32,8 @@ const (
 	// The most passes, should gated pods keep coming.
 	maxPasses = 60
 
-	removeGate = `{"spec":{"schedulingGates":[{"$patch":"delete","name":"` + v1alpha1.SchedulingGate + `"}]}}`
+	// SpecWithoutGate is the spec of a strategic merge patch that leaves a pod's other gates alone.
+	SpecWithoutGate = `{"schedulingGates":[{"$patch":"delete","name":"` + v1alpha1.SchedulingGate + `"}]}`
 
 	restoreAdvice = `New pods now start with the sizes in their templates, and no budget is enforced.
 To bring the webhooks back, run "helm upgrade" on poolbudget's release again,
@@ -108,7 +109,7 @@ func releaseOnce(ctx context.Context, client kubernetes.Interface, out io.Writer
 			return nil
 		}
 		_, err := client.CoreV1().Pods(pod.Namespace).
-			Patch(ctx, pod.Name, types.StrategicMergePatchType, []byte(removeGate), metav1.PatchOptions{})
+			Patch(ctx, pod.Name, types.StrategicMergePatchType, []byte(`{"spec":`+SpecWithoutGate+`}`), metav1.PatchOptions{})
 		switch {
 		case err == nil:
 			released++

@@ -1,4 +1,4 @@
-package verdict
+package verdict_test
 
 import (
 	"fmt"
@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	fixture "github.com/poolbudget/poolbudget/internal/decide/decidetest"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -38,7 +39,7 @@ spec: {replicas: %d, template: {metadata: {labels: {poolbudget.io/budget: orders
 	index.Put(deployment("api", 1, `poolbudget.io/pools: "[{size: 60, user: api, via: main}]"`))
 
 	for replicas, warned := range map[int]bool{2: false, 1: true} {
-		v := Workload(index, deployment("pgbouncer", replicas, pooler), time.Now())
+		v := fixture.DryRun(index, deployment("pgbouncer", replicas, pooler), time.Now())
 		if got := strings.Contains(strings.Join(v.Warnings, " "), "add up to 120, above the 100 of the client slots"); got != warned || v.Refused() {
 			t.Errorf("with %d replicas: %+v; want it admitted, and warned of: %t", replicas, v, warned)
 		}

@@ -45,7 +45,7 @@ func TestWorkloadVerdicts(t *testing.T) {
 			c.Run(deployment("api", 3, "min: 10, max: 20"))
 			c.SetBudget(c.Edited(fixture.Orders, "maxConnections: 100"+test.spec))
 			before := c.Book().Limits[0]
-			expect(t, verdict.Workload(c.Index, test.change, c.Now), test.want...)
+			expect(t, fixture.DryRun(c.Index, test.change, c.Now), test.want...)
 			if after := c.Book().Limits[0]; after != before {
 				t.Errorf("judging has changed %+v to %+v", before, after)
 			}
@@ -57,9 +57,9 @@ func TestWorkloadThatSlippedInLocksNobodyOut(t *testing.T) {
 	c := fixture.New(t, "maxConnections: 100")
 	c.Run(fixture.Deployment("api", 3, "size: 10"))
 	c.Put(fixture.Deployment("api", 50, "size: 10"))
-	expect(t, verdict.Workload(c.Index, fixture.Deployment("web", 2, "size: 19"), c.Now))
-	expect(t, verdict.Workload(c.Index, fixture.Deployment("api", 40, "size: 10"), c.Now))
-	expect(t, verdict.Workload(c.Index, fixture.Deployment("api", 51, "size: 10"), c.Now), "refuses OverBudget")
+	expect(t, fixture.DryRun(c.Index, fixture.Deployment("web", 2, "size: 19"), c.Now))
+	expect(t, fixture.DryRun(c.Index, fixture.Deployment("api", 40, "size: 10"), c.Now))
+	expect(t, fixture.DryRun(c.Index, fixture.Deployment("api", 51, "size: 10"), c.Now), "refuses OverBudget")
 }
 
 func TestBudgetVerdicts(t *testing.T) {

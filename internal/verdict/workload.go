@@ -29,13 +29,7 @@ func (t *trial) before(budget string) *decide.Book {
 	return decide.Plan(t.index, t.index.Budget(budget))
 }
 
-// Workload judges a new or changed workload or autoscaler, and leaves the index as it was.
-func Workload(index *demand.Index, object *workload.Object, now time.Time) Verdict {
-	t := try(index, object, now)
-	t.undo()
-	return t.Verdict
-}
-
+// try judges a new or changed workload or autoscaler, and leaves it in the index until undo is called.
 func try(index *demand.Index, object *workload.Object, now time.Time) *trial {
 	affected := index.Affected(object)
 	previous := make([][]*demand.Member, len(affected))

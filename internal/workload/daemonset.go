@@ -17,6 +17,7 @@ import (
 
 var daemonSetKind = &Kind{
 	Name:          "DaemonSet",
+	Restartable:   true,
 	Resource:      appsv1.SchemeGroupVersion.WithResource("daemonsets"),
 	ReplicasField: "nodes",
 	reader: reads(func(set *appsv1.DaemonSet, into *Object) *corev1.PodTemplateSpec {

@@ -9,6 +9,7 @@ import (
 
 var deploymentKind = &Kind{
 	Name:          "Deployment",
+	Restartable:   true,
 	Resource:      appsv1.SchemeGroupVersion.WithResource("deployments"),
 	Runs:          "ReplicaSet",
 	ReplicasField: "replicas",

@@ -44,6 +44,8 @@ type Kind struct {
 	Custom bool
 	// Batch is set for a kind whose pods run to completion.
 	Batch bool
+	// Restartable is set for a kind that kubectl rollout restart knows.
+	Restartable bool
 	// Runs names the kind through which this one runs its pods, if any.
 	Runs string
 	// ReplicasField is what users call the object's Replicas.

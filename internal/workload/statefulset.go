@@ -9,6 +9,7 @@ import (
 
 var statefulSetKind = &Kind{
 	Name:          "StatefulSet",
+	Restartable:   true,
 	Resource:      appsv1.SchemeGroupVersion.WithResource("statefulsets"),
 	ReplicasField: "replicas",
 	reader: reads(func(set *appsv1.StatefulSet, into *Object) *corev1.PodTemplateSpec {

@@ -15,6 +15,7 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/verdict"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -155,6 +156,12 @@ func (c *Cluster) After(wait time.Duration) *decide.Outcome {
 	c.Pass()
 	c.Now = c.Now.Add(wait)
 	return c.Pass()
+}
+
+// DryRun is what admission answers to a new or changed workload or autoscaler.
+func DryRun(index *demand.Index, object *workload.Object, now time.Time) verdict.Verdict {
+	verdicts, _ := new(verdict.Reservations).Judge(index, []verdict.Request{{Object: object, DryRun: true}}, nil, now)
+	return verdicts[0]
 }
 
 // Book is that of Orders.
