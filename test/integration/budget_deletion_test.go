@@ -26,7 +26,7 @@ func TestDeletingABudgetTakesNoApplicationDown(t *testing.T) {
 	})
 	_, err := s.Scale("api", 3)
 	harness.Must(t, err)
-	s.WaitEvent("BudgetMissing", "starts with its smallest pools 30s after")
+	s.WaitEvent("BudgetMissing", "starts with its smallest pools after 30s")
 	s.WaitSizes("api", 2, 10, 10)
 	t.Logf("the new pod waited %s", history.Extremes().LongestWait["api"])
 
