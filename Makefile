@@ -12,6 +12,9 @@ endif
 export CGO_ENABLED := 0
 export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
 
+# Property tests draw the same cases in every run, unless given another seed.
+export RAPID_SEED ?= 1
+
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS = -s -w -X github.com/poolbudget/poolbudget/internal/version.Version=$(VERSION)
 ARCH := $(shell go env GOARCH)

@@ -30,7 +30,7 @@ func chart(byHand, gated rollouts) string {
 		}
 		fmt.Fprintf(&svg, `<path d="M%g %.1fH%g" stroke="#c62828" stroke-dasharray="4 4"/><path d="M%g %.1fH%g" stroke="#999"/>`+"\n",
 			left, y(usableSlots), width-right, left, y(0), width-right)
-		fmt.Fprintf(&svg, `<text x="%g" y="%.1f" text-anchor="end" fill="#c62828">usable slots; a red mark is a refusal</text>`+"\n", width-right, y(usableSlots)-6)
+		fmt.Fprintf(&svg, `<text x="%g" y="%.1f" text-anchor="end" fill="#c62828">dashed: the usable slots; marks above them: refusals</text>`+"\n", width-right, y(0)-8)
 		fmt.Fprintf(&svg, `<polyline points="%s" fill="none" stroke="#1565c0" stroke-width="2"/>`+"\n", strings.TrimSpace(points))
 		for _, connections := range []int{0, 50, usableSlots} {
 			fmt.Fprintf(&svg, `<text x="%g" y="%.1f" text-anchor="end">%d</text>`+"\n", left-8, y(connections)+4, connections)

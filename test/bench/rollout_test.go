@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sort"
 	"strconv"
 	"testing"
@@ -42,23 +43,36 @@ func BenchmarkRollouts(b *testing.B) {
 	cluster, err := node.Connect()
 	harness.Must(b, err)
 	harness.Must(b, cluster.InstallChart())
-	results := newTable(b, "Sizing", "Usable slots", "Pool", "Refused connections", "Three rollouts")
-	run := func(sizing string, slots, handSize int) rollouts {
-		r := rollOut(b, cluster, slots, handSize)
-		results.row(sizing, strconv.Itoa(slots), strconv.Itoa(r.size), strconv.Itoa(r.refusals), fmt.Sprintf("%.1f s", r.seconds))
+	b.Run("Full", func(b *testing.B) { onAFullBudget(b, cluster) })
+	b.Run("Roomy", func(b *testing.B) { withRoomToSpare(b, cluster) })
+}
+
+func onAFullBudget(b *testing.B, cluster *node.Node) {
+	results := newTable(b, "Sizing", "Pool", "Refused connections", "Three rollouts")
+	run := func(sizing string, handSize int) rollouts {
+		r := rollOut(b, cluster, usableSlots, handSize)
+		results.row(sizing, strconv.Itoa(r.size), strconv.Itoa(r.refusals), fmt.Sprintf("%.1f s", r.seconds))
 		return r
 	}
-
-	usual := run("By hand: (replicas + surge) × pool fits", usableSlots, usualSize)
-	safeSize := sort.Search(usualSize-1, func(i int) bool { return run("By hand", usableSlots, i+1).refusals > 0 })
-	gated := run("poolbudget, min 4, max 15", usableSlots, 0)
-	results.row("Its pool, to the largest by hand with no refusal (target ≥ 3×)", "", ratio(float64(gated.size), float64(safeSize)), "", "")
+	usual := run("By hand: (replicas + surge) × pool fits", usualSize)
+	safeSize := sort.Search(usualSize-1, func(i int) bool { return run("By hand", i+1).refusals > 0 })
+	gated := run("poolbudget, min 4, max 15", 0)
+	results.row("Its pool, to the largest by hand with no refusal (target ≥ 3×)", ratio(float64(gated.size), float64(safeSize)), "", "")
 	save(b, "rollouts.svg", chart(usual, gated))
+}
 
-	const roomySlots, largestSize = 700, 15
-	plain := run("By hand, with room to spare", roomySlots, largestSize)
-	roomy := run("poolbudget, with room to spare", roomySlots, 0)
-	results.row("Its time, to that by hand (target ≤ 1.1×)", "", "", "", ratio(roomy.seconds, plain.seconds))
+// withRoomToSpare takes medians, since readiness probes move a rollout's end by whole seconds.
+func withRoomToSpare(b *testing.B, cluster *node.Node) {
+	const slots, largestSize = 700, 15
+	var plain, gated []float64
+	for range rounds {
+		plain, gated = append(plain, rollOut(b, cluster, slots, largestSize).seconds), append(gated, rollOut(b, cluster, slots, 0).seconds)
+	}
+	show := func(seconds []float64) string {
+		return fmt.Sprintf("%.1f s (%.1f to %.1f)", median(seconds), slices.Min(seconds), slices.Max(seconds))
+	}
+	newTable(b, "Work", "By hand", "poolbudget", "Ratio", "Target").
+		row("Three rollouts with room to spare", show(plain), show(gated), ratio(median(gated), median(plain)), "≤ 1.1×")
 }
 
 // rollOut leaves the size to the operator when handSize is 0.
