@@ -31,7 +31,7 @@ var daemonSetKind = &Kind{
 			NodeSelector: pod.NodeSelector,
 			Affinity:     ptr.Deref(pod.Affinity, corev1.Affinity{}).NodeAffinity,
 			Tolerations:  pod.Tolerations,
-			Lingering:    int(set.Status.NumberMisscheduled),
+			Misplaced:    int(set.Status.NumberMisscheduled),
 		}
 		into.Selector = selectorText(set.Spec.Selector)
 		return &set.Spec.Template
@@ -43,8 +43,8 @@ type Placement struct {
 	NodeSelector map[string]string    `json:"nodeSelector,omitempty"`
 	Affinity     *corev1.NodeAffinity `json:"affinity,omitempty"`
 	Tolerations  []corev1.Toleration  `json:"tolerations,omitempty"`
-	// Lingering is the pods that keep running on other nodes, as after a NoSchedule taint.
-	Lingering int `json:"lingering,omitempty"`
+	// Misplaced is the pods that run on other nodes.
+	Misplaced int `json:"misplaced,omitempty"`
 }
 
 func (p *Placement) equal(other *Placement) bool {
@@ -54,18 +54,29 @@ func (p *Placement) equal(other *Placement) bool {
 // Count is the number of the nodes that should run a pod, or still do.
 func (p *Placement) Count(nodes map[string]*Node) int {
 	required := nodeaffinity.NewRequiredNodeAffinity(p.NodeSelector, &corev1.Affinity{NodeAffinity: p.Affinity})
-	count := p.Lingering
+	count, closed := 0, 0
 	var candidate corev1.Node
 	for name, node := range nodes {
 		candidate.ObjectMeta = metav1.ObjectMeta{Name: name, Labels: node.Labels}
 		if matches, _ := required.Match(&candidate); !matches {
 			continue
 		}
-		if _, barred := corehelpers.FindMatchingUntoleratedTaint(logr.Discard(), node.Taints, p.Tolerations, nil, true); !barred {
+		switch {
+		case p.barredBy(node, corev1.TaintEffectNoExecute):
+		case p.barredBy(node, corev1.TaintEffectNoSchedule):
+			closed++
+		default:
 			count++
 		}
 	}
-	return count
+	// Only a NoSchedule taint lets a misplaced pod stay; the controller deletes the others.
+	return count + min(closed, p.Misplaced)
+}
+
+func (p *Placement) barredBy(node *Node, effect corev1.TaintEffect) bool {
+	_, barred := corehelpers.FindMatchingUntoleratedTaint(logr.Discard(), node.Taints, p.Tolerations,
+		func(taint *corev1.Taint) bool { return taint.Effect == effect }, true)
+	return barred
 }
 
 // Node is what decides whether a DaemonSet runs on a node.

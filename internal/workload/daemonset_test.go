@@ -11,7 +11,7 @@ import (
 func TestADaemonSetCountsThePodOnANodeThatWasTaintedLater(t *testing.T) {
 	tainted := corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: "retiring", Effect: corev1.TaintEffectNoSchedule}}}}
 	nodes := map[string]*workload.Node{"plain": workload.ReadNode(&corev1.Node{}), "tainted": workload.ReadNode(&tainted)}
-	for manifest, want := range map[string]int{`{}`: 1, `{"status": {"numberMisscheduled": 1}}`: 2} {
+	for manifest, want := range map[string]int{`{}`: 1, `{"status": {"numberMisscheduled": 1}}`: 2, `{"status": {"numberMisscheduled": 4}}`: 2} {
 		set, err := workload.KindNamed("DaemonSet").Decode([]byte(manifest))
 		if err != nil {
 			t.Fatal(err)
