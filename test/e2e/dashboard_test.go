@@ -12,6 +12,9 @@ import (
 	"syscall"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/kube"
 	"github.com/poolbudget/poolbudget/test/harness/pgtest"
@@ -46,6 +49,9 @@ func TestEveryDashboardQueryHasData(t *testing.T) {
 	p := startPooled(t)
 	p.Monitor(p.db)
 	p.Apply(p.PoolerSample("kind: DatabaseBudget") + "  " + strings.TrimPrefix(kube.ConnectionSpec, "\n"))
+	// One panel lists the conditions that are not True, so the budget misstates the server's reserve.
+	p.Kubectl("patch", "databasebudget", p.Name, "--type=merge", "--patch", `{"spec":{"reserves":{"superuser":2}}}`)
+	p.WaitCondition(v1alpha1.ConditionServerObserved, metav1.ConditionFalse, v1alpha1.ReasonLimitsDiffer)
 	p.saturate()
 	hasData := func(query string) error {
 		query = strings.NewReplacer("$budget", p.Name, "$__rate_interval", "5m").Replace(query)
