@@ -15,8 +15,6 @@ import (
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-// +kubebuilder:webhook:name=budgets.poolbudget.io,path=/validate-budgets,mutating=false,failurePolicy=ignore,sideEffects=None,timeoutSeconds=5,groups=poolbudget.io,versions=v1alpha1,resources=databasebudgets,verbs=create;update,admissionReviewVersions=v1,serviceName=poolbudget-webhook,serviceNamespace=poolbudget-system
-
 type budgetWebhook struct{ cache *cluster.Cache }
 
 func (w *budgetWebhook) Handle(ctx context.Context, request admission.Request) admission.Response {

@@ -20,9 +20,6 @@ import (
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-// The one webhook that fails closed, and only for labelled pods that neither the operator nor the cluster needs.
-// +kubebuilder:webhook:name=pods.poolbudget.io,path=/mutate-pods,mutating=true,failurePolicy=fail,sideEffects=None,reinvocationPolicy=IfNeeded,timeoutSeconds=5,groups="",versions=v1,resources=pods,verbs=create,admissionReviewVersions=v1,serviceName=poolbudget-webhook,serviceNamespace=poolbudget-system,patch=`{"objectSelector":{"matchExpressions":[{"key":"poolbudget.io/budget","operator":"Exists"}]},"namespaceSelector":{"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["poolbudget-system","kube-system"]}]}}`
-
 type podWebhook struct{ cache *cluster.Cache }
 
 func (w *podWebhook) Handle(ctx context.Context, request admission.Request) admission.Response {

@@ -14,9 +14,6 @@ import (
 	"github.com/poolbudget/poolbudget/internal/verdict"
 )
 
-// +kubebuilder:webhookconfiguration:mutating=true,name=poolbudget
-// +kubebuilder:webhookconfiguration:mutating=false,name=poolbudget
-
 // Setup registers the webhooks. namespace is the operator's own.
 func Setup(mgr manager.Manager, cache *cluster.Cache, namespace string) {
 	workloads := &workloadWebhook{

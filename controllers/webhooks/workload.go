@@ -18,15 +18,6 @@ import (
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-// These fail open, since the gate stands behind them. The match conditions keep
-// away unlabelled templates, what controllers create for a workload, and scale-downs.
-// +kubebuilder:webhook:name=workloads.poolbudget.io,path=/validate-workloads,mutating=false,failurePolicy=ignore,sideEffects=NoneOnDryRun,timeoutSeconds=5,groups=apps,versions=v1,resources=deployments;statefulsets;daemonsets,verbs=create;update,admissionReviewVersions=v1,serviceName=poolbudget-webhook,serviceNamespace=poolbudget-system,patch=`{"matchConditions":[{"name":"labelled","expression":"object.spec.template.?metadata.?labels[?'poolbudget.io/budget'].hasValue()"}]}`
-// +kubebuilder:webhook:name=parts.poolbudget.io,path=/validate-workloads,mutating=false,failurePolicy=ignore,sideEffects=NoneOnDryRun,timeoutSeconds=5,groups=apps;batch,versions=v1,resources=replicasets;jobs,verbs=create;update,admissionReviewVersions=v1,serviceName=poolbudget-webhook,serviceNamespace=poolbudget-system,patch=`{"matchConditions":[{"name":"labelled-and-on-its-own","expression":"object.spec.template.?metadata.?labels[?'poolbudget.io/budget'].hasValue() && !object.metadata.?ownerReferences.orValue([]).exists(o, o.kind in ['Deployment', 'Rollout', 'CronJob', 'ScaledJob'])"}]}`
-// +kubebuilder:webhook:name=cronjobs.poolbudget.io,path=/validate-workloads,mutating=false,failurePolicy=ignore,sideEffects=NoneOnDryRun,timeoutSeconds=5,groups=batch,versions=v1,resources=cronjobs,verbs=create;update,admissionReviewVersions=v1,serviceName=poolbudget-webhook,serviceNamespace=poolbudget-system,patch=`{"matchConditions":[{"name":"labelled","expression":"object.spec.jobTemplate.spec.template.?metadata.?labels[?'poolbudget.io/budget'].hasValue()"}]}`
-// +kubebuilder:webhook:name=autoscalers.poolbudget.io,path=/validate-workloads,mutating=false,failurePolicy=ignore,sideEffects=NoneOnDryRun,timeoutSeconds=5,groups=autoscaling,versions=v2,resources=horizontalpodautoscalers,verbs=create;update,admissionReviewVersions=v1,serviceName=poolbudget-webhook,serviceNamespace=poolbudget-system
-// +kubebuilder:webhook:name=custom.poolbudget.io,path=/validate-workloads,mutating=false,failurePolicy=ignore,sideEffects=NoneOnDryRun,timeoutSeconds=5,groups=keda.sh;argoproj.io;postgresql.cnpg.io,versions=v1alpha1;v1,resources=scaledobjects;scaledjobs;rollouts;poolers,verbs=create;update,admissionReviewVersions=v1,serviceName=poolbudget-webhook,serviceNamespace=poolbudget-system
-// +kubebuilder:webhook:name=scale.poolbudget.io,path=/validate-workloads,mutating=false,failurePolicy=ignore,sideEffects=NoneOnDryRun,timeoutSeconds=5,groups=apps;argoproj.io;postgresql.cnpg.io,versions=v1;v1alpha1,resources=deployments/scale;statefulsets/scale;replicasets/scale;rollouts/scale;poolers/scale,verbs=update,admissionReviewVersions=v1,serviceName=poolbudget-webhook,serviceNamespace=poolbudget-system,patch=`{"matchConditions":[{"name":"scales-up","expression":"object.?spec.?replicas.orValue(0) > oldObject.?spec.?replicas.orValue(0)"}]}`
-
 type workloadWebhook struct {
 	cache    *cluster.Cache
 	reserver *reserver

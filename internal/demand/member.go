@@ -22,6 +22,8 @@ type Member struct {
 	Peak        workload.Peak
 	// Selector finds its pods from before it joined.
 	Selector string
+	// NamespaceLabels are those of its namespace.
+	NamespaceLabels labels.Set
 
 	// Pools are those on this budget; a pooler's are its users.
 	Pools []Pool

@@ -79,8 +79,8 @@ func (x *Index) ActiveParts(ref workload.Ref) []*workload.Declaration {
 
 // Resolve is what pods of a declaration ask of a budget, in a workload with this peak.
 func (x *Index) Resolve(ref workload.Ref, declaration *workload.Declaration, peak workload.Peak, budget string) *Member {
-	member := &Member{Ref: ref, Budget: budget, Declaration: declaration, Peak: peak}
-	member.resolve(x.budgets[budget], x.namespaceLabels(ref.Namespace), x.poolerLimits)
+	member := &Member{Ref: ref, Budget: budget, Declaration: declaration, Peak: peak, NamespaceLabels: x.namespaceLabels(ref.Namespace)}
+	member.resolve(x.budgets[budget], member.NamespaceLabels, x.poolerLimits)
 	return member
 }
 

@@ -47,6 +47,8 @@ type Pod struct {
 	Deadline time.Time
 
 	Gated, Ready, HostNetwork bool
+	// Started is set once any of its containers, init containers aside, has run.
+	Started bool
 	// Stopped is set once its containers have ended for good.
 	Stopped bool
 	// Evicted is set while an eviction, anyone's, ends it.
@@ -94,6 +96,7 @@ func ReadPod(pod *corev1.Pod) *Pod {
 		Created:     pod.CreationTimestamp.Unix(),
 		Changed:     pod.CreationTimestamp.Unix(),
 		Gated:       HasGate(&pod.Spec),
+		Started:     slices.ContainsFunc(pod.Status.ContainerStatuses, hasRun),
 		Stopped:     pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
 		Batch:       pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure,
 	}
@@ -121,6 +124,10 @@ func ReadPod(pod *corev1.Pod) *Pod {
 		}
 	}
 	return read
+}
+
+func hasRun(container corev1.ContainerStatus) bool {
+	return container.State.Running != nil || container.State.Terminated != nil || container.LastTerminationState.Terminated != nil
 }
 
 // HasGate reports whether the pod carries poolbudget's scheduling gate.
