@@ -25,6 +25,12 @@ const (
 	ReasonWaitingForRoom = "WaitingForRoom"
 	// ReasonReplacementNeeded: a guarantee is short, and the pod in its way cannot be evicted.
 	ReasonReplacementNeeded = "ReplacementNeeded"
+	// ReasonPodsWaiting: a pod has waited long at the gate, though no guarantee is short.
+	ReasonPodsWaiting = "PodsWaiting"
+	// ReasonStatusWriteFailed: the API server refuses the whole status, so it holds only the guarantees.
+	ReasonStatusWriteFailed = "StatusWriteFailed"
+	// ReasonInternalError: a decision on the budget failed through a fault in the operator.
+	ReasonInternalError = "InternalError"
 	// ReasonInvalidWorkload: a workload's declaration cannot be used.
 	ReasonInvalidWorkload = "InvalidWorkload"
 	// ReasonInvalidBudget: the budget's own spec cannot be used.

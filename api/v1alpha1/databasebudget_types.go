@@ -71,8 +71,8 @@ type DatabaseBudgetSpec struct {
 	Mode Mode `json:"mode,omitempty"`
 
 	// resize says when a running pod is evicted so that its replacement gets the
-	// planned size. WhenNeeded, the default, does so only while a workload's
-	// guarantee lacks room. Always does so until every pod runs at its planned
+	// planned size. WhenNeeded, the default, does so while a workload's guarantee
+	// lacks room, and to grow back the pods that it made small for that. Always does so until every pod runs at its planned
 	// size. Never leaves it to the next rollout.
 	// +optional
 	// +kubebuilder:default=WhenNeeded
@@ -179,6 +179,11 @@ type NamedReserve struct {
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=262143
 	Connections int32 `json:"connections"`
+
+	// namespaceSelector selects the namespaces whose pods may draw on the reserve.
+	// When absent, every namespace that the budget allows may.
+	// +optional
+	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
 }
 
 // Name is a DNS label: lower-case letters, digits and dashes.

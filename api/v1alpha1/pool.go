@@ -67,6 +67,10 @@ type Pool struct {
 	Load *Load
 	// Nested raises the floor to where the pool cannot deadlock.
 	Nested *Nested
+
+	// Injected and Unprepared stand in for Env where that is not kept: whether the
+	// program is told its size, and whether its prepared statements are turned off.
+	Injected, Unprepared bool
 }
 
 // Load is the whole workload's traffic at its ceiling.

@@ -72,6 +72,11 @@ type WorkloadStatus struct {
 	// peakPods is the most pods that it runs at once, draining ones aside.
 	PeakPods int64 `json:"peakPods"`
 
+	// replicas is the number of pods that it wants now. In an overdraft it stays
+	// at what ran when that began: only those are replaced past the capacity.
+	// +optional
+	Replicas int64 `json:"replicas,omitempty"`
+
 	// pools are its pools on this budget, in the order of its annotation.
 	// +optional
 	// +listType=atomic

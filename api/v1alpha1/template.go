@@ -23,6 +23,9 @@ const (
 	// LeaderAnnotation is written on gated pods by a new leader, which voids any
 	// patch that the old one has under way.
 	LeaderAnnotation = "poolbudget.io/leader"
+	// EvictedAnnotation is written on a pod that the operator is about to delete,
+	// because only gated pods keep its disruption budget from allowing an eviction.
+	EvictedAnnotation = "poolbudget.io/evicted"
 	// SyncAnnotation is changed on a pooler's pod to make its kubelet update the
 	// mounted ConfigMap now, and not a minute later.
 	SyncAnnotation = "poolbudget.io/sync"
@@ -42,4 +45,7 @@ type Grant struct {
 	// "BUDGET/reserve/NAME" for a named reserve, and "BUDGET/pooler/NAME" for a
 	// pooler's client slots.
 	Connections map[string]int `json:"connections"`
+	// Wanted is what they would add up to, had the operator not started the pod
+	// small or shrunk the one that it replaces. It is absent otherwise.
+	Wanted int `json:"wanted,omitempty"`
 }

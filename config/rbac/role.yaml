@@ -24,6 +24,7 @@ rules:
   resources:
   - pods
   verbs:
+  - delete
   - list
   - patch
   - watch
@@ -103,6 +104,12 @@ rules:
   verbs:
   - list
   - watch
+- apiGroups:
+  - policy
+  resources:
+  - poddisruptionbudgets
+  verbs:
+  - list
 - apiGroups:
   - poolbudget.io
   resources:

@@ -26,6 +26,8 @@ type Cache struct {
 	changed chan struct{}
 	// budgets repeats the index's, so that admitting a pod never waits for the lock.
 	budgets sync.Map
+	// crowded holds the namespaces that have verdict.MaxWaitingPods at the gate, for the same reason.
+	crowded sync.Map
 
 	mutex sync.Mutex
 	index *demand.Index
@@ -73,7 +75,21 @@ func (c *Cache) Budget(name string) *demand.Budget {
 	return budget
 }
 
-// Wrote takes in a budget that this replica has just written, ahead of the watch.
+// Crowded reports whether a namespace may have no further pod at the gate.
+func (c *Cache) Crowded(namespace string) bool {
+	_, crowded := c.crowded.Load(namespace)
+	return crowded
+}
+
+func (c *Cache) noteCrowding(namespace string) {
+	if c.index.WaitingIn(namespace) >= verdict.MaxWaitingPods {
+		c.crowded.Store(namespace, nil)
+	} else {
+		c.crowded.Delete(namespace)
+	}
+}
+
+// Wrote takes in a budget that this replica has just written or read, ahead of the watch.
 func (c *Cache) Wrote(object *v1alpha1.DatabaseBudget) {
 	budget := reduceBudget(object)
 	c.update(func() {

@@ -14,7 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/poolbudget/poolbudget/internal/recovery"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -128,7 +130,10 @@ func (f *feed) reduced(item any) *reduced {
 		return done
 	}
 	object := item.(client.Object)
-	r := &reduced{put: f.reduce(object)}
+	r := &reduced{}
+	if fault := recovery.Catch(func() { r.put = f.reduce(object) }); fault != nil {
+		log.Log.Error(fault, "Leaving out an object that cannot be read", "kind", f.kind, "object", client.ObjectKeyFromObject(object), "stack", fault.Stack)
+	}
 	r.Namespace, r.Name, r.UID, r.ResourceVersion = object.GetNamespace(), object.GetName(), object.GetUID(), object.GetResourceVersion()
 	return r
 }

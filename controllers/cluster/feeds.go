@@ -77,9 +77,13 @@ func (c *Cache) podFeed() *feed {
 					pod.Seen = c.index.Pod(pod.UID).Seen
 				}
 				c.index.PutPod(pod)
+				c.noteCrowding(pod.Namespace)
 			}
 		},
-		forget: func(_ types.NamespacedName, uid types.UID, _ workload.Version) { c.index.DeletePod(uid) },
+		forget: func(name types.NamespacedName, uid types.UID, _ workload.Version) {
+			c.index.DeletePod(uid)
+			c.noteCrowding(name.Namespace)
+		},
 	})
 }
 

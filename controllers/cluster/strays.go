@@ -59,6 +59,16 @@ func (c *Cache) Survey(ctx context.Context, ref workload.Ref) error {
 	return nil
 }
 
+// AwaitSurvey is for admission, which any replica answers: it surveys a workload that the leader alone may have.
+func (c *Cache) AwaitSurvey(ctx context.Context, ref workload.Ref) {
+	var surveyed bool
+	if c.With(func(index *demand.Index) { surveyed = index.Surveyed(ref) }); surveyed {
+		return
+	}
+	go func() { _ = c.Survey(context.WithoutCancel(ctx), ref) }() // its watch outlives the request
+	_ = c.Await(ctx, func(index *demand.Index) bool { return index.Surveyed(ref) })
+}
+
 func readStray(object *corev1.Pod, of workload.Ref) *workload.Pod {
 	if pod := workload.ReadPod(object); pod.BelongsTo(of) && !pod.Stopped {
 		pod.Gated = false // a gate without the label is not this operator's to open

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/controllers/cluster"
@@ -19,6 +20,7 @@ import (
 	"github.com/poolbudget/poolbudget/internal/metrics"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
 	"github.com/poolbudget/poolbudget/internal/postgres"
+	"github.com/poolbudget/poolbudget/internal/recovery"
 	"github.com/poolbudget/poolbudget/internal/usage"
 )
 
@@ -51,14 +53,20 @@ func (c Collector) Collect(out chan<- prometheus.Metric) {
 	send(out, leader, 1)
 	send(out, unbudgeted, orphans)
 	for name, book := range c.Gate.Books() {
-		reading := c.Observer.Reading(name)
-		sendBudget(out, book)
-		sendReading(out, name, reading)
-		sendWorkloads(out, book, reading.Usage)
-		consoles := c.Consoles(name)
-		for _, pooler := range book.Budget.Spec.Poolers {
-			sendPooler(out, name, pooler, consoles)
+		if fault := recovery.Catch(func() { c.collectBudget(out, name, book) }); fault != nil {
+			log.Log.Error(fault, "Collecting a budget's metrics panicked", "budget", name, "stack", fault.Stack)
 		}
+	}
+}
+
+func (c Collector) collectBudget(out output, name string, book *decide.Book) {
+	reading := c.Observer.Reading(name)
+	sendBudget(out, book)
+	sendReading(out, name, reading)
+	sendWorkloads(out, book, reading.Usage)
+	consoles := c.Consoles(name)
+	for _, pooler := range book.Budget.Spec.Poolers {
+		sendPooler(out, name, pooler, consoles)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/bounded"
 	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/metrics"
 	"github.com/poolbudget/poolbudget/internal/workload"
@@ -19,8 +20,6 @@ import (
 const (
 	// ReasonGranted: the pod was started, with these sizes.
 	ReasonGranted = "Granted"
-	// ReasonGrantFailed: something in the cluster refuses the patch that starts the pod.
-	ReasonGrantFailed = "GrantFailed"
 	// ReasonResized: the pod was evicted so that its replacement gets another size.
 	ReasonResized = "Resized"
 )
@@ -41,14 +40,16 @@ func (g *Gate) granted(grant *decide.Grant) {
 	if grant.Unbudgeted != "" {
 		kind = corev1.EventTypeWarning
 	}
-	metrics.Granted(grant.Pod)
-	g.events.Event(podReference(grant.Pod), kind, ReasonGranted, grant.Message())
+	if grant.Unbudgeted != grant.Pod.Declaration.Budget {
+		metrics.Granted(grant.Pod)
+	}
+	g.events.Event(podReference(grant.Pod), kind, ReasonGranted, bounded.Message(grant.Message()))
 }
 
 func (g *Gate) notify(notice decide.Notice) {
 	kind := corev1.EventTypeNormal
 	switch notice.Reason {
-	case decide.ReasonRefused, decide.ReasonBudgetMissing, v1alpha1.ReasonOverBudget:
+	case decide.ReasonRefused, decide.ReasonBudgetMissing, v1alpha1.ReasonOverBudget, v1alpha1.ReasonInternalError:
 		kind = corev1.EventTypeWarning
 	}
 	g.events.Event(podReference(notice.Pod), kind, notice.Reason, notice.Message)

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/poolbudget/poolbudget/controllers/cluster"
@@ -92,7 +93,7 @@ func (g *Gate) Start(ctx context.Context) error {
 		var outcome *decide.Outcome
 		next := last.Add(idleDelay)
 		g.cache.With(func(index *demand.Index) {
-			if now := time.Now(); index.Waiting() > 0 || !now.Before(next) {
+			if now := time.Now(); index.AnyWaiting() || !now.Before(next) {
 				outcome, next = g.pass(index, now)
 				last = now
 			}
@@ -133,6 +134,9 @@ func (g *Gate) pass(index *demand.Index, now time.Time) (outcome *decide.Outcome
 }
 
 func (g *Gate) carryOut(ctx context.Context, outcome *decide.Outcome) {
+	for _, fault := range outcome.Faults {
+		log.FromContext(ctx).Error(fault, "A decision panicked", "stack", fault.Stack)
+	}
 	for _, grant := range outcome.Grants {
 		g.pending.Store(grant.Pod.UID, &grant)
 		g.grants.Add(grant.Pod.UID)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/bounded"
 	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/release"
@@ -27,13 +29,15 @@ type podPatch struct {
 }
 
 type patchMetadata struct {
+	// UID makes the patch apply to that pod only, and not to a successor of its name.
+	UID types.UID `json:"uid,omitempty"`
 	// ResourceVersion makes the patch apply to that version only.
 	ResourceVersion string            `json:"resourceVersion,omitempty"`
 	Annotations     map[string]string `json:"annotations"`
 }
 
 func grantPatch(pod *workload.Pod) podPatch {
-	annotations := map[string]string{v1alpha1.GrantAnnotation: workload.GrantText(pod.UID, pod.Grant)}
+	annotations := map[string]string{v1alpha1.GrantAnnotation: pod.GrantText()}
 	for index, size := range pod.Sizes {
 		annotations[v1alpha1.SizeAnnotation(index)] = strconv.Itoa(size)
 	}
@@ -69,8 +73,9 @@ func (g *Gate) sendGrant(ctx context.Context, uid types.UID) (reconcile.Result, 
 		g.granted(grant)
 	} else if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) && g.stillAssumed(grant.Pod) {
 		if denied(err) || apierrors.IsInternalError(err) { // the latter is how a broken webhook shows
-			g.events.Eventf(podReference(grant.Pod), corev1.EventTypeWarning, ReasonGrantFailed, "The patch that starts the pod was refused: %v", err)
+			g.events.Event(podReference(grant.Pod), corev1.EventTypeWarning, decide.ReasonGrantFailed, bounded.Message("The patch that starts the pod was refused: "+err.Error()))
 		}
+		g.tell(grant.Pod.Declaration.Budget, func(d *decide.Decider) { d.GrantFailed(grant.Pod, bounded.Text(err.Error(), 500), time.Now()) })
 		return reconcile.Result{}, fmt.Errorf("grant %s: %w", grant.Pod, err)
 	}
 	g.pending.CompareAndDelete(uid, grant)

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,11 +15,14 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/bounded"
 	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/metrics"
 )
 
 // +kubebuilder:rbac:groups=poolbudget.io,resources=databasebudgets/status,verbs=update
@@ -28,7 +32,13 @@ type amendments struct {
 	uid     types.UID
 	byOwner map[string]func(*v1alpha1.DatabaseBudgetStatus)
 	written time.Time
+	// refusal is why the API server last refused the whole status, which is tried again from retryAt.
+	refusal string
+	retryAt time.Time
 }
+
+// wholeRetry is how long only the guarantees are written after the whole status was refused.
+const wholeRetry = 15 * time.Second
 
 func (g *Gate) amendmentsOf(budget *demand.Budget) *amendments {
 	if known := g.amendments[budget.Name]; known == nil || known.uid != budget.UID {
@@ -85,51 +95,75 @@ func (g *Gate) writeStatus(ctx context.Context, name string) (reconcile.Result, 
 	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
 		return reconcile.Result{}, nil // the watch brings the newer version, and with it another pass
 	case err != nil:
-		if !repeated && (apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsRequestEntityTooLargeError(err)) {
-			g.tell(name, func(d *decide.Decider) { d.Resolved(name) })
-		}
+		g.writeFailed(ctx, budget, repeated, err)
 		return reconcile.Result{}, fmt.Errorf("write the status of DatabaseBudget %q: %w", name, err)
 	}
 	g.reportReadiness(budget, before)
 	g.cache.Wrote(budget)
 	g.cache.With(func(*demand.Index) { g.decider.Resolved(name) }) // a write that changed nothing leaves the version as it was
-	return reconcile.Result{}, nil
+	return result, nil
 }
 
-// nextStatus returns the status to write now; or else nil, and when to look again.
-func (g *Gate) nextStatus(stored *demand.Budget) (*v1alpha1.DatabaseBudgetStatus, time.Duration) {
-	now := time.Now()
-	book := g.decider.Open(stored.Name, now)
-	status := book.Status()
-	status.Leader = g.decider.Leader()
-	status.Observation = *stored.Status.Observation.DeepCopy()
-	status.Conditions = slices.Clone(stored.Status.Conditions)
+func (g *Gate) writeFailed(ctx context.Context, budget *v1alpha1.DatabaseBudget, repeated bool, err error) {
+	failure := bounded.Text(err.Error(), bounded.MessageBytes/2)
+	metrics.StatusWriteFailed(budget.Name)
+	g.events.Event(budget, corev1.EventTypeWarning, v1alpha1.ReasonStatusWriteFailed,
+		"The status cannot be written, so it is out of date and no guarantee can rise: "+failure)
 
-	conditions := book.Conditions()
-	for _, kind := range []string{v1alpha1.ConditionReconciling, v1alpha1.ConditionStalled} {
-		if meta.FindStatusCondition(conditions, kind) == nil {
-			meta.RemoveStatusCondition(&status.Conditions, kind)
+	// Admission, a webhook that is down and etcd's limit all answer before anything is stored.
+	refused := denied(err) || apierrors.IsRequestEntityTooLargeError(err) ||
+		strings.Contains(err.Error(), "failed calling webhook") || strings.Contains(err.Error(), "request is too large")
+	current := &v1alpha1.DatabaseBudget{}
+	if !refused || g.client.Get(ctx, client.ObjectKeyFromObject(budget), current) != nil {
+		g.tell(budget.Name, func(d *decide.Decider) { d.Unanswered(budget.Name) })
+		return
+	}
+	g.cache.Wrote(current)
+	g.cache.With(func(index *demand.Index) {
+		if stored := index.Budget(budget.Name); stored != nil {
+			others := g.amendmentsOf(stored)
+			if others.retryAt = (time.Time{}); !isEssential(&budget.Status) { // else the two take turns
+				others.refusal, others.retryAt = failure, time.Now().Add(wholeRetry)
+			}
 		}
-	}
-	for _, condition := range conditions {
-		meta.SetStatusCondition(&status.Conditions, condition)
-	}
-	others := g.amendmentsOf(stored)
+	})
+	g.tell(budget.Name, func(d *decide.Decider) { d.Refused(budget.Name, repeated, time.Now()) })
+}
+
+func isEssential(status *v1alpha1.DatabaseBudgetStatus) bool {
+	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
+	return ready != nil && ready.Reason == v1alpha1.ReasonStatusWriteFailed
+}
+
+// nextStatus returns the status to write now, or nil; and when to look again.
+func (g *Gate) nextStatus(stored *demand.Budget) (status *v1alpha1.DatabaseBudgetStatus, again time.Duration) {
+	now, others := time.Now(), g.amendmentsOf(stored)
+	status = g.decider.NextStatus(stored.Name, now)
 	for _, owner := range slices.Sorted(maps.Keys(others.byOwner)) {
-		others.byOwner[owner](&status)
+		others.byOwner[owner](status)
+	}
+	for i := range status.Conditions {
+		status.Conditions[i].Message = bounded.Message(status.Conditions[i].Message)
+	}
+	if now.Before(others.retryAt) {
+		status, again = decide.Essential(status, &stored.Status, others.refusal), others.retryAt.Sub(now)
 	}
 
-	if equalButForCounts(&status, &stored.Status) {
-		if status.Held == stored.Status.Held && status.WaitingPods == stored.Status.WaitingPods &&
-			slices.Equal(status.Reserves, stored.Status.Reserves) && reflect.DeepEqual(status.Poolers, stored.Status.Poolers) {
-			return nil, 0
+	if equalButForCounts(status, &stored.Status) {
+		if equalCounts(status, &stored.Status) {
+			return nil, again
 		}
-		if rest := others.written.Add(countsDelay(&status)).Sub(now); rest > 0 {
+		if rest := others.written.Add(countsDelay(status)).Sub(now); rest > 0 {
 			return nil, rest
 		}
 	}
 	others.written = now
-	return &status, 0
+	return status, again
+}
+
+func equalCounts(a, b *v1alpha1.DatabaseBudgetStatus) bool {
+	return a.Held == b.Held && a.WaitingPods == b.WaitingPods && slices.Equal(a.Reserves, b.Reserves) && reflect.DeepEqual(a.Poolers, b.Poolers) &&
+		slices.EqualFunc(a.Workloads, b.Workloads, func(w, v v1alpha1.WorkloadStatus) bool { return w.Replicas == v.Replicas })
 }
 
 func equalButForCounts(a, b *v1alpha1.DatabaseBudgetStatus) bool {

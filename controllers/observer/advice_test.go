@@ -218,7 +218,7 @@ func TestAdviceOnAPoolersSettings(t *testing.T) {
 		if !strings.Contains(fmt.Sprint(err), "42P05") {
 			p.Errorf("the second client's prepared statement gave %v", err)
 		}
-		p.workloads[0].Pools[0].Env = map[string]string{"DATABASE_URL": "$(DATABASE_URL)&default_query_exec_mode=exec"}
+		p.workloads[0].Pools[0].Unprepared = true
 		p.waitNoAdvice()
 	})
 }

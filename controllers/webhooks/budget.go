@@ -11,6 +11,7 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/controllers/cluster"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/recovery"
 	"github.com/poolbudget/poolbudget/internal/verdict"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -20,7 +21,7 @@ type budgetWebhook struct{ cache *cluster.Cache }
 func (w *budgetWebhook) Handle(ctx context.Context, request admission.Request) admission.Response {
 	var budget, old v1alpha1.DatabaseBudget
 	if err := json.Unmarshal(request.Object.Raw, &budget); err != nil {
-		return unreadable(err)
+		return respond(verdict.Unchecked(err))
 	}
 	if json.Unmarshal(request.OldObject.Raw, &old) == nil {
 		if equality.Semantic.DeepEqual(&old.Spec, &budget.Spec) {
@@ -33,7 +34,11 @@ func (w *budgetWebhook) Handle(ctx context.Context, request admission.Request) a
 		})
 	}
 	return respond(confirmed(ctx, func() (v verdict.Verdict) {
-		w.cache.With(func(index *demand.Index) { v = verdict.Budget(index, &budget, time.Now()) })
+		if fault := recovery.Catch(func() {
+			w.cache.With(func(index *demand.Index) { v = verdict.Budget(index, &budget, time.Now()) })
+		}); fault != nil {
+			return verdict.Unchecked(fault) // a budget must stay editable
+		}
 		return v
 	}))
 }

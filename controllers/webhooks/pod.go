@@ -20,7 +20,10 @@ import (
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-type podWebhook struct{ cache *cluster.Cache }
+type podWebhook struct {
+	cache    *cluster.Cache
+	reserver *reserver
+}
 
 func (w *podWebhook) Handle(ctx context.Context, request admission.Request) admission.Response {
 	var pod corev1.Pod
@@ -32,11 +35,43 @@ func (w *podWebhook) Handle(ctx context.Context, request admission.Request) admi
 		w.cache.AwaitBudgets(ctx, declaration.Budgets)
 	}
 	injection, v := verdict.Pod(&pod, w.cache.Budget)
+	if injection.Gate && !v.Refused() {
+		room := w.judgeRoom(ctx, workload.ReadPod(&pod))
+		room.Warnings = append(room.Warnings, v.Warnings...)
+		v = room
+	}
 	response := respond(v)
 	if response.Allowed {
 		response.Patches = patchesFor(&pod, injection)
 	}
 	return response
+}
+
+// judgeRoom does for a pod of an unknown kind of owner what admission has done for every other's workload.
+func (w *podWebhook) judgeRoom(ctx context.Context, pod *workload.Pod) verdict.Verdict {
+	if w.cache.Crowded(pod.Namespace) {
+		return verdict.Crowded(pod, w.cache.Budget)
+	}
+	if workload.KindNamed(pod.Owner.Kind) != nil {
+		return verdict.Verdict{}
+	}
+	return confirmed(ctx, func() (v verdict.Verdict) {
+		standIn := pod.StandIn()
+		w.cache.With(func(index *demand.Index) {
+			v = verdict.Unplanned(index, pod)
+			if known := index.Object(pod.Owner); known != nil && known.Declaration.Equal(pod.Declaration) {
+				standIn = nil
+			}
+		})
+		if v.Refused() || standIn == nil {
+			return v
+		}
+		// This webhook has no side effects, so it reserves nothing.
+		if v = w.reserver.judgeAside(ctx, verdict.Request{Object: standIn, DryRun: true}); v.Reason == verdict.ReasonNamespace {
+			return verdict.Verdict{} // it waits, like any pod from there
+		}
+		return v
+	})
 }
 
 // patchesFor names only what changes, so that fields newer than this operator are left as they are.

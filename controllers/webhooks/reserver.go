@@ -3,6 +3,7 @@ package webhooks
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/poolbudget/poolbudget/controllers/cluster"
+	"github.com/poolbudget/poolbudget/internal/recovery"
 	"github.com/poolbudget/poolbudget/internal/verdict"
 )
 
@@ -66,6 +68,19 @@ func (r *reserver) judge(ctx context.Context, request verdict.Request) verdict.V
 	return <-answer
 }
 
+// judgeAside is for a change that bears on no budget as far as this replica knows. It reads the
+// reservations for itself, so that it never queues behind a write, and joins the queue only if it has to.
+func (r *reserver) judgeAside(ctx context.Context, request verdict.Request) verdict.Verdict {
+	brief, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	stored := &corev1.ConfigMap{}
+	_ = r.reader.Get(brief, r.name, stored) // without it, this replica's own view is still worth more than nothing
+	if verdicts, next := r.cache.Judge(brief, reservationsIn(stored), []verdict.Request{request}); next == nil {
+		return verdicts[0]
+	}
+	return r.judge(ctx, request)
+}
+
 func (r *reserver) serve(ctx context.Context) {
 	for {
 		r.mutex.Lock()
@@ -79,7 +94,11 @@ func (r *reserver) serve(ctx context.Context) {
 		for i := range batch {
 			requests[i] = batch[i].request
 		}
-		for i, v := range r.settle(ctx, requests) {
+		var verdicts []verdict.Verdict
+		if fault := recovery.Catch(func() { verdicts = r.settle(ctx, requests) }); fault != nil {
+			verdicts = slices.Repeat([]verdict.Verdict{verdict.Unchecked(fault)}, len(batch))
+		}
+		for i, v := range verdicts {
 			batch[i].answer <- v
 		}
 	}
@@ -124,11 +143,16 @@ func (r *reserver) read(ctx context.Context) (changed bool, err error) {
 	if r.stored != nil && r.stored.ResourceVersion == stored.ResourceVersion {
 		return false, nil
 	}
-	r.stored, r.reservations = stored, &verdict.Reservations{}
-	if json.Unmarshal([]byte(stored.Data[reservationsKey]), r.reservations) != nil {
-		r.reservations = &verdict.Reservations{} // the next write replaces it, and nothing in it outlives seconds
-	}
+	r.stored, r.reservations = stored, reservationsIn(stored)
 	return true, nil
+}
+
+func reservationsIn(stored *corev1.ConfigMap) *verdict.Reservations {
+	reservations := &verdict.Reservations{}
+	if json.Unmarshal([]byte(stored.Data[reservationsKey]), reservations) != nil {
+		return &verdict.Reservations{} // the next write replaces it, and nothing in it outlives seconds
+	}
+	return reservations
 }
 
 func (r *reserver) write(ctx context.Context, next *verdict.Reservations) error {

@@ -3,14 +3,17 @@
 package webhooks
 
 import (
+	"errors"
 	"net/http"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/poolbudget/poolbudget/controllers/cluster"
 	"github.com/poolbudget/poolbudget/internal/metrics"
+	"github.com/poolbudget/poolbudget/internal/recovery"
 	"github.com/poolbudget/poolbudget/internal/verdict"
 )
 
@@ -22,7 +25,7 @@ func Setup(mgr manager.Manager, cache *cluster.Cache, namespace string) {
 		exempt:   []string{namespace, metav1.NamespaceSystem},
 	}
 	for path, handler := range map[string]admission.Handler{
-		"/mutate-pods":        &podWebhook{cache},
+		"/mutate-pods":        &podWebhook{cache, workloads.reserver},
 		"/validate-workloads": workloads,
 		"/validate-budgets":   &budgetWebhook{cache},
 	} {
@@ -42,14 +45,12 @@ func onceSynced(cache *cluster.Cache, next http.Handler) http.Handler {
 }
 
 func respond(v verdict.Verdict) admission.Response {
+	if fault, ok := errors.AsType[*recovery.Panic](v.Fault); ok {
+		log.Log.Error(fault, "Judging a change panicked", "stack", fault.Stack)
+	}
 	if v.Refused() {
 		metrics.Rejected(v.Budget, v.Reason)
 		return admission.Denied(v.Refusal).WithWarnings(v.Warnings...)
 	}
 	return admission.Allowed("").WithWarnings(v.Warnings...)
-}
-
-// unreadable passes what a validating webhook cannot read, as its failure policy would.
-func unreadable(err error) admission.Response {
-	return admission.Allowed("").WithWarnings("poolbudget could not check this change: " + err.Error())
 }

@@ -37,7 +37,7 @@ func (w *workloadWebhook) Handle(ctx context.Context, request admission.Request)
 	}
 	v, err := judge(ctx, workload.Kinds[at], &request)
 	if err != nil {
-		return unreadable(err)
+		return respond(verdict.Unchecked(err))
 	}
 	return respond(v)
 }
@@ -67,9 +67,11 @@ func (w *workloadWebhook) judgeObject(ctx context.Context, kind *workload.Kind, 
 		return template, nil
 	}
 
-	// The namespace exists, or the request would not have come this far.
-	_ = w.cache.Await(ctx, func(index *demand.Index) bool { return index.HasNamespace(request.Namespace) })
-	v := w.reserve(ctx, verdict.Request{Object: changed.Object}, request)
+	change := verdict.Request{Object: changed.Object}
+	if old != nil {
+		change.Old = old.Object
+	}
+	v := w.reserve(ctx, change, request)
 	v.Warnings = append(v.Warnings, template.Warnings...)
 	return v, nil
 }
@@ -84,11 +86,13 @@ func (w *workloadWebhook) judgeScale(ctx context.Context, kind *workload.Kind, r
 		UID: old.UID, Version: workload.ParseVersion(old.ResourceVersion),
 		Scale: workload.Scale{Replicas: int(scale.Spec.Replicas)},
 	}
+	w.cache.AwaitSurvey(ctx, object.Ref)
 	// An autoscaler's own steps are already counted, and are the common case.
 	var counted bool
 	w.cache.With(func(index *demand.Index) {
 		members := index.Memberships(object.Ref)
-		counted = len(members) > 0 && !members[0].Peak.Autoscaler.IsZero() && object.Replicas <= members[0].Peak.Ceiling
+		counted = len(members) > 0 && !members[0].Peak.Autoscaler.IsZero() && object.Replicas <= members[0].Peak.Ceiling &&
+			len(index.Strays(object.Ref)) == 0
 	})
 	if counted {
 		return verdict.Verdict{}, nil
@@ -98,7 +102,26 @@ func (w *workloadWebhook) judgeScale(ctx context.Context, kind *workload.Kind, r
 
 func (w *workloadWebhook) reserve(ctx context.Context, change verdict.Request, request *admission.Request) verdict.Verdict {
 	change.DryRun = ptr.Deref(request.DryRun, false)
-	return confirmed(ctx, func() verdict.Verdict { return w.reserver.judge(ctx, change) })
+	object := change.Object
+	var related bool
+	var peak workload.Peak
+	w.cache.With(func(index *demand.Index) { related, peak = index.Concerns(object), index.PeakOf(object, 0) })
+	if !related {
+		return confirmed(ctx, func() verdict.Verdict { return w.reserver.judgeAside(ctx, change) })
+	}
+	// The namespace exists, or the request would not have come this far.
+	_ = w.cache.Await(ctx, func(index *demand.Index) bool { return index.HasNamespace(request.Namespace) })
+	if change.Old != nil && object.Replicas > change.Old.Replicas {
+		w.cache.AwaitSurvey(ctx, object.Ref)
+	}
+	judge := func() verdict.Verdict { return w.reserver.judge(ctx, change) }
+	v := confirmed(ctx, judge)
+	// An autoscaler that came just before its workload reserved nothing. The write has given its watch the time.
+	var moved bool
+	if w.cache.With(func(index *demand.Index) { moved = index.PeakOf(object, 0) != peak }); moved && !v.Refused() {
+		return judge()
+	}
+	return v
 }
 
 // confirmed judges a refusal again a moment later. What makes the room, such as

@@ -24,7 +24,7 @@ func preparedStatements(in Input) []Finding {
 		if !shared || !library.Prepares || console.Config.Int("max_prepared_statements") > 0 {
 			continue
 		}
-		if setting, _, _ := strings.Cut(library.DisablePrepared, " in "); mentions(pool, setting) {
+		if pool.Unprepared {
 			continue
 		}
 		cause, remedy := "has max_prepared_statements = 0", "Set max_prepared_statements = 200 in PgBouncer"
@@ -37,16 +37,6 @@ func preparedStatements(in Input) []Finding {
 		})
 	}
 	return found
-}
-
-// mentions reports whether the text is in one of the variables that the pool sets.
-func mentions(pool Pool, text string) bool {
-	for name, value := range pool.Env {
-		if strings.Contains(name+"="+value, text) {
-			return true
-		}
-	}
-	return false
 }
 
 const connectDirectly = "a direct connection, declared as overhead or as a pool without via."

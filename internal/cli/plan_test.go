@@ -152,7 +152,7 @@ func TestPlanWarnsOfASlowRollout(t *testing.T) {
 
 func TestUsersTextCannotDriveTheTerminal(t *testing.T) {
 	got := run(t, shop(t, "name: api}\n  minReplicas", `name: "\e[2Ja"}`+"\n  minReplicas"), "plan", "-f", "-")
-	got.expect(t, cli.ExitOK, `shop/\x1b[2Ja`)
+	got.expect(t, cli.ExitOK, "shop/2Ja-")
 	failed := run(t, `{apiVersion: v1, kind: Pod, metadata: {name: "\e[2J"}}`, "plan", "-f", "-")
 	failed.expect(t, cli.ExitError, `\x1b[2J`)
 	if all := fmt.Sprint(got, failed); strings.Contains(all, "\x1b") {

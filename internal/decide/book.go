@@ -22,8 +22,8 @@ type Book struct {
 	Planned int
 	// Lines holds the workloads, by namespace, name and kind, and then the pods that belong to none.
 	Lines []*Line
-	// Waiting holds the pods at the gate.
-	Waiting []*workload.Pod
+	// Waiting holds the pods at the gate, and barred those from namespaces that are not allowed.
+	Waiting, barred []*workload.Pod
 
 	now      time.Time
 	again    time.Time
@@ -34,6 +34,8 @@ type Book struct {
 	records        demand.Records
 	shares         map[string][]v1alpha1.Share
 	obstacles      []obstacle
+	// longWait is what the last pass found of pods that have waited long.
+	longWait *trouble
 	// recorded counts the records, of both statuses, that have a line.
 	recorded int
 	// started counts the pods of Waiting that this pass has granted.
@@ -49,6 +51,14 @@ type account struct {
 	planned int
 	// blocked is set once a pod waits in a reserve, so that none overtakes it.
 	blocked bool
+}
+
+// describe names one of the account's limits in a sentence.
+func (b *Book) describe(a *account, limit *ledger.Limit) string {
+	if limit.Quota >= 0 {
+		return b.Limits[1+limit.Quota].String()
+	}
+	return a.name.Describe()
 }
 
 // entry is a line's part in one account.
@@ -77,11 +87,14 @@ func Plan(index *demand.Index, budget *demand.Budget) *Book {
 
 func open(index *demand.Index, budget *demand.Budget, m *memory, now time.Time) *Book {
 	b := newBook(index, budget, m)
-	b.now = now
+	b.now, b.longWait = now, m.longWait
 	b.enterPods(index)
 	b.plan()
 	for _, a := range b.accounts {
 		a.Settle()
+	}
+	for _, line := range b.Lines {
+		line.settleReplicas()
 	}
 	b.settleShares()
 	b.obstacles = b.findObstacles(m)
@@ -136,14 +149,14 @@ func (b *Book) enterMembers(members []*demand.Member) {
 	server.entries, server.Entries = make([]*entry, 0, len(members)), make([]*ledger.Entry, 0, len(members))
 	excess := b.beyondLimits(members)
 	for _, member := range members {
-		line := b.newLine(member.Ref)
+		line := b.newLine(member.Ref, member.Quotas)
 		if line.Problem = excess[member]; line.Problem != nil {
 			continue
 		}
 		line.Member, line.Problem = member, member.Problem
 		for i := range member.Claims {
 			claim := &member.Claims[i]
-			e := b.entry(line, claim.Account, member.Quotas)
+			e := b.entry(line, claim.Account)
 			e.claim, e.Seniority, e.Shared = claim, member.Object.Created, member.Managed()
 			e.Floor = floorOf(claim)
 		}
@@ -178,7 +191,7 @@ func boolToInt(set bool) int {
 
 // entry finds or starts a line's part in an account. Connections granted in a
 // reserve that has since been removed are the server's; a removed pooler's are nobody's.
-func (b *Book) entry(line *Line, name workload.Account, quotas []int) *entry {
+func (b *Book) entry(line *Line, name workload.Account) *entry {
 	a := b.account(name)
 	if a == nil && name.Reserve() == "" {
 		return nil
@@ -190,7 +203,7 @@ func (b *Book) entry(line *Line, name workload.Account, quotas []int) *entry {
 	// One that is started after the account has admitted asks for no guarantee.
 	e := &entry{line: line, account: a, Entry: ledger.Entry{Admitted: true}}
 	if a == b.accounts[0] {
-		e.Quotas = quotas
+		e.Quotas = line.quotas
 	}
 	e.Recorded, _ = guaranteeIn(line.stored, a.name)
 	e.Recording, e.Rising = guaranteeIn(line.latest, a.name)

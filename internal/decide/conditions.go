@@ -2,13 +2,16 @@ package decide
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/bounded"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/ledger"
 	"github.com/poolbudget/poolbudget/internal/plan"
 )
 
@@ -18,37 +21,87 @@ type trouble struct {
 	stalled         bool
 }
 
+func (t *trouble) condition(kind string, status metav1.ConditionStatus, generation int64) metav1.Condition {
+	return metav1.Condition{Type: kind, Status: status, Reason: t.reason, Message: bounded.Message(t.message), ObservedGeneration: generation}
+}
+
+// notReady is Ready, and Reconciling or Stalled.
+func (t *trouble) notReady(generation int64) []metav1.Condition {
+	progress := v1alpha1.ConditionReconciling
+	if t.stalled {
+		progress = v1alpha1.ConditionStalled
+	}
+	return []metav1.Condition{t.condition(v1alpha1.ConditionReady, metav1.ConditionFalse, generation), t.condition(progress, metav1.ConditionTrue, generation)}
+}
+
 // Conditions returns Ready and WithinBudget, and Reconciling or Stalled where
 // one of them is true. They carry no times.
 func (b *Book) Conditions() []metav1.Condition {
-	overBudget, lacking := b.overBudget(), b.lackOfRoom()
-	condition := func(kind string, status metav1.ConditionStatus, t *trouble) metav1.Condition {
-		return metav1.Condition{Type: kind, Status: status, Reason: t.reason, Message: t.message, ObservedGeneration: b.Budget.Generation}
-	}
-
-	within := condition(v1alpha1.ConditionWithinBudget, metav1.ConditionTrue, &trouble{
-		reason: v1alpha1.ReasonFits, message: fmt.Sprintf("The floors take %d of %d connections", b.Limits[0].Floor, b.Budget.Capacity),
-	})
+	overBudget, lacking, generation := b.overBudget(), b.lackOfRoom(), b.Budget.Generation
+	fits := &trouble{reason: v1alpha1.ReasonFits, message: fmt.Sprintf("The floors take %d of %d connections", b.floorUnder(&b.Limits[0]), b.Budget.Capacity)}
+	within := fits.condition(v1alpha1.ConditionWithinBudget, metav1.ConditionTrue, generation)
 	if over := cmp.Or(overBudget, b.overdraft()); over != nil {
-		within = condition(v1alpha1.ConditionWithinBudget, metav1.ConditionFalse, over)
+		within = over.condition(v1alpha1.ConditionWithinBudget, metav1.ConditionFalse, generation)
 	}
 
-	worst := cmp.Or(b.invalidBudget(), overBudget, b.invalidWorkload(), lacking)
+	worst := cmp.Or(b.invalidBudget(), overBudget, b.invalidWorkload(), lacking, b.longWait)
 	if worst == nil {
 		members := len(slices.DeleteFunc(slices.Clone(b.Lines), func(line *Line) bool { return !b.lists(line) }))
-		return []metav1.Condition{condition(v1alpha1.ConditionReady, metav1.ConditionTrue, &trouble{
-			reason: v1alpha1.ReasonGuaranteed, message: demand.Count(members, "workload") + " guaranteed",
-		}), within}
-	}
-	progress := v1alpha1.ConditionReconciling
-	if worst.stalled {
-		progress = v1alpha1.ConditionStalled
+		guaranteed := &trouble{reason: v1alpha1.ReasonGuaranteed, message: demand.Count(members, "workload") + " guaranteed" + b.belowFloor()}
+		return []metav1.Condition{guaranteed.condition(v1alpha1.ConditionReady, metav1.ConditionTrue, generation), within}
 	}
 	// A pod that a person must replace is named whatever else is wrong.
 	if lacking != nil && lacking != worst && lacking.reason == v1alpha1.ReasonReplacementNeeded {
-		worst = &trouble{reason: worst.reason, message: worst.message + " " + lacking.message}
+		worst = &trouble{worst.reason, worst.message + " " + lacking.message, worst.stalled}
 	}
-	return []metav1.Condition{condition(v1alpha1.ConditionReady, metav1.ConditionFalse, worst), condition(progress, metav1.ConditionTrue, worst), within}
+	return append(worst.notReady(generation), within)
+}
+
+// belowFloor names a workload that runs with smaller pools than it declares, which keeps no pod waiting.
+func (b *Book) belowFloor() string {
+	for _, line := range b.Lines {
+		if !b.lists(line) || !b.Budget.Enforces() {
+			continue
+		}
+		if errors.As(line.Problem, new(demand.LoadError)) || slices.ContainsFunc(line.entries, (*entry).scaledBelowLoad) {
+			return fmt.Sprintf(". %s has too few pods for its declared load: scale it up, or lower the load.", line.Ref)
+		}
+		var oldest *Holding
+		for i := range line.Pods {
+			if pod := &line.Pods[i]; pod.belowFloor() && (oldest == nil || pod.Older(oldest.Pod) < 0) {
+				oldest = pod
+			}
+		}
+		if oldest != nil {
+			return fmt.Sprintf(". %s started below its floor, before there was room. %s", oldest.Pod, remedy(line, oldest))
+		}
+	}
+	return ""
+}
+
+func (h *Holding) belowFloor() bool {
+	return h.Wanted > 0 && !h.Terminating() && slices.ContainsFunc(h.Terms.Pools, func(pool demand.Pool) bool {
+		return pool.Index < len(h.Sizes) && h.Sizes[pool.Index] < pool.Smallest
+	})
+}
+
+// scaledBelowLoad reports whether the entry is not admitted only because fewer pods must each carry
+// more of its load. Admission never sees a scale-down, and its guarantee still starts every pod.
+func (e *entry) scaledBelowLoad() bool {
+	return !e.Admitted && e.claim != nil && e.Guarantee.Covers(ledger.Guarantee{
+		Pods: e.Floor.Pods, Connections: e.claim.PodCost(e.line.Member.Sizes(e.claim, smallestSize)),
+	})
+}
+
+// floorUnder adds up the floors under a limit, with those that have scaled below their load at their guarantees.
+func (b *Book) floorUnder(limit *demand.Limit) int {
+	floor := limit.Floor
+	for _, e := range b.account(limit.Account).entries {
+		if e.scaledBelowLoad() && limit.ClaimOf(e.line.Member) != nil {
+			floor -= e.Floor.Cost() - e.Guarantee.Cost()
+		}
+	}
+	return floor
 }
 
 func (b *Book) invalidBudget() *trouble {
@@ -61,7 +114,7 @@ func (b *Book) invalidBudget() *trouble {
 // invalidWorkload leaves out what an enforced budget keeps out: any namespace could otherwise stall it.
 func (b *Book) invalidWorkload() *trouble {
 	invalid := slices.DeleteFunc(slices.Clone(b.Lines), func(line *Line) bool {
-		return line.Problem == nil || b.Budget.Enforces() && line.Member != nil && !b.lists(line)
+		return line.Problem == nil || errors.As(line.Problem, new(demand.LoadError)) || b.Budget.Enforces() && line.Member != nil && !b.lists(line)
 	})
 	if len(invalid) == 0 {
 		return nil
@@ -117,7 +170,7 @@ func (b *Book) misfitOf(e *entry) string {
 
 func (b *Book) overBudget() *trouble {
 	for _, limit := range b.Limits {
-		if !limit.Over() {
+		if !limit.Over() || b.floorUnder(&limit) <= limit.Capacity && !b.keepsOut(&limit) {
 			continue
 		}
 		message := fmt.Sprintf("The floors add up to %d, above the %d of %s.", limit.Floor, limit.Capacity, &limit)
@@ -129,12 +182,18 @@ func (b *Book) overBudget() *trouble {
 	return nil
 }
 
+func (b *Book) keepsOut(limit *demand.Limit) bool {
+	return slices.ContainsFunc(b.suspects(limit), func(e *entry) bool { return !e.Admitted && !e.scaledBelowLoad() })
+}
+
 func (b *Book) overdraft() *trouble {
 	for _, a := range b.accounts {
-		if a.Free() < 0 {
-			outlook := b.outlook(a)
-			return &trouble{v1alpha1.ReasonOverdraft, fmt.Sprintf("Running and guaranteed pods may hold %d connections, above the %d of %s. %s",
-				a.Capacity-a.Free(), a.Capacity, a.name.Describe(), outlook.text), outlook.stalled}
+		for i := range a.Limits {
+			if limit := &a.Limits[i]; limit.Free() < 0 {
+				outlook := b.outlook(a, limit)
+				return &trouble{v1alpha1.ReasonOverdraft, fmt.Sprintf("Running and guaranteed pods may hold %d connections, above the %d of %s. %s",
+					limit.Max-limit.Free(), limit.Max, b.describe(a, limit), outlook.text), outlook.stalled}
+			}
 		}
 	}
 	return nil
@@ -160,9 +219,10 @@ func (b *Book) shortage(line *Line) *trouble {
 		if !e.Short() {
 			continue
 		}
-		outlook := b.outlook(e.account)
+		limit := e.tightest()
+		outlook := b.outlook(e.account, limit)
 		t := &trouble{v1alpha1.ReasonWaitingForRoom, fmt.Sprintf("%s is guaranteed %s so far, of %s in %s. %s",
-			line.Ref, pods(e.Guarantee), pods(e.Goal), e.account.name.Describe(), outlook.text), outlook.stalled}
+			line.Ref, pods(e.Guarantee), pods(e.Goal), b.describe(e.account, limit), outlook.text), outlook.stalled}
 		if t.stalled {
 			t.reason = v1alpha1.ReasonReplacementNeeded
 		}

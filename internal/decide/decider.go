@@ -21,11 +21,13 @@ type Decider struct {
 	memories map[string]*memory
 	// waits is by pod, which may be held in one budget now and in another next.
 	waits map[types.UID]waitNote
+	// failedGrants holds the pods that are still gated, since their patches keep failing.
+	failedGrants map[types.UID]failedGrant
 }
 
 // New starts a term. leader must differ from that of every earlier term.
 func New(index *demand.Index, leader string) *Decider {
-	return &Decider{index: index, leader: leader, memories: map[string]*memory{}, waits: map[types.UID]waitNote{}}
+	return &Decider{index: index, leader: leader, memories: map[string]*memory{}, waits: map[types.UID]waitNote{}, failedGrants: map[types.UID]failedGrant{}}
 }
 
 // memory is what the leader knows of a budget beyond the cluster's objects.
@@ -37,11 +39,20 @@ type memory struct {
 	recording   *v1alpha1.DatabaseBudgetStatus
 	records     demand.Records
 	recordingOn string
+	// refusedSince is when the API server began to refuse every write, and outlasted
+	// is set once that has gone on for longer than any earlier leader's request can.
+	refusedSince time.Time
+	outlasted    bool
+
+	longWait *trouble
 
 	files      map[string]File
 	roleLimits map[string]int
 
+	// unevenSince is when there were first pods to evict, and lacking whether that was for lack of room.
 	unevenSince time.Time
+	lacking     bool
+	shrunk      map[workload.Ref]*shrunk
 	turn        *turn
 	owed        map[workload.Ref]int
 	refusals    map[workload.Ref]refusal
@@ -55,7 +66,7 @@ func (d *Decider) memory(name string) *memory {
 	}
 	m := d.memories[name]
 	if m == nil || m.uid != uid {
-		m = &memory{uid: uid, files: map[string]File{}, owed: map[workload.Ref]int{}, refusals: map[workload.Ref]refusal{}}
+		m = &memory{uid: uid, files: map[string]File{}, owed: map[workload.Ref]int{}, refusals: map[workload.Ref]refusal{}, shrunk: map[workload.Ref]*shrunk{}}
 		d.memories[name] = m
 	}
 	if budget == nil || m.recordingOn != budget.ResourceVersion {
@@ -75,25 +86,6 @@ func (d *Decider) Open(name string, now time.Time) *Book {
 
 // Leader is what a status of this term carries.
 func (d *Decider) Leader() string { return d.leader }
-
-// Recording notes a status that is about to be written, which must come from a
-// book opened since the last change. Grants respect it until the budget's version moves on.
-func (d *Decider) Recording(name string, status *v1alpha1.DatabaseBudgetStatus) {
-	m := d.memory(name)
-	m.recording, m.records, m.recordingOn = status, demand.RecordsOf(status), d.index.Budget(name).ResourceVersion
-}
-
-// Unresolved returns the status of a write whose outcome is unknown. No other
-// may be sent until it is known, or there would be three that could be the truth.
-func (d *Decider) Unresolved(name string) *v1alpha1.DatabaseBudgetStatus {
-	return d.memory(name).recording
-}
-
-// Resolved notes that the write has landed, and shows in the index, or never will.
-func (d *Decider) Resolved(name string) {
-	m := d.memory(name)
-	m.recording, m.records = nil, nil
-}
 
 // File is what a pooler's ConfigMap holds.
 type File struct {

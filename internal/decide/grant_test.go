@@ -43,12 +43,12 @@ func TestPodBeyondItsGuaranteeWaitsForADrain(t *testing.T) {
 	fixture.Says(t, notices(c.Pass()))
 
 	c.DeletePod(old[0].UID)
-	outcome = c.Pass()
-	starts(t, outcome, 24)
-	if lost := c.Now.Add(time.Minute); !outcome.Again[fixture.Orders].Equal(lost) {
+	starts(t, c.Pass(), 24)
+	outcome = c.After(30 * time.Second)
+	if lost := c.Now.Add(30 * time.Second); !outcome.Again[fixture.Orders].Equal(lost) {
 		t.Errorf("the next look is at %s, and the pods' node counts as lost at %s", outcome.Again[fixture.Orders], lost)
 	}
-	starts(t, c.After(59*time.Second))
+	starts(t, c.After(29*time.Second))
 	starts(t, c.After(time.Second), 24)
 }
 

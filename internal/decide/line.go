@@ -26,7 +26,16 @@ type Line struct {
 
 	entries  []*entry
 	resolved []*demand.Member
-	waiting  int
+	quotas   []int
+	// parts are its ReplicaSets or Jobs that want pods.
+	parts []*workload.Object
+	// staying counts the live pods that are not draining.
+	staying int
+	// waiting counts its pods at the gate, and arrived is when the newest of them was created.
+	waiting int
+	arrived int64
+	// replicas is the pods that it may have past the capacity: see WorkloadStatus.Replicas.
+	replicas int
 	// strays is set while it has pods from before it joined, and rolling while a rollout seems to be replacing them.
 	strays, rolling bool
 	// shortElsewhere is set when another budget does not guarantee its floor.
@@ -85,6 +94,9 @@ func (l *Line) Admitted() bool {
 	return !slices.ContainsFunc(l.entries, func(e *entry) bool { return !e.Admitted })
 }
 
+// outside reports whether a pod's namespace was never allowed. It counts for nothing, whatever grant it writes itself.
+func (l *Line) outside(terms *demand.Member) bool { return terms.Barred && l.latest == nil }
+
 func (l *Line) entryIn(a *account) *entry {
 	for _, e := range l.entries {
 		if e.account == a {
@@ -94,8 +106,8 @@ func (l *Line) entryIn(a *account) *entry {
 	return nil
 }
 
-func (b *Book) newLine(ref workload.Ref) *Line {
-	line := &Line{Ref: ref, stored: b.Budget.Records[ref]}
+func (b *Book) newLine(ref workload.Ref, quotas []int) *Line {
+	line := &Line{Ref: ref, quotas: quotas, stored: b.Budget.Records[ref]}
 	if line.latest = line.stored; b.latest != b.stored {
 		line.latest = b.records[ref]
 	}
@@ -121,7 +133,7 @@ func (b *Book) lineOf(index *demand.Index, owner workload.Ref) *Line {
 	if line := b.lines[ref]; line != nil {
 		return line
 	}
-	return b.newLine(ref)
+	return b.newLine(ref, index.QuotasOf(b.Budget, ref.Namespace))
 }
 
 // terms is what a pod of the line asks. Each is costed by its own declaration.
@@ -135,13 +147,13 @@ func (b *Book) terms(index *demand.Index, line *Line, declaration *workload.Decl
 	}
 	// Pods of one owner come together, so the last answer is nearly always the next.
 	const remembered = 8
-	for _, known := range line.resolved[max(0, len(line.resolved)-remembered):] {
+	for _, known := range line.resolved {
 		if known.Declaration == declaration {
 			return known
 		}
 	}
 	terms := index.Resolve(line.Ref, declaration, peak, b.Budget.Name)
-	line.resolved = append(line.resolved, terms)
+	line.resolved = append(line.resolved[max(0, len(line.resolved)+1-remembered):], terms)
 	return terms
 }
 
@@ -154,7 +166,7 @@ func (b *Book) enterPods(index *demand.Index) {
 				break
 			}
 			if b.lines[ref] == nil {
-				b.newLine(ref)
+				b.newLine(ref, index.QuotasOf(b.Budget, ref.Namespace))
 			}
 		}
 	}
@@ -168,10 +180,12 @@ func (b *Book) enterPods(index *demand.Index) {
 	slices.SortFunc(b.Lines[members:], func(l, m *Line) int { return l.Compare(m.Ref) })
 
 	for _, line := range b.Lines {
-		for _, declaration := range index.ActiveParts(line.Ref) {
-			b.noteFormer(line, b.terms(index, line, declaration))
+		line.parts = index.ActiveParts(line.Ref)
+		for _, part := range line.parts {
+			b.noteFormer(line, b.terms(index, line, part.Declaration))
 		}
 		b.enterStrays(line, index.Strays(line.Ref))
+		b.noteRunning(line)
 		b.enterRecord(line)
 		b.noteElsewhere(index, line)
 	}
@@ -181,7 +195,7 @@ func (b *Book) enterStrays(line *Line, strays []*workload.Pod) {
 	if line.strays = len(strays) > 0 && line.Member != nil; !line.strays {
 		return
 	}
-	line.rolling = line.waiting > 0 || slices.ContainsFunc(strays, b.inFlux) || b.justChanged(line)
+	line.rolling = b.lately(line.arrived) || slices.ContainsFunc(strays, b.inFlux) || b.justChanged(line)
 	for _, pod := range strays {
 		b.enterPod(line, pod, line.Member)
 	}
@@ -189,11 +203,16 @@ func (b *Book) enterStrays(line *Line, strays []*workload.Pod) {
 
 // inFlux reports whether a pod drains, or has lately started or become ready.
 func (b *Book) inFlux(pod *workload.Pod) bool {
-	patience := time.Unix(pod.Changed, 0).Add(startupPatience)
-	if b.now.Before(patience) {
-		b.wakeAt(patience)
+	return b.lately(pod.Changed) || pod.Terminating() && pod.Live(b.now)
+}
+
+// lately reports whether a Unix time is less than startupPatience ago, and asks for another look once it is not.
+func (b *Book) lately(seconds int64) bool {
+	until := time.Unix(seconds, 0).Add(startupPatience)
+	if b.now.Before(until) {
+		b.wakeAt(until)
 	}
-	return b.now.Before(patience) || pod.Terminating() && pod.Live(b.now)
+	return b.now.Before(until)
 }
 
 // enterRecord gives every recorded guarantee an entry, so that grants respect it until its fall is written.
@@ -207,7 +226,7 @@ func (b *Book) enterRecord(line *Line) {
 			if g.Pooler != "" {
 				name = workload.PoolerAccount(b.Budget.Name, g.Pooler)
 			}
-			b.entry(line, name, nil)
+			b.entry(line, name)
 		}
 	}
 }
@@ -219,12 +238,15 @@ func (b *Book) enterPod(line *Line, pod *workload.Pod, terms *demand.Member) {
 	} else if live {
 		b.wakeAt(pod.Deadline.Add(workload.LostAfter))
 	}
-	if pod.Waiting() {
+	outside := line.outside(terms)
+	switch {
+	case pod.Waiting() && outside:
+		b.barred = append(b.barred, pod)
+	case pod.Waiting():
 		b.Waiting = append(b.Waiting, pod)
-		line.waiting++
+		line.waiting, line.arrived = line.waiting+1, max(line.arrived, pod.Created)
 	}
-	// A namespace that was never allowed cannot take connections by writing its own grant.
-	if !live || terms.Barred && line.latest == nil {
+	if !live || outside {
 		return
 	}
 
@@ -236,19 +258,16 @@ func (b *Book) enterPod(line *Line, pod *workload.Pod, terms *demand.Member) {
 			holding.Charges = append(holding.Charges, workload.Charge{Account: terms.Claims[i].Account, Connections: terms.Claims[i].MaxCost()})
 		}
 	}
-	line.Pods = append(line.Pods, holding)
+	line.Pods, line.staying = append(line.Pods, holding), line.staying+boolToInt(!pod.Terminating())
 
-	unasked := !holding.Granted || !b.Budget.Enforces() || b.latest.ObservedGeneration <= 0
 	for _, charge := range holding.Charges {
 		if charge.Account.Budget() != b.Budget.Name {
 			continue
 		}
-		if e := b.entry(line, charge.Account, terms.Quotas); e != nil {
+		if e := b.entry(line, charge.Account); e != nil {
 			// A stray is replaced by its workload's rollout, and a pooler's pod shrinks where it runs.
 			leaving := pod.Terminating() || pod.Declaration == nil && line.rolling || e.Shared
 			e.Pods = append(slices.Grow(e.Pods, cap(line.Pods)-len(e.Pods)), ledger.Pod{Cost: charge.Connections, Leaving: leaving})
-			e.Adopting = e.Adopting || unasked && !pod.Terminating()
-			e.Ungated = e.Ungated || pod.Declaration == nil || !b.Budget.Enforces()
 		}
 	}
 }
@@ -258,7 +277,7 @@ func (b *Book) noteFormer(line *Line, terms *demand.Member) {
 		return
 	}
 	for i := range terms.Claims {
-		e := b.entry(line, terms.Claims[i].Account, terms.Quotas)
+		e := b.entry(line, terms.Claims[i].Account)
 		e.Former = max(e.Former, terms.Claims[i].FloorCost())
 	}
 }

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/ledger"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -38,30 +38,57 @@ func (h hindrance) rank() int { return boolToInt(h.passing) + 2*boolToInt(h.last
 func (b *Book) findObstacles(m *memory) []obstacle {
 	var found []obstacle
 	for _, a := range b.accounts {
-		if !a.Short() || a.Shortfall() == 0 {
-			continue
+		var lacking []*ledger.Limit
+		for i := range a.Limits {
+			if a.Shortfall(&a.Limits[i]) > 0 {
+				lacking = append(lacking, &a.Limits[i])
+			}
 		}
 		for _, e := range a.entries {
-			if e.Shared {
+			if e.Shared || !slices.ContainsFunc(lacking, func(limit *ledger.Limit) bool { return limit.Counts(&e.Entry) }) {
 				continue
 			}
 			e.stuck = e.keepsFormer() && !b.justChanged(e.line)
-			health := b.healthOf(e.line, m)
-			for i := range e.line.Pods {
-				pod := &e.line.Pods[i]
-				cost := pod.Cost(a.name)
-				if e.Goal.Pods == 0 && cost > 0 && !pod.Terminating() {
-					found = append(found, obstacle{pod, e, cost, hindrance{lasting: "the plan counts no pods for its owner, so nothing would replace it"}})
-				} else if cost > b.allowed(e) && !pod.Terminating() && (pod.Declaration != nil || !e.line.rolling) {
-					found = append(found, obstacle{pod, e, cost - e.Goal.Connections, b.hindranceOf(pod, e.line, health)})
-				}
-			}
+			found = append(found, b.obstaclesOf(e, b.healthOf(e.line, m))...)
 		}
 	}
 	slices.SortFunc(found, func(o, p obstacle) int {
 		return cmp.Or(o.rank()-p.rank(), boolToInt(o.Ready)-boolToInt(p.Ready), p.gain-o.gain, p.Older(o.Pod))
 	})
 	return found
+}
+
+func (b *Book) obstaclesOf(e *entry, h health) (found []obstacle) {
+	var staying []*Holding
+	for i := range e.line.Pods {
+		if pod := &e.line.Pods[i]; pod.Cost(e.account.name) > 0 && !pod.Terminating() && (pod.Declaration != nil || !e.line.rolling) {
+			staying = append(staying, pod)
+		}
+	}
+	// Those beyond the guarantee are the ones that its controller would miss least.
+	beyond := len(staying) - e.Goal.Pods
+	if beyond > 0 {
+		slices.SortFunc(staying, func(p, q *Holding) int { return cmp.Or(boolToInt(p.Ready)-boolToInt(q.Ready), q.Older(p.Pod)) })
+	}
+	for i, pod := range staying {
+		switch cost := pod.Cost(e.account.name); {
+		case e.Goal.Pods == 0:
+			found = append(found, obstacle{pod, e, cost, hindrance{lasting: "the plan counts no pods for its owner, so nothing would replace it"}})
+		case cost > b.allowed(e):
+			found = append(found, obstacle{pod, e, cost - e.Goal.Connections, b.hindranceOf(pod, e.line, h)})
+		case i < beyond:
+			found = append(found, obstacle{pod, e, cost, hindrance{lasting: "it is beyond its workload's guarantee of " + demand.Count(e.Goal.Pods, "pod")}})
+		}
+	}
+	return found
+}
+
+// tightest is the entry's limit that will lack the most room, or else the first that lacks any now.
+func (e *entry) tightest() *ledger.Limit {
+	a := e.account
+	return slices.MaxFunc(slices.Collect(a.LimitsOf(&e.Entry)), func(l, m *ledger.Limit) int {
+		return cmp.Or(cmp.Compare(a.Shortfall(l), a.Shortfall(m)), boolToInt(l.Short())-boolToInt(m.Short()))
+	})
 }
 
 // keepsFormer reports whether an unfinished rollout keeps the entry's guarantee above its floor.
@@ -160,8 +187,17 @@ func (b *Book) hindranceOf(pod *Holding, line *Line, h health) hindrance {
 		return hindrance{lasting: fmt.Sprintf("%s of the same workload is not ready", h.stuck)}
 	case h.ready < 2:
 		return hindrance{lasting: "it is its workload's only ready pod"}
+	case line.Member != nil && line.Member.Peak.FixedSurge && !line.hasOtherReady(pod):
+		// Each revision has a Service of its own, and any may be promoted next.
+		return hindrance{lasting: "it is its revision's only ready pod"}
 	}
 	return hindrance{}
+}
+
+func (l *Line) hasOtherReady(pod *Holding) bool {
+	return slices.ContainsFunc(l.Pods, func(other Holding) bool {
+		return other.Owner == pod.Owner && other.UID != pod.UID && other.Ready && !other.Terminating()
+	})
 }
 
 // replaceable reports whether a pod like this one is within its workload's guarantees.
@@ -171,57 +207,4 @@ func (b *Book) replaceable(pod *Holding, line *Line, h health) bool {
 		return claim.Account.Reserve() == "" &&
 			(e == nil || h.staying > e.Guarantee.Pods || claim.PodCost(pod.Terms.Sizes(&claim, smallestSize)) > e.Guarantee.Connections)
 	})
-}
-
-// outlook says how an account that lacks room will get it.
-type outlook struct {
-	text string
-	// stalled is set when that takes a person.
-	stalled bool
-}
-
-func (b *Book) outlook(a *account) outlook {
-	shortfall := a.Shortfall()
-	if shortfall == 0 {
-		return outlook{text: "The room comes from pods that are draining, shrinking or being rolled out."}
-	}
-	evictable, gain := 0, 0
-	for _, o := range b.obstacles {
-		switch {
-		case o.entry.account != a:
-		case o.lasting == "":
-			evictable, gain = evictable+1, gain+o.gain
-			if gain >= shortfall {
-				return outlook{text: fmt.Sprintf("%d more must come free: the operator evicts %s above the planned size, one at a time, as disruption budgets allow.",
-					shortfall, demand.Count(evictable, "pod"))}
-			}
-		default:
-			return outlook{stalled: evictable == 0, text: fmt.Sprintf("%d more must come free. %s holds %d where the plan gives it %d, and cannot be evicted: %s. %s",
-				shortfall, o.Pod, o.Cost(a.name), b.allowed(o.entry), o.lasting, o.remedy())}
-		}
-	}
-	for _, e := range a.entries {
-		if !e.keepsFormer() {
-			continue
-		}
-		text := fmt.Sprintf("%d more must come free: %s keeps its former floor of %d until its rollout ends.", shortfall, e.line.Ref, e.Goal.Connections)
-		if e.stuck && evictable == 0 {
-			return outlook{stalled: true, text: text + " That rollout has stopped: fix it, or undo it."}
-		}
-		return outlook{text: text}
-	}
-	return outlook{stalled: evictable == 0, text: fmt.Sprintf("%d more must come free, and no further pod is above its planned size: scale a workload down, or raise the capacity.", shortfall)}
-}
-
-func (o *obstacle) remedy() string {
-	switch line := o.entry.line; {
-	case o.Declaration == nil:
-		return fmt.Sprintf("Let the rollout of %s finish: resume it, or delete its old pods.", line.Ref)
-	case o.Batch:
-		return "Wait for it to finish, or delete it."
-	case !line.guaranteed(): // a rollout would wait for the very room that it is to make
-	case workload.KindNamed(line.Kind) != nil && workload.KindNamed(line.Kind).Restartable:
-		return fmt.Sprintf("Replace it: kubectl -n %s rollout restart %s/%s", line.Namespace, strings.ToLower(line.Kind), line.Name)
-	}
-	return fmt.Sprintf("Replace it: kubectl -n %s delete pod %s", o.Namespace, o.Name)
 }

@@ -28,8 +28,7 @@ type offer struct {
 	line  *Line
 	terms *demand.Member
 	parts []offerPart
-	// batch is set for a pod that will end. Only such a one holds up the queue behind it.
-	batch bool
+	pod   *workload.Pod
 	// hurried is set once the pod takes what the stored guarantees leave.
 	hurried bool
 }
@@ -38,13 +37,16 @@ type offerPart struct {
 	entry *entry
 	claim *demand.Claim
 	// sizes is empty for a pooler, which reads its sizes from a file.
-	sizes   []int
-	cost    int
-	reduced bool
+	sizes []int
+	// cost is what the pod gets, and wish what the plan would give it.
+	cost, wish int
 }
 
 func (p *pass) offer(name string, pod *workload.Pod) (*offer, *wait) {
-	book := p.book(name)
+	book, fault := p.book(name)
+	if fault != nil {
+		return nil, faultWait(fault)
+	}
 	if book == nil {
 		return p.offerWithoutBudget(name, pod)
 	}
@@ -53,7 +55,7 @@ func (p *pass) offer(name string, pod *workload.Pod) (*offer, *wait) {
 		p.waits[pod.UID] = note
 	}
 	line := book.lineOf(p.index, pod.Owner)
-	o := &offer{book: book, line: line, batch: pod.Batch, terms: book.terms(p.index, line, pod.Declaration)}
+	o := &offer{book: book, line: line, pod: pod, terms: book.terms(p.index, line, pod.Declaration)}
 	if !book.Budget.Injects() {
 		return o, nil // the pod keeps its own sizes, so it counts at its largest
 	}
@@ -74,7 +76,7 @@ func (p *pass) offer(name string, pod *workload.Pod) (*offer, *wait) {
 		}
 		o.parts = append(o.parts, part)
 	}
-	if book.Budget.Enforces() && !o.durable(p.leader) {
+	if book.Budget.Enforces() && !(p.fenced(book) && o.durable()) {
 		p.Unrecorded[name] = true
 		return nil, unrecordedWait(book, patience)
 	}
@@ -94,7 +96,7 @@ func (p *pass) offerWithoutBudget(name string, pod *workload.Pod) (*offer, *wait
 	o := &offer{terms: p.index.Resolve(pod.Owner, pod.Declaration, workload.Peak{}, name)}
 	for i := range o.terms.Claims {
 		claim := &o.terms.Claims[i]
-		o.parts = append(o.parts, offerPart{claim: claim, sizes: o.terms.Sizes(claim, floorSize), cost: claim.FloorCost()})
+		o.parts = append(o.parts, offerPart{claim: claim, sizes: o.terms.Sizes(claim, floorSize), cost: claim.FloorCost(), wish: claim.FloorCost()})
 	}
 	return o, nil
 }
@@ -116,45 +118,69 @@ func (p *pass) awaitFacts(o *offer, pod *workload.Pod) *wait {
 }
 
 func (p *pass) offerPart(o *offer, claim *demand.Claim) (offerPart, *wait) {
-	e := o.book.entry(o.line, claim.Account, o.terms.Quotas)
-	smallest, floors := o.terms.Sizes(claim, smallestSize), o.terms.Sizes(claim, floorSize)
-	wanted := floors
+	e := o.book.entry(o.line, claim.Account)
+	// The sizes that the pod can have, each no smaller than the last.
+	steps := [][]int{o.terms.Sizes(claim, demand.LeastSize), o.terms.Sizes(claim, smallestSize), o.terms.Sizes(claim, floorSize)}
 	if claim == e.claim && claim.Peak > 0 {
-		wanted = e.sizes
+		steps = append(steps, e.sizes)
 	}
-	least, wish := claim.PodCost(smallest), claim.PodCost(wanted)
+	ask := ledger.Ask{Least: claim.PodCost(steps[0]), Floor: claim.PodCost(steps[1]), Wish: claim.PodCost(steps[len(steps)-1])}
 	if o.terms.Managed() {
 		cost, known := p.fileCost(o)
 		if !known {
 			return offerPart{}, fileWait(o, e)
 		}
-		least, wish = cost, cost
+		ask = ledger.Ask{Least: cost, Floor: cost, Wish: cost}
 	}
 
-	allowance := wish
+	part := offerPart{entry: e, claim: claim, cost: ask.Wish, wish: ask.Wish}
 	if o.book.Budget.Enforces() {
 		refusal := ledger.NoSpare
-		if !e.account.blocked {
-			allowance, refusal = e.account.Offer(&e.Entry, least, wish)
+		if ask = o.weigh(e, ask); !e.account.blocked {
+			part.cost, refusal = e.account.Offer(&e.Entry, ask)
 		}
 		if refusal != ledger.Offered {
-			e.account.blocked = e.account.blocked || claim.Account.Reserve() != "" && wish <= e.account.Capacity && o.batch
-			return offerPart{}, roomWait(o, e, refusal, wish)
+			// Only a pod that will end holds up the queue behind it.
+			e.account.blocked = e.account.blocked || claim.Account.Reserve() != "" && ask.Wish <= e.account.Capacity && o.pod.Batch
+			return offerPart{}, roomWait(o, e, refusal, ask.Wish)
 		}
 		if o.hurried {
-			allowance = max(least, min(allowance, e.account.Durable(&e.Entry)))
+			part.cost = min(part.cost, max(ask.Least, e.account.Durable(&e.Entry)))
 		}
 	}
-
-	part := offerPart{entry: e, claim: claim, cost: allowance}
 	if o.terms.Pooler == nil {
-		if part.sizes = claim.Within(allowance, floors, wanted); allowance < claim.FloorCost() {
-			part.sizes = claim.Within(allowance, smallest, floors)
+		above := len(steps) - 1
+		for above > 1 && claim.PodCost(steps[above-1]) > part.cost {
+			above--
 		}
+		part.sizes = claim.Within(part.cost, steps[above-1], steps[above])
 		part.cost = claim.PodCost(part.sizes)
-		part.reduced = part.cost < wish
 	}
 	return part, nil
+}
+
+// weigh adds what the pod's wait would cost its workload.
+func (o *offer) weigh(e *entry, ask ledger.Ask) ledger.Ask {
+	line := o.line
+	if line.Member == nil {
+		ask.Least = ask.Floor
+		return ask
+	}
+	// With no surge its predecessor has stopped already, and a StatefulSet would not even undo that.
+	succeeds := line.Member.Peak.SurgeAt(line.wanted()) == 0 || line.staying == 0 && o.terms == line.Member
+	if !succeeds || o.pod.Batch || line.staying >= line.wanted() {
+		ask.Least = ask.Floor
+	}
+	// A scale-up's pod can be seen before the scale-up is.
+	settled := o.pod.Seen.Add(ownerPatience)
+	if o.book.now.Before(settled) && len(e.Pods) >= e.Guarantee.Pods {
+		o.book.wakeAt(settled)
+	}
+	ask.Pressing = line.unavailable(o.pod) || len(e.Pods) >= e.Guarantee.Pods && line.staying >= e.Guarantee.Pods && !o.book.now.Before(settled)
+	if e.Guarantee.Pods > 0 {
+		ask.Adds, ask.Behind = line.adds(), line.behind(o.pod)
+	}
+	return ask
 }
 
 // fileCost is what a new pooler pod will hold, which the file decides and not its grant.
@@ -173,8 +199,8 @@ func (p *pass) fileCost(o *offer) (cost int, known bool) {
 	return cost, file.Stuck || !o.book.Budget.Enforces()
 }
 
-func (o *offer) durable(leader string) bool {
-	return o.book.stored.Leader == leader && !slices.ContainsFunc(o.parts, func(part offerPart) bool {
+func (o *offer) durable() bool {
+	return !slices.ContainsFunc(o.parts, func(part offerPart) bool {
 		return part.cost > part.entry.account.Durable(&part.entry.Entry)
 	})
 }
@@ -184,6 +210,9 @@ func (o *offer) take(pod *workload.Pod) {
 		part.entry.account.Take(&part.entry.Entry, part.cost)
 	}
 	o.line.Pods = append(o.line.Pods, Holding{Pod: pod, Terms: o.terms, Charges: pod.Grant, Granted: true})
-	o.line.waiting--
-	o.book.started++
+	o.line.staying++
+	if !o.line.outside(o.terms) {
+		o.line.waiting--
+		o.book.started++
+	}
 }

@@ -9,12 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/recovery"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 // Outcome is what one pass wants done. Its grants already count in the index.
 type Outcome struct {
-	// Books holds each budget that was looked at; nil for one that does not exist.
+	// Books holds each budget that was looked at; nil for one that does not exist, or whose decision panicked.
 	Books     map[string]*Book
 	Grants    []Grant
 	Notices   []Notice
@@ -25,6 +26,8 @@ type Outcome struct {
 	Unrecorded map[string]bool
 	// Again says when to look at a budget again though nothing changes.
 	Again map[string]time.Time
+	// Faults are the panics that were caught, for the log.
+	Faults []*recovery.Panic
 }
 
 // Grant starts a pod.
@@ -42,65 +45,91 @@ type Grant struct {
 type pass struct {
 	*Decider
 	Outcome
-	now time.Time
+	now    time.Time
+	broken map[string]*recovery.Panic
 }
 
 // Pass decides for the named budgets. A pod gets its grant in all its budgets, or in none.
 func (d *Decider) Pass(names []string, now time.Time) *Outcome {
-	p := &pass{Decider: d, now: now, Outcome: Outcome{
+	p := &pass{Decider: d, now: now, broken: map[string]*recovery.Panic{}, Outcome: Outcome{
 		Books: map[string]*Book{}, Unrecorded: map[string]bool{}, Again: map[string]time.Time{},
 	}}
-	for _, pod := range p.queue(names) {
-		p.consider(pod)
+	for _, name := range names {
+		d.memory(name).longWait = nil
 	}
+	for _, pod := range p.queue(names) {
+		if fault := p.catch(func() { p.consider(pod) }); fault != nil {
+			p.hold(pod, pod.Declaration.Budget, faultWait(fault))
+		}
+	}
+	p.noteFailedGrants()
 	for _, name := range names {
 		if book := p.Books[name]; book != nil {
-			p.resize(book)
-		} else {
+			p.catch(func() { p.resize(book) })
+		} else if d.index.Budget(name) == nil {
 			delete(d.memories, name)
 		}
 	}
 	maps.DeleteFunc(d.waits, func(uid types.UID, _ waitNote) bool { return d.index.Pod(uid) == nil || !d.index.Pod(uid).Waiting() })
 	for name, book := range p.Books {
-		if book != nil && !book.again.IsZero() {
+		if book != nil {
+			book.longWait = d.memory(name).longWait
 			p.wakeAt(name, book.again)
 		}
 	}
 	return &p.Outcome
 }
 
-func (p *pass) book(name string) *Book {
-	book, opened := p.Books[name]
-	if !opened {
-		book = p.Open(name, p.now)
-		p.Books[name] = book
+// book returns nil for a budget that does not exist, and the panic of one that cannot be opened.
+func (p *pass) book(name string) (*Book, *recovery.Panic) {
+	if _, opened := p.Books[name]; !opened {
+		p.Books[name] = nil
+		p.broken[name] = p.catch(func() { p.Books[name] = p.Open(name, p.now) })
 	}
-	return book
+	return p.Books[name], p.broken[name]
 }
 
-func (p *pass) wakeAt(budget string, at time.Time) { p.Again[budget] = earliest(p.Again[budget], at) }
+func (p *pass) catch(work func()) *recovery.Panic {
+	fault := recovery.Catch(work)
+	if fault != nil {
+		p.Faults = append(p.Faults, fault)
+	}
+	return fault
+}
 
-// queue lists the waiting pods, oldest first. Those of an outdated declaration
-// go last: where room is short, only a new pod moves a rollout on.
+func (p *pass) wakeAt(budget string, at time.Time) {
+	if !at.IsZero() {
+		p.Again[budget] = earliest(p.Again[budget], at)
+	}
+}
+
+// queue lists the waiting pods, oldest first. Those of a revision that takes traffic go before all, and
+// those of an outdated declaration last: where room is short, only a new pod moves a rollout on.
 func (p *pass) queue(names []string) []*workload.Pod {
-	outdated := map[*workload.Pod]int{}
+	rank := map[*workload.Pod]int{}
 	for _, name := range names {
 		for _, pod := range p.waitingFor(name) {
-			members := p.index.Memberships(p.index.Root(pod.Owner))
-			outdated[pod] = boolToInt(len(members) > 0 && !pod.Declaration.SamePools(members[0].Declaration))
+			rank[pod] = boolToInt(p.outdated(pod))
+			if owner := p.index.Object(p.index.Root(pod.Owner)); owner != nil && slices.Contains(owner.Serving, pod.Owner.Name) {
+				rank[pod] = -1
+			}
 		}
 	}
-	pods := make([]*workload.Pod, 0, len(outdated))
-	for pod := range outdated {
-		pods = append(pods, pod)
+	return slices.SortedFunc(maps.Keys(rank), func(a, b *workload.Pod) int { return cmp.Or(rank[a]-rank[b], a.Older(b)) })
+}
+
+// outdated reports whether the pod's workload declares something else by now, or has left the budget.
+func (p *pass) outdated(pod *workload.Pod) bool {
+	root := p.index.Root(pod.Owner)
+	if members := p.index.Memberships(root); len(members) > 0 {
+		return !pod.Declaration.SamePools(members[0].Declaration)
 	}
-	slices.SortFunc(pods, func(a, b *workload.Pod) int { return cmp.Or(outdated[a]-outdated[b], a.Older(b)) })
-	return pods
+	return workload.KindNamed(root.Kind) != nil
 }
 
 func (p *pass) waitingFor(budget string) (waiting []*workload.Pod) {
-	if book := p.book(budget); book != nil {
-		return book.Waiting
+	if book, _ := p.book(budget); book != nil {
+		return slices.Concat(book.Waiting, book.barred)
 	}
 	for _, group := range p.index.PodGroups(budget) {
 		for _, pod := range group {
@@ -119,6 +148,7 @@ func (p *pass) consider(pod *workload.Pod) {
 		sizes[i] = demand.SmallestSize(pool)
 	}
 	var offers []*offer
+	var planned int
 	var charges []workload.Charge
 	for _, name := range pod.Declaration.Budgets {
 		o, wait := p.offer(name, pod)
@@ -131,7 +161,7 @@ func (p *pass) consider(pod *workload.Pod) {
 			for i, size := range part.sizes {
 				sizes[o.terms.Pools[part.claim.Of[i]].Index] = size
 			}
-			grant.Reduced = grant.Reduced || part.reduced
+			planned += part.wish
 		}
 		if o.book == nil {
 			grant.Unbudgeted = name
@@ -141,6 +171,10 @@ func (p *pass) consider(pod *workload.Pod) {
 	}
 
 	grant.Pod = pod.Granted(charges, sizes)
+	grant.Reduced = grant.Pod.GrantTotal() < planned
+	if wanted := max(planned, p.wantedBefore(offers)); wanted > grant.Pod.GrantTotal() {
+		grant.Pod.Wanted = wanted
+	}
 	for _, o := range offers {
 		if wait := p.awaitRoleLimits(o, grant.Pod); wait != nil {
 			p.hold(pod, o.book.Budget.Name, wait)

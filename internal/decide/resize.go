@@ -33,6 +33,9 @@ type turn struct {
 	pod      types.UID
 	// until is when a replacement that is still not ready stops holding up other workloads.
 	until time.Time
+	// held is what the pod was granted, and draining is set while it is seen to drain.
+	held     int
+	draining bool
 	// repeatAt is set while it is not known whether the request arrived.
 	repeatAt time.Time
 }
@@ -54,7 +57,11 @@ func (d *Decider) EvictionRefused(eviction Eviction, reason string, now time.Tim
 		m.turn.repeatAt = now.Add(evictionRetry)
 		m.refusals[eviction.Workload] = refusal{retryAt: m.turn.until.Add(evictionRetry)}
 	default:
-		m.turn, m.refusals[eviction.Workload] = nil, refusal{reason, now.Add(evictionRetry)}
+		retry := evictionRetry
+		if !m.lacking { // nobody waits for it
+			retry *= 6
+		}
+		m.turn, m.refusals[eviction.Workload] = nil, refusal{reason, now.Add(retry)}
 		delete(m.owed, eviction.Workload)
 	}
 }
@@ -62,9 +69,12 @@ func (d *Decider) EvictionRefused(eviction Eviction, reason string, now time.Tim
 func (p *pass) resize(b *Book) {
 	m := p.memory(b.Budget.Name)
 	busy := p.advanceTurn(b, m)
-	candidates := b.obstacles
-	if len(candidates) == 0 && b.Budget.Spec.Resize == v1alpha1.ResizeAlways {
-		candidates = b.offPlan(m)
+	candidates, lacking := b.obstacles, len(b.obstacles) > 0
+	if growing := b.dueToGrow(m); !lacking {
+		candidates = b.offPlan(m, growing)
+	}
+	if lacking != m.lacking {
+		m.lacking, m.unevenSince = lacking, time.Time{}
 	}
 	if len(candidates) == 0 {
 		m.unevenSince = time.Time{}
@@ -81,7 +91,7 @@ func (p *pass) resize(b *Book) {
 	}
 	for _, o := range candidates {
 		if !busy && p.mayEvict(b, m, o) {
-			m.turn = &turn{workload: o.entry.line.Ref, pod: o.UID, until: p.now.Add(startupPatience)}
+			m.turn = &turn{workload: o.entry.line.Ref, pod: o.UID, held: max(o.GrantTotal(), o.Wanted), until: p.now.Add(startupPatience)}
 			m.owed[m.turn.workload] = b.healthOf(o.entry.line, m).ready
 		} else if !p.mustRepeat(b, m.turn, o) {
 			continue
@@ -129,8 +139,12 @@ func (p *pass) evict(b *Book, m *memory, o obstacle) {
 	m.turn.repeatAt = time.Time{}
 	b.wakeAt(m.turn.until)
 	planned, why := o.entry.Planned, "resize is Always"
-	if shortfall := a.Shortfall(); shortfall > 0 {
+	if shortfall := a.Shortfall(o.entry.tightest()); shortfall > 0 {
 		planned, why = b.allowed(o.entry), fmt.Sprintf("the guarantees lack %d", shortfall)
+		m.shrunk[line.Ref].noteShrinking(p.now)
+	} else if b.Budget.Spec.Resize != v1alpha1.ResizeAlways {
+		why = "the room that it was made smaller for is back"
+		m.shrunk[line.Ref].noteGrowing()
 	}
 	p.Evictions = append(p.Evictions, Eviction{Budget: b.Budget.Name, Workload: line.Ref, Pod: o.Pod, Message: fmt.Sprintf(
 		"Evicted to change its size: it holds %d connections of %s, the plan gives it %d, and %s.", o.Cost(a.name), a.name.Describe(), planned, why)})
@@ -147,12 +161,15 @@ func (p *pass) advanceTurn(b *Book, m *memory) (busy bool) {
 		evicted := slices.IndexFunc(line.Pods, func(pod Holding) bool { return m.turn != nil && pod.UID == m.turn.pod })
 		switch {
 		case evicted >= 0 && line.Pods[evicted].Terminating():
-			m.turn.until = p.now.Add(startupPatience)
+			// A long drain keeps only its own workload waiting.
+			m.turn.until, m.turn.draining = time.Unix(line.Pods[evicted].Changed, 0).Add(startupPatience), true
 			delete(m.refusals, ref)
 		case evicted < 0 && b.healthOf(line, m).ready >= min(owed, line.Member.Peak.Replicas):
 			if delete(m.owed, ref); m.turn != nil && m.turn.workload == ref {
 				delete(m.refusals, ref)
 			}
+		case evicted < 0 && m.turn != nil && m.turn.workload == ref && m.turn.draining:
+			m.turn.until, m.turn.draining = p.now.Add(startupPatience), false
 		}
 	}
 	if m.turn != nil {
@@ -166,42 +183,6 @@ func (p *pass) advanceTurn(b *Book, m *memory) (busy bool) {
 		return true
 	}
 	return slices.ContainsFunc(b.Lines, func(line *Line) bool {
-		return slices.ContainsFunc(line.Pods, func(pod Holding) bool { return pod.Evicted })
-	})
-}
-
-// offPlan lists the pods that resize: Always replaces, those above their size
-// first. One below it is listed only once its replacement would get all of it.
-func (b *Book) offPlan(m *memory) []obstacle {
-	if slices.ContainsFunc(b.accounts, func(a *account) bool { return a.Short() }) {
-		return nil
-	}
-	var found []obstacle
-	for _, line := range b.Lines {
-		if line.Member == nil || line.Member.Pooler != nil || !line.Admitted() {
-			continue
-		}
-		health := b.healthOf(line, m)
-		for i := range line.Pods {
-			pod := &line.Pods[i]
-			for _, e := range line.entries {
-				gain := pod.Cost(e.account.name) - e.Planned
-				if gain != 0 && e.Floor.Pods > 0 && pod.Terms == line.Member && !pod.Terminating() && (gain > 0 || line.roomToGrow(pod)) {
-					found = append(found, obstacle{pod, e, gain, b.hindranceOf(pod, line, health)})
-				}
-			}
-		}
-	}
-	slices.SortFunc(found, func(o, p obstacle) int { return cmp.Or(p.gain-o.gain, p.Older(o.Pod)) })
-	return found
-}
-
-func (l *Line) roomToGrow(pod *Holding) bool {
-	return !slices.ContainsFunc(l.entries, func(e *entry) bool {
-		room := e.Guarantee.Connections + e.account.Free()
-		if len(e.Pods) >= e.Guarantee.Pods { // the replacement starts after this pod has gone
-			room += max(0, pod.Cost(e.account.name)-e.Guarantee.Connections)
-		}
-		return e.Floor.Pods > 0 && room < e.Planned
+		return slices.ContainsFunc(line.Pods, func(pod Holding) bool { return pod.Evicted && b.lately(pod.Changed) })
 	})
 }

@@ -75,7 +75,7 @@ func TestStalledNamesThePodThatCannotBeEvicted(t *testing.T) {
 	}{
 		"alone":  {"", 1, ready, "it is its workload's only ready pod. " + restart},
 		"Never":  {", resize: Never", 4, ready, "resize is Never. " + restart},
-		"of Job": {"", 4, func(p *workload.Pod) { p.Batch = true }, "would lose its work. Wait for it to finish, or delete it."},
+		"of Job": {"", 4, func(p *workload.Pod) { p.Batch = true }, "would lose its work. Wait for it to finish, or delete it: kubectl -n shop delete pod"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c, _, pods := crowded(t, test.spec, test.replicas)

@@ -47,7 +47,7 @@ func (b *Book) lists(line *Line) bool {
 func (l *Line) record() v1alpha1.WorkloadStatus {
 	record := v1alpha1.WorkloadStatus{Kind: l.Kind, Namespace: l.Namespace, Name: l.Name, Adopting: l.strays}
 	if l.Member != nil {
-		record.PeakPods = int64(l.Member.Peak.Pods)
+		record.PeakPods, record.Replicas = int64(l.Member.Peak.Pods), int64(l.replicas)
 	}
 	for i, size := range l.Sizes() {
 		pool := &l.Member.Pools[i]

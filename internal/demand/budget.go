@@ -26,6 +26,8 @@ type Budget struct {
 
 	allowed labels.Selector
 	quotas  []labels.Selector
+	// reserves holds the selectors of the named reserves that have one.
+	reserves map[string]labels.Selector
 }
 
 // Records holds a status's workloads by name.
@@ -43,7 +45,7 @@ func RecordsOf(status *v1alpha1.DatabaseBudgetStatus) Records {
 
 // NewBudget prepares a budget, which must not be changed afterwards.
 func NewBudget(object *v1alpha1.DatabaseBudget) *Budget {
-	b := &Budget{DatabaseBudget: object, Records: RecordsOf(&object.Status)}
+	b := &Budget{DatabaseBudget: object, Records: RecordsOf(&object.Status), reserves: map[string]labels.Selector{}}
 	slots := DeclaredSlots(&object.Spec)
 	if server := b.observedServer(); server != nil {
 		slots = min(slots, int(server.MaxConnections-server.Reserved))
@@ -61,6 +63,11 @@ func NewBudget(object *v1alpha1.DatabaseBudget) *Budget {
 	b.allowed = parse("spec.namespaceSelector", &object.Spec.NamespaceSelector)
 	for i := range object.Spec.Quotas {
 		b.quotas = append(b.quotas, parse(fmt.Sprintf("spec.quotas[%d].namespaceSelector", i), &object.Spec.Quotas[i].NamespaceSelector))
+	}
+	for i, reserve := range object.Spec.Reserves.Named {
+		if reserve.NamespaceSelector != nil {
+			b.reserves[reserve.Name] = parse(fmt.Sprintf("spec.reserves.named[%d].namespaceSelector", i), reserve.NamespaceSelector)
+		}
 	}
 	return b
 }

@@ -24,6 +24,19 @@ func SmallestSize(declared v1alpha1.Pool) int {
 	return pool.Smallest
 }
 
+// LeastSize is the smallest that the pool can work at, whatever its min: that of its driver and nested rules.
+func LeastSize(pool *Pool) int {
+	if !pool.Injected {
+		return pool.Smallest
+	}
+	unbound := pool.Pool
+	unbound.Min = 1
+	return SmallestSize(unbound)
+}
+
+// LoadError says that a workload has too few pods for its declared load. They run all the same, at max.
+type LoadError struct{ error }
+
 // floorOf applies the sizing rules to a pool in a workload of so many pods. A
 // floor above max is an error, and is cut to max for the pods that run anyway.
 func floorOf(declared v1alpha1.Pool, pods int) (Pool, error) {
@@ -57,8 +70,8 @@ func floorOf(declared v1alpha1.Pool, pods int) (Pool, error) {
 			return fmt.Sprintf("%g requests a second × %s = %d connections, over %s × processes %d", load.RequestsPerSecond, load.HoldTime, busy, Count(pods, "pod"), declared.Processes)
 		})
 		if perPod := declared.Max * declared.Processes; err != nil && !faulty {
-			err = fmt.Errorf("%w, or allow %s; an autoscaler counts only once it exists, so apply it first or set replicas",
-				err, Count((busy+perPod-1)/perPod, "pod"))
+			err = LoadError{fmt.Errorf("%w, or allow %s; an autoscaler counts only once it exists, so apply it first or set replicas",
+				err, Count((busy+perPod-1)/perPod, "pod"))}
 		}
 	}
 	return pool, err

@@ -31,10 +31,12 @@ type Index struct {
 	members  map[workload.Ref][]*Member
 	inBudget map[string]*roster
 	stale    map[workload.Ref]struct{}
-	changed  map[string]struct{}
+	// changed is nil until somebody asks for it, which only the leader does.
+	changed map[string]struct{}
 
-	pods       map[types.UID]*workload.Pod
-	waiting    int
+	pods map[types.UID]*workload.Pod
+	// waiting counts the pods at the gate, by namespace.
+	waiting    map[string]int
 	podGroups  map[string]map[workload.Ref]PodGroup
 	strays     map[workload.Ref][]*workload.Pod
 	unsurveyed map[workload.Ref]struct{}
@@ -47,8 +49,8 @@ func NewIndex() *Index {
 		objects: map[workload.Ref]*workload.Object{}, referrers: sets[workload.Ref, workload.Ref]{},
 		inNamespace: sets[string, workload.Ref]{}, placed: map[workload.Ref]struct{}{},
 		members: map[workload.Ref][]*Member{}, inBudget: map[string]*roster{},
-		stale: map[workload.Ref]struct{}{}, changed: map[string]struct{}{},
-		pods: map[types.UID]*workload.Pod{}, podGroups: map[string]map[workload.Ref]PodGroup{},
+		stale: map[workload.Ref]struct{}{},
+		pods:  map[types.UID]*workload.Pod{}, waiting: map[string]int{}, podGroups: map[string]map[workload.Ref]PodGroup{},
 		strays: map[workload.Ref][]*workload.Pod{}, unsurveyed: map[workload.Ref]struct{}{},
 	}
 }
@@ -78,7 +80,7 @@ func (x *Index) ReplaceBudget(name string, budget *Budget) {
 	if x.budgets[name] = budget; budget == nil {
 		delete(x.budgets, name)
 	}
-	x.changed[name] = struct{}{}
+	x.noteChange(name)
 	if old != nil && budget != nil && equality.Semantic.DeepEqual(&old.Spec, &budget.Spec) {
 		return
 	}
@@ -102,7 +104,7 @@ func (x *Index) SetNamespace(name string, given map[string]string) {
 	}
 	x.touch(maps.Keys(x.inNamespace[name]))
 	for budget := range x.podGroups {
-		x.changed[budget] = struct{}{}
+		x.noteChange(budget)
 	}
 }
 
@@ -132,7 +134,8 @@ func (x *Index) Object(ref workload.Ref) *workload.Object { return x.objects[ref
 
 // Put adds or replaces a workload or an autoscaler.
 func (x *Index) Put(object *workload.Object) {
-	if old := x.objects[object.Ref]; old != nil && old.UID == object.UID && old.Selector == object.Selector && old.SameDemand(object) {
+	if old := x.objects[object.Ref]; old != nil && old.UID == object.UID && old.Selector == object.Selector &&
+		slices.Equal(old.Serving, object.Serving) && old.SameDemand(object) {
 		x.objects[object.Ref] = object
 		return
 	}
@@ -174,12 +177,22 @@ func (x *Index) Try(object *workload.Object) (undo func()) {
 	return func() { x.Put(old) }
 }
 
-// TakeChanged names the budgets that anything has changed for since the last call.
+// TakeChanged names the budgets that anything has changed for since the last call; at the first call, all.
 func (x *Index) TakeChanged() []string {
 	x.refresh()
-	names := slices.Sorted(maps.Keys(x.changed))
-	clear(x.changed)
-	return names
+	names := slices.Collect(maps.Keys(x.changed))
+	if x.changed == nil {
+		names = append(x.BudgetNames(), x.NamedBudgets()...)
+	}
+	x.changed = map[string]struct{}{}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (x *Index) noteChange(budget string) {
+	if x.changed != nil {
+		x.changed[budget] = struct{}{}
+	}
 }
 
 func linksOf(object *workload.Object) []workload.Ref {

@@ -2,6 +2,7 @@ package demand
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -86,7 +87,15 @@ func (m *Member) Sizes(claim *Claim, size func(*Pool) int) []int {
 func (m *Member) Managed() bool { return m.Pooler != nil && m.Pooler.ConfigMap != "" }
 
 // resolve fills in everything that depends on the budget.
-func (m *Member) resolve(b *Budget, namespace labels.Set, poolerLimits func(*v1alpha1.Pooler) *workload.PoolerLimits) {
+func (m *Member) resolve(b *Budget, poolerLimits func(*v1alpha1.Pooler) *workload.PoolerLimits) {
+	if b != nil {
+		m.Quotas = b.quotasOf(m.NamespaceLabels)
+	}
+	// This comes first, so that nothing else that such a namespace writes is ever looked at.
+	if m.Problem = m.checkNamespace(b); m.Problem != nil {
+		m.Barred = true
+		return
+	}
 	if m.Problem = m.Declaration.Err; m.Problem != nil {
 		return
 	}
@@ -94,24 +103,35 @@ func (m *Member) resolve(b *Budget, namespace labels.Set, poolerLimits func(*v1a
 		m.addPools()
 		return
 	}
-	m.Quotas = b.quotasOf(namespace)
 	if m.Declaration.Pooler != "" {
 		m.Problem = m.resolvePooler(b, poolerLimits)
 		return
 	}
-	if !b.allowed.Matches(namespace) && (b.Err == nil || b.Records[m.Ref] == nil) {
-		m.Barred = true
-		m.Problem = fmt.Errorf("its namespace is not selected by the budget's spec.namespaceSelector (%s); label the namespace, or widen the selector", b.allowed)
-		return
-	}
 	m.addPools()
 	for _, pool := range m.Pools {
-		if err := checkNames(b, pool.Pool); err != nil {
+		if err := m.checkNames(b, pool.Pool); err != nil {
 			m.Pools, m.Claims, m.Problem = nil, nil, poolError(pool.Index, err)
 			return
 		}
 	}
-	m.Problem = cmp.Or(m.Problem, m.checkReserves(b))
+	m.Problem = cmp.Or(m.checkReserves(b), m.Problem)
+}
+
+// checkNamespace lets a pooler run in its own namespace, selected or not.
+func (m *Member) checkNamespace(b *Budget) error {
+	if b == nil {
+		return nil
+	}
+	switch pooler := b.Pooler(m.Declaration.Pooler); {
+	case pooler != nil && pooler.Namespace != m.Namespace:
+		return fmt.Errorf("annotation %s: the budget has pooler %q in namespace %q; run it there, or change its namespace in spec.poolers",
+			v1alpha1.PoolerAnnotation, pooler.Name, pooler.Namespace)
+	case pooler != nil, b.allowed.Matches(m.NamespaceLabels), b.Err != nil && b.Records[m.Ref] != nil:
+		return nil
+	case m.Declaration.Pooler != "":
+		return fmt.Errorf("annotation %s: %w", v1alpha1.PoolerAnnotation, unknownPooler(b, m.Declaration.Pooler))
+	}
+	return fmt.Errorf("its namespace is not selected by the budget's spec.namespaceSelector (%s); label the namespace, or widen the selector", b.allowed)
 }
 
 func (m *Member) addPools() {
@@ -120,7 +140,7 @@ func (m *Member) addPools() {
 			continue
 		}
 		pool, err := floorOf(declared, m.Peak.SteadyPodsAt(m.Peak.Ceiling))
-		if err != nil && m.Problem == nil {
+		if err != nil && (m.Problem == nil || errors.As(m.Problem, new(LoadError))) {
 			m.Problem = poolError(index, err)
 		}
 		pool.Index = index
@@ -164,10 +184,13 @@ func (m *Member) claimOn(account workload.Account) *Claim {
 	return &m.Claims[len(m.Claims)-1]
 }
 
-func checkNames(b *Budget, pool v1alpha1.Pool) error {
+func (m *Member) checkNames(b *Budget, pool v1alpha1.Pool) error {
 	if pool.Reserve != "" && b.Reserve(pool.Reserve) == 0 {
 		return fmt.Errorf("reserve: the budget has no reserve %q; %s", pool.Reserve,
 			choices("spec.reserves.named", b.Spec.Reserves.Named, func(r v1alpha1.NamedReserve) string { return r.Name }))
+	}
+	if selector := b.reserves[pool.Reserve]; selector != nil && !selector.Matches(m.NamespaceLabels) {
+		return fmt.Errorf("reserve: its namespace is not selected by the namespaceSelector of reserve %q (%s); label the namespace, or widen the selector", pool.Reserve, selector)
 	}
 	if pool.Via == "" {
 		return nil

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/poolbudget/poolbudget/internal/recovery"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -41,6 +42,12 @@ func (x *Index) Affected(object *workload.Object) []workload.Ref {
 	return affected
 }
 
+// Concerns reports whether an object draws on a budget, or scales or lends its template to one that does.
+func (x *Index) Concerns(object *workload.Object) bool {
+	return object.Declaration != nil || object.Pooler != nil && x.referencedPooler(object.Ref) != nil ||
+		slices.ContainsFunc(append(x.Affected(object), object.TemplateFrom), func(ref workload.Ref) bool { return len(x.Memberships(ref)) > 0 })
+}
+
 // Root follows parts up to the workload that they belong to, which may be unknown.
 func (x *Index) Root(ref workload.Ref) workload.Ref {
 	if x.objects[ref] == nil {
@@ -65,22 +72,27 @@ func (x *Index) likeliestOwner(part workload.Ref) workload.Ref {
 	return likeliest
 }
 
-// ActiveParts lists the declarations of the workload's parts that want pods, as
-// an old ReplicaSet does until the rollout ends.
-func (x *Index) ActiveParts(ref workload.Ref) []*workload.Declaration {
-	var active []*workload.Declaration
+// ActiveParts lists the workload's parts that want pods, as an old ReplicaSet does until the rollout ends.
+func (x *Index) ActiveParts(ref workload.Ref) (active []*workload.Object) {
 	for referrer := range x.referrers[ref] {
 		if part := x.objects[referrer]; part.Owner == ref && part.Declaration != nil && part.Replicas > 0 {
-			active = append(active, part.Declaration)
+			active = append(active, part)
 		}
 	}
 	return active
 }
 
+// QuotasOf lists the indexes of a budget's quotas that select a namespace.
+func (x *Index) QuotasOf(b *Budget, namespace string) []int {
+	return b.quotasOf(x.namespaceLabels(namespace))
+}
+
 // Resolve is what pods of a declaration ask of a budget, in a workload with this peak.
 func (x *Index) Resolve(ref workload.Ref, declaration *workload.Declaration, peak workload.Peak, budget string) *Member {
 	member := &Member{Ref: ref, Budget: budget, Declaration: declaration, Peak: peak, NamespaceLabels: x.namespaceLabels(ref.Namespace)}
-	member.resolve(x.budgets[budget], member.NamespaceLabels, x.poolerLimits)
+	if fault := recovery.Catch(func() { member.resolve(x.budgets[budget], x.poolerLimits) }); fault != nil {
+		member.Pools, member.Claims, member.Problem = nil, nil, fault
+	}
 	return member
 }
 
@@ -99,7 +111,7 @@ func (x *Index) touchAround(object *workload.Object) {
 
 func (x *Index) markChanged(declaration *workload.Declaration) {
 	for _, budget := range declaration.Budgets {
-		x.changed[budget] = struct{}{}
+		x.noteChange(budget)
 	}
 }
 
@@ -119,7 +131,7 @@ func (x *Index) setMemberships(ref workload.Ref, members []*Member) {
 		if roster.set(ref, nil); len(roster.members) == 0 {
 			delete(x.inBudget, old.Budget)
 		}
-		x.changed[old.Budget] = struct{}{}
+		x.noteChange(old.Budget)
 	}
 	if len(members) == 0 {
 		delete(x.members, ref)
@@ -138,7 +150,7 @@ func (x *Index) setMemberships(ref workload.Ref, members []*Member) {
 			x.inBudget[member.Budget] = &roster{members: map[workload.Ref]*Member{}}
 		}
 		x.inBudget[member.Budget].set(ref, member)
-		x.changed[member.Budget] = struct{}{}
+		x.noteChange(member.Budget)
 	}
 }
 

@@ -134,7 +134,7 @@ func (m Misfit) smallerPools(claim *Claim) string {
 		return plan.Total(0, claim.Peak, claim.PodCost(sizes)) <= m.Free
 	}
 	size := largest(claim.FloorCost(), fits)
-	if size == 0 {
+	if size == 0 || len(claim.Pools) == 0 { // only overhead, past a pooler
 		return ""
 	}
 	field := m.Member.Pools[claim.Of[0]].FloorRule

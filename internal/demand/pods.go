@@ -40,7 +40,7 @@ func (x *Index) AssumePod(pod *workload.Pod) {
 	}
 	x.pods[pod.UID] = pod
 	if pod.Waiting() {
-		x.waiting++
+		x.waiting[pod.Namespace]++
 	}
 	for _, budget := range budgetsOf(pod) {
 		if x.podGroups[budget] == nil {
@@ -50,9 +50,9 @@ func (x *Index) AssumePod(pod *workload.Pod) {
 			x.podGroups[budget][pod.Owner] = PodGroup{}
 		}
 		x.podGroups[budget][pod.Owner][pod.UID] = pod
-		x.changed[budget] = struct{}{}
+		x.noteChange(budget)
 	}
-	if old == nil || old.Owner != pod.Owner || old.Declaration != pod.Declaration {
+	if old == nil || old.Owner != pod.Owner || !old.Declaration.Equal(pod.Declaration) {
 		x.standInForOwner(old)
 		x.standInForOwner(pod)
 	}
@@ -67,12 +67,17 @@ func (x *Index) DeletePod(uid types.UID) {
 	}
 }
 
-// Waiting is the number of pods at the gate.
-func (x *Index) Waiting() int { return x.waiting }
+// AnyWaiting reports whether any pod is at the gate.
+func (x *Index) AnyWaiting() bool { return len(x.waiting) > 0 }
+
+// WaitingIn is the number of a namespace's pods at the gate.
+func (x *Index) WaitingIn(namespace string) int { return x.waiting[namespace] }
 
 func (x *Index) ungroup(pod *workload.Pod) {
 	if pod.Waiting() {
-		x.waiting--
+		if x.waiting[pod.Namespace]--; x.waiting[pod.Namespace] == 0 {
+			delete(x.waiting, pod.Namespace)
+		}
 	}
 	for _, budget := range budgetsOf(pod) {
 		groups := x.podGroups[budget]
@@ -82,7 +87,7 @@ func (x *Index) ungroup(pod *workload.Pod) {
 		if len(groups) == 0 {
 			delete(x.podGroups, budget)
 		}
-		x.changed[budget] = struct{}{}
+		x.noteChange(budget)
 	}
 }
 
@@ -100,7 +105,7 @@ func budgetsOf(pod *workload.Pod) []string {
 // standInForOwner makes a workload of an owner whose kind is unknown, for as
 // long as it has pods that state max-pods. The newest speaks for all.
 func (x *Index) standInForOwner(pod *workload.Pod) {
-	if pod == nil || pod.Declaration.MaxPods == 0 || workload.KindNamed(pod.Owner.Kind) != nil {
+	if pod == nil || pod.StandIn() == nil {
 		return
 	}
 	var newest *workload.Pod
@@ -113,7 +118,7 @@ func (x *Index) standInForOwner(pod *workload.Pod) {
 		x.Delete(pod.Owner)
 		return
 	}
-	x.Put(&workload.Object{Ref: pod.Owner, Created: newest.Created, Declaration: newest.Declaration})
+	x.Put(newest.StandIn())
 }
 
 // Strays lists a workload's pods that carry no budget label.
@@ -142,6 +147,6 @@ func (x *Index) SetStrays(ref workload.Ref, pods []*workload.Pod) {
 		delete(x.strays, ref)
 	}
 	for _, member := range x.Memberships(ref) {
-		x.changed[member.Budget] = struct{}{}
+		x.noteChange(member.Budget)
 	}
 }

@@ -16,11 +16,6 @@ func (m *Member) resolvePooler(b *Budget, limitsOf func(*v1alpha1.Pooler) *workl
 	if pooler == nil {
 		return fmt.Errorf("annotation %s: %w", v1alpha1.PoolerAnnotation, unknownPooler(b, m.Declaration.Pooler))
 	}
-	if pooler.Namespace != m.Namespace {
-		m.Barred = true
-		return fmt.Errorf("annotation %s: the budget has pooler %q in namespace %q; run it there, or change its namespace in spec.poolers",
-			v1alpha1.PoolerAnnotation, pooler.Name, pooler.Namespace)
-	}
 	var limits *workload.PoolerLimits
 	if pooler.PoolerRef != nil {
 		switch limits = limitsOf(pooler); {

@@ -143,9 +143,12 @@ func placeholderMeant(name string) string {
 	return spelling.Closest(name, placeholders)
 }
 
+// Sizes reports whether the pool's program is told its size.
+func Sizes(pool v1alpha1.Pool) bool { return pool.Driver != "" || len(sizedVariables(pool)) > 0 }
+
 func checkSized(pool v1alpha1.Pool) error {
 	switch {
-	case pool.Driver != "" || pool.Min == pool.Max || len(sizedVariables(pool)) > 0:
+	case pool.Min == pool.Max || Sizes(pool):
 		return nil
 	case len(pool.Env) > 0:
 		return errors.New("env: no value uses $(SIZE), so the pool would never learn its size; add it, as in {DB_POOL: $(SIZE)}, " +

@@ -15,44 +15,85 @@ const (
 	NoSpare
 	// NoSpareInQuota: the same within one of its quotas.
 	NoSpareInQuota
+	// Overdrawn: the pod replaces none, and would take what is held past a limit.
+	Overdrawn
+	// KeptForTraffic: the places that are left belong to a revision that takes traffic.
+	KeptForTraffic
 )
 
-// Offer says how many connections a new pod of the entry may have. The pod
-// needs at least floor, and has no use for more than wish.
-func (a *Account) Offer(e *Entry, floor, wish int) (int, Refusal) {
-	g := e.Guarantee
-	within := len(e.Pods) < g.Pods
-	if within {
-		room := g.Connections
-		if !a.Short() && e.Admitted {
-			room += a.free
-		}
-		if floor <= room {
-			return min(wish, room), Offered
-		}
-	}
+// Ask is what a new pod needs.
+type Ask struct {
+	// Floor is the least that it should have, and it has no use for more than Wish.
+	Floor, Wish int
+	// Least is below Floor for a pod that had better start at its workload's earlier size than wait.
+	Least int
+	// Pressing is set when waiting costs availability, or no drain will end it.
+	Pressing bool
+	// Adds is set when it is one more than its workload ran, and not a replacement.
+	Adds bool
+	// Behind is the number of places in the guarantee that other pods come first for.
+	Behind int
+}
+
+// Offer says how many connections a new pod of the entry may have.
+func (a *Account) Offer(e *Entry, ask Ask) (int, Refusal) {
 	switch {
+	case ask.Behind > 0 && len(e.Pods)+ask.Behind >= e.Guarantee.Pods:
+		return 0, KeptForTraffic
+	case len(e.Pods) < e.Guarantee.Pods:
+		return a.offerWithin(e, ask)
 	case !e.Admitted:
 		return 0, NotAdmitted
-	case within || e.Short():
+	case e.Short():
 		return 0, NoRoomYet
 	}
-	added := e.addedBy(wish, g)
-	if added > a.spare {
-		return 0, NoSpare
+	return a.offerBeyond(e, ask)
+}
+
+func (a *Account) offerWithin(e *Entry, ask Ask) (int, Refusal) {
+	room, free := e.Guarantee.Connections, 0
+	if e.Admitted {
+		free = max(0, a.FreeFor(e))
 	}
-	for _, quota := range e.Quotas {
-		if added > a.quotaSpare[quota] {
-			return 0, NoSpareInQuota
-		}
+	if !a.ShortFor(e) {
+		room += free
+	} else if ask.Least < ask.Floor {
+		room = max(room, min(ask.Floor, room+free))
 	}
-	return wish, Offered
+	cost := min(ask.Wish, room)
+	switch {
+	case room < ask.Least && !e.Admitted:
+		return 0, NotAdmitted
+	case room < ask.Least:
+		return 0, NoRoomYet
+	case ask.Adds && cost > a.least(e, func(l *Limit) int { return l.Max - l.held }):
+		return 0, Overdrawn
+	}
+	return cost, Offered
+}
+
+func (a *Account) offerBeyond(e *Entry, ask Ask) (int, Refusal) {
+	g, spare := e.Guarantee, a.least(e, (*Limit).Spare)
+	if e.addedBy(ask.Wish, g) <= spare {
+		return ask.Wish, Offered
+	}
+	// Past the spare connections, it takes what neighbours' pods would have grown into, so no more than it must.
+	smaller := min(ask.Wish, max(ask.Floor, spare))
+	switch {
+	case ask.Pressing && g.Pods > 0 && !a.ShortFor(e) && e.addedBy(smaller, g) <= a.FreeFor(e):
+		return smaller, Offered
+	case spare < a.Limits[0].Spare():
+		return 0, NoSpareInQuota
+	}
+	return 0, NoSpare
 }
 
 // Durable is the most that a new pod of the entry may have under the guarantees
 // that a new leader might find in the status. For more, it waits for the next write.
 func (a *Account) Durable(e *Entry) int {
-	return min(e.mostUnder(e.Recorded, a.freeRecorded), e.mostUnder(e.Recording, a.freeRecording))
+	return a.least(e, func(l *Limit) int {
+		return min(e.mostUnder(e.Recorded, l.freeRecorded), e.mostUnder(e.Recording, l.freeRecording))
+	})
 }
 
 func (e *Entry) mostUnder(g Guarantee, free int) int {
@@ -67,14 +108,16 @@ func (e *Entry) mostUnder(g Guarantee, free int) int {
 
 // Take counts a new pod.
 func (a *Account) Take(e *Entry, cost int) {
-	a.free -= e.addedBy(cost, e.Guarantee)
-	a.freeRecorded -= e.addedBy(cost, e.Recorded)
-	a.freeRecording -= e.addedBy(cost, e.Recording)
+	for l := range a.LimitsOf(e) {
+		l.held += cost
+		l.free -= e.addedBy(cost, e.Guarantee)
+		l.freeRecorded -= e.addedBy(cost, e.Recorded)
+		l.freeRecording -= e.addedBy(cost, e.Recording)
+	}
 	claimed := e.claimed()
 	e.Pods = append(e.Pods, Pod{Cost: cost})
 	claimed = e.claimed() - claimed
-	a.spare -= claimed
-	for _, quota := range e.Quotas {
-		a.quotaSpare[quota] -= claimed
+	for l := range a.LimitsOf(e) {
+		l.spare -= claimed
 	}
 }

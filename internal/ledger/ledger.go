@@ -5,6 +5,8 @@
 //	free        = capacity − Σ reserved(w)
 //	spare       = capacity − Σ max(reserved(w), planned cost of w)
 //
+// Each holds for the capacity, and for every quota over the workloads in it.
+//
 // An account is used in three steps: Admit, then Settle once the plan is known,
 // then Offer and Take for each waiting pod.
 package ledger
@@ -40,13 +42,15 @@ type Entry struct {
 	Yielding bool
 	// Quotas are the indexes of the quotas that it counts against.
 	Quotas []int
+	// HeldBack is set while it wants more pods than run.
+	HeldBack bool
 	// Seniority orders rises: the smaller goes first.
 	Seniority int64
 	Pods      []Pod
-	// Adopting is set when some of its pods started without asking the ledger.
-	Adopting bool
-	// Ungated is set when more may do so, so that holding the others back would save nothing.
-	Ungated bool
+	// Running is set when some of its pods started without asking the ledger: the
+	// pods that run, and the cost of the smallest. Surge is what those need to roll.
+	Running Guarantee
+	Surge   int
 	// Shared is set when its pods all run at one size, which can change while they run.
 	Shared bool
 
@@ -62,6 +66,9 @@ type Entry struct {
 	Planned int
 	// Guarantee and Goal are set by Settle: what it has, and what it rises to.
 	Guarantee, Goal Guarantee
+
+	// had is Recording, or more where Admit has adopted what runs.
+	had Guarantee
 }
 
 // Short reports whether the entry's guarantee waits for room.
@@ -110,46 +117,4 @@ func (e *Entry) claimed() int {
 		return e.reservedAt(e.Guarantee)
 	}
 	return max(e.reservedAt(e.Guarantee), plan.Total(0, e.Floor.Pods, e.Planned))
-}
-
-// Account is a capacity and what draws on it.
-type Account struct {
-	Capacity int
-	// Quotas holds each quota's maximum.
-	Quotas  []int
-	Entries []*Entry
-
-	free, spare                 int
-	freeRecorded, freeRecording int
-	quotaSpare                  []int
-	rising                      bool
-}
-
-// Free is the capacity that no pod holds and no guarantee needs; below 0 in an overdraft.
-func (a *Account) Free() int { return a.free }
-
-// Spare is the capacity that the plan has no use for either.
-func (a *Account) Spare() int { return max(0, a.spare) }
-
-// Short reports whether any guarantee lacks room.
-func (a *Account) Short() bool { return a.rising || a.free < 0 }
-
-// Held is what all live pods may open.
-func (a *Account) Held() int {
-	held := 0
-	for _, e := range a.Entries {
-		held += e.Held()
-	}
-	return held
-}
-
-// Shortfall is the room that the guarantees will still lack once every leaving pod has gone.
-func (a *Account) Shortfall() int {
-	needed := 0
-	var staying []Pod
-	for _, e := range a.Entries {
-		staying = e.staying(staying[:0])
-		needed = plan.Total(needed, 1, reserved(staying, e.Goal))
-	}
-	return max(0, needed-a.Capacity)
 }

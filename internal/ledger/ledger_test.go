@@ -54,7 +54,19 @@ func TestGuarantees(t *testing.T) {
 		"unless that waits in another account":     {settled(50, with(entry(of(5, 2), of(5, 8), 8), yielding), entry(of(5, 4), none)), []guarantee{of(5, 2), of(5, 4)}},
 		"and the room is wanted":                   {settled(60, with(entry(of(5, 2), of(5, 8), 8), yielding), entry(of(5, 4), none)), []guarantee{of(5, 8), of(5, 4)}},
 		"what already runs is adopted, room or not": {
-			settled(20, entry(of(4, 5), of(4, 5)), with(entry(of(3, 5), none, 30, 30), func(e *ledger.Entry) { e.Adopting = true })), []guarantee{of(4, 5), of(3, 5)},
+			settled(20, entry(of(4, 5), of(4, 5)), with(entry(of(3, 5), none, 30, 30), func(e *ledger.Entry) { e.Running, e.Surge = of(2, 30), 1 })), []guarantee{of(4, 5), of(3, 5)},
+		},
+		"and no more than runs": {
+			settled(20, entry(of(4, 5), of(4, 5)), with(entry(of(5, 18), none, 18), func(e *ledger.Entry) { e.Running = of(1, 18) })), []guarantee{of(4, 5), of(1, 18)},
+		},
+		"at no more than it runs with": {
+			settled(20, entry(of(4, 5), of(4, 5)), with(entry(of(3, 50), none, 5, 5), func(e *ledger.Entry) { e.Running, e.Surge = of(2, 5), 1 })), []guarantee{of(4, 5), of(3, 5)},
+		},
+		"a surge that is in use earns no other": {
+			settled(20, with(entry(of(9, 10), of(3, 10), 10, 10, 10), func(e *ledger.Entry) { e.Running, e.Surge = of(3, 10), 1 })), []guarantee{of(3, 10)},
+		},
+		"a rise waits for room in its quota": {
+			settled(99, with(entry(of(2, 2), of(2, 2), 8, 8), inQuota), with(entry(of(3, 4), none), inQuota)), []guarantee{of(2, 2), of(1, 4)},
 		},
 		"an overdraft gives no place to a draining pod": {settled(20, entry(of(4, 5), of(1, 5), 9, 9, -9)), []guarantee{of(2, 5)}},
 	} {
@@ -85,10 +97,36 @@ func TestOffers(t *testing.T) {
 			settled(40, entry(full, full, 10, -10), with(entry(full, full), func(e *ledger.Entry) { e.Planned = 8 })), 0, ledger.NoSpare,
 		},
 		"beyond, in a full quota": {settled(99, with(entry(full, full, 10, -10), inQuota)), 0, ledger.NoSpareInQuota},
+		"within, in a quota":      {settled(99, with(entry(full, full), inQuota), with(entry(of(1, 8), of(1, 8)), inQuota)), 7, ledger.Offered},
 		"not admitted":            {settled(30, entry(of(9, 5), full, 5, 5)), 0, ledger.NotAdmitted},
 		"short":                   {settled(30, entry(of(3, 5), full, 15, 15)), 0, ledger.NoRoomYet},
 	} {
-		if got, refusal := test.account.Offer(test.account.Entries[0], 5, 10); got != test.want || refusal != test.refusal {
+		if got, refusal := test.account.Offer(test.account.Entries[0], ledger.Ask{Least: 5, Floor: 5, Wish: 10}); got != test.want || refusal != test.refusal {
+			t.Errorf("%s: got %d and refusal %d, want %d and %d", name, got, refusal, test.want, test.refusal)
+		}
+	}
+}
+
+func TestOffersToPodsThatCannotJustWait(t *testing.T) {
+	two, pressing := of(2, 2), ledger.Ask{Least: 2, Floor: 2, Wish: 10, Pressing: true}
+	planned := func(e *ledger.Entry) { e.Planned = 10 }
+	for name, test := range map[string]struct {
+		account *ledger.Account
+		ask     ledger.Ask
+		want    int
+		refusal ledger.Refusal
+	}{
+		"takes what is spare":          {settled(27, entry(two, two, 10, -10)), pressing, 7, ledger.Offered},
+		"or its floor, out of free":    {settled(40, entry(two, two, 10, -10), with(entry(two, two), planned)), pressing, 2, ledger.Offered},
+		"but nothing guaranteed":       {settled(25, entry(two, two, 10, -10), entry(two, two)), pressing, 0, ledger.NoSpare},
+		"nor what a newcomer awaits":   {settled(27, entry(two, two, 10, -10), entry(of(1, 9), guarantee{})), pressing, 0, ledger.NoSpare},
+		"starts at the size it had":    {settled(10, entry(of(1, 6), of(1, 5)), entry(of(1, 1), of(1, 1), 5)), ledger.Ask{Least: 1, Floor: 6, Wish: 6}, 5, ledger.Offered},
+		"unless it cannot":             {settled(10, entry(of(1, 6), of(1, 5)), entry(of(1, 1), of(1, 1), 5)), ledger.Ask{Least: 6, Floor: 6, Wish: 6}, 0, ledger.NoRoomYet},
+		"a scale-up in an overdraft":   {settled(10, entry(two, two, 2), entry(two, two, 7)), ledger.Ask{Least: 2, Floor: 2, Wish: 2, Adds: true}, 0, ledger.Overdrawn},
+		"passes while there are slots": {settled(11, entry(two, two, 2), entry(two, two, 7)), ledger.Ask{Least: 2, Floor: 2, Wish: 2, Adds: true}, 2, ledger.Offered},
+		"a preview leaves a place":     {settled(99, entry(two, two, 2)), ledger.Ask{Least: 2, Floor: 2, Wish: 2, Behind: 1}, 0, ledger.KeptForTraffic},
+	} {
+		if got, refusal := test.account.Offer(test.account.Entries[0], test.ask); got != test.want || refusal != test.refusal {
 			t.Errorf("%s: got %d and refusal %d, want %d and %d", name, got, refusal, test.want, test.refusal)
 		}
 	}
@@ -121,15 +159,15 @@ func TestNoGrantBreaksAGuarantee(t *testing.T) {
 		a := settled(max(before[0], before[1])+rapid.IntRange(0, 30).Draw(t, "room"), all...)
 		for range 12 {
 			e := rapid.SampledFrom(all).Draw(t, "asks")
-			cost, refusal := a.Offer(e, e.Floor.Connections, e.Planned)
+			cost, refusal := a.Offer(e, ledger.Ask{Least: e.Floor.Connections, Floor: e.Floor.Connections, Wish: e.Planned, Pressing: rapid.Bool().Draw(t, "pressing")})
 			if refusal != ledger.Offered && len(e.Pods) < e.Guarantee.Pods && e.Guarantee.Connections >= e.Floor.Connections {
 				t.Fatalf("a pod within %+v is refused", e)
 			}
 			if refusal == ledger.Offered && cost <= a.Durable(e) {
 				a.Take(e, cost)
 			}
-			if sums := promised(); slices.Max(sums[:]) > a.Capacity || a.Free() != a.Capacity-sums[2] {
-				t.Fatalf("promised %v of %d, with %d said to be free", sums, a.Capacity, a.Free())
+			if sums := promised(); slices.Max(sums[:]) > a.Capacity || a.Limits[0].Free() != a.Capacity-sums[2] {
+				t.Fatalf("promised %v of %d, with %d said to be free", sums, a.Capacity, a.Limits[0].Free())
 			}
 		}
 	})

@@ -9,39 +9,38 @@ import (
 
 // Settle moves each guarantee toward its floor: down at once, and up only out of what is free.
 func (a *Account) Settle() {
-	goals := 0
+	goals := make([]int, len(a.Limits))
 	for _, e := range a.Entries {
 		e.fall()
-		goals = plan.Total(goals, 1, e.Goal.Cost())
+		for limit := range a.LimitsOf(e) {
+			goals[1+limit.Quota] = plan.Total(goals[1+limit.Quota], 1, e.Goal.Cost())
+		}
 	}
 	var short []*Entry
-	used := 0
 	for _, e := range a.Entries {
-		if e.Yielding && goals > a.Capacity {
+		if e.Yielding && a.least(e, func(l *Limit) int { return l.Max - goals[1+l.Quota] }) < 0 {
 			// Two rollouts could each keep the room that the other waits for.
 			e.Former = 0
 			e.fall()
 		}
-		e.adopt()
-		used = plan.Total(used, 1, e.reservedAt(e.Guarantee))
 		if e.Short() {
 			short = append(short, e)
 		}
 	}
-	a.free = a.Capacity - used
-
+	a.balance()
 	slices.SortStableFunc(short, bySeniority)
-	a.rising = false
 	for _, e := range short {
 		a.rise(e)
-		a.rising = a.rising || e.Short()
+	}
+	if len(short) > 0 {
+		a.balance()
 	}
 	for _, e := range a.Entries {
-		if e.Shared && e.Admitted && !a.Short() {
+		if e.Shared && e.Admitted && !e.Short() && !a.ShortFor(e) {
 			a.widen(e)
+			a.balance()
 		}
 	}
-	a.balance()
 }
 
 // fall drops whatever the entry no longer needs.
@@ -50,38 +49,18 @@ func (e *Entry) fall() {
 	if e.Shared {
 		former = e.Planned
 	}
-	e.Goal = Guarantee{e.Floor.Pods, max(e.Floor.Connections, min(former, e.Recording.Connections))}
+	e.Goal = Guarantee{e.Floor.Pods, max(e.Floor.Connections, min(former, e.had.Connections))}
 	if e.Floor.Connections == 0 && former > 0 {
 		// It has left this account, but its rollout has not ended.
-		e.Goal.Pods = e.Recording.Pods
+		e.Goal.Pods = e.had.Pods
 	}
-	e.Guarantee = Guarantee{min(e.Recording.Pods, e.Goal.Pods), min(e.Recording.Connections, e.Goal.Connections)}
+	e.Guarantee = Guarantee{min(e.had.Pods, e.Goal.Pods), min(e.had.Connections, e.Goal.Connections)}
 	if !e.Admitted {
 		e.Goal = e.Guarantee
-	} else if e.Goal.Pods > 0 && e.Goal.Connections > e.Recording.Connections && e.Goal.Cost() <= e.Recording.Cost() {
+	} else if e.Goal.Pods > 0 && e.Goal.Connections > e.had.Connections && e.Goal.Cost() <= e.had.Cost() {
 		// Fewer, larger pods: it trades what it has in one step, since in an overdraft nothing that it gave up would come back.
-		e.Guarantee = e.Recording
+		e.Guarantee = e.had
 	}
-}
-
-// adopt guarantees what already runs, room or not: nothing that runs is starved.
-func (e *Entry) adopt() {
-	if !e.Adopting || e.Floor.Cost() == 0 {
-		return
-	}
-	if e.Recording.Pods > 0 && !e.Ungated {
-		// It was adopted before: further pods wait for room, like anyone's.
-		e.Guarantee.Pods = max(e.Guarantee.Pods, min(e.Floor.Pods, len(e.staying(nil))))
-		e.Goal.Pods = max(e.Goal.Pods, min(e.Floor.Pods, e.Guarantee.Pods))
-		return
-	}
-	e.Goal.Connections = max(e.Goal.Connections, e.Floor.Connections)
-	if e.Admitted || e.Recording.Pods == 0 {
-		e.Goal.Pods = e.Floor.Pods
-	} else {
-		e.Goal.Pods = max(e.Goal.Pods, min(e.Floor.Pods, len(e.Pods)))
-	}
-	e.Guarantee = e.Goal
 }
 
 // rise raises first f, then g.
@@ -95,8 +74,9 @@ func (a *Account) rise(e *Entry) {
 		return
 	}
 	a.move(e, wider)
-	pods := max(wider.Pods, len(e.Pods)) + a.free/wider.Connections
-	if a.free < 0 { // the place of a draining pod goes to end the overdraft
+	free := a.FreeFor(e)
+	pods := max(wider.Pods, len(e.Pods)) + free/wider.Connections
+	if free < 0 { // the place of a draining pod goes to end the overdraft
 		pods = max(wider.Pods, len(e.staying(nil)))
 	}
 	a.move(e, Guarantee{min(e.Goal.Pods, pods), wider.Connections})
@@ -113,25 +93,35 @@ func (a *Account) widen(e *Entry) {
 }
 
 func (a *Account) affords(e *Entry, g Guarantee) bool {
-	return e.reservedAt(g)-e.reservedAt(e.Guarantee) <= max(0, a.free)
+	return e.reservedAt(g)-e.reservedAt(e.Guarantee) <= max(0, a.FreeFor(e))
 }
 
 func (a *Account) move(e *Entry, g Guarantee) {
-	a.free -= e.reservedAt(g) - e.reservedAt(e.Guarantee)
+	added := e.reservedAt(g) - e.reservedAt(e.Guarantee)
+	for limit := range a.LimitsOf(e) {
+		limit.free -= added
+	}
 	e.Guarantee = g
 }
 
+// balance works out what is left under each limit.
 func (a *Account) balance() {
-	claimed, recorded, recording := 0, 0, 0
-	a.quotaSpare = slices.Clone(a.Quotas)
+	for i := range a.Limits {
+		l := &a.Limits[i]
+		l.held, l.free, l.spare, l.freeRecorded, l.freeRecording, l.freeAtGoals = 0, l.Max, l.Max, l.Max, l.Max, l.Max
+	}
 	for _, e := range a.Entries {
-		claim := e.claimed()
-		claimed = plan.Total(claimed, 1, claim)
-		recorded = plan.Total(recorded, 1, e.reservedAt(e.Recorded))
-		recording = plan.Total(recording, 1, e.reservedAt(e.Recording))
-		for _, quota := range e.Quotas {
-			a.quotaSpare[quota] = max(-1, a.quotaSpare[quota]-claim)
+		now := e.reservedAt(e.Guarantee)
+		under := func(g Guarantee) int {
+			if g == e.Guarantee {
+				return now
+			}
+			return e.reservedAt(g)
+		}
+		held, claimed, recorded, recording, atGoal := e.Held(), e.claimed(), under(e.Recorded), under(e.Recording), under(e.Goal)
+		for l := range a.LimitsOf(e) {
+			l.held, l.free, l.spare = l.held+held, less(l.free, now), less(l.spare, claimed)
+			l.freeRecorded, l.freeRecording, l.freeAtGoals = less(l.freeRecorded, recorded), less(l.freeRecording, recording), less(l.freeAtGoals, atGoal)
 		}
 	}
-	a.spare, a.freeRecorded, a.freeRecording = a.Capacity-claimed, a.Capacity-recorded, a.Capacity-recording
 }

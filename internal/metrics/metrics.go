@@ -19,12 +19,15 @@ var (
 	evictions = prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "poolbudget_evictions_total", Help: "Pods evicted to change their size.",
 	}, []string{"budget"})
+	failedWrites = prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "poolbudget_status_write_failures_total", Help: "Writes of the budget's status that failed, conflicts aside.",
+	}, []string{"budget"})
 	waits = prometheus.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "poolbudget_pod_wait_seconds", Help: "Time from the operator's first sight of a pod to its grant.",
 		Buckets: []float64{0.01, 0.05, 0.25, 1, 5, 15, 30, 60, 120, 300, 900},
 	}, []string{"budget"})
 
-	vectors = []*prometheus.MetricVec{rejections.MetricVec, evictions.MetricVec, waits.MetricVec}
+	vectors = []*prometheus.MetricVec{rejections.MetricVec, evictions.MetricVec, failedWrites.MetricVec, waits.MetricVec}
 
 	// counted holds the budgets that have series.
 	counted sync.Map
@@ -35,6 +38,9 @@ func Rejected(budget, reason string) { rejections.WithLabelValues(note(budget), 
 
 // Evicted counts an eviction.
 func Evicted(budget string) { evictions.WithLabelValues(note(budget)).Inc() }
+
+// StatusWriteFailed counts a write of a budget's status that failed.
+func StatusWriteFailed(budget string) { failedWrites.WithLabelValues(note(budget)).Inc() }
 
 // Granted records a pod's wait, under its label's budget.
 func Granted(pod *workload.Pod) {
@@ -61,6 +67,7 @@ func Collect(budgets []string, out chan<- prometheus.Metric) {
 	})
 	for _, budget := range budgets {
 		evictions.WithLabelValues(note(budget))
+		failedWrites.WithLabelValues(budget)
 		waits.WithLabelValues(budget)
 		for _, reason := range []string{verdict.ReasonOverBudget, verdict.ReasonNamespace, verdict.ReasonInvalid} {
 			rejections.WithLabelValues(budget, reason)

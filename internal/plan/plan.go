@@ -67,11 +67,13 @@ func (w *Workload) MaxCost() int {
 	return cost
 }
 
+// Huge is the largest total.
+const Huge = math.MaxInt64 / 4
+
 // Total adds pods × cost to a sum. An absurd input stays a huge number instead of wrapping.
 func Total(sum, pods, cost int) int {
-	const huge = math.MaxInt64 / 4
-	if cost > 0 && pods > (huge-sum)/cost {
-		return huge
+	if cost > 0 && pods > (Huge-sum)/cost {
+		return Huge
 	}
 	return sum + pods*cost
 }

@@ -38,8 +38,8 @@ func Budget(index *demand.Index, object *v1alpha1.DatabaseBudget, now time.Time)
 		before = decide.Plan(index, old)
 	}
 	index.ReplaceBudget(b.Name, b)
+	defer index.ReplaceBudget(b.Name, old)
 	after := decide.Preview(index, b, now)
-	index.ReplaceBudget(b.Name, old)
 
 	v.judgeDependents(before, after)
 	if misfits := after.Misfits(); len(misfits) > 0 {

@@ -17,7 +17,7 @@ func roomy(b *demand.Budget, limits []demand.Limit) bool {
 
 // warnOfConsequences says which pools will shrink, and whether the subject's pods will wait.
 func (t *trial) warnOfConsequences(budget string, subject workload.Ref) {
-	before := t.before(budget)
+	before := t.without(budget)
 	after := decide.Preview(t.index, t.index.Budget(budget), t.now)
 	t.warnOfShrinking(before, after)
 	if line := after.Line(subject); line != nil && after.Budget.Enforces() {

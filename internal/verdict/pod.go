@@ -10,6 +10,7 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/decide"
+	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/inject"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -32,13 +33,14 @@ func Pod(pod *corev1.Pod, budgets Budgets) (Injection, Verdict) {
 		return Injection{}, v
 	}
 	name := fmt.Sprintf("Pod %s/%s", pod.Namespace, cmp.Or(pod.Name, pod.GenerateName))
-	if err := checkPod(pod, declaration); err != nil {
+	pools := workload.PoolsToInject(pod.Annotations)
+	if err := checkPod(pod, declaration, pools); err != nil {
 		v.object(budgets(declaration.Budget), ReasonInvalid, fmt.Sprintf("%s: %v.", name, err))
 		return Injection{}, v
 	}
 
 	injects := func(budget string) bool { b := budgets(budget); return b == nil || b.Injects() }
-	injection := Injection{Targets: slices.DeleteFunc(targetsOf(declaration, budgets), func(target inject.Target) bool {
+	injection := Injection{Targets: slices.DeleteFunc(targetsOf(declaration, pools, budgets), func(target inject.Target) bool {
 		return !injects(declaration.BudgetOf(target.Pool))
 	})}
 	for _, budget := range declaration.Budgets {
@@ -57,12 +59,42 @@ func Pod(pod *corev1.Pod, budgets Budgets) (Injection, Verdict) {
 	return injection, v
 }
 
+// MaxWaitingPods is the most pods of one namespace at the gate, which bounds the memory that they take.
+const MaxWaitingPods = 5000
+
+// Crowded refuses a pod in a namespace that has MaxWaitingPods at the gate.
+func Crowded(pod *workload.Pod, budgets Budgets) (v Verdict) {
+	v.object(budgets(pod.Declaration.Budget), ReasonInvalid, fmt.Sprintf(
+		"Namespace %s has %d pods that wait for connections, which is the limit. Delete some, or let them start first.", pod.Namespace, MaxWaitingPods))
+	return v
+}
+
+// Unplanned judges a pod whose owner never came before admission. It refuses one that could never start.
+func Unplanned(index *demand.Index, pod *workload.Pod) (v Verdict) {
+	for _, name := range pod.Declaration.Budgets {
+		b, member := index.Budget(name), index.Resolve(pod.Owner, pod.Declaration, workload.Peak{}, name)
+		switch {
+		case b == nil || member.Barred: // it waits, and its events say why
+		case member.Problem != nil:
+			v.object(b, ReasonInvalid, fmt.Sprintf("%s cannot join %s: %v.", pod.Owner, b, member.Problem))
+		default:
+			for _, limit := range index.Limits(b) {
+				if claim := limit.ClaimOf(member); claim != nil && claim.FloorCost() > limit.Capacity {
+					v.object(b, ReasonOverBudget, fmt.Sprintf("%s could never start: one pod needs %d connections, and %s has %d. Lower its min or size.",
+						pod.Owner, claim.FloorCost(), &limit, limit.Capacity))
+				}
+			}
+		}
+	}
+	return v
+}
+
 // checkPod leaves the timeouts out: a change to a budget must never make a workload's pods invalid.
-func checkPod(pod *corev1.Pod, declaration *workload.Declaration) error {
+func checkPod(pod *corev1.Pod, declaration *workload.Declaration, pools []v1alpha1.Pool) error {
 	if declaration.Err != nil || inject.Injected(&pod.Spec) {
 		return declaration.Err
 	}
-	if _, err := inject.CheckPod(declaration.Pools, &pod.Spec, nil); err != nil && !errors.As(err, new(inject.DoubtError)) {
+	if _, err := inject.CheckPod(pools, &pod.Spec, nil); err != nil && !errors.As(err, new(inject.DoubtError)) {
 		return fmt.Errorf("annotation %s: %w", v1alpha1.PoolsAnnotation, err)
 	}
 	return nil

@@ -1,12 +1,14 @@
 package verdict
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/recovery"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -40,6 +42,8 @@ type Landing struct {
 type Request struct {
 	// Object's Version is the one that it replaces.
 	Object *workload.Object
+	// Old is the object that it replaces, which the index lacks if that had no label; nil on creation.
+	Old *workload.Object
 	// ScaleOnly is set when the Object holds only its name, UID, version and replicas.
 	ScaleOnly bool
 	DryRun    bool
@@ -47,47 +51,56 @@ type Request struct {
 
 // Judge answers requests in order, each against the index, the reservations and
 // those before it. It returns the reservations to store before the answers hold,
-// or nil if they need none. seen gives the newest version of an object that the index has had.
+// or nil if they need none; nil holds none. seen gives the newest version of an object that the index has had.
 func (r *Reservations) Judge(index *demand.Index, requests []Request, seen func(*workload.Object) workload.Version, now time.Time) ([]Verdict, *Reservations) {
-	next := r.outstanding(seen, now)
-	var undo []func()
+	next := cmp.Or(r, &Reservations{}).outstanding(seen, now)
+	pending := &overlay{index: index, slots: map[workload.Account]int{}}
+	defer pending.remove()
 	for _, reservation := range next.Pending {
-		undo = append(undo, index.Try(reservation.Object))
+		pending.keep(lay(index, reservation.Object))
 	}
 	waiting := len(next.Pending)
 
-	verdicts := make([]Verdict, len(requests))
-	reserved := false
+	verdicts, reserved := make([]Verdict, len(requests)), false
 	for i, request := range requests {
 		current := index.Object(request.Object.Ref)
 		object := request.change(current)
 		if object == nil {
 			continue
 		}
-		t := try(index, object, now)
+		t := &trial{edit: lay(index, object), pending: pending, index: index, old: cmp.Or(request.Old, current), now: now}
+		if fault := recovery.Catch(t.judgeAll); fault != nil {
+			t.Verdict = Unchecked(fault) // as the webhook's failure policy would
+		}
 		if t.Reason == ReasonOverBudget && waiting > 0 {
 			t.Refusal += fmt.Sprintf(" The other floors include changes that were admitted in the last %s and are not stored yet.", ReservationLife)
 		}
-		if verdicts[i] = t.Verdict; t.Refused() || request.DryRun {
+		if verdicts[i] = t.Verdict; t.Refused() || request.DryRun || !next.reserve(t, current, now) {
 			t.undo()
 			continue
 		}
-		undo = append(undo, t.undo)
-		// An autoscaler, or a workload with no pods, raises no floor until its counterpart arrives.
-		replaced := next.remove(object.Ref)
-		if t.rises || replaced || current == nil || !object.Target.IsZero() {
-			next.Pending = append(next.Pending, Reservation{Object: object, Expires: now.Add(ReservationLife)})
-			reserved = true
-		}
-	}
-
-	for _, step := range slices.Backward(undo) {
-		step()
+		reserved = true
+		pending.keep(t.edit)
 	}
 	if !reserved {
 		return verdicts, nil
 	}
 	return verdicts, next
+}
+
+// reserve adds an admitted change, unless no later one could be judged wrongly without it.
+func (r *Reservations) reserve(t *trial, current *workload.Object, now time.Time) bool {
+	object, lowers := t.changed, t.lowers()
+	if !slices.ContainsFunc(t.after, func(m *demand.Member) bool { return len(m.Claims) > 0 && t.index.Budget(m.Budget) != nil }) || lowers && !t.raises() {
+		return false
+	}
+	replaced := !lowers && r.removeLast(object.Ref)
+	// An autoscaler, or a workload with no pods, raises no floor until its counterpart changes.
+	if !t.raises() && !replaced && current != nil && (object.Target.IsZero() || object.Replicas <= current.Replicas) {
+		return false
+	}
+	r.Pending = append(r.Pending, Reservation{Object: object, Expires: now.Add(ReservationLife)})
+	return true
 }
 
 // change is the object as the request would leave it; nil if it bears on no budget.
@@ -125,8 +138,12 @@ func (r *Reservations) outstanding(seen func(*workload.Object) workload.Version,
 	return next
 }
 
-func (r *Reservations) remove(ref workload.Ref) bool {
-	before := len(r.Pending)
-	r.Pending = slices.DeleteFunc(r.Pending, func(reservation Reservation) bool { return reservation.Object.Ref == ref })
-	return len(r.Pending) < before
+func (r *Reservations) removeLast(ref workload.Ref) bool {
+	for i, reservation := range slices.Backward(r.Pending) {
+		if reservation.Object.Ref == ref {
+			r.Pending = slices.Delete(r.Pending, i, i+1)
+			return true
+		}
+	}
+	return false
 }

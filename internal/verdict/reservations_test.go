@@ -88,11 +88,39 @@ func TestReservationOfAChangeThatIsNeverStored(t *testing.T) {
 }
 
 func TestWorkloadAndAutoscalerAreJudgedTogetherInEitherOrder(t *testing.T) {
-	objects := []*workload.Object{fixture.Deployment("api", 1, "size: 10"), fixture.HPA("api", 10)}
-	for first := range objects {
-		p := newPair(t)
-		expect(t, p.judge(0, verdict.Request{Object: objects[first]}))
-		expect(t, p.judge(1, verdict.Request{Object: objects[1-first]}), "refuses OverBudget", "maxReplicas 9")
+	api, hpa := fixture.Deployment("api", 1, "size: 10"), fixture.HPA("api", 10)
+	p := newPair(t)
+	expect(t, p.judge(0, verdict.Request{Object: api}))
+	expect(t, p.judge(1, verdict.Request{Object: hpa}), "refuses OverBudget", "maxReplicas 9")
+
+	// Alone, an autoscaler concerns no budget, and so counts only once it is stored.
+	p = newPair(t)
+	expect(t, p.judge(0, verdict.Request{Object: hpa}))
+	fixture.Says(t, string(p.stored), "{}")
+	p.replicas[1].Put(hpa)
+	expect(t, p.judge(1, verdict.Request{Object: api}), "refuses OverBudget", "maxReplicas 9")
+}
+
+func TestAChangeThatIsNotStoredYetFreesNothing(t *testing.T) {
+	retargeted := fixture.HPA("api", 2)
+	retargeted.Target.Name = "small"
+	for name, change := range map[string]*workload.Object{
+		"a lower maximum":          fixture.HPA("api", 1),
+		"a smaller pool":           fixture.Deployment("api", 1, "size: 1"),
+		"another target":           retargeted,
+		"a move to another budget": fixture.Deployment("api", 1, "size: 1, budget: standby"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPair(t)
+			for _, replica := range p.replicas {
+				replica.SetBudget(replica.Edited("standby", "maxConnections: 100"))
+				for _, object := range []*workload.Object{fixture.Deployment("api", 1, "size: 10"), fixture.HPA("api", 8), fixture.Deployment("small", 1, "size: 1")} {
+					replica.Put(storedAt(object, 1))
+				}
+			}
+			expect(t, p.judge(0, verdict.Request{Object: storedAt(change, 1)}))
+			expect(t, p.judge(1, verdict.Request{Object: fixture.Deployment("web", 4, "size: 10")}), "refuses OverBudget")
+		})
 	}
 }
 

@@ -52,15 +52,15 @@ func checkTemplate(m workload.Manifest, budgets Budgets, exempt []string) (warni
 			return nil, errNodeName
 		}
 	}
-	if warnings, err = inject.CheckTargets(targetsOf(m.Declaration, budgets), &m.Template.Spec); err != nil {
+	if warnings, err = inject.CheckTargets(targetsOf(m.Declaration, workload.PoolsToInject(m.Template.Annotations), budgets), &m.Template.Spec); err != nil {
 		return nil, fmt.Errorf("annotation %s: %w", v1alpha1.PoolsAnnotation, err)
 	}
 	return warnings, nil
 }
 
-func targetsOf(declaration *workload.Declaration, budgets Budgets) []inject.Target {
-	targets := make([]inject.Target, len(declaration.Pools))
-	for i, pool := range declaration.Pools {
+func targetsOf(declaration *workload.Declaration, pools []v1alpha1.Pool, budgets Budgets) []inject.Target {
+	targets := make([]inject.Target, len(pools))
+	for i, pool := range pools {
 		targets[i] = inject.Target{Index: i, Pool: pool}
 		if b := budgets(declaration.BudgetOf(pool)); b != nil {
 			targets[i].Timeouts = b.Spec.Timeouts

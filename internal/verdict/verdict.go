@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/poolbudget/poolbudget/internal/bounded"
 	"github.com/poolbudget/poolbudget/internal/demand"
 )
 
@@ -25,6 +26,15 @@ type Verdict struct {
 	// Reason and Budget say what kind of refusal it is, and whose. Budget is empty or exists.
 	Reason, Budget string
 	Warnings       []string
+	// Fault is why the change was not judged, for the log.
+	Fault error
+}
+
+// Unchecked passes a change that could not be judged, and says so.
+func Unchecked(cause error) (v Verdict) {
+	v.warn("poolbudget could not check this change: %v", cause)
+	v.Fault = cause
+	return v
 }
 
 // Refused reports whether the change is rejected.
@@ -37,7 +47,7 @@ func (v *Verdict) refuse(b *demand.Budget, reason, message string) {
 	if v.Refused() {
 		return
 	}
-	if v.Refusal, v.Reason = message, reason; b != nil {
+	if v.Refusal, v.Reason = bounded.Message(message), reason; b != nil {
 		v.Budget = b.Name
 	}
 }
@@ -52,7 +62,7 @@ func (v *Verdict) object(b *demand.Budget, reason, message string) {
 }
 
 func (v *Verdict) warn(format string, args ...any) {
-	if warning := fmt.Sprintf(format, args...); !slices.Contains(v.Warnings, warning) {
+	if warning := bounded.Message(fmt.Sprintf(format, args...)); !slices.Contains(v.Warnings, warning) {
 		v.Warnings = append(v.Warnings, warning)
 	}
 }

@@ -3,7 +3,6 @@ package verdict
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/poolbudget/poolbudget/internal/decide"
@@ -11,43 +10,28 @@ import (
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-// trial is a change laid over the index.
+// trial is a new or changed workload or autoscaler, laid over the index.
 type trial struct {
 	Verdict
-	index *demand.Index
-	now   time.Time
-	apply func() (undo func())
-	undo  func()
-	// rises is set when the change raises any floor.
-	rises bool
+	*edit
+	// old is the object that it replaces, or nil.
+	old     *workload.Object
+	pending *overlay
+	index   *demand.Index
+	now     time.Time
 }
 
-// before is the plan as it is without the change.
-func (t *trial) before(budget string) *decide.Book {
+// without is the plan as it is without the change.
+func (t *trial) without(budget string) *decide.Book {
 	t.undo()
-	defer func() { t.undo = t.apply() }()
+	defer func() { t.undo = t.index.Try(t.changed) }()
 	return decide.Plan(t.index, t.index.Budget(budget))
 }
 
-// try judges a new or changed workload or autoscaler, and leaves it in the index until undo is called.
-func try(index *demand.Index, object *workload.Object, now time.Time) *trial {
-	affected := index.Affected(object)
-	previous := make([][]*demand.Member, len(affected))
-	for i, ref := range affected {
-		previous[i] = index.Memberships(ref)
+func (t *trial) judgeAll() {
+	for _, member := range t.after {
+		t.judge(counterpart(member, t.before), member)
 	}
-	t := &trial{index: index, now: now, apply: func() func() { return index.Try(object) }}
-	t.undo = t.apply()
-	for i, ref := range affected {
-		for _, member := range index.Memberships(ref) {
-			var old *demand.Member
-			if at := slices.IndexFunc(previous[i], func(m *demand.Member) bool { return m.Budget == member.Budget }); at >= 0 {
-				old = previous[i][at]
-			}
-			t.judge(old, member)
-		}
-	}
-	return t
 }
 
 func (t *trial) judge(old, member *demand.Member) {
@@ -79,13 +63,17 @@ func (t *trial) judge(old, member *demand.Member) {
 		if needs <= limit.FloorOf(old) {
 			continue
 		}
-		if t.rises = true; !limit.Over() {
+		unsure := t.pending.unsure(limit, t.changed.Ref)
+		if limit.Floor+unsure <= limit.Capacity {
 			continue
 		}
-		if others := t.before(b.Name).Others(limit, member.Ref); needs > limit.Capacity-others {
+		if others := t.without(b.Name).Others(limit, member.Ref) + unsure; needs > limit.Capacity-others {
 			t.object(b, ReasonOverBudget, demand.Explain(b, member, *limit, others).String())
 			return
 		}
+	}
+	if t.judgeTransition(b, old, member); t.Refused() {
+		return
 	}
 	if member.Pooler != nil {
 		t.warnOfClientSlots(limits, member)
@@ -118,7 +106,7 @@ func CheckSoleRunner(index *demand.Index, member *demand.Member) error {
 		return nil
 	}
 	for _, other := range index.Members(member.Budget) {
-		if other.Pooler == member.Pooler && other != member {
+		if other.Pooler != nil && other.Pooler.Name == member.Pooler.Name && other.Ref != member.Ref {
 			return fmt.Errorf("pooler %q is already run by %s, and all its pods read one file; give this workload a pooler of its own in spec.poolers", member.Pooler.Name, other.Ref)
 		}
 	}

@@ -33,6 +33,9 @@ var daemonSetKind = &Kind{
 			Tolerations:  pod.Tolerations,
 			Misplaced:    int(set.Status.NumberMisscheduled),
 		}
+		if into.Placement.size() > longestPlacement {
+			into.Placement = &Placement{Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}}}
+		}
 		into.Selector = selectorText(set.Spec.Selector)
 		return &set.Spec.Template
 	}),
@@ -45,6 +48,13 @@ type Placement struct {
 	Tolerations  []corev1.Toleration  `json:"tolerations,omitempty"`
 	// Misplaced is the pods that run on other nodes.
 	Misplaced int `json:"misplaced,omitempty"`
+}
+
+// longestPlacement is in bytes. A DaemonSet with a longer one counts on every node.
+const longestPlacement = 16 << 10
+
+func (p *Placement) size() int {
+	return (&corev1.PodSpec{NodeSelector: p.NodeSelector, Affinity: &corev1.Affinity{NodeAffinity: p.Affinity}, Tolerations: p.Tolerations}).Size()
 }
 
 func (p *Placement) equal(other *Placement) bool {

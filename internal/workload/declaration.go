@@ -1,44 +1,43 @@
 package workload
 
 import (
-	"encoding/json"
+	"crypto/sha256"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/lru"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/bounded"
+	"github.com/poolbudget/poolbudget/internal/driver"
 	"github.com/poolbudget/poolbudget/internal/inject"
 )
 
 // Declaration is what a pod or its template says through the budget label and
-// annotations. It is shared between pods, and never changed.
+// annotations, as far as it is counted. It keeps none of their text, so that its
+// size is bounded. It is shared between pods, and never changed.
 type Declaration struct {
-	written declarationText
-
+	// Digest is the same for the same label, pools and pooler.
+	Digest string `json:"digest"`
 	// Budget is the label's budget.
-	Budget string
+	Budget string `json:"budget"`
 	// Budgets is that one and every other that a pool names.
-	Budgets []string
+	Budgets []string `json:"budgets"`
 	// Pooler is set when the pods are a pooler's.
-	Pooler  string
-	Pools   []v1alpha1.Pool
-	MaxPods int
+	Pooler string `json:"pooler,omitempty"`
+	// Pools lack what only injection needs; PoolsToInject has that.
+	Pools   []v1alpha1.Pool `json:"pools,omitempty"`
+	MaxPods int             `json:"maxPods,omitempty"`
 	// Err says why the declaration cannot be used.
-	Err error
-}
-
-type declarationText struct {
-	Labelled bool   `json:"labelled"`
-	Budget   string `json:"budget"`
-	Pools    string `json:"pools,omitempty"`
-	MaxPods  string `json:"maxPods,omitempty"`
-	Pooler   string `json:"pooler,omitempty"`
+	Err error `json:"-"`
 }
 
 // Every pod of a workload repeats its template's text, so each text is parsed and stored once.
-var declarations = lru.New(1024)
+var declarations, parsedPools = lru.New(1024), lru.New(1024)
 
 // Declare reads the label and annotations; it returns nil without the label.
 func Declare(labels, annotations map[string]string) *Declaration {
@@ -46,61 +45,106 @@ func Declare(labels, annotations map[string]string) *Declaration {
 	if !labelled {
 		return nil
 	}
-	return declare(declarationText{
-		Labelled: true,
-		Budget:   budget,
-		Pools:    annotations[v1alpha1.PoolsAnnotation],
-		MaxPods:  annotations[v1alpha1.MaxPodsAnnotation],
-		Pooler:   annotations[v1alpha1.PoolerAnnotation],
-	})
-}
-
-func declare(text declarationText) *Declaration {
-	if known, ok := declarations.Get(text); ok {
+	pools, pooler, maxPods := annotations[v1alpha1.PoolsAnnotation], annotations[v1alpha1.PoolerAnnotation], annotations[v1alpha1.MaxPodsAnnotation]
+	digest := digestOf(budget, pools, pooler)
+	key := digestOf(digest, maxPods)
+	if known, ok := declarations.Get(key); ok {
 		return known.(*Declaration)
 	}
-	d := &Declaration{written: text, Budget: text.Budget, Budgets: []string{text.Budget}, Pooler: text.Pooler}
-	if d.Err = d.parse(); d.Err != nil {
-		d.Pools = nil
+	budget = bounded.Name(budget) // nothing validates the labels of a custom kind's template
+	d := &Declaration{Digest: digest, Budget: budget, Budgets: []string{budget}}
+	if err := d.parse(pools, pooler, maxPods); err != nil {
+		d.Err = errors.New(bounded.Text(err.Error(), bounded.MessageBytes/2))
 	}
-	for _, pool := range d.Pools {
-		if budget := d.BudgetOf(pool); !slices.Contains(d.Budgets, budget) {
-			d.Budgets = append(d.Budgets, budget)
-		}
-	}
-	if len(text.Pools)+len(text.MaxPods)+len(text.Pooler) <= v1alpha1.MaxPoolsBytes {
-		declarations.Add(text, d)
-	}
+	declarations.Add(key, d)
 	return d
 }
 
-func (d *Declaration) parse() (err error) {
-	text := d.written
-	if text.Budget == "" {
+// PoolerDeclaration is what the pods of a budget's pooler declare.
+func PoolerDeclaration(budget, pooler string) *Declaration {
+	return Declare(map[string]string{v1alpha1.BudgetLabel: budget}, map[string]string{v1alpha1.PoolerAnnotation: pooler})
+}
+
+func digestOf(texts ...string) string {
+	hash := sha256.New()
+	for _, text := range texts {
+		fmt.Fprint(hash, len(text), ":", text)
+	}
+	return base64.RawStdEncoding.EncodeToString(hash.Sum(nil)[:18])
+}
+
+func (d *Declaration) parse(pools, pooler, maxPods string) (err error) {
+	if d.Budget == "" {
 		return errors.New("label " + v1alpha1.BudgetLabel + " is empty; name a DatabaseBudget, or remove the label")
 	}
-	if text.MaxPods != "" {
-		if d.MaxPods, err = v1alpha1.ParseMaxPods(text.MaxPods); err != nil {
+	if maxPods != "" {
+		if d.MaxPods, err = v1alpha1.ParseMaxPods(maxPods); err != nil {
 			return fmt.Errorf("annotation %s: %w", v1alpha1.MaxPodsAnnotation, err)
 		}
 	}
 	switch {
-	case text.Pools == "" && text.Pooler == "":
+	case pools == "" && pooler == "":
 		return fmt.Errorf(`annotation %s is missing from the pod template; declare each pool beside the label %s, as in "- {driver: hikari, min: 4, max: 15}" or "- {size: 5}"`,
 			v1alpha1.PoolsAnnotation, v1alpha1.BudgetLabel)
-	case text.Pools != "" && text.Pooler != "":
+	case pools != "" && pooler != "":
 		return fmt.Errorf("annotations %s and %s cannot go together: a pooler's pools are its users in the budget; put any further connections in the pooler's overhead",
 			v1alpha1.PoolsAnnotation, v1alpha1.PoolerAnnotation)
-	case text.Pooler != "":
+	case len(pooler) > validation.DNS1123LabelMaxLength:
+		return fmt.Errorf("annotation %s: is %d bytes long; write the name of one of the budget's spec.poolers", v1alpha1.PoolerAnnotation, len(pooler))
+	case pooler != "":
+		d.Pooler = pooler
 		return nil
 	}
-	if d.Pools, err = v1alpha1.ParsePools(text.Pools); err == nil {
-		err = inject.CheckPools(d.Pools)
-	}
+	parsed, err := parsePools(pools)
 	if err != nil {
 		return fmt.Errorf("annotation %s: %w", v1alpha1.PoolsAnnotation, err)
 	}
+	d.Pools = make([]v1alpha1.Pool, len(parsed))
+	for i, pool := range parsed {
+		d.Pools[i] = counted(pool)
+		if budget := d.BudgetOf(pool); !slices.Contains(d.Budgets, budget) {
+			d.Budgets = append(d.Budgets, budget)
+		}
+	}
 	return nil
+}
+
+// counted drops the part of a pool whose size has no small bound.
+func counted(pool v1alpha1.Pool) v1alpha1.Pool {
+	pool.Injected = inject.Sizes(pool)
+	if library, known := driver.Lookup(pool.Driver); known {
+		setting, _, _ := strings.Cut(library.DisablePrepared, " in ")
+		for name, value := range pool.Env {
+			pool.Unprepared = pool.Unprepared || strings.Contains(name+"="+value, setting)
+		}
+	}
+	pool.Env, pool.Variable, pool.Separator, pool.Container = nil, "", "", ""
+	return pool
+}
+
+// PoolsToInject returns the pools of a declaration that can be used, in full.
+func PoolsToInject(annotations map[string]string) []v1alpha1.Pool {
+	pools, _ := parsePools(annotations[v1alpha1.PoolsAnnotation]) // a pooler has none
+	return pools
+}
+
+func parsePools(text string) ([]v1alpha1.Pool, error) {
+	// Parsed, a text takes many times its length, and a long one is rare.
+	const longestKept = 512
+	if known, ok := parsedPools.Get(text); ok {
+		return known.([]v1alpha1.Pool), nil
+	}
+	pools, err := v1alpha1.ParsePools(text)
+	if err == nil {
+		err = inject.CheckPools(pools)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(text) <= longestKept {
+		parsedPools.Add(text, pools)
+	}
+	return pools, nil
 }
 
 // BudgetOf names the budget that one of the pools draws on.
@@ -113,32 +157,10 @@ func (d *Declaration) BudgetOf(pool v1alpha1.Pool) string {
 
 // SamePools reports whether pods of the two declarations have the same pools.
 func (d *Declaration) SamePools(other *Declaration) bool {
-	a, b := d.text(), other.text()
-	a.MaxPods = b.MaxPods
-	return a == b
+	return d == other || d != nil && other != nil && d.Digest == other.Digest && (d.Err == nil) == (other.Err == nil)
 }
 
-func (d *Declaration) text() declarationText {
-	if d == nil {
-		return declarationText{}
-	}
-	return d.written
-}
-
-// MarshalJSON writes the declaration as its user wrote it.
-func (d *Declaration) MarshalJSON() ([]byte, error) { return json.Marshal(d.written) }
-
-// UnmarshalJSON reads what MarshalJSON wrote.
-func (d *Declaration) UnmarshalJSON(data []byte) error {
-	var text declarationText
-	if err := json.Unmarshal(data, &text); err != nil {
-		return err
-	}
-	*d = *declare(text)
-	return nil
-}
-
-// PoolerDeclaration is what the pods of a budget's pooler declare.
-func PoolerDeclaration(budget, pooler string) *Declaration {
-	return declare(declarationText{Labelled: true, Budget: budget, Pooler: pooler})
+// Equal reports whether the two declarations say the same.
+func (d *Declaration) Equal(other *Declaration) bool {
+	return d == other || d.SamePools(other) && d.MaxPods == other.MaxPods
 }

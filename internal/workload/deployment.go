@@ -27,12 +27,12 @@ var (
 
 func deploymentScale(replicas int, strategy appsv1.DeploymentStrategy) Scale {
 	if strategy.Type == appsv1.RecreateDeploymentStrategyType {
-		return Scale{Replicas: replicas}
+		return Scale{Replicas: replicas, Recreate: true}
 	}
 	rolling := ptr.Deref(strategy.RollingUpdate, appsv1.RollingUpdateDeployment{})
 	return Scale{
 		Replicas:    replicas,
-		Surge:       ptr.Deref(rolling.MaxSurge, quarter),
-		Unavailable: ptr.Deref(rolling.MaxUnavailable, quarter),
+		Surge:       plain(ptr.Deref(rolling.MaxSurge, quarter)),
+		Unavailable: plain(ptr.Deref(rolling.MaxUnavailable, quarter)),
 	}
 }

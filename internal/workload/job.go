@@ -5,6 +5,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 )
 
 var jobKind = &Kind{
@@ -16,7 +17,9 @@ var jobKind = &Kind{
 		if slices.ContainsFunc(job.Status.Conditions, endsJob) {
 			return nil // finished Jobs pile up, and must not fill the budget's status
 		}
-		into.Replicas = podsOfOneRun(&job.Spec)
+		if !ptr.Deref(job.Spec.Suspend, false) {
+			into.Replicas = podsOfOneRun(&job.Spec)
+		}
 		return &job.Spec.Template
 	}),
 }

@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
 )
 
 // Kinds are the kinds that bear on a budget.
@@ -121,10 +123,15 @@ func countOr(count *int32, fallback int) int {
 	return max(0, int(*count))
 }
 
+// selectorText replaces a long selector with one for all unlabelled pods, whose owners then tell them apart.
 func selectorText(selector *metav1.LabelSelector) string {
+	const longest = 2048
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
 	if err != nil {
 		return ""
 	}
-	return parsed.String()
+	if text := parsed.String(); len(text) <= longest {
+		return text
+	}
+	return "!" + v1alpha1.BudgetLabel
 }

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/poolbudget/poolbudget/internal/bounded"
 )
 
 // Ref names an object. A kind that this package does not read carries its API
@@ -33,11 +35,12 @@ func (r Ref) Compare(other Ref) int {
 
 func refTo(apiVersion, kind, namespace, name string) Ref {
 	groupKind := schema.FromAPIVersionAndKind(apiVersion, kind).GroupKind()
+	name = bounded.Name(name)
 	known := KindNamed(kind)
 	if known != nil && (apiVersion == "" || known.Resource.Group == groupKind.Group) {
 		return Ref{known.Name, namespace, name}
 	}
-	return Ref{groupKind.String(), namespace, name}
+	return Ref{bounded.Name(groupKind.String()), namespace, name}
 }
 
 func controllerOf(meta metav1.Object) Ref {
@@ -78,6 +81,8 @@ type Object struct {
 	Scale
 	// Placement is set for a workload that runs one pod on each matching node.
 	Placement *Placement `json:"placement,omitempty"`
+	// Serving names the ReplicaSets that take traffic, where not all of them do.
+	Serving []string `json:"-"`
 	// Pooler is set for a pooler that states its own limits.
 	Pooler *PoolerLimits `json:"pooler,omitempty"`
 
@@ -98,6 +103,10 @@ type Scale struct {
 	FixedSurge bool `json:"fixedSurge,omitempty"`
 	// LeastSurge is a surge that applies even where Surge comes to less.
 	LeastSurge int `json:"leastSurge,omitempty"`
+	// ThirdSet is the pods of a revision that arrives while two others still run.
+	ThirdSet intstr.IntOrString `json:"thirdSet,omitzero"`
+	// Recreate is set when all its pods stop before a new one starts.
+	Recreate bool `json:"recreate,omitempty"`
 }
 
 // Matters reports whether the object can bear on any budget.
@@ -138,7 +147,7 @@ func (r Ref) LikelyOwners() []Ref {
 func (o *Object) SameDemand(other *Object) bool {
 	return o.Scale == other.Scale && o.Owner == other.Owner && o.TemplateFrom == other.TemplateFrom &&
 		o.Target == other.Target && o.MinReplicas == other.MinReplicas &&
-		o.Declaration.text() == other.Declaration.text() &&
+		o.Declaration.Equal(other.Declaration) &&
 		o.Pooler.equal(other.Pooler) && o.Placement.equal(other.Placement)
 }
 

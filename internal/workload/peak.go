@@ -85,7 +85,7 @@ func (s Scale) SurgeAt(ceiling int) int {
 	if ceiling == 0 {
 		return 0
 	}
-	return max(s.LeastSurge, scaled(s.Surge, ceiling, true))
+	return min(mostPods, max(s.LeastSurge, scaled(s.Surge, ceiling, true))+scaled(s.ThirdSet, ceiling, true))
 }
 
 // UnavailableAt is the number of pods that a rollout may take away before their replacements are ready.
@@ -95,6 +95,19 @@ func (s Scale) UnavailableAt(replicas int) int {
 		return 1
 	}
 	return unavailable
+}
+
+// StopsFirst reports whether a rollout stops all its pods before it starts one.
+func (s Scale) StopsFirst() bool {
+	return s.Replicas > 0 && (s.Recreate || s.UnavailableAt(s.Replicas) >= s.Replicas)
+}
+
+// plain drops a text that is no percentage: a custom kind's can be of any length.
+func plain(value intstr.IntOrString) intstr.IntOrString {
+	if len(value.StrVal) > len("2147483647%") {
+		return intstr.IntOrString{}
+	}
+	return value
 }
 
 // scaled reads what is neither a number nor a percentage as 0: Kubernetes rolls out nothing with it.
@@ -120,8 +133,12 @@ func (p Peak) String() string {
 	if p.PodsEach > 1 {
 		text += fmt.Sprintf(" × parallelism %d", p.PodsEach)
 	}
-	if surge > 0 {
-		text += fmt.Sprintf(" + surge %d", surge)
+	third := min(surge, scaled(p.ThirdSet, p.Ceiling, true))
+	if surge > third {
+		text += fmt.Sprintf(" + surge %d", surge-third)
+	}
+	if third > 0 {
+		text += fmt.Sprintf(" + %d of a third revision", third)
 	}
 	return text
 }

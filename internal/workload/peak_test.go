@@ -45,9 +45,12 @@ func TestPeakOfEachKind(t *testing.T) {
 		{"ScaledJob", `spec: {}`, "100: maxReplicaCount 100"},
 		{"ScaledJob", `spec: {maxReplicaCount: 3, jobTargetRef: {parallelism: 2}}`, "6: maxReplicaCount 3 × parallelism 2"},
 		{"Rollout", `spec: {replicas: 4, strategy: {canary: {}}}`, "5: replicas 4 + surge 1"},
-		{"Rollout", `spec: {replicas: 4, strategy: {canary: {maxSurge: 1, trafficRouting: {}}}}`, "8: replicas 4 + surge 4"},
-		{"Rollout", `spec: {replicas: 4, strategy: {canary: {trafficRouting: {}, steps: [{setCanaryScale: {replicas: 7}}]}}}`, "11: replicas 4 + surge 7"},
-		{"Rollout", `spec: {replicas: 4, strategy: {blueGreen: {previewReplicaCount: 1}}}`, "8: replicas 4 + surge 4"},
+		{"Rollout", `spec: {replicas: 4, strategy: {canary: {maxSurge: 1, trafficRouting: {}}}}`, "12: replicas 4 + surge 4 + 4 of a third revision"},
+		{"Rollout", `spec: {replicas: 4, strategy: {canary: {trafficRouting: {}, steps: [{pause: {}}, {setWeight: 20}]}}}`, "9: replicas 4 + surge 4 + 1 of a third revision"},
+		{"Rollout", `spec: {replicas: 4, strategy: {canary: {trafficRouting: {}, steps: [{setCanaryScale: {replicas: 7}}]}}}`, "18: replicas 4 + surge 7 + 7 of a third revision"},
+		{"Rollout", `spec: {replicas: 4, strategy: {blueGreen: {previewReplicaCount: 1}}}`, "12: replicas 4 + surge 4 + 4 of a third revision"},
+		{"Rollout", `spec: {replicas: 4, strategy: {blueGreen: {scaleDownDelayRevisionLimit: 0}}}`, "8: replicas 4 + surge 4"},
+		{"Rollout", `spec: {replicas: 4, strategy: {blueGreen: {scaleDownDelayRevisionLimit: 0, postPromotionAnalysis: {}}}}`, "12: replicas 4 + surge 4 + 4 of a third revision"},
 		{"Pooler", `spec: {instances: 2}`, "3: instances 2 + surge 1"},
 	} {
 		peak := workload.PeakOf(decode(t, test.kind, test.fields), nil, 0)

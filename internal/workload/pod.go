@@ -2,15 +2,12 @@ package workload
 
 import (
 	"cmp"
-	"encoding/json"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
@@ -34,12 +31,14 @@ type Pod struct {
 
 	// Grant is empty for a pod that waits, or that started without one.
 	Grant []Charge
+	// Wanted is what the grant would add up to, had the operator not made it smaller; else 0.
+	Wanted int
 	// Sizes are those of the declaration's pools; 0 where none was injected.
 	Sizes []int
 	// IP is its primary address, and OtherIP that of the other family on a dual-stack network.
 	IP, OtherIP string
 
-	// Created and Changed are in Unix seconds; Changed is the last change of any condition.
+	// Created and Changed are in Unix seconds; Changed is its deletion, or the last change of any condition.
 	Created, Changed int64
 	// Seen is when this operator first saw the pod.
 	Seen time.Time
@@ -108,6 +107,10 @@ func ReadPod(pod *corev1.Pod) *Pod {
 	}
 	if pod.DeletionTimestamp != nil {
 		read.Deadline = pod.DeletionTimestamp.Time
+		if grace := pod.DeletionGracePeriodSeconds; grace != nil {
+			read.Changed = max(read.Changed, read.Deadline.Unix()-*grace)
+		}
+		_, read.Evicted = pod.Annotations[v1alpha1.EvictedAnnotation]
 	}
 	for _, condition := range pod.Status.Conditions {
 		read.Changed = max(read.Changed, condition.LastTransitionTime.Unix())
@@ -117,7 +120,7 @@ func ReadPod(pod *corev1.Pod) *Pod {
 		}
 	}
 	if read.Declaration != nil && !read.Gated {
-		read.Grant = readGrant(&pod.ObjectMeta)
+		read.Grant, read.Wanted = readGrant(&pod.ObjectMeta)
 		for index := range read.Declaration.Pools {
 			size, _ := strconv.Atoi(pod.Annotations[v1alpha1.SizeAnnotation(index)])
 			read.Sizes = append(read.Sizes, min(max(0, size), v1alpha1.MaxPodConnections))
@@ -135,33 +138,6 @@ func HasGate(spec *corev1.PodSpec) bool {
 	return slices.Contains(spec.SchedulingGates, corev1.PodSchedulingGate{Name: v1alpha1.SchedulingGate})
 }
 
-// readGrant returns nothing for a grant that was not written for this very pod.
-func readGrant(meta *metav1.ObjectMeta) []Charge {
-	var grant v1alpha1.Grant
-	if json.Unmarshal([]byte(meta.Annotations[v1alpha1.GrantAnnotation]), &grant) != nil || grant.Pod != string(meta.UID) {
-		return nil
-	}
-	charges := make([]Charge, 0, len(grant.Connections))
-	for _, account := range slices.Sorted(maps.Keys(grant.Connections)) {
-		connections := grant.Connections[account]
-		if connections < 1 {
-			return nil
-		}
-		charges = append(charges, Charge{Account(account), min(connections, mostPods)})
-	}
-	return charges
-}
-
-// GrantText is the value of the grant annotation.
-func GrantText(pod types.UID, charges []Charge) string {
-	grant := v1alpha1.Grant{Pod: string(pod), Connections: make(map[string]int, len(charges))}
-	for _, charge := range charges {
-		grant.Connections[string(charge.Account)] = charge.Connections
-	}
-	text, _ := json.Marshal(grant) // strings and numbers always encode
-	return string(text)
-}
-
 // BelongsTo reports whether an unlabelled pod is the workload's. Selectors
 // overlap, and its ReplicaSet is not kept, but that is named after the workload.
 func (p *Pod) BelongsTo(workload Ref) bool {
@@ -171,4 +147,12 @@ func (p *Pod) BelongsTo(workload Ref) bool {
 	hash, prefixed := strings.CutPrefix(p.Owner.Name, workload.Name+"-")
 	kind := KindNamed(workload.Kind)
 	return p.Owner.Kind == replicaSetKind.Name && kind != nil && kind.Runs != "" && prefixed && !strings.Contains(hash, "-")
+}
+
+// StandIn is the workload that a pod with max-pods makes of an owner whose kind is unknown; else nil.
+func (p *Pod) StandIn() *Object {
+	if p.Declaration.MaxPods == 0 || KindNamed(p.Owner.Kind) != nil {
+		return nil
+	}
+	return &Object{Ref: p.Owner, Created: p.Created, Declaration: p.Declaration}
 }

@@ -20,9 +20,9 @@ func TestGrantIsBoundToItsPod(t *testing.T) {
 		gates []corev1.PodSchedulingGate
 		want  []workload.Charge
 	}{
-		"its own":       {grant: workload.GrantText("this", charges), want: charges},
-		"another pod's": {grant: workload.GrantText("other", charges)},
-		"still gated":   {grant: workload.GrantText("this", charges), gates: gate},
+		"its own":       {grant: (&workload.Pod{UID: "this", Grant: charges}).GrantText(), want: charges},
+		"another pod's": {grant: (&workload.Pod{UID: "other", Grant: charges}).GrantText()},
+		"still gated":   {grant: (&workload.Pod{UID: "this", Grant: charges}).GrantText(), gates: gate},
 		"negative":      {grant: `{"pod":"this","connections":{"orders":-5}}`},
 		"not JSON":      {grant: "7"},
 	} {

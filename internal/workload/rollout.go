@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"slices"
 	"strconv"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -9,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
+
+	"github.com/poolbudget/poolbudget/internal/bounded"
 )
 
 type rollout struct {
@@ -23,22 +26,41 @@ type rollout struct {
 			Canary    canaryStrategy     `json:"canary"`
 		} `json:"strategy"`
 	} `json:"spec"`
+	Status struct {
+		StableRS  string `json:"stableRS"`
+		BlueGreen struct {
+			ActiveSelector string `json:"activeSelector"`
+		} `json:"blueGreen"`
+		Canary struct {
+			Weights struct {
+				Canary struct {
+					Weight          int32  `json:"weight"`
+					PodTemplateHash string `json:"podTemplateHash"`
+				} `json:"canary"`
+			} `json:"weights"`
+		} `json:"canary"`
+	} `json:"status"`
 }
 
 type blueGreenStrategy struct {
-	PreviewReplicaCount *int32 `json:"previewReplicaCount"`
+	PreviewReplicaCount         *int32    `json:"previewReplicaCount"`
+	ScaleDownDelayRevisionLimit *int32    `json:"scaleDownDelayRevisionLimit"`
+	PostPromotionAnalysis       *struct{} `json:"postPromotionAnalysis"`
 }
 
 type canaryStrategy struct {
 	MaxSurge       *intstr.IntOrString `json:"maxSurge"`
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable"`
 	TrafficRouting *struct{}           `json:"trafficRouting"`
-	Steps          []struct {
-		SetCanaryScale struct {
-			Replicas *int32 `json:"replicas"`
-			Weight   *int32 `json:"weight"`
-		} `json:"setCanaryScale"`
-	} `json:"steps"`
+	Steps          []canaryStep        `json:"steps"`
+}
+
+type canaryStep struct {
+	SetWeight      *int32 `json:"setWeight"`
+	SetCanaryScale struct {
+		Replicas *int32 `json:"replicas"`
+		Weight   *int32 `json:"weight"`
+	} `json:"setCanaryScale"`
 }
 
 var rolloutKind = &Kind{
@@ -49,9 +71,12 @@ var rolloutKind = &Kind{
 	ReplicasField: "replicas",
 	reader: reads(func(r *rollout, into *Object) *corev1.PodTemplateSpec {
 		if blueGreen := r.Spec.Strategy.BlueGreen; blueGreen != nil {
-			into.Scale = Scale{Surge: everything, FixedSurge: true, LeastSurge: countOr(blueGreen.PreviewReplicaCount, 0)}
+			into.Scale = blueGreen.scale()
 		} else {
 			into.Scale = r.Spec.Strategy.Canary.scale()
+		}
+		if into.FixedSurge {
+			into.Serving = r.serving()
 		}
 		into.Replicas = countOr(r.Spec.Replicas, 1)
 		into.Selector = selectorText(r.Spec.Selector)
@@ -63,17 +88,54 @@ var rolloutKind = &Kind{
 	}),
 }
 
-func (c canaryStrategy) scale() Scale {
-	scale := Scale{Surge: ptr.Deref(c.MaxSurge, quarter), Unavailable: ptr.Deref(c.MaxUnavailable, quarter)}
-	if c.TrafficRouting == nil {
-		return scale
+func (r *rollout) serving() (sets []string) {
+	hashes := []string{r.Status.BlueGreen.ActiveSelector, r.Status.StableRS}
+	if canary := r.Status.Canary.Weights.Canary; canary.Weight > 0 {
+		hashes = append(hashes, canary.PodTemplateHash)
 	}
-	// A routed canary ignores maxSurge: it runs beside a stable set at full size.
-	percent := 100
-	for _, step := range c.Steps {
-		percent = max(percent, countOr(step.SetCanaryScale.Weight, 0))
-		scale.LeastSurge = max(scale.LeastSurge, countOr(step.SetCanaryScale.Replicas, 0))
+	for _, hash := range hashes {
+		if name := bounded.Name(r.Name + "-" + hash); hash != "" && !slices.Contains(sets, name) {
+			sets = append(sets, name)
+		}
 	}
-	scale.Surge, scale.FixedSurge = intstr.FromString(strconv.Itoa(percent)+"%"), true
+	return sets
+}
+
+// The set that was active before stays through its delay, or through the
+// analysis of its successor, and the next revision does not wait for that.
+func (b blueGreenStrategy) scale() Scale {
+	scale := Scale{Surge: everything, FixedSurge: true, LeastSurge: countOr(b.PreviewReplicaCount, 0)}
+	if countOr(b.ScaleDownDelayRevisionLimit, 1) > 0 || b.PostPromotionAnalysis != nil {
+		scale.ThirdSet = everything
+	}
 	return scale
 }
+
+func (c canaryStrategy) scale() Scale {
+	if c.TrafficRouting == nil {
+		return Scale{Surge: plain(ptr.Deref(c.MaxSurge, quarter)), Unavailable: plain(ptr.Deref(c.MaxUnavailable, quarter))}
+	}
+	// A routed canary ignores maxSurge: it runs beside a stable set at full size.
+	scale, weight := Scale{FixedSurge: true, Unavailable: plain(ptr.Deref(c.MaxUnavailable, quarter)), ThirdSet: c.firstSize()}, 100
+	for _, step := range c.Steps {
+		weight = max(weight, countOr(step.SetCanaryScale.Weight, 0))
+		scale.LeastSurge = max(scale.LeastSurge, countOr(step.SetCanaryScale.Replicas, 0))
+	}
+	scale.Surge = percent(weight)
+	return scale
+}
+
+// firstSize is what a new canary must reach before the one that it replaces is let go.
+func (c canaryStrategy) firstSize() intstr.IntOrString {
+	for _, step := range c.Steps {
+		if replicas := countOr(step.SetCanaryScale.Replicas, 0); replicas > 0 {
+			return intstr.FromInt(replicas)
+		}
+		if weight := max(countOr(step.SetCanaryScale.Weight, 0), countOr(step.SetWeight, 0)); weight > 0 {
+			return percent(weight)
+		}
+	}
+	return everything
+}
+
+func percent(value int) intstr.IntOrString { return intstr.FromString(strconv.Itoa(value) + "%") }

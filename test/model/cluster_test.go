@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
@@ -18,6 +19,8 @@ const (
 	reserveName      = "batch"
 	reserveAccount   = primary + "/reserve/" + reserveName
 	quotaNamespace   = "preview"
+	// outsideNamespace is the one that no budget allows.
+	outsideNamespace = "outside"
 	gracePeriod      = 15 * time.Second
 )
 
@@ -42,8 +45,12 @@ type world struct {
 	leader, follower *replica
 	reservations     *verdict.Reservations
 	requests         []*request
-	// limits is what each account may hold: its capacity, or more in an overdraft.
-	limits map[string]int
+	// bounds holds what each limit allows for now.
+	bounds []*bound
+	// odd holds pods that users made by hand, which run no program.
+	odd []*corev1.Pod
+	// refusesUntil is how long the API server turns down every status.
+	refusesUntil time.Time
 
 	tally *tally
 	// trace is nil unless the run is repeated to explain a failure.
@@ -57,8 +64,10 @@ type template struct {
 	// second is the floor of a further pool, on the standby.
 	second   int
 	reserved bool
-	release  int
-	broken   bool
+	// counted is set for a fixed size that the program is not told.
+	counted bool
+	release int
+	broken  bool
 }
 
 // costs is what a pod opens in each account with pools of these sizes.
@@ -122,7 +131,7 @@ type spec struct {
 	completions int
 }
 
-// app is a name, under which a Deployment or a Job may come and go.
+// app is a name, under which a workload may come and go.
 type app struct {
 	workload.Ref
 	spec
@@ -130,8 +139,10 @@ type app struct {
 	previous     template
 	// keepsHistory is false for revisionHistoryLimit 0.
 	keepsHistory bool
-	// minAvailable is its PodDisruptionBudget's.
-	minAvailable int
+	// Its PodDisruptionBudget has maxUnavailable if that is above 0, and else minAvailable.
+	minAvailable, maxUnavailable int
+	// protected is set while it runs, and each change to it has been admitted in full knowledge.
+	protected bool
 
 	// changed holds the version of its last event in each watch.
 	changed [watches]workload.Version
@@ -139,7 +150,10 @@ type app struct {
 	disturbed workload.Version
 }
 
-func (a *app) isJob() bool { return a.Kind == "Job" }
+func (a *app) isJob() bool        { return a.Kind == "Job" }
+func (a *app) isCronJob() bool    { return a.Kind == "CronJob" }
+func (a *app) isBatch() bool      { return a.isJob() || a.isCronJob() }
+func (a *app) isDeployment() bool { return a.Kind == "Deployment" }
 
 func (a *app) peak() int {
 	switch {
@@ -147,7 +161,7 @@ func (a *app) peak() int {
 		return 0
 	case a.isJob() && a.completions == 0:
 		return 0
-	case a.isJob():
+	case a.isBatch():
 		return a.replicas
 	}
 	ceiling := max(a.replicas, a.maxReplicas)
@@ -156,7 +170,7 @@ func (a *app) peak() int {
 
 func (a *app) floor(budget string) int { return a.peak() * a.template.floor(budget) }
 
-// replicaSet also stands for a Job, as the owner of its pods.
+// replicaSet also stands for a Job, a CronJob's run and a StatefulSet's revision.
 type replicaSet struct {
 	name     string
 	app      *app
@@ -171,6 +185,9 @@ type replicaSet struct {
 type pod struct {
 	name    string
 	set     *replicaSet
+	ordinal int
+	// unasked is set for a pod that started whatever the room.
+	unasked bool
 	version workload.Version
 	// annotations are the operator's, and opens is what the program makes of them.
 	annotations map[string]string

@@ -33,7 +33,7 @@ func (w *world) rolloutOf(a *app) *rollout {
 
 // syncDeployment makes one move of the Deployment controller.
 func (w *world) syncDeployment(a *app) {
-	if !a.exists || a.isJob() {
+	if !a.exists || !a.isDeployment() {
 		return
 	}
 	r := w.rolloutOf(a)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/decide"
+	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -46,47 +47,6 @@ func (w *world) commitment(a *app, account string, pods, connections int, counts
 	}
 	return open, most + max(0, pods)*connections
 }
-
-// adopting reports whether pods that never asked run, or the leader may think so.
-func (w *world) adopting() bool {
-	return slices.ContainsFunc(w.apps, func(a *app) bool { return len(w.leader.strays[a]) > 0 || len(w.follower.strays[a]) > 0 }) ||
-		slices.ContainsFunc(w.pods, func(p *pod) bool { return !p.set.template.labelled })
-}
-
-// checkNeverOver is guarantee 1. In an overdraft the limit is what was held or
-// guaranteed when it began, and follows that down to the capacity.
-func (w *world) checkNeverOver() {
-	adopting := w.adopting()
-	for _, account := range []string{primary, standby, reserveAccount} {
-		open, most := 0, 0
-		for _, a := range w.apps {
-			var pods, connections int
-			if account != reserveAccount {
-				pods, connections = guaranteeOf(&w.budgets[account].Status, a)
-			}
-			o, m := w.commitment(a, account, pods, connections, func(p *pod) bool { return p.live(w.now) })
-			open, most = open+o, most+m
-		}
-		capacity := w.capacity(account)
-		limit := max(w.limits[account], capacity)
-		if budget, _, _ := strings.Cut(account, "/"); w.warns(budget) || adopting && account == budget {
-			limit = unlimited
-		} else if w.nothingIsUnderWay() && most <= limit {
-			limit = max(capacity, most)
-		}
-		if w.limits[account] = limit; limit > capacity {
-			w.tally.overdrawn++
-		}
-		if open > limit {
-			fail("guarantee 1: live pods may open %d connections of %s, whose capacity is %d (%d in the overdraft)", open, account, capacity, limit)
-		}
-		if most > limit {
-			fail("guarantees 1 and 2: the pods and the stored guarantees of %s come to %d, and its capacity is %d (%d in the overdraft)", account, most, capacity, limit)
-		}
-	}
-}
-
-const unlimited = 1 << 30
 
 // nothingIsUnderWay reports whether every write that is still to come will be decided on the cluster as it is now.
 func (w *world) nothingIsUnderWay() bool {
@@ -133,6 +93,10 @@ func (w *world) withinGuarantee(a *app, budget string) bool {
 		if status.Leader != r.decider.Leader() || len(running) >= min(pods, a.peak()) || connections < a.template.floor(budget) {
 			return false
 		}
+		// In an overdraft, guarantee 1 comes first for a scale-up.
+		if record := demand.RecordsOf(status)[a.Ref]; int(record.Replicas) < w.wants(a) && r.decider.Open(budget, w.now).Overdraft() != "" {
+			return false
+		}
 	}
 	return true
 }
@@ -141,14 +105,17 @@ func (w *world) withinGuarantee(a *app, budget string) bool {
 // workload's guarantee takes nothing that the plan has given to another.
 func (w *world) checkSpareOnly(outcome *decide.Outcome) {
 	book := outcome.Books[primary]
-	if book == nil || len(outcome.Grants) != 1 || !w.nothingIsUnderWay() || w.adopting() || w.warns(primary) {
+	if book == nil || len(outcome.Grants) != 1 || !w.nothingIsUnderWay() || w.overdrawn(primary) || w.warns(primary) {
 		return
 	}
 	status, granted := book.Status(), outcome.Grants[0].Pod
 	live := func(p *pod) bool { return p.live(w.now) && p.opens[primary] > 0 }
 	asker := w.podNamed(granted.Name).set
 	guaranteed, _ := guaranteeOf(&status, asker.app)
-	if asker.template.reserved || len(w.podsWhere(func(p *pod) bool { return p.set.app == asker.app && live(p) })) < guaranteed {
+	// A workload that is short of pods, or whose drains make no room, need not wait.
+	staying, replicas := len(w.podsWhere(func(p *pod) bool { return p.set.app == asker.app && !p.gated && !p.terminating() })), asker.app.replicas
+	pressing := guaranteed > 0 && (staying >= guaranteed || staying < max(1, replicas-asker.app.unavailableAt(replicas)) || asker.app.recreate)
+	if pressing || asker.template.reserved || len(w.podsWhere(func(p *pod) bool { return p.set.app == asker.app && live(p) })) < guaranteed {
 		return
 	}
 	claimed := 0
@@ -180,13 +147,17 @@ func (w *world) checkGuaranteesAreKept(budget *v1alpha1.DatabaseBudget, next *v1
 			inQuota += min(pods, a.peak()) * min(connections, floor)
 			rises = rises || pods*connections > hadPods*hadConnections
 		}
+		// One that is adopted at a higher floor of its own trades places for that.
+		if connections > hadConnections && w.overdrawn(budget.Name) {
+			hadPods = hadPods * hadConnections / connections
+		}
 		if w.leader.knows(a, appWatch, autoscalerWatch) && a.floor(budget.Name) > 0 && hadPods > 0 &&
 			(pods < min(hadPods, a.peak()) || connections < min(hadConnections, floor)) {
 			fail("guarantee 2: %s had %d × %d in %s and asks for %d × %d, but is given %d × %d",
 				a.Name, hadPods, hadConnections, budget.Name, a.peak(), floor, pods, connections)
 		}
 	}
-	if rises && w.unlabelled == 0 && w.upToDate(w.leader) && inQuota > w.quota(budget.Name) {
+	if rises && !w.overdrawn(budget.Name) && w.upToDate(w.leader) && inQuota > w.quota(budget.Name) {
 		fail("quota: the guarantees in %s rise to %d, above the quota of %d", budget.Name, inQuota, w.quota(budget.Name))
 	}
 }
@@ -200,14 +171,55 @@ func (w *world) checkEvictionIsNeeded(eviction decide.Eviction) {
 	if !w.upToDate(w.leader) || len(w.requests) > 0 || budget.Spec.Resize == v1alpha1.ResizeAlways {
 		return
 	}
-	needed := 0
-	for _, a := range w.apps {
-		pods, connections := guaranteeOf(&budget.Status, a)
-		_, most := w.commitment(a, budget.Name, max(pods, a.peak()), max(connections, a.template.floor(budget.Name)), func(p *pod) bool { return !p.terminating() })
-		needed += most
+	lacks := slices.ContainsFunc(w.bounds, func(b *bound) bool {
+		needed := 0
+		for _, a := range w.apps {
+			pods, connections := guaranteeOf(&budget.Status, a)
+			if b.account == budget.Name && b.counts(a) {
+				_, most := w.commitment(a, b.account, max(pods, a.peak()), max(connections, a.template.floor(b.account)), func(p *pod) bool { return !p.terminating() })
+				needed += most
+			}
+		}
+		return needed > w.limit(b) || len(b.allowances) > 0 // pods that never asked count at their largest
+	})
+	if !lacks && eviction.Pod.Wanted == 0 {
+		fail("guarantee 4: %s is evicted, though no guarantee lacks room and the operator did not make it small", eviction.Pod.Name)
 	}
-	if budget.Spec.Resize == v1alpha1.ResizeNever || needed <= w.capacity(budget.Name) {
-		fail("guarantee 4: %s is evicted under resize %s, where the guarantees need %d of %d", eviction.Pod.Name, budget.Spec.Resize, needed, w.capacity(budget.Name))
+	if budget.Spec.Resize == v1alpha1.ResizeNever {
+		fail("guarantee 4: %s is evicted under resize Never", eviction.Pod.Name)
+	}
+}
+
+// checkDisruptionBudgetHolds is guarantee 4 for a pod that is deleted past the Eviction API.
+func (w *world) checkDisruptionBudgetHolds(p *pod) {
+	a := p.set.app
+	started := len(w.podsWhere(func(p *pod) bool { return p.set.app == a && !p.gated }))
+	if ready := w.readyPods(a) - 1; a.maxUnavailable == 0 || min(started, a.replicas)-ready > a.maxUnavailable {
+		fail("guarantee 4: %s is deleted, which leaves %d ready of %d that have started", p.name, ready, started)
+	}
+}
+
+// checkRefusalIsNeeded is its other half: gated pods alone stop no eviction.
+func (w *world) checkRefusalIsNeeded(p *pod) {
+	a := p.set.app
+	gated := len(w.podsWhere(func(p *pod) bool { return p.set.app == a && p.gated }))
+	all := len(w.podsWhere(func(p *pod) bool { return p.set.app == a }))
+	if ready := w.readyPods(a); a.maxUnavailable > 0 && ready > 1 && ready+gated == all && all >= a.replicas {
+		fail("guarantee 4: only %d gated pods keep %s from being evicted", gated, p.name)
+	}
+}
+
+// checkStatusIsSound is guarantee 2 for the namespace that is not allowed, and what the CRD asks of a message.
+func checkStatusIsSound(status *v1alpha1.DatabaseBudgetStatus) {
+	for _, record := range status.Workloads {
+		if record.Namespace == outsideNamespace {
+			fail("guarantee 2: the status lists %.40s of a namespace that is not allowed", record.Name)
+		}
+	}
+	for _, condition := range status.Conditions {
+		if len(condition.Message) > 32768 || condition.Reason == v1alpha1.ReasonInternalError {
+			fail("the status has %s with a message of %d bytes: %.200s", condition.Reason, len(condition.Message), condition.Message)
+		}
 	}
 }
 
@@ -215,7 +227,7 @@ func (w *world) checkEvictionIsNeeded(eviction decide.Eviction) {
 // excuses only what others did to the workload after the leader last saw it.
 func (w *world) checkEvictionIsHarmless(p *pod, budget string, saw workload.Version) {
 	a := p.set.app
-	if a.isJob() {
+	if a.isBatch() {
 		fail("guarantee 4: %s, a Job's pod, is evicted", p.name)
 	}
 	if p.ready && w.readyPods(a) == 1 && a.disturbed <= saw {

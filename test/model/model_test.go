@@ -29,6 +29,7 @@ var (
 // tally counts what has happened, so that a model that has stopped exercising something is noticed.
 type tally struct {
 	steps, grants, refusals, evictions, remedies, restarts, lateWrites, timeouts, lostPods, overdrawn, poolerFiles int
+	openedGates, restores, oddPods, refusedWrites, deletions, grownBack                                            int
 }
 
 func TestGuarantees(t *testing.T) {
@@ -42,7 +43,8 @@ func TestGuarantees(t *testing.T) {
 		}
 	}
 	t.Logf("%d seeds: %+v", seed-*firstSeed, total)
-	counts := []int{total.grants, total.refusals, total.evictions, total.remedies, total.restarts, total.lateWrites, total.timeouts, total.lostPods, total.overdrawn, total.poolerFiles}
+	counts := []int{total.grants, total.refusals, total.evictions, total.remedies, total.restarts, total.lateWrites, total.timeouts, total.lostPods, total.overdrawn, total.poolerFiles,
+		total.openedGates, total.restores, total.oddPods, total.refusedWrites, total.deletions, total.grownBack}
 	if *totalSteps >= 100_000 && slices.Contains(counts, 0) {
 		t.Error("something that the model is meant to cover never happened")
 	}
@@ -60,8 +62,8 @@ func TestOneSeedGivesOneHistory(t *testing.T) {
 
 // weather holds, in percent, how often each kind of trouble comes. It differs by seed, so that none hides another.
 type weather struct {
-	bypasses, unlabelled, secondPools, greedyPools                int
-	slowWrites, failedWrites, stalledWatches, crashes, podTrouble int
+	bypasses, unlabelled, secondPools, greedyPools, byHand                  int
+	slowWrites, failedWrites, stalledWatches, crashes, podTrouble, refusals int
 }
 
 func run(seed uint64, count *tally, trace []string) (events []string, failure violation) {
@@ -89,14 +91,18 @@ func run(seed uint64, count *tally, trace []string) (events []string, failure vi
 func newWorld(seed uint64, count *tally, trace []string) *world {
 	w := &world{
 		Rand: rand.New(rand.NewPCG(seed, 0)), now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), tally: count, trace: trace,
-		budgets: map[string]*v1alpha1.DatabaseBudget{}, limits: map[string]int{}, reservations: &verdict.Reservations{},
+		budgets: map[string]*v1alpha1.DatabaseBudget{}, bounds: newBounds(), reservations: &verdict.Reservations{},
 	}
 	w.weather = weather{
 		bypasses: pick(w, 0, 0, 20, 100), unlabelled: pick(w, 0, 0, 0, 30), secondPools: pick(w, 0, 0, 40, 100), greedyPools: pick(w, 0, 100),
 		slowWrites: pick(w, 0, 5, 30), failedWrites: pick(w, 0, 5, 30), stalledWatches: pick(w, 0, 5, 20), crashes: pick(w, 0, 1, 4), podTrouble: pick(w, 0, 5, 15),
+		byHand: pick(w, 0, 0, 10, 30), refusals: pick(w, 0, 0, 1),
 	}
 	for _, name := range budgetNames {
 		budget := &v1alpha1.DatabaseBudget{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), Generation: 1}, Spec: v1alpha1.DatabaseBudgetSpec{
+			NamespaceSelector: metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+				{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: []string{outsideNamespace}},
+			}},
 			MaxConnections: int32(w.between(30, 70)), Resize: pick(w, resizePolicies...),
 			Quotas: []v1alpha1.Quota{{Name: "previews", Max: pick[int32](w, 25, 50, 1000), NamespaceSelector: metav1.LabelSelector{
 				MatchLabels: map[string]string{corev1.LabelMetadataName: quotaNamespace},
@@ -110,10 +116,12 @@ func newWorld(seed uint64, count *tally, trace []string) *world {
 		w.storeBudget(budget)
 		w.log("%s has capacity %d, quota %d, resize %s", name, w.capacity(name), w.quota(name), budget.Spec.Resize)
 	}
-	for _, ref := range [][3]string{
-		{"Deployment", "shop", "api"}, {"Deployment", "shop", "web"}, {"Deployment", quotaNamespace, "demo"},
-		{"Job", "shop", "import"}, {"Deployment", quotaNamespace, "trial"}, {"Job", "shop", "report"},
-	}[:w.between(2, 6)] {
+	refs := [][3]string{
+		{"Deployment", "shop", "api"}, {"Deployment", "shop", "web"}, {"Deployment", quotaNamespace, "demo"}, {"Deployment", quotaNamespace, "trial"},
+		{"StatefulSet", "shop", "queue"}, {"StatefulSet", quotaNamespace, "cache"}, {"Job", "shop", "import"}, {"Job", "shop", "report"}, {"CronJob", "shop", "nightly"},
+	}
+	w.Shuffle(len(refs), func(i, j int) { refs[i], refs[j] = refs[j], refs[i] })
+	for _, ref := range refs[:w.between(2, 6)] {
 		w.apps = append(w.apps, &app{Ref: workload.Ref{Kind: ref[0], Namespace: ref[1], Name: ref[2]}})
 	}
 	if w.chance(25) {
@@ -138,7 +146,7 @@ func (w *world) step(actor func() bool) bool {
 func (w *world) actors() []func() bool {
 	actors := []func() bool{w.takeOver, w.pass, w.pass, w.keepPooler}
 	for _, a := range w.apps {
-		actors = append(actors, func() bool { w.syncDeployment(a); return false }, func() bool { return w.survey(a) })
+		actors = append(actors, func() bool { w.syncDeployment(a); w.syncStatefulSet(a); return false }, func() bool { return w.survey(a) })
 	}
 	for _, set := range w.sets {
 		actors = append(actors, func() bool { w.syncSet(set); return false })
@@ -182,6 +190,9 @@ func (w *world) makeTrouble() bool {
 		r, watch := pick(w, w.leader, w.leader, w.follower), w.IntN(watches)
 		r.stalled[watch] = w.within(30)
 		w.log("the %s watch stalls until %s; on the leader: %t", [...]string{"pod", "ReplicaSet", "workload", "HPA", "budget"}[watch], r.stalled[watch].Format(time.TimeOnly), r == w.leader)
+	case w.chance(w.refusals):
+		w.refusesUntil = w.within(pick(w, 10, 150))
+		w.log("statuses are refused until %s", w.refusesUntil.Format(time.TimeOnly))
 	case len(w.pods) > 0 && w.chance(w.podTrouble):
 		w.disturbPod(pick(w, w.pods...))
 	default:

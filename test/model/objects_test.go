@@ -65,31 +65,43 @@ func (w *world) storeAutoscaler(a *app) {
 }
 
 func (w *world) storeSet(set *replicaSet) {
-	if set.app.isJob() {
+	if !set.app.isDeployment() && !set.app.isCronJob() {
 		return
 	}
 	w.version++
 	meta := objectMeta(set.app.Namespace, set.name, set.name, w.version)
 	meta.OwnerReferences = ownedBy("apps/v1", "Deployment", set.app.Name)
 	object := read("ReplicaSet", &appsv1.ReplicaSet{ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{Replicas: new(int32(set.replicas)), Template: set.template.render()}})
+	if set.app.isCronJob() {
+		meta.OwnerReferences = ownedBy("batch/v1", "CronJob", set.app.Name)
+		object = read("Job", &batchv1.Job{ObjectMeta: meta, Spec: batchv1.JobSpec{Parallelism: new(int32(set.replicas)), Template: set.template.render()}})
+	}
 	w.publish(setWatch, set.app, event{object: object, deleted: set.deleted})
 }
 
 func (w *world) storePod(p *pod) {
 	w.version++
 	p.version = w.version
+	w.publish(podWatch, p.set.app, event{pod: workload.ReadPod(p.render()), app: p.set.app, deleted: p.gone})
+}
+
+func (p *pod) render() *corev1.Pod {
 	a, template := p.set.app, p.set.template.render()
 	object := &corev1.Pod{ObjectMeta: objectMeta(a.Namespace, p.name, p.name, p.version)}
 	object.Labels, object.Annotations, object.CreationTimestamp = template.Labels, template.Annotations, metav1.NewTime(p.created)
 	maps.Copy(object.Annotations, p.annotations)
-	if object.OwnerReferences = ownedBy("apps/v1", "ReplicaSet", p.set.name); a.isJob() {
-		object.OwnerReferences, object.Spec.RestartPolicy = ownedBy("batch/v1", "Job", a.Name), corev1.RestartPolicyNever
+	object.OwnerReferences = map[string][]metav1.OwnerReference{
+		"Deployment": ownedBy("apps/v1", "ReplicaSet", p.set.name), "StatefulSet": ownedBy("apps/v1", a.Kind, a.Name),
+		"Job": ownedBy("batch/v1", "Job", a.Name), "CronJob": ownedBy("batch/v1", "Job", p.set.name),
+	}[a.Kind]
+	if a.isBatch() {
+		object.Spec.RestartPolicy = corev1.RestartPolicyNever
 	}
 	if p.gated {
 		object.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: v1alpha1.SchedulingGate}}
 	}
 	if p.terminating() {
-		object.DeletionTimestamp = new(metav1.NewTime(p.deadline))
+		object.DeletionTimestamp, object.DeletionGracePeriodSeconds = new(metav1.NewTime(p.deadline)), new(int64(gracePeriod.Seconds()))
 	}
 	condition := func(kind corev1.PodConditionType, holds bool) corev1.PodCondition {
 		status := corev1.ConditionFalse
@@ -99,14 +111,21 @@ func (w *world) storePod(p *pod) {
 		return corev1.PodCondition{Type: kind, Status: status, LastTransitionTime: metav1.NewTime(p.changed)}
 	}
 	object.Status.Conditions = []corev1.PodCondition{condition(corev1.PodReady, p.ready), condition(corev1.DisruptionTarget, p.evictedFor != "")}
-	w.publish(podWatch, a, event{pod: workload.ReadPod(object), app: a, deleted: p.gone})
+	return object
 }
 
 func (a *app) object(version workload.Version) *workload.Object {
 	meta := objectMeta(a.Namespace, a.Name, strconv.Itoa(a.uid), version)
 	meta.CreationTimestamp = metav1.Unix(int64(a.created), 0)
 	replicas := new(int32(a.replicas))
-	if a.isJob() {
+	selector := &metav1.LabelSelector{MatchLabels: map[string]string{"app": a.Name}}
+	switch a.Kind {
+	case "StatefulSet":
+		return read(a.Kind, &appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Replicas: replicas, Template: a.template.render(), Selector: selector}})
+	case "CronJob":
+		run := batchv1.JobTemplateSpec{Spec: batchv1.JobSpec{Parallelism: replicas, Template: a.template.render()}}
+		return read(a.Kind, &batchv1.CronJob{ObjectMeta: meta, Spec: batchv1.CronJobSpec{JobTemplate: run}})
+	case "Job":
 		job := &batchv1.Job{ObjectMeta: meta, Spec: batchv1.JobSpec{Parallelism: replicas, Template: a.template.render()}}
 		if a.completions == 0 {
 			job.Status.Conditions = []batchv1.JobCondition{{Type: batchv1.JobComplete, Status: corev1.ConditionTrue}}
@@ -118,7 +137,7 @@ func (a *app) object(version workload.Version) *workload.Object {
 		rolling = appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
 	}
 	return read(a.Kind, &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
-		Replicas: replicas, Strategy: rolling, Template: a.template.render(), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": a.Name}},
+		Replicas: replicas, Strategy: rolling, Template: a.template.render(), Selector: selector,
 	}})
 }
 
@@ -142,7 +161,10 @@ func (t template) render() (spec corev1.PodTemplateSpec) {
 		spec.Annotations[v1alpha1.PoolerAnnotation] = poolerName
 		return spec
 	}
-	pools := fmt.Sprintf("- {min: %d, max: %d, processes: %d, env: {POOL: $(SIZE)}", t.min, t.max, t.processes)
+	pools := fmt.Sprintf("- {min: %d, max: %d, processes: %d", t.min, t.max, t.processes)
+	if !t.counted {
+		pools += ", env: {POOL: $(SIZE)}"
+	}
 	if t.reserved {
 		pools += ", reserve: " + reserveName
 	}

@@ -32,7 +32,9 @@ type replica struct {
 	again   map[string]time.Time
 	// unwritten holds the budgets whose status is due, and writing those that wait for an answer.
 	unwritten, writing map[string]bool
-	toldShares         []v1alpha1.Share
+	// decided is set while no event has come since the last pass.
+	decided    bool
+	toldShares []v1alpha1.Share
 	// entitled holds since when each waiting pod has been within its guarantee.
 	entitled map[*pod]time.Time
 }
@@ -62,9 +64,13 @@ func (w *world) deliver(r *replica, watch int, upTo workload.Version) (moved boo
 }
 
 func (r *replica) apply(e event, now time.Time) {
+	r.decided = false
 	switch {
 	case e.budget != nil:
 		if known := r.index.Budget(e.budget.Name); known == nil || workload.ParseVersion(known.ResourceVersion) < e.version {
+			if known != nil && known.UID != e.budget.UID && known.Name == primary {
+				r.toldShares = nil // a new budget gets a new worker
+			}
 			r.index.SetBudget(e.budget)
 		}
 	case e.object != nil:
@@ -95,6 +101,9 @@ func (r *replica) apply(e event, now time.Time) {
 func (r *replica) knows(a *app, in ...int) bool {
 	return !slices.ContainsFunc(in, func(watch int) bool { return r.reached[watch] < a.changed[watch] })
 }
+
+// hasDecided reports whether the replica has acted on all that it has seen.
+func (r *replica) hasDecided() bool { return r.decider != nil && r.decided && len(r.unwritten) == 0 }
 
 func (w *world) upToDate(r *replica) bool {
 	for watch := range watches {
@@ -142,7 +151,7 @@ func (w *world) survey(a *app) bool {
 		return false
 	}
 	w.deliver(r, podWatch, w.version)
-	r.surveyed[a] = true
+	r.surveyed[a], r.decided = true, false
 	r.index.SetStrays(a.Ref, r.strays[a])
 	return true
 }
@@ -153,6 +162,7 @@ func (w *world) pass() bool {
 	if r.decider == nil {
 		return false
 	}
+	r.decided = !slices.ContainsFunc(w.apps, func(a *app) bool { return !r.index.Surveyed(a.Ref) })
 	for _, name := range r.index.TakeChanged() {
 		r.again[name] = w.now
 	}
@@ -178,9 +188,14 @@ func (w *world) pass() bool {
 			p.explained = true
 		}
 	}
+	for _, fault := range outcome.Faults {
+		fail("a decision panicked: %v\n%s", fault.Value, fault.Stack)
+	}
 	w.checkSpareOnly(outcome)
+	w.checkGrants(outcome.Grants)
 	for _, grant := range outcome.Grants {
-		w.sendGrant(grant)
+		unchecked := slices.ContainsFunc(grant.Pod.Declaration.Budgets, func(name string) bool { return !r.index.Budget(name).Enforces() })
+		w.sendGrant(grant, unchecked)
 	}
 	for _, eviction := range outcome.Evictions {
 		w.sendEviction(eviction)

@@ -13,6 +13,9 @@ func (w *world) syncSet(set *replicaSet) {
 		w.deleteSet(set)
 		return
 	}
+	if a.Kind == "StatefulSet" && !set.deleted {
+		return
+	}
 	want := set.replicas
 	if set.deleted {
 		want = 0
@@ -50,16 +53,18 @@ func (w *world) deleteSet(set *replicaSet) {
 	w.storeSet(set)
 }
 
-func (w *world) createPod(set *replicaSet) {
+func (w *world) createPod(set *replicaSet) *pod {
 	w.serial++
 	t := set.template
 	p := &pod{name: fmt.Sprintf("%s-%d", set.name, w.serial), set: set, gated: t.labelled, created: w.now, changed: w.now}
 	if !p.gated {
 		p.opens, p.next = t.costs(t.max, t.secondMax()), w.within(5)
+		w.startsUnasked(p)
 	}
 	w.log("%s is created", p.name)
 	w.pods = append(w.pods, p)
 	w.storePod(p)
+	return p
 }
 
 func (w *world) deletePod(p *pod) {
@@ -96,14 +101,10 @@ func (w *world) syncPod(p *pod) {
 		w.removePod(p)
 	case p.lost:
 		w.deletePod(p)
-	case a.isJob() && p.ready:
-		w.removePod(p)
-		if a.exists && p.set.owner == a.uid && a.completions > 0 {
-			a.completions--
-			w.storeApp(a)
-		}
+	case a.isBatch() && p.ready:
+		w.finishPod(p)
 	case !p.set.template.broken:
-		if w.setReady(p, true); a.isJob() {
+		if w.setReady(p, true); a.isBatch() {
 			p.next = w.within(60)
 		}
 	}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/decide"
-	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 const poolerName = "pgbouncer"
@@ -104,7 +103,7 @@ func (w *world) regrant(p *pod, connections int) bool {
 		return false
 	}
 	w.log("%s is granted %d", p.name, connections)
-	p.granted, p.annotations[v1alpha1.GrantAnnotation] = connections, workload.GrantText(known.UID, regranted.Grant)
+	p.granted, p.annotations[v1alpha1.GrantAnnotation] = connections, regranted.GrantText()
 	w.storePod(p)
 	return true
 }

@@ -3,6 +3,7 @@ package model
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -60,36 +61,42 @@ func (w *world) serve(q *request) bool {
 	return true
 }
 
-func (w *world) sendGrant(grant decide.Grant) {
+// sendGrant is told whether the grant was decided in mode Warn.
+func (w *world) sendGrant(grant decide.Grant, unchecked bool) {
 	r, granted := w.leader, grant.Pod
 	w.log("leader sends to %s: %v", granted.Name, granted.Grant)
 	w.send(&request{
 		apply: func() func() {
 			if p := w.podNamed(granted.Name); p != nil && p.version == granted.Version {
-				w.start(p, granted)
+				if w.start(p, granted); unchecked {
+					w.startsUnasked(p)
+				}
 			}
 			return nil
 		},
 		timedOut: func() {
 			if current := r.index.Pod(granted.UID); current != nil && current.Version == granted.Version {
-				w.sendGrant(grant)
+				w.sendGrant(grant, unchecked)
 			}
 		},
 	})
 }
 
 func (w *world) start(p *pod, granted *workload.Pod) {
-	p.annotations = map[string]string{v1alpha1.GrantAnnotation: workload.GrantText(granted.UID, granted.Grant)}
+	p.annotations = map[string]string{v1alpha1.GrantAnnotation: granted.GrantText()}
 	var sizes [2]int
 	for i, size := range granted.Sizes {
 		sizes[i], p.annotations[v1alpha1.SizeAnnotation(i)] = size, strconv.Itoa(size)
 	}
 	t := p.set.template
+	if t.counted {
+		sizes[0] = t.min
+	}
 	p.gated, p.opens, p.changed, p.next = false, t.costs(sizes[0], sizes[1]), w.now, w.within(5)
 	if t.pooler {
 		p.granted = granted.Grant[0].Connections
 		w.load(p)
-	} else if sizes[0] < t.min || sizes[0] > t.max || sizes[1] < t.second || sizes[1] > t.secondMax() {
+	} else if sizes[0] < 1 || sizes[0] > t.max || sizes[1] < min(1, t.second) || sizes[1] > t.secondMax() {
 		fail("guarantee 2: %s starts with sizes %v, outside its declaration %+v", p.name, granted.Sizes, t)
 	}
 	w.log("%s starts with %v", p.name, p.opens)
@@ -114,11 +121,19 @@ func (w *world) sendEviction(eviction decide.Eviction) {
 			return refused("")
 		case p.terminating():
 			return nil
-		case p.ready && w.readyPods(p.set.app) <= p.set.app.minAvailable:
+		case w.disruptionAllowed(p):
+		case w.allowedWithoutGated(p):
+			w.checkDisruptionBudgetHolds(p)
+			w.tally.deletions++
+		default:
+			w.checkRefusalIsNeeded(p)
 			return refused("its PodDisruptionBudget does not allow it")
 		}
 		w.checkEvictionIsHarmless(p, eviction.Budget, saw)
 		w.tally.evictions++
+		if strings.HasSuffix(eviction.Message, "is back.") {
+			w.tally.grownBack++
+		}
 		p.evictedFor = eviction.Budget
 		w.deletePod(p)
 		return nil
@@ -132,21 +147,33 @@ func (w *world) sendStatus(name string) bool {
 	}
 	delete(r.unwritten, name)
 	stored, status := r.index.Budget(name), r.decider.Unresolved(name)
-	if status == nil {
-		book := r.decider.Open(name, w.now)
-		status = new(book.Status())
-		status.Leader, status.Conditions = r.decider.Leader(), book.Conditions()
+	repeated := status != nil
+	if !repeated {
+		status = r.decider.NextStatus(name, w.now)
 		if equality.Semantic.DeepEqual(status, &stored.Status) {
 			return true
 		}
 		w.checkGuaranteesAreKept(stored.DatabaseBudget, status)
+		checkStatusIsSound(status)
 		r.decider.Recording(name, status)
 		w.log("leader sends the status of %s: %v", name, guaranteesOf{status})
 	}
 	r.writing[name] = true
 	w.send(&request{
-		timedOut: func() { r.writing[name], r.unwritten[name] = false, true },
+		timedOut: func() {
+			r.writing[name], r.unwritten[name] = false, true
+			r.decider.Unanswered(name)
+		},
 		apply: func() func() {
+			if w.now.Before(w.refusesUntil) {
+				w.tally.refusedWrites++
+				return func() {
+					r.writing[name], r.again[name] = false, w.now
+					current := w.budgets[name]
+					r.apply(event{version: workload.ParseVersion(current.ResourceVersion), budget: current}, w.now)
+					r.decider.Refused(name, repeated, w.now)
+				}
+			}
 			if w.budgets[name].ResourceVersion != stored.ResourceVersion {
 				return func() { r.writing[name] = false }
 			}

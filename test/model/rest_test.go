@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
@@ -15,20 +16,28 @@ import (
 func (w *world) checkRolloutsFinish() {
 	w.weather = weather{unlabelled: w.unlabelled, bypasses: 100}
 	w.log("THE FAULTS STOP")
+	w.refusesUntil = w.now
 	w.comeToRest()
+	w.checkNobodyIsDown()
 	for _, p := range w.pods {
 		if p.gated && !p.explained {
 			fail("%s waits, and no event says why", p.name)
 		}
 	}
+	w.checkNoPodWaitsUnderReady(slices.ContainsFunc(w.odd, func(odd *corev1.Pod) bool { return odd.Namespace != outsideNamespace }) && !w.warns(primary))
+	w.deleteMalformedPods()
 	w.repair()
 
 	const mostRemedies = 40
 	for range mostRemedies {
 		w.comeToRest()
-		unready := slices.DeleteFunc(slices.Clone(budgetNames), func(name string) bool {
-			return meta.IsStatusConditionTrue(w.budgets[name].Status.Conditions, v1alpha1.ConditionReady)
-		})
+		w.checkNoPodWaitsUnderReady(false)
+		// A StatefulSet does not replace a pod that never became ready.
+		if broken := w.podsWhere(func(p *pod) bool { return p.set.app.Kind == "StatefulSet" && p.set.template.broken }); len(broken) > 0 {
+			w.deletePod(broken[0])
+			continue
+		}
+		unready := w.unready()
 		if len(unready) == 0 {
 			w.checkAllIsDone()
 			return
@@ -38,6 +47,29 @@ func (w *world) checkRolloutsFinish() {
 		}
 	}
 	fail("guarantee 3: following Stalled %d times has not helped", mostRemedies)
+}
+
+func (w *world) unready() []string {
+	return slices.DeleteFunc(slices.Clone(budgetNames), func(name string) bool {
+		return meta.IsStatusConditionTrue(w.budgets[name].Status.Conditions, v1alpha1.ConditionReady)
+	})
+}
+
+// checkNoPodWaitsUnderReady is for a cluster at rest, in which a pod that still waits will wait for good.
+func (w *world) checkNoPodWaitsUnderReady(malformed bool) {
+	if gated := w.podsWhere(func(p *pod) bool { return p.gated }); len(w.unready()) == 0 && (malformed || len(gated) > 0) {
+		fail("guarantee 3: every budget is Ready, and %d pods wait for good; a malformed one too: %t", len(gated), malformed)
+	}
+}
+
+// checkNobodyIsDown is guarantee 4: no admitted change leaves a workload with no pod for want of room.
+func (w *world) checkNobodyIsDown() {
+	for _, a := range w.apps {
+		pods := w.podsWhere(func(p *pod) bool { return p.set.app == a })
+		if a.exists && a.protected && !a.isBatch() && len(pods) > 0 && !slices.ContainsFunc(pods, func(p *pod) bool { return !p.gated }) {
+			fail("guarantee 4: every change to %s was admitted, and all its pods wait", a.Name)
+		}
+	}
 }
 
 // repair releases working images, and raises each limit to exactly its floors where it is below them.
@@ -58,7 +90,7 @@ func (w *world) repair() {
 	}
 }
 
-var remedy = regexp.MustCompile(`kubectl -n \S+ (?:delete pod (\S+)|rollout restart deployment/(\S+))$`)
+var remedy = regexp.MustCompile(`kubectl -n \S+ (?:delete pod (\S+)|rollout restart \w+/(\S+)|delete (?:job|replicaset) (\S+))$`)
 
 func (w *world) followStalled(budget string) bool {
 	stalled := meta.FindStatusCondition(w.budgets[budget].Status.Conditions, v1alpha1.ConditionStalled)
@@ -70,6 +102,10 @@ func (w *world) followStalled(budget string) bool {
 	w.tally.remedies++
 	if p := w.podNamed(command[1]); p != nil {
 		w.deletePod(p)
+		return true
+	}
+	if i := slices.IndexFunc(w.sets, func(set *replicaSet) bool { return set.name == command[3] }); i >= 0 {
+		w.deleteSet(w.sets[i])
 		return true
 	}
 	for _, a := range w.apps {
@@ -84,12 +120,12 @@ func (w *world) followStalled(budget string) bool {
 
 func (w *world) checkAllIsDone() {
 	for _, a := range w.apps {
-		if a.exists && (a.isJob() && a.completions > 0 || !a.isJob() && !w.rolloutOf(a).complete()) {
+		if a.exists && !w.done(a) {
 			fail("guarantee 3: every budget is Ready, but %s does not finish", a.Name)
 		}
 		for _, name := range budgetNames {
 			pods, connections := guaranteeOf(&w.budgets[name].Status, a)
-			if a.template.pooler { // its guarantee widens to the plan
+			if a.template.pooler || a.isCronJob() { // its guarantee widens to the plan, or keeps the floor of a stuck run
 				connections = min(connections, a.template.floor(name))
 			}
 			if pods*connections != a.floor(name) {
@@ -97,16 +133,17 @@ func (w *world) checkAllIsDone() {
 			}
 		}
 	}
-	for _, name := range budgetNames {
-		if w.limits[name] > w.capacity(name) && !w.adopting() {
-			fail("guarantee 1: %s is Ready, but its overdraft has not ended", name)
+	for _, b := range w.bounds {
+		// A workload that has left the budget is no longer counted.
+		if _, most := w.use(b); most > w.limit(b) && !slices.ContainsFunc(w.pods, func(p *pod) bool { return !p.set.template.labelled }) {
+			fail("guarantee 1: every budget is Ready, but the overdraft of %s has not ended", b)
 		}
 	}
 }
 
 // comeToRest lets everything move until nothing has been written for minutes.
 func (w *world) comeToRest() {
-	const quiet, mostWrites = 3 * time.Minute, 5000
+	const quiet, mostWrites = 11 * time.Minute, 5000
 	first := w.version
 	for lastWrite := w.now; w.now.Before(lastWrite.Add(quiet)); {
 		before, moved := w.version, false

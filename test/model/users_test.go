@@ -2,6 +2,7 @@ package model
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/verdict"
@@ -17,6 +18,10 @@ var (
 
 // act does one thing that a user or an autoscaler does.
 func (w *world) act() {
+	if w.chance(w.byHand) {
+		w.actByHand()
+		return
+	}
 	a := pick(w, w.apps...)
 	next := a.spec
 	switch roll := w.IntN(100); {
@@ -34,8 +39,13 @@ func (w *world) act() {
 		return
 	case a.isJob():
 		return
+	case a.isCronJob() && roll < 70:
+		w.startRun(a)
+		return
+	case a.isCronJob():
+		next.template.release, next.template.broken = w.Int(), w.chance(40)
 	case !a.template.labelled:
-		next.template.labelled = true
+		next.template.labelled, next.replicas = true, a.replicas+pick(w, 0, 0, 3)
 	case roll < 36:
 		next.replicas = w.between(0, max(6, a.maxReplicas))
 	case roll < 44:
@@ -49,8 +59,8 @@ func (w *world) act() {
 	case roll < 94 && a.previous.labelled:
 		next.template = a.previous
 	case roll < 97:
-		a.minAvailable = w.between(0, 4)
-	case len(active(w.rolloutOf(a).all)) < 2:
+		a.minAvailable, a.maxUnavailable = w.between(0, 4), w.between(0, 2)
+	case a.isDeployment() && len(active(w.rolloutOf(a).all)) < 2:
 		next.strategy = pick(w, strategies...)
 	}
 	w.apply(a, next)
@@ -66,6 +76,7 @@ func (w *world) newTemplate(a *app) template {
 	if t.max = t.min + pick(w, 0, 2, 10, 40); w.chance(w.greedyPools) {
 		t.min, t.max = w.between(1, 3), 60
 	}
+	t.counted = t.min == t.max && w.chance(50)
 	if w.chance(w.secondPools) {
 		t.second = w.between(1, 4)
 	}
@@ -74,14 +85,18 @@ func (w *world) newTemplate(a *app) template {
 
 func (w *world) create(a *app) {
 	next := spec{exists: true, replicas: w.between(1, 4), strategy: pick(w, strategies...), template: w.newTemplate(a), maxReplicas: a.maxReplicas}
-	if a.isJob() {
-		next.completions, next.template.broken = w.between(next.replicas, 6), false
+	if !a.isDeployment() {
+		next.strategy = strategy{unavailable: 1}
+	}
+	if a.isBatch() {
+		next.completions, next.template.broken = w.between(next.replicas, 6), next.template.broken && a.isCronJob()
 		next.template.reserved = w.chance(60) && next.template.floor(primary) <= w.capacity(reserveAccount)
 	} else if w.unlabels(a) {
 		next.template.labelled = false
 	}
 	w.serial++
 	a.uid, a.created, a.keepsHistory, a.minAvailable = w.serial, int(w.now.Unix()), w.chance(70), pick(w, 0, 0, 0, 2, 9)
+	a.maxUnavailable, a.protected = pick(w, 0, 1), false
 	if w.apply(a, next); a.exists && a.isJob() {
 		w.newSet(a)
 	}
@@ -90,6 +105,7 @@ func (w *world) create(a *app) {
 func (w *world) remove(a *app) {
 	w.log("USER deletes %s", a.Name)
 	a.exists = false
+	w.forgetOverdrafts()
 	w.storeApp(a)
 }
 
@@ -100,14 +116,26 @@ func (w *world) apply(a *app, next spec) {
 		return
 	}
 	fitted := w.fits(primary) && w.fits(standby) && !w.warns(primary) && !w.warns(standby)
+	var old *workload.Object
+	if a.exists {
+		old = a.object(a.changed[appWatch])
+	}
+	informed := w.nothingIsUnderWay() && w.leader.hasDecided() && w.upToDate(w.follower) && !w.warns(primary) && !w.warns(standby)
+	running := w.readyPods(a) > 0 && (a.protected || w.done(a))
 	a.spec = next
 	object, store := a.object(a.changed[appWatch]), w.storeApp
 	if next.maxReplicas != was.maxReplicas {
-		object, store = a.autoscaler(a.changed[autoscalerWatch]), w.storeAutoscaler
+		object, old, store = a.autoscaler(a.changed[autoscalerWatch]), nil, w.storeAutoscaler
 	}
-	if deletes := object.Kind != a.Kind && next.maxReplicas == 0; !deletes && !w.chance(w.bypasses) && !w.admit(object, fitted) {
+	judged := (object.Kind == a.Kind || next.maxReplicas > 0) && !w.chance(w.bypasses)
+	if judged && !w.admit(verdict.Request{Object: object, Old: old}, fitted) {
 		a.spec = was
 		return
+	}
+	a.protected = judged && informed && running && next.replicas > 0
+	w.unsettle(a)
+	if scalesUp := (spec{was.exists, next.replicas, was.strategy, was.template, was.maxReplicas, was.completions}); next != scalesUp || next.replicas < was.replicas {
+		w.forgetOverdrafts()
 	}
 	w.log("USER applies %s: %+v", a.Name, next)
 	if next.template != was.template {
@@ -117,16 +145,17 @@ func (w *world) apply(a *app, next spec) {
 }
 
 // admit asks either replica. One that is up to date must refuse exactly what does not fit.
-func (w *world) admit(object *workload.Object, fitted bool) bool {
+func (w *world) admit(request verdict.Request, fitted bool) bool {
 	r := pick(w, w.leader, w.follower)
 	seen := func(o *workload.Object) workload.Version { return r.seen[o.UID] }
-	verdicts, next := w.reservations.Judge(r.index, []verdict.Request{{Object: object}}, seen, w.now)
+	verdicts, next := w.reservations.Judge(r.index, []verdict.Request{request}, seen, w.now)
 	if next != nil {
 		w.reservations = next
 	}
 	refused := verdicts[0].Refused()
-	if fits := w.fits(primary) && w.fits(standby); w.upToDate(r) && fitted && refused == fits {
-		fail("admission: the floors fit with this %s: %t; the refusal is %q", object.Ref, fits, verdicts[0].Refusal)
+	unsafeWay := strings.Contains(verdicts[0].Refusal, "two steps") || strings.Contains(verdicts[0].Refusal, "left with no pod")
+	if fits := w.fits(primary) && w.fits(standby); w.upToDate(r) && fitted && refused == fits && !unsafeWay {
+		fail("admission: the floors fit with this %s: %t; the refusal is %q", request.Object.Ref, fits, verdicts[0].Refusal)
 	}
 	if refused {
 		w.log("admission refuses: %s", verdicts[0].Refusal)
@@ -144,6 +173,8 @@ func (w *world) changeBudget(name string) {
 			spec.Resize = pick(w, resizePolicies...)
 		case name == primary && w.chance(20):
 			spec.Poolers[0].Users[0].Weight = int32(w.between(1, 5))
+		case w.chance(20):
+			spec.Quotas[0].Max = pick[int32](w, 15, 25, 50, 1000)
 		default:
 			spec.MaxConnections = max(25, spec.MaxConnections+int32(w.between(-40, 40)))
 		}
@@ -156,6 +187,7 @@ func (w *world) editBudget(name string, edit func(*v1alpha1.DatabaseBudgetSpec))
 	budget := w.budgets[name].DeepCopy()
 	edit(&budget.Spec)
 	budget.Generation++
+	w.forgetOverdrafts()
 	w.storeBudget(budget)
 	w.log("USER gives %s capacity %d, quota %d, resize %s, mode %s", name, w.capacity(name), w.quota(name), budget.Spec.Resize, budget.Spec.Mode)
 }

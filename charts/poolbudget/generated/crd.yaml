@@ -487,6 +487,54 @@ spec:
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
+                        namespaceSelector:
+                          description: |-
+                            namespaceSelector selects the namespaces whose pods may draw on the reserve.
+                            When absent, every namespace that the budget allows may.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
                       required:
                       - connections
                       - name
@@ -518,8 +566,8 @@ spec:
                 default: WhenNeeded
                 description: |-
                   resize says when a running pod is evicted so that its replacement gets the
-                  planned size. WhenNeeded, the default, does so only while a workload's
-                  guarantee lacks room. Always does so until every pod runs at its planned
+                  planned size. WhenNeeded, the default, does so while a workload's guarantee
+                  lacks room, and to grow back the pods that it made small for that. Always does so until every pod runs at its planned
                   size. Never leaves it to the next rollout.
                 enum:
                 - WhenNeeded
@@ -1095,6 +1143,12 @@ spec:
                         type: object
                       type: array
                       x-kubernetes-list-type: atomic
+                    replicas:
+                      description: |-
+                        replicas is the number of pods that it wants now. In an overdraft it stays
+                        at what ran when that began: only those are replaced past the capacity.
+                      format: int64
+                      type: integer
                   required:
                   - kind
                   - name

@@ -1,0 +1,88 @@
+package decide_test
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/decide"
+	fixture "github.com/poolbudget/poolbudget/internal/decide/decidetest"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+func TestANamespaceThatIsNotAllowedChangesNoStatus(t *testing.T) {
+	c := fixture.New(t, slots97+`, namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: shop}},
+		poolers: [{name: main, namespace: db, maxClientConnections: 100, users: [{name: u, size: 5}]}]`)
+	c.Run(fixture.Deployment("api", 1, "size: 5"))
+	want := c.Leader.NextStatus(fixture.Orders, c.Now)
+
+	serial := 0
+	for _, annotations := range []map[string]string{
+		{v1alpha1.PoolerAnnotation: strings.Repeat("x", 40_000)}, {v1alpha1.PoolerAnnotation: "none"}, {v1alpha1.PoolerAnnotation: "main"},
+		{v1alpha1.PoolsAnnotation: "- {size: 90}"}, {v1alpha1.PoolsAnnotation: "]"}, {},
+	} {
+		for _, gates := range [][]corev1.PodSchedulingGate{nil, {{Name: v1alpha1.SchedulingGate}}} {
+			serial++
+			uid := fmt.Sprint("pod-", serial)
+			annotations[v1alpha1.MaxPodsAnnotation], annotations[v1alpha1.GrantAnnotation] = "1", `{"pod": "`+uid+`", "connections": {"orders": 90}}`
+			c.PutPod(workload.ReadPod(&corev1.Pod{Spec: corev1.PodSpec{SchedulingGates: gates}, ObjectMeta: metav1.ObjectMeta{
+				Namespace: "outside", Name: uid, UID: types.UID(uid), Labels: map[string]string{v1alpha1.BudgetLabel: fixture.Orders}, Annotations: annotations,
+				OwnerReferences: []metav1.OwnerReference{{APIVersion: "example.io/v1", Kind: "Thing", Name: strings.Repeat(uid, 80_000), Controller: new(true)}},
+			}}))
+		}
+	}
+	starts(t, c.After(time.Hour))
+	got := c.Leader.NextStatus(fixture.Orders, c.Now)
+	for i := range min(len(got.Conditions), len(want.Conditions)) {
+		got.Conditions[i].LastTransitionTime = want.Conditions[i].LastTransitionTime
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("the status is %.2000v, and was %v", fmt.Sprint(got), want)
+	}
+	fixture.Says(t, fixture.DryRun(c.Index, fixture.Deployment("web", 1, "size: 1"), c.Now).Refusal)
+}
+
+func TestAPanicCostsOneBudget(t *testing.T) {
+	c := fixture.New(t, slots97+previewQuota)
+	c.SetBudget(c.Edited("other", slots97))
+	broken := c.Add(preview(fixture.Deployment("broken", 1, "size: 5")))
+	sound := fixture.Deployment("sound", 1)
+	sound.Declaration = workload.Declare(map[string]string{v1alpha1.BudgetLabel: "other"}, map[string]string{v1alpha1.PoolsAnnotation: "- {size: 7}"})
+	c.Add(sound)
+	c.Record()
+	c.Budget(fixture.Orders).Spec.Quotas = nil // behind the back of its members, which still count against one
+
+	c.Create(broken, 1)
+	c.Create(sound, 1)
+	outcome := c.Pass()
+	if starts(t, outcome, 7); len(outcome.Faults) != 1 {
+		t.Errorf("%d panics are reported", len(outcome.Faults))
+	}
+	fixture.Says(t, notices(outcome), "InternalError: poolbudget met a fault of its own")
+	status := c.Leader.NextStatus(fixture.Orders, c.Now)
+	fixture.Says(t, fmt.Sprint(status.Conditions, status.Workloads), "Stalled True", "InternalError", "[{ 2 5 false}]")
+}
+
+func TestALeaderWhoseWritesAreRefusedOutlastsTheLastOne(t *testing.T) {
+	c := fixture.New(t, slots97)
+	api := c.Add(fixture.Deployment("api", 1, "size: 5"))
+	c.Record()
+	c.Leader = decide.New(c.Index, "next")
+	c.Create(api, 1)
+	refuse := func(wait time.Duration) *decide.Outcome {
+		c.Now = c.Now.Add(wait)
+		c.Leader.Recording(fixture.Orders, c.Leader.NextStatus(fixture.Orders, c.Now))
+		c.Leader.Refused(fixture.Orders, false, c.Now)
+		return c.Pass()
+	}
+	starts(t, refuse(0))
+	starts(t, refuse(59*time.Second))
+	starts(t, refuse(time.Second), 5)
+}
