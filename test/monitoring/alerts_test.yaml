@@ -26,6 +26,18 @@ tests:
     exp_alerts:
     - exp_labels: {severity: warning, budget: orders}
       exp_annotations: {summary: "DatabaseBudget orders needs a person: read its Stalled condition."}
+- name: status writes keep failing
+  interval: 1m
+  input_series:
+  - {series: 'poolbudget_status_write_failures_total{budget="orders"}', values: 0+4x10}
+  - {series: 'poolbudget_status_write_failures_total{budget="billing"}', values: 0 1x9}
+  alert_rule_test:
+  - {alertname: PoolbudgetStatusWritesFail, eval_time: 4m}
+  - alertname: PoolbudgetStatusWritesFail
+    eval_time: 8m
+    exp_alerts:
+    - exp_labels: {severity: warning, budget: orders}
+      exp_annotations: {summary: "The status of DatabaseBudget orders cannot be written, and may be out of date: its events say why."}
 - name: conditions
   interval: 1m
   input_series:

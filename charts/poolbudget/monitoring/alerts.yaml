@@ -14,6 +14,12 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: "DatabaseBudget {{ $labels.budget }} needs a person: read its Stalled condition."
+  - alert: PoolbudgetStatusWritesFail
+    expr: sum by (budget) (increase(poolbudget_status_write_failures_total[2m])) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "The status of DatabaseBudget {{ $labels.budget }} cannot be written, and may be out of date: its events say why."
   - alert: PoolbudgetConditionFalse
     expr: max by (budget, type) (poolbudget_condition{type=~"WithinBudget|ServerObserved|PoolersInSync", status="False"})
     for: 15m
