@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -16,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
@@ -23,6 +25,7 @@ import (
 	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/metrics"
+	"github.com/poolbudget/poolbudget/internal/recovery"
 )
 
 // +kubebuilder:rbac:groups=poolbudget.io,resources=databasebudgets/status,verbs=update
@@ -53,7 +56,7 @@ func (g *Gate) statusDelay(book *decide.Book, urgent bool) time.Duration {
 	if book == nil || urgent || book.Budget.Status.ObservedGeneration != book.Budget.Generation {
 		return 0
 	}
-	return 50*time.Millisecond + time.Duration(len(book.Lines))*2*time.Millisecond
+	return 50*time.Millisecond + time.Duration(len(book.Budget.Status.Workloads))*2*time.Millisecond
 }
 
 // countsDelay spaces the writes that change only what live pods hold.
@@ -138,9 +141,12 @@ func isEssential(status *v1alpha1.DatabaseBudgetStatus) bool {
 // nextStatus returns the status to write now, or nil; and when to look again.
 func (g *Gate) nextStatus(stored *demand.Budget) (status *v1alpha1.DatabaseBudgetStatus, again time.Duration) {
 	now, others := time.Now(), g.amendmentsOf(stored)
-	status = g.decider.NextStatus(stored.Name, now)
+	status, fault := g.decider.NextStatus(stored.Name, now)
 	for _, owner := range slices.Sorted(maps.Keys(others.byOwner)) {
-		others.byOwner[owner](status)
+		fault = cmp.Or(fault, recovery.Catch(func() { others.byOwner[owner](status) }))
+	}
+	if fault != nil {
+		log.Log.Error(fault, "Working out a status panicked", "budget", stored.Name, "stack", fault.Stack)
 	}
 	for i := range status.Conditions {
 		status.Conditions[i].Message = bounded.Message(status.Conditions[i].Message)

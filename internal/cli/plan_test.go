@@ -117,6 +117,8 @@ func TestPlanVerdicts(t *testing.T) {
 		"unknown labels":    {[]string{everyNamespace, "namespaceSelector: {matchLabels: {team: shop}}"}, "", cli.ExitError, "add its Namespace"},
 		"known labels":      {[]string{everyNamespace, "namespaceSelector: {matchLabels: {team: shop}}", "---\n", namespace}, "", cli.ExitOK, "190 of 197"},
 		"quota, no labels":  {[]string{everyNamespace, quota}, "", cli.ExitError, `quota "q"`},
+		"reserve, no labels": {[]string{everyNamespace, everyNamespace + "\n  reserves: {named: [{name: r, connections: 9, namespaceSelector: {matchLabels: {a: b}}}]}",
+			"max: 15}", "max: 15, reserve: r}"}, "", cli.ExitError, `reserve "r" of DatabaseBudget "orders" selects namespaces by label`},
 		"over a quota":      {[]string{everyNamespace, quota, "---\n", namespace}, "", cli.ExitDoesNotFit, "the quota's max 116"},
 		"no nodes":          {[]string{workerKind, daemonSet}, "", cli.ExitError, "--nodes"},
 		"so many nodes":     {[]string{workerKind, daemonSet}, "--nodes=7", cli.ExitOK, "DaemonSet shop/worker 7"},

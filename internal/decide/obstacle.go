@@ -187,8 +187,8 @@ func (b *Book) hindranceOf(pod *Holding, line *Line, h health) hindrance {
 		return hindrance{lasting: fmt.Sprintf("%s of the same workload is not ready", h.stuck)}
 	case h.ready < 2:
 		return hindrance{lasting: "it is its workload's only ready pod"}
-	case line.Member != nil && line.Member.Peak.FixedSurge && !line.hasOtherReady(pod):
-		// Each revision has a Service of its own, and any may be promoted next.
+	case !line.hasOtherReady(pod):
+		// A revision may have a Service of its own, or be promoted next.
 		return hindrance{lasting: "it is its revision's only ready pod"}
 	}
 	return hindrance{}

@@ -21,7 +21,7 @@ func TestANamespaceThatIsNotAllowedChangesNoStatus(t *testing.T) {
 	c := fixture.New(t, slots97+`, namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: shop}},
 		poolers: [{name: main, namespace: db, maxClientConnections: 100, users: [{name: u, size: 5}]}]`)
 	c.Run(fixture.Deployment("api", 1, "size: 5"))
-	want := c.Leader.NextStatus(fixture.Orders, c.Now)
+	want, _ := c.Leader.NextStatus(fixture.Orders, c.Now)
 
 	serial := 0
 	for _, annotations := range []map[string]string{
@@ -39,7 +39,7 @@ func TestANamespaceThatIsNotAllowedChangesNoStatus(t *testing.T) {
 		}
 	}
 	starts(t, c.After(time.Hour))
-	got := c.Leader.NextStatus(fixture.Orders, c.Now)
+	got, _ := c.Leader.NextStatus(fixture.Orders, c.Now)
 	for i := range min(len(got.Conditions), len(want.Conditions)) {
 		got.Conditions[i].LastTransitionTime = want.Conditions[i].LastTransitionTime
 	}
@@ -66,7 +66,7 @@ func TestAPanicCostsOneBudget(t *testing.T) {
 		t.Errorf("%d panics are reported", len(outcome.Faults))
 	}
 	fixture.Says(t, notices(outcome), "InternalError: poolbudget met a fault of its own")
-	status := c.Leader.NextStatus(fixture.Orders, c.Now)
+	status, _ := c.Leader.NextStatus(fixture.Orders, c.Now)
 	fixture.Says(t, fmt.Sprint(status.Conditions, status.Workloads), "Stalled True", "InternalError", "[{ 2 5 false}]")
 }
 
@@ -78,7 +78,7 @@ func TestALeaderWhoseWritesAreRefusedOutlastsTheLastOne(t *testing.T) {
 	c.Create(api, 1)
 	refuse := func(wait time.Duration) *decide.Outcome {
 		c.Now = c.Now.Add(wait)
-		c.Leader.Recording(fixture.Orders, c.Leader.NextStatus(fixture.Orders, c.Now))
+		c.Leader.Recording(fixture.Orders, new(c.Book().Status()))
 		c.Leader.Refused(fixture.Orders, false, c.Now)
 		return c.Pass()
 	}

@@ -19,20 +19,21 @@ const requestLife = time.Minute
 
 // NextStatus is what a budget's status should say now, with what other controllers have stored in it.
 // If the decision panics, it keeps what is stored and says so.
-func (d *Decider) NextStatus(name string, now time.Time) *v1alpha1.DatabaseBudgetStatus {
+func (d *Decider) NextStatus(name string, now time.Time) (*v1alpha1.DatabaseBudgetStatus, *recovery.Panic) {
 	stored := d.index.Budget(name)
 	var status v1alpha1.DatabaseBudgetStatus
 	var conditions []metav1.Condition
-	if fault := recovery.Catch(func() {
+	fault := recovery.Catch(func() {
 		book := d.Open(name, now)
 		status, conditions = book.Status(), book.Conditions()
-	}); fault != nil {
+	})
+	if fault != nil {
 		status = *stored.Status.DeepCopy()
 		conditions = (&trouble{v1alpha1.ReasonInternalError, fault.Error() + ".", true}).notReady(stored.Generation)
 	}
 	status.Leader, status.Observation, status.Conditions = d.leader, *stored.Status.Observation.DeepCopy(), slices.Clone(stored.Status.Conditions)
 	setConditions(&status, conditions)
-	return &status
+	return &status, fault
 }
 
 func setConditions(status *v1alpha1.DatabaseBudgetStatus, conditions []metav1.Condition) {

@@ -55,7 +55,8 @@ func (b *Book) noteRunning(line *Line) {
 	for _, e := range line.entries {
 		if len(e.Pods) > 0 {
 			smallest := slices.MinFunc(e.Pods, func(p, q ledger.Pod) int { return cmp.Compare(p.Cost, q.Cost) })
-			e.Running, e.Surge, e.HeldBack = ledger.Guarantee{Pods: min(running, len(e.Pods)), Connections: smallest.Cost}, surge, running < wanted
+			e.Running = ledger.Guarantee{Pods: min(running, len(e.Pods)), Connections: smallest.Cost}
+			e.Surge, e.HeldBack, e.Joining = surge, running < wanted, line.strays
 		}
 	}
 }

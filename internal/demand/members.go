@@ -168,11 +168,15 @@ func (x *Index) membershipsOf(object *workload.Object) []*Member {
 	if declaration == nil {
 		return nil
 	}
-	peak := x.PeakOf(object, declaration.MaxPods)
+	var peak workload.Peak
+	fault := recovery.Catch(func() { peak = x.PeakOf(object, declaration.MaxPods) })
 	members := make([]*Member, len(declaration.Budgets))
 	for i, budget := range declaration.Budgets {
 		members[i] = x.Resolve(object.Ref, declaration, peak, budget)
 		members[i].Object, members[i].Selector = object, selector
+		if fault != nil {
+			members[i].Problem = fault
+		}
 	}
 	return members
 }

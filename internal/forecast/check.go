@@ -82,11 +82,21 @@ func (c *checker) object(object inventory.Object) error {
 	return c.template(object)
 }
 
+const unknownLabels = "%s selects namespaces by label, and the labels of %q are unknown: add its Namespace to the files, or use --live"
+
 func (c *checker) member(member *demand.Member) error {
+	budget := c.index.Budget(member.Budget)
+	if budget != nil && !c.index.HasNamespace(member.Namespace) {
+		for _, reserve := range budget.Spec.Reserves.Named {
+			draws := slices.ContainsFunc(member.Declaration.Pools, func(pool v1alpha1.Pool) bool { return pool.Reserve == reserve.Name })
+			if draws && reserve.NamespaceSelector != nil && readsLabels(*reserve.NamespaceSelector) {
+				return fmt.Errorf(unknownLabels, fmt.Sprintf("reserve %q of %s", reserve.Name, budget), member.Namespace)
+			}
+		}
+	}
 	if member.Problem != nil && !member.Barred {
 		return member.Problem
 	}
-	budget := c.index.Budget(member.Budget)
 	if budget == nil {
 		return fmt.Errorf("it names DatabaseBudget %q, which is not among those found: %q", member.Budget, c.index.BudgetNames())
 	}
@@ -96,13 +106,12 @@ func (c *checker) member(member *demand.Member) error {
 	if c.index.HasNamespace(member.Namespace) {
 		return nil
 	}
-	const unknown = "%s selects namespaces by label, and the labels of %q are unknown: add its Namespace to the files, or use --live"
 	if member.Declaration.Pooler == "" && readsLabels(budget.Spec.NamespaceSelector) {
-		return fmt.Errorf(unknown, budget, member.Namespace)
+		return fmt.Errorf(unknownLabels, budget, member.Namespace)
 	}
 	for _, quota := range budget.Spec.Quotas {
 		if readsLabels(quota.NamespaceSelector) {
-			return fmt.Errorf(unknown, fmt.Sprintf("quota %q of %s", quota.Name, budget), member.Namespace)
+			return fmt.Errorf(unknownLabels, fmt.Sprintf("quota %q of %s", quota.Name, budget), member.Namespace)
 		}
 	}
 	return nil

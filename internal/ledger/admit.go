@@ -47,8 +47,8 @@ func (e *Entry) adopted() Guarantee {
 		return had
 	case had.Pods == 0:
 		return runs
-	// The surge comes only with pods beyond the guarantee. Else each use of it would earn another.
-	case min(e.Floor.Pods, e.Running.Pods) > had.Pods:
+	// Once it has joined, the surge comes only with pods beyond the guarantee. Else each use of it would earn another.
+	case min(e.Floor.Pods, e.Running.Pods) > had.Pods, e.Joining && runs.Pods > had.Pods:
 		return Guarantee{runs.Pods, max(runs.Connections, had.Connections)}
 	// Its floor has risen, and its pods already run above the old one: it trades the places that it does not use.
 	case min(runs.Connections, e.Floor.Connections) > had.Connections:

@@ -51,6 +51,8 @@ type Entry struct {
 	// pods that run, and the cost of the smallest. Surge is what those need to roll.
 	Running Guarantee
 	Surge   int
+	// Joining is set while some are from before it joined, and only its rollout can replace them.
+	Joining bool
 	// Shared is set when its pods all run at one size, which can change while they run.
 	Shared bool
 

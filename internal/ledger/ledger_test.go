@@ -65,6 +65,9 @@ func TestGuarantees(t *testing.T) {
 		"a surge that is in use earns no other": {
 			settled(20, with(entry(of(9, 10), of(3, 10), 10, 10, 10), func(e *ledger.Entry) { e.Running, e.Surge = of(3, 10), 1 })), []guarantee{of(3, 10)},
 		},
+		"one that joins can roll, whatever it had before its pods were seen": {
+			settled(20, with(entry(of(3, 5), of(2, 5), 30, 30), func(e *ledger.Entry) { e.Running, e.Surge, e.Joining = of(2, 30), 1, true })), []guarantee{of(3, 5)},
+		},
 		"a rise waits for room in its quota": {
 			settled(99, with(entry(of(2, 2), of(2, 2), 8, 8), inQuota), with(entry(of(3, 4), none), inQuota)), []guarantee{of(2, 2), of(1, 4)},
 		},

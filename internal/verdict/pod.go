@@ -69,7 +69,7 @@ func Crowded(pod *workload.Pod, budgets Budgets) (v Verdict) {
 	return v
 }
 
-// Unplanned judges a pod whose owner never came before admission. It refuses one that could never start.
+// Unplanned judges a pod whose owner never came before admission. A large one may wait, as for a budget that is about to grow.
 func Unplanned(index *demand.Index, pod *workload.Pod) (v Verdict) {
 	for _, name := range pod.Declaration.Budgets {
 		b, member := index.Budget(name), index.Resolve(pod.Owner, pod.Declaration, workload.Peak{}, name)
@@ -77,11 +77,11 @@ func Unplanned(index *demand.Index, pod *workload.Pod) (v Verdict) {
 		case b == nil || member.Barred: // it waits, and its events say why
 		case member.Problem != nil:
 			v.object(b, ReasonInvalid, fmt.Sprintf("%s cannot join %s: %v.", pod.Owner, b, member.Problem))
-		default:
+		case b.Enforces() && pod.StandIn() == nil:
 			for _, limit := range index.Limits(b) {
-				if claim := limit.ClaimOf(member); claim != nil && claim.FloorCost() > limit.Capacity {
-					v.object(b, ReasonOverBudget, fmt.Sprintf("%s could never start: one pod needs %d connections, and %s has %d. Lower its min or size.",
-						pod.Owner, claim.FloorCost(), &limit, limit.Capacity))
+				if claim := limit.ClaimOf(member); claim != nil && claim.FloorCost() > limit.Capacity-limit.Floor {
+					v.warn("The pod will wait: it needs %d connections, and the floors leave %d of %s. Give its pool a reserve.",
+						claim.FloorCost(), max(0, limit.Capacity-limit.Floor), &limit)
 				}
 			}
 		}

@@ -87,3 +87,16 @@ func TestAFollowerKeepsNoNames(t *testing.T) {
 		t.Errorf("keeps %v", names)
 	}
 }
+
+func TestAPodOfNoWorkloadIsJudgedByItself(t *testing.T) {
+	c := fixture.New(t, "maxConnections: 100")
+	c.Add(fixture.Deployment("api", 8, "size: 10"))
+	for pool, want := range map[string][]string{
+		"size: 7":                nil,
+		"size: 8":                {"warns: The pod will wait", "the floors leave 7"},
+		"size: 1, reserve: none": {"refuses Invalid", `no reserve "none"`},
+	} {
+		owner := workload.Ref{Kind: workload.BarePodKind, Namespace: "shop", Name: "debug"}
+		expect(t, verdict.Unplanned(c.Index, &workload.Pod{Owner: owner, Declaration: fixture.Declare(pool)}), want...)
+	}
+}

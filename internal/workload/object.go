@@ -81,7 +81,7 @@ type Object struct {
 	Scale
 	// Placement is set for a workload that runs one pod on each matching node.
 	Placement *Placement `json:"placement,omitempty"`
-	// Serving names the ReplicaSets that take traffic, where not all of them do.
+	// Serving names the ReplicaSets that take traffic, for a kind whose new revisions may take none.
 	Serving []string `json:"-"`
 	// Pooler is set for a pooler that states its own limits.
 	Pooler *PoolerLimits `json:"pooler,omitempty"`

@@ -75,9 +75,7 @@ var rolloutKind = &Kind{
 		} else {
 			into.Scale = r.Spec.Strategy.Canary.scale()
 		}
-		if into.FixedSurge {
-			into.Serving = r.serving()
-		}
+		into.Serving = r.serving()
 		into.Replicas = countOr(r.Spec.Replicas, 1)
 		into.Selector = selectorText(r.Spec.Selector)
 		if source := r.Spec.WorkloadRef; source != nil {

@@ -38,9 +38,9 @@ func TestArgoRolloutPeaksByItsStrategy(t *testing.T) {
 	installCRDs(s, "testdata/argo.yaml")
 	template := "template: " + asJSON(t, s.Template(kindApp))
 	const routed = "canary: {maxSurge: 1, trafficRouting: {nginx: {stableIngress: app}}"
-	s.Refuse(argoRollout(3, template, "blueGreen: {activeService: app}"), "6 pods × 4: replicas 3 + surge 3")
-	s.Refuse(argoRollout(3, template, routed+"}"), "6 pods × 4: replicas 3 + surge 3")
-	s.Refuse(argoRollout(2, template, routed+", steps: [{setCanaryScale: {replicas: 4}}]}"), "6 pods × 4: replicas 2 + surge 4")
+	s.Refuse(argoRollout(2, template, "blueGreen: {activeService: app}"), "6 pods × 4: replicas 2 + surge 2 + 2 of a third revision")
+	s.Refuse(argoRollout(2, template, routed+"}"), "6 pods × 4: replicas 2 + surge 2 + 2 of a third revision")
+	s.Refuse(argoRollout(2, template, routed+", steps: [{setWeight: 10}, {setCanaryScale: {replicas: 4}}]}"), "7 pods × 4: replicas 2 + surge 4 + 1 of a third")
 
 	canary := argoRollout(3, template, "canary: {steps: [{setWeight: 20}, {pause: {}}]}")
 	s.Apply(canary)
@@ -56,7 +56,7 @@ func TestArgoRolloutPeaksByItsStrategy(t *testing.T) {
 func TestArgoRolloutTakesItsTemplateFromAWorkloadRef(t *testing.T) {
 	s := kindScope(t)
 	installCRDs(s, "testdata/argo.yaml")
-	const reference, blueGreen = "workloadRef: {apiVersion: apps/v1, kind: Deployment, name: app}", "blueGreen: {activeService: app}"
+	const reference, blueGreen = "workloadRef: {apiVersion: apps/v1, kind: Deployment, name: app}", "blueGreen: {activeService: app, scaleDownDelayRevisionLimit: 0}"
 	s.Apply(s.Deployment(kindApp))
 	s.Refuse(argoRollout(3, reference, blueGreen), "Rollout "+s.Name+"/app does not fit")
 	rollout := argoRollout(2, reference, blueGreen)

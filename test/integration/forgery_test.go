@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/controllers/cluster"
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/kube"
 )
@@ -20,10 +21,10 @@ func podClaimingGrant(s *kube.Scope, budget, grant string) *corev1.Pod {
 	return pod
 }
 
-func getsNothing(s *kube.Scope, budget *kube.Scope, held int64) {
+func getsNothing(s *kube.Scope, budget *kube.Scope, held, waiting int64) {
 	s.T.Helper()
 	budget.WaitBudget(func(b *v1alpha1.DatabaseBudget) error {
-		return harness.Equal("held and waiting", [2]int64{b.Status.Held, b.Status.WaitingPods}, [2]int64{held, 1})
+		return harness.Equal("held and waiting", [2]int64{b.Status.Held, b.Status.WaitingPods}, [2]int64{held, waiting})
 	})
 	harness.Must(s.T, harness.Equal("gated pods", len(s.GatedPods("copy")), 1))
 }
@@ -38,7 +39,7 @@ func TestAPodThatBringsItsOwnGrantGetsNothing(t *testing.T) {
 	harness.Must(t, s.Client.Create(t.Context(), pod))
 	harness.Must(t, harness.Equal("grant and size", [2]int{kube.Granted(pod, s.Name), kube.Size(pod)}, [2]int{0, 2}))
 	s.WaitEvent("WaitingForConnections copy")
-	getsNothing(s, s, 9)
+	getsNothing(s, s, 9, 1)
 
 	// Nor does one that is written later, for this very pod, open the gate or count.
 	s.Kubectl("annotate", "pod", "copy", fmt.Sprintf(`%s={"pod":%q,"connections":{%q:9}}`, v1alpha1.GrantAnnotation, pod.UID, s.Name))
@@ -57,7 +58,7 @@ func TestAPodFromANamespaceThatIsNotAllowedGetsNothing(t *testing.T) {
 	pod.Annotations[v1alpha1.MaxPodsAnnotation] = "9"
 	harness.Must(t, outside.Client.Create(t.Context(), pod))
 	outside.WaitEvent("Refused copy", "gets no connections", "namespaceSelector")
-	getsNothing(outside, home, 0)
+	getsNothing(outside, home, 0, 0)
 
 	// It cannot take from the others, or spoil their budget's Ready, even by opening its own gate.
 	outside.Kubectl("patch", "pod", "copy", "--type=json", "--patch", `[{"op":"remove","path":"/spec/schedulingGates"}]`)

@@ -149,7 +149,7 @@ func (w *world) sendStatus(name string) bool {
 	stored, status := r.index.Budget(name), r.decider.Unresolved(name)
 	repeated := status != nil
 	if !repeated {
-		status = r.decider.NextStatus(name, w.now)
+		status, _ = r.decider.NextStatus(name, w.now)
 		if equality.Semantic.DeepEqual(status, &stored.Status) {
 			return true
 		}
