@@ -10,7 +10,9 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -97,6 +99,46 @@ func (s *Scope) Deployment(app App) *appsv1.Deployment {
 			Template: s.Template(app),
 		},
 	}
+}
+
+// Recreating is Deployment with the strategy Recreate, so its peak is its replicas.
+func (s *Scope) Recreating(app App) *appsv1.Deployment {
+	deployment := s.Deployment(app)
+	deployment.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
+	return deployment
+}
+
+// StatefulSet is an App's StatefulSet, ready for Apply.
+func (s *Scope) StatefulSet(app App) *appsv1.StatefulSet {
+	d := s.Deployment(app)
+	return &appsv1.StatefulSet{
+		ObjectMeta: d.ObjectMeta,
+		Spec:       appsv1.StatefulSetSpec{Replicas: d.Spec.Replicas, Selector: d.Spec.Selector, Template: d.Spec.Template},
+	}
+}
+
+// CronJob is an App's CronJob, ready for Apply. It runs only through kubectl create job.
+func (s *Scope) CronJob(app App) *batchv1.CronJob {
+	return &batchv1.CronJob{
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.Name, Name: app.Name},
+		Spec: batchv1.CronJobSpec{
+			Schedule:    "0 0 29 2 *",
+			JobTemplate: batchv1.JobTemplateSpec{Spec: batchv1.JobSpec{Template: s.Template(app)}},
+		},
+	}
+}
+
+// DisruptionBudget is a PodDisruptionBudget for an app's pods with a rule such as "maxUnavailable: 1".
+func DisruptionBudget(name, rule string) string {
+	return fmt.Sprintf(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: %s},
+  spec: {selector: {matchLabels: {app: %[1]s}}, %s}}`, name, rule)
+}
+
+// Evict evicts a pod as a node drain does.
+func (s *Scope) Evict(pod string) {
+	s.T.Helper()
+	eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: s.Name, Name: pod}}
+	harness.Must(s.T, s.Cluster.Clientset.CoreV1().Pods(s.Name).EvictV1(context.Background(), eviction))
 }
 
 // Deploy applies an App's Deployment and waits for its rollout.

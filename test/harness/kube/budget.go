@@ -69,3 +69,21 @@ func (s *Scope) WaitCondition(kind string, status metav1.ConditionStatus, reason
 	})
 	return condition
 }
+
+// WaitHeld waits until the budget's pods hold so many connections, and so many pods wait.
+func (s *Scope) WaitHeld(held, waiting int64) *v1alpha1.DatabaseBudget {
+	s.T.Helper()
+	return s.WaitBudget(func(b *v1alpha1.DatabaseBudget) error {
+		return harness.Equal("held and waiting", [2]int64{b.Status.Held, b.Status.WaitingPods}, [2]int64{held, waiting})
+	})
+}
+
+// IsReady is an error unless the budget is Ready now.
+func (s *Scope) IsReady() error {
+	s.T.Helper()
+	ready := meta.FindStatusCondition(s.GetBudget().Status.Conditions, v1alpha1.ConditionReady)
+	if ready == nil || ready.Status != metav1.ConditionTrue {
+		return fmt.Errorf("the budget is not Ready: %.400s", fmt.Sprintf("%+v", ready))
+	}
+	return nil
+}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -26,6 +27,8 @@ type History struct {
 	mostGranted int
 	mostEvicted int
 	fewestReady map[string]int
+	mostReady   map[string]int
+	mostDown    map[string]int
 	longestWait map[string]time.Duration
 	gatedSince  map[types.UID]time.Time
 	evicted     map[string]bool
@@ -34,7 +37,10 @@ type History struct {
 // Follow starts a History, which ends with the test.
 func (s *Scope) Follow() *History {
 	s.T.Helper()
-	h := &History{budget: s.Name, longestWait: map[string]time.Duration{}, evicted: map[string]bool{}}
+	h := &History{
+		budget: s.Name, mostReady: map[string]int{}, mostDown: map[string]int{},
+		longestWait: map[string]time.Duration{}, evicted: map[string]bool{},
+	}
 	reflector := cache.NewReflectorWithOptions(
 		cache.NewListWatchFromClient(s.Cluster.Clientset.CoreV1().RESTClient(), "pods", s.Name, fields.Everything()),
 		&corev1.Pod{}, cache.NewUndeltaStore(h.note, cache.MetaNamespaceKeyFunc),
@@ -78,6 +84,8 @@ func (h *History) note(pods []any) {
 	}
 	for app, fewest := range h.fewestReady {
 		h.fewestReady[app] = min(fewest, ready[app])
+		h.mostReady[app] = max(h.mostReady[app], ready[app])
+		h.mostDown[app] = max(h.mostDown[app], h.mostReady[app]-ready[app])
 	}
 }
 
@@ -104,6 +112,8 @@ type Extremes struct {
 	Evicted []string
 	// FewestReady is for each app that had ready pods at the start.
 	FewestReady map[string]int
+	// MostDown is for the same apps: how far the ready pods fell below the most that had been ready.
+	MostDown map[string]int
 	// LongestWait is for each app: the longest that one of its pods was at the gate.
 	LongestWait map[string]time.Duration
 }
@@ -112,5 +122,13 @@ type Extremes struct {
 func (h *History) Extremes() Extremes {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
-	return Extremes{h.mostGranted, h.mostEvicted, slices.Sorted(maps.Keys(h.evicted)), maps.Clone(h.fewestReady), maps.Clone(h.longestWait)}
+	return Extremes{
+		h.mostGranted, h.mostEvicted, slices.Sorted(maps.Keys(h.evicted)),
+		maps.Clone(h.fewestReady), maps.Clone(h.mostDown), maps.Clone(h.longestWait),
+	}
+}
+
+// NoEvictions is an error once a pod has been evicted.
+func (h *History) NoEvictions() error {
+	return harness.Equal("evicted pods", strings.Join(h.Extremes().Evicted, " "), "")
 }

@@ -1,0 +1,81 @@
+package integration
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/poolbudget/poolbudget/test/harness"
+	"github.com/poolbudget/poolbudget/test/harness/kube"
+)
+
+// refuseStatusWrites makes the API server refuse every write to the status of the scope's budget, until the returned function is called.
+func refuseStatusWrites(s *kube.Scope) (allow func()) {
+	s.T.Helper()
+	allow = func() {
+		s.Kubectl("delete", "validatingadmissionpolicybinding,validatingadmissionpolicy", s.Name, "--ignore-not-found")
+	}
+	s.T.Cleanup(allow)
+	s.Apply(`
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: $SCOPE}
+spec:
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [poolbudget.io], apiVersions: ["*"], operations: [UPDATE], resources: [databasebudgets/status], resourceNames: [$SCOPE]}
+  validations: [{expression: "false", message: the status is frozen}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: $SCOPE}
+spec: {policyName: $SCOPE, validationActions: [Deny]}`)
+	harness.Eventually(s.T, func() error {
+		err := cluster.Client.Status().Update(s.T.Context(), s.GetBudget(), client.DryRunAll)
+		return harness.Equal("the policy is in force", strings.Contains(fmt.Sprint(err), "the status is frozen"), true)
+	})
+	return allow
+}
+
+// guaranteedFourPods runs one pod of an app whose stored guarantee covers four and their surge.
+func guaranteedFourPods(t *testing.T) *kube.Scope {
+	t.Helper()
+	s := cluster.Scope(t)
+	s.ApplyBudget("maxConnections: 100")
+	s.Apply(autoscalerOf("v2", "apps/v1", "Deployment", "api", 4))
+	s.Deploy(kube.App{Name: "api", Replicas: 1, Pools: kube.Pool(5, 5)})
+	s.WaitPlan("Deployment api 5×5")
+	s.WaitHeld(5, 0)
+	return s
+}
+
+func TestARefusedStatusWriteShowsInAnEventAndAMetric(t *testing.T) {
+	t.Parallel()
+	s := guaranteedFourPods(t)
+	refuseStatusWrites(s)
+	s.Kubectl("scale", "deployment/api", "--replicas=4")
+	s.WaitRollout("api")
+
+	harness.Eventually(t, func() error {
+		events := s.Kubectl("get", "events", "--all-namespaces", "--output=jsonpath={.items[*].message}",
+			"--field-selector=type=Warning,reason=StatusWriteFailed,involvedObject.kind=DatabaseBudget,involvedObject.name="+s.Name)
+		return harness.Equal("a StatusWriteFailed event quotes the refusal", strings.Contains(events, "the status is frozen"), true)
+	})
+	counted := regexp.MustCompile(`\npoolbudget_status_write_failures_total\{budget="` + s.Name + `"\} [1-9]`)
+	harness.Must(t, harness.Equal("the failures are counted", counted.MatchString(operatorMetrics(t)), true))
+}
+
+func TestANewLeaderThatCannotWriteTheStatusStillStartsGuaranteedPods(t *testing.T) {
+	s := guaranteedFourPods(t)
+	allow := refuseStatusWrites(s)
+	changeLeader(s)
+
+	s.Kubectl("scale", "deployment/api", "--replicas=4")
+	harness.Within(t, 90*time.Second, func() error { return s.RolledOut("api") })
+	allow()
+	s.WaitHeld(20, 0)
+}
