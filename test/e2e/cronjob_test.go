@@ -16,7 +16,7 @@ func TestACronJobRunThatNeverStartsDoesNotBlockLaterRuns(t *testing.T) {
 	report := kube.App{Name: "report", Pools: kube.Pool(4, 10), URL: url, RunFor: time.Second, Image: kube.MissingImage}
 	s.Apply(s.CronJob(report))
 	s.Deploy(kube.App{Name: "api", Replicas: 1, Pools: kube.Pool(2, 10), URL: url})
-	s.WaitPlan("CronJob report 1×10", "Deployment api 2×10")
+	s.WaitPlan("Deployment api 2×10", "CronJob report 1×10")
 	s.Kubectl("create", "job", "broken", "--from=cronjob/report")
 	s.WaitHeld(20, 0)
 
