@@ -2,6 +2,7 @@ package decide_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -28,7 +29,9 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/config/crd"
+	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/decide/decidetest"
+	"github.com/poolbudget/poolbudget/internal/recovery"
 	"github.com/poolbudget/poolbudget/internal/verdict"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -75,14 +78,21 @@ func TestACrowdOfOwnersGivesAStatusThatCanBeStored(t *testing.T) {
 				}}))
 			}
 			for range 2 {
-				c.Pass()
-				if err := storable(c, decidetest.Orders); err != nil {
+				if err := errors.Join(faultOf(c.Pass()), storable(c, decidetest.Orders)); err != nil {
 					t.Fatal(err)
 				}
 				c.Record()
 			}
 		})
 	}
+}
+
+// faultOf is an error if a pass has recovered from a panic.
+func faultOf(outcome *decide.Outcome) error {
+	if len(outcome.Faults) > 0 {
+		return fmt.Errorf("%w\n%s", outcome.Faults[0], outcome.Faults[0].Stack)
+	}
+	return nil
 }
 
 // statusValidator returns a check that the API server would store a budget's next status, and that no decision has failed.
@@ -108,7 +118,7 @@ func statusValidator(t *testing.T) func(c *decidetest.Cluster, budget string) er
 		book := c.Leader.Open(budget, c.Now)
 		status := book.Status()
 		for _, condition := range book.Conditions() {
-			if condition.Reason == "InternalError" {
+			if condition.Reason == v1alpha1.ReasonInternalError {
 				return fmt.Errorf("a decision has failed: %s", condition.Message)
 			}
 			condition.LastTransitionTime = metav1.NewTime(c.Now)
@@ -362,8 +372,8 @@ func (c *anyCluster) putWorkload() {
 }
 
 func (c *anyCluster) isAnAnswer(v verdict.Verdict) {
-	if text := fmt.Sprintf("%+v", v); strings.Contains(text, "InternalError") {
-		c.t.Fatalf("admission has failed: %.2000s", text)
+	if fault, panicked := errors.AsType[*recovery.Panic](v.Fault); panicked {
+		c.t.Fatalf("admission: %v\n%s", fault, fault.Stack)
 	}
 }
 
@@ -434,7 +444,8 @@ func (c *anyCluster) changePod() {
 		func() { pod.Spec.SchedulingGates = nil },
 		func() {
 			account := c.text(decidetest.Orders, "standby", string(workload.ReserveAccount(decidetest.Orders, c.text("batch"))), string(workload.PoolerAccount(decidetest.Orders, c.text("main"))))
-			grant := workload.GrantText(pod.UID, []workload.Charge{{Account: workload.Account(account), Connections: anyOf(c.t, 1, 90, -1, math.MaxInt)}})
+			number := func() int { return anyOf(c.t, 1, 90, -1, math.MaxInt) }
+			grant := (&workload.Pod{UID: pod.UID, Grant: []workload.Charge{{Account: workload.Account(account), Connections: number()}}, Wanted: number()}).GrantText()
 			pod.Spec.SchedulingGates, pod.Annotations[v1alpha1.GrantAnnotation] = nil, c.text(grant)
 			pod.Annotations[v1alpha1.SizeAnnotation(0)] = c.text("3", "9223372036854775807")
 		},
@@ -462,6 +473,9 @@ func (c *anyCluster) decide(storable func(*decidetest.Cluster, string) error) {
 	}
 	c.Now = c.Now.Add(time.Second)
 	outcome := c.Pass()
+	if err := faultOf(outcome); err != nil {
+		c.t.Fatal(err)
+	}
 	for _, pod := range c.pods {
 		for _, grant := range outcome.Grants {
 			if grant.Pod.UID == pod.UID {
@@ -484,7 +498,7 @@ func (c *anyCluster) decide(storable func(*decidetest.Cluster, string) error) {
 
 func (c *anyCluster) start(pod *corev1.Pod, granted *workload.Pod, message string) {
 	c.t.Logf("%s: %.200s", pod.Name, message)
-	pod.Spec.SchedulingGates, pod.Annotations[v1alpha1.GrantAnnotation] = nil, workload.GrantText(pod.UID, granted.Grant)
+	pod.Spec.SchedulingGates, pod.Annotations[v1alpha1.GrantAnnotation] = nil, granted.GrantText()
 	for i, size := range granted.Sizes {
 		pod.Annotations[v1alpha1.SizeAnnotation(i)] = fmt.Sprint(size)
 	}

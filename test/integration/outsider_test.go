@@ -34,10 +34,16 @@ var intrusions = map[string]func(*corev1.Pod){
 		name := strings.Repeat("n", 399_970-len(pod.Namespace))
 		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "example.com/v1", Kind: "Owner", Name: name, UID: "owner", Controller: new(true)}}
 	},
-	"written grant": func(pod *corev1.Pod) {
-		pod.Annotations[v1alpha1.PoolsAnnotation] = "- {size: 90}"
-		pod.Annotations[v1alpha1.GrantAnnotation] = fmt.Sprintf(`{"pod":%q,"connections":{%q:90}}`, pod.UID, pod.Labels[v1alpha1.BudgetLabel])
+	"written grant": claimGrant,
+	"grant beside the label": func(pod *corev1.Pod) {
+		claimGrant(pod)
+		pod.Labels[v1alpha1.BudgetLabel] = pod.Namespace
 	},
+}
+
+func claimGrant(pod *corev1.Pod) {
+	pod.Annotations[v1alpha1.PoolsAnnotation] = "- {size: 90}"
+	pod.Annotations[v1alpha1.GrantAnnotation] = fmt.Sprintf(`{"pod":%q,"connections":{%q:90}}`, pod.UID, pod.Labels[v1alpha1.BudgetLabel])
 }
 
 func claimPooler(pod *corev1.Pod, name string) {
@@ -48,6 +54,7 @@ func claimPooler(pod *corev1.Pod, name string) {
 func intrude(outside, home *kube.Scope, intrusion func(*corev1.Pod)) {
 	t := outside.T
 	t.Helper()
+	outside.ApplyBudget("maxConnections: 100")
 	join := func(pod *corev1.Pod) *corev1.Pod {
 		pod.Labels[v1alpha1.BudgetLabel], pod.Annotations = home.Name, map[string]string{}
 		intrusion(pod)
