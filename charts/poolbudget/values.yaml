@@ -20,6 +20,11 @@ podWebhook:
   # label, and Ignore starts them with their templates' sizes, past the gate.
   failurePolicy: Fail
 
+admissionPolicy:
+  # What happens to a request of the operator's own that goes beyond its work:
+  # Deny refuses it, and Audit only notes it in the API server's audit log.
+  action: Deny
+
 certManager:
   # Have cert-manager issue the webhook's certificate, in place of the operator.
   enabled: false

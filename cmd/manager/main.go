@@ -8,12 +8,13 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime/debug"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
 	_ "golang.org/x/crypto/x509roots/fallback" // The image has no CA file, and hosted databases use public CAs.
-	_ "golang.org/x/crypto/x509roots/fallback" // The image has no CA file, and some servers have public certificates.
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
@@ -41,7 +42,7 @@ func main() {
 	var level slog.Level
 	flag.StringVar(&o.namespace, "namespace", os.Getenv("POD_NAMESPACE"), "The operator's own namespace.")
 	flag.IntVar(&o.webhookPort, "webhook-port", 9443, "The port of the admission webhooks.")
-	flag.StringVar(&o.certDir, "cert-dir", os.TempDir(), "The folder with tls.crt and tls.key; with --manage-certificates, any writable one.")
+	flag.StringVar(&o.certDir, "cert-dir", "", "The folder with tls.crt and tls.key, for --manage-certificates=false.")
 	flag.BoolVar(&o.manageCertificates, "manage-certificates", true, "Issue and renew the webhooks' certificate.")
 	flag.StringVar(&o.metricsAddress, "metrics-bind-address", ":8080", "The address of /metrics; 0 turns it off.")
 	flag.StringVar(&o.probeAddress, "health-probe-bind-address", ":8081", "The address of /healthz and /readyz.")
@@ -91,6 +92,26 @@ func run(ctx context.Context, o options, arguments []string) error {
 	case o.namespace == "":
 		return errors.New("the operator's namespace is unknown: give --namespace, or set POD_NAMESPACE")
 	}
+	if err := limitMemory(); err != nil {
+		return err
+	}
 	log.Log.Info("Starting poolbudget", "version", version.Version)
 	return operate(ctx, restConfig, o)
+}
+
+// limitMemory has Go collect garbage before the kernel would kill the container.
+// The fifth that it leaves is for the program's code, and for bursts between collections.
+func limitMemory() error {
+	text := os.Getenv("CONTAINER_MEMORY_LIMIT")
+	if text == "" || os.Getenv("GOMEMLIMIT") != "" {
+		return nil
+	}
+	limit, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		return fmt.Errorf("CONTAINER_MEMORY_LIMIT must be a number of bytes: %w", err)
+	}
+	if limit > 0 {
+		debug.SetMemoryLimit(limit / 5 * 4)
+	}
+	return nil
 }

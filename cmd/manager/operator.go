@@ -5,9 +5,12 @@ import (
 	"crypto/tls"
 	"errors"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
+	ctrlcache "sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -23,6 +26,7 @@ import (
 	"github.com/poolbudget/poolbudget/controllers/observer"
 	"github.com/poolbudget/poolbudget/controllers/pooler"
 	"github.com/poolbudget/poolbudget/controllers/webhooks"
+	"github.com/poolbudget/poolbudget/internal/release"
 )
 
 // operate wires the controllers together and runs them until ctx ends.
@@ -44,7 +48,9 @@ func operate(ctx context.Context, restConfig *rest.Config, o options) error {
 	}
 
 	cache := cluster.New(watcher)
-	webhooks.Setup(mgr, cache, o.namespace)
+	if err := webhooks.Setup(mgr, cache, o.namespace); err != nil {
+		return err
+	}
 	leader, err := gate.Setup(mgr, cache, lease)
 	if err != nil {
 		return err
@@ -73,16 +79,23 @@ func operate(ctx context.Context, restConfig *rest.Config, o options) error {
 }
 
 func newManager(restConfig *rest.Config, o options, lease *gate.Lease) (manager.Manager, error) {
-	keeper := &certificates.Keeper{Namespace: o.namespace, Folder: o.certDir}
+	keeper := &certificates.Keeper{Namespace: o.namespace}
 	serving := webhook.Options{Port: o.webhookPort, CertDir: o.certDir}
 	if o.manageCertificates {
 		serving.TLSOpts = []func(*tls.Config){keeper.ConfigureTLS}
 	}
 	mgr, err := manager.New(restConfig, manager.Options{
-		Cache: keeper.CacheOptions(),
+		// It holds the webhook configurations and the certificate's Secret, and nothing else.
+		Cache: ctrlcache.Options{
+			DefaultNamespaces:    map[string]ctrlcache.Config{o.namespace: {}},
+			DefaultFieldSelector: fields.OneTermEqualSelector("metadata.name", release.WebhookConfiguration),
+			ByObject: map[client.Object]ctrlcache.ByObject{
+				&corev1.Secret{}: {Field: fields.OneTermEqualSelector("metadata.name", certificates.SecretName)},
+			},
+		},
 		// The manager's client reads from the API server: the cluster package is the only cache of users' objects.
 		NewClient: func(config *rest.Config, options client.Options) (client.Client, error) {
-			options.Cache = nil
+			options.Cache, options.FieldOwner = nil, release.FieldManager
 			return client.New(config, options)
 		},
 		WebhookServer:          webhook.NewServer(serving),

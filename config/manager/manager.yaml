@@ -211,10 +211,10 @@ spec:
         - --webhook-port=9443
         - --metrics-bind-address=:8080
         - --health-probe-bind-address=:8081
-        - --cert-dir=/certificate
         env:
         - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
         - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+        - {name: CONTAINER_MEMORY_LIMIT, valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}}
         ports:
         - {name: webhook, containerPort: 9443}
         - {name: metrics, containerPort: 8080}
@@ -230,7 +230,252 @@ spec:
         lifecycle:
           # It goes on serving until every API server has stopped sending to it.
           preStop: {sleep: {seconds: 5}}
-        volumeMounts:
-        - {name: certificate, mountPath: /certificate}
-      volumes:
-      - {name: certificate, emptyDir: {sizeLimit: 1Mi}}
+---
+# Source: poolbudget/templates/policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: poolbudget-pod-updates
+  labels:
+    app.kubernetes.io/name: poolbudget
+    app.kubernetes.io/instance: "poolbudget"
+    app.kubernetes.io/version: "dev"
+spec:
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods]}
+  matchConditions:
+  - name: own-requests
+    expression: request.userInfo.username in ['system:serviceaccount:poolbudget-system:poolbudget', 'system:serviceaccount:poolbudget-system:poolbudget-release']
+  variables:
+  - {name: new, expression: dyn(object)}
+  - {name: old, expression: dyn(oldObject)}
+  - {name: annotations, expression: "variables.new.metadata.?annotations.orValue({})"}
+  - {name: oldAnnotations, expression: "variables.old.metadata.?annotations.orValue({})"}
+  - {name: gates, expression: "variables.new.spec.?schedulingGates.orValue([]).map(g, g.name)"}
+  - {name: oldGates, expression: "variables.old.spec.?schedulingGates.orValue([]).map(g, g.name)"}
+  - {name: labelled, expression: "variables.old.metadata.?labels[?'poolbudget.io/budget'].hasValue()"}
+  # The annotations that this request may write, as a pattern. The uninstall Job writes none.
+  - name: own
+    expression: >-
+      variables.labelled && request.userInfo.username == 'system:serviceaccount:poolbudget-system:poolbudget'
+      ? '^(f:)?poolbudget[.]io/(grant|size-[0-9]+|leader|sync|evicted)$' : '^$'
+  - name: restIsUnchanged
+    expression: >-
+      variables.annotations.all(k, k.matches(variables.own) || variables.oldAnnotations[?k] == variables.annotations[?k]) &&
+      ['labels', 'finalizers', 'ownerReferences'].all(f, variables.new.metadata[?f] == variables.old.metadata[?f]) &&
+      variables.new.spec.all(f, f == 'schedulingGates' || variables.new.spec[?f] == variables.old.spec[?f])
+  # A policy sees the pod after the mutating webhooks, whose changes must not keep it at the gate. The API
+  # server enters a request's own changes in managedFields before it calls them, which tells the two apart.
+  # That record is no proof once it is cleared, or so long that entries are merged into "ancient-changes".
+  - name: restIsByWebhooks
+    expression: >-
+      dyn(request.options).?fieldManager.orValue('') == 'poolbudget' &&
+      variables.new.metadata.?managedFields.orValue([]).size() > 0 &&
+      variables.new.metadata.managedFields.all(e, e.?manager.orValue('') != 'ancient-changes' && (e.?manager.orValue('') != 'poolbudget' ||
+        e.fieldsV1.all(f, f == 'f:metadata' && e.fieldsV1[f].all(m, m == 'f:annotations' &&
+          e.fieldsV1[f][m].all(k, k == '.' || k.matches(variables.own))))))
+  validations:
+  - message: poolbudget may update only a pod that has the label poolbudget.io/budget, or else remove its own gate
+    reason: Forbidden
+    expression: >-
+      variables.labelled || 'poolbudget.io/connections' in variables.oldGates && !('poolbudget.io/connections' in variables.gates)
+  - message: poolbudget may change nothing in a pod but its own annotations and its own gate
+    reason: Forbidden
+    expression: variables.restIsUnchanged || variables.restIsByWebhooks
+  # managedFields does not show removals.
+  - message: poolbudget may remove nothing from a pod but its own annotations and its own gate
+    reason: Forbidden
+    expression: >-
+      variables.oldGates.all(g, g == 'poolbudget.io/connections' || g in variables.gates) &&
+      variables.oldAnnotations.all(k, k in variables.annotations || k.matches(variables.own)) &&
+      ['labels', 'finalizers', 'ownerReferences'].all(f, !(f in variables.old.metadata) ||
+        f in variables.new.metadata && variables.old.metadata[f].all(item, item in variables.new.metadata[f])) &&
+      variables.new.metadata.?generateName == variables.old.metadata.?generateName &&
+      variables.old.spec.all(f, f == 'schedulingGates' || f in variables.new.spec) &&
+      variables.old.spec.?affinity.?nodeAffinity.orValue({}).all(f, variables.new.spec.?affinity.?nodeAffinity[?f].hasValue())
+---
+# Source: poolbudget/templates/policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: poolbudget-pod-deletions
+  labels:
+    app.kubernetes.io/name: poolbudget
+    app.kubernetes.io/instance: "poolbudget"
+    app.kubernetes.io/version: "dev"
+spec:
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}
+  matchConditions:
+  - name: own-requests
+    expression: request.userInfo.username in ['system:serviceaccount:poolbudget-system:poolbudget', 'system:serviceaccount:poolbudget-system:poolbudget-release']
+  validations:
+  - message: poolbudget may delete only a pod that has the label poolbudget.io/budget, a grant and the annotation poolbudget.io/evicted
+    reason: Forbidden
+    expression: >-
+      oldObject.metadata.?labels[?'poolbudget.io/budget'].hasValue() &&
+      ['poolbudget.io/grant', 'poolbudget.io/evicted'].all(k, oldObject.metadata.?annotations[?k].hasValue())
+  - message: poolbudget may not shorten the grace period of a pod that runs
+    reason: Forbidden
+    expression: >-
+      !has(oldObject.spec.nodeName) || oldObject.status.?phase.orValue('') in ['Succeeded', 'Failed'] ||
+      !has(dyn(request.options).gracePeriodSeconds) ||
+      dyn(request.options).gracePeriodSeconds >= oldObject.spec.?terminationGracePeriodSeconds.orValue(0)
+---
+# Source: poolbudget/templates/policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: poolbudget-evictions
+  labels:
+    app.kubernetes.io/name: poolbudget
+    app.kubernetes.io/instance: "poolbudget"
+    app.kubernetes.io/version: "dev"
+spec:
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}
+  matchConditions:
+  - name: own-requests
+    expression: request.userInfo.username in ['system:serviceaccount:poolbudget-system:poolbudget', 'system:serviceaccount:poolbudget-system:poolbudget-release']
+  validations:
+  - message: poolbudget may not evict in kube-system or in its own namespace
+    reason: Forbidden
+    expression: "!(request.namespace in ['kube-system', 'poolbudget-system'])"
+  - message: poolbudget may not set the grace period of an eviction
+    reason: Forbidden
+    expression: "!dyn(object).?deleteOptions.?gracePeriodSeconds.hasValue()"
+  - message: an Eviction that poolbudget sends must itself have the label poolbudget.io/budget
+    reason: Forbidden
+    expression: dyn(object).metadata.?labels[?'poolbudget.io/budget'].hasValue()
+---
+# Source: poolbudget/templates/policies.yaml
+# An Eviction does not show its pod, so this policy is run against each unlabelled pod of the namespace.
+# That comes before match conditions: it is the Eviction's own label that spares everybody else the cost.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: poolbudget-evicted-pods
+  labels:
+    app.kubernetes.io/name: poolbudget
+    app.kubernetes.io/instance: "poolbudget"
+    app.kubernetes.io/version: "dev"
+spec:
+  paramKind: {apiVersion: v1, kind: Pod}
+  # A fault in looking up parameters would refuse whoever asks.
+  failurePolicy: Ignore
+  matchConstraints:
+    objectSelector:
+      matchExpressions: [{key: poolbudget.io/budget, operator: Exists}]
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}
+  matchConditions:
+  - name: own-requests
+    expression: request.userInfo.username in ['system:serviceaccount:poolbudget-system:poolbudget', 'system:serviceaccount:poolbudget-system:poolbudget-release']
+  validations:
+  - message: poolbudget may evict only a pod that has the label poolbudget.io/budget
+    reason: Forbidden
+    expression: params.metadata.name != request.name
+---
+# Source: poolbudget/templates/policies.yaml
+# Else the operator could widen its mutating webhook, and change through that what it may not change itself.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: poolbudget-webhooks
+  labels:
+    app.kubernetes.io/name: poolbudget
+    app.kubernetes.io/instance: "poolbudget"
+    app.kubernetes.io/version: "dev"
+spec:
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [admissionregistration.k8s.io]
+      apiVersions: [v1]
+      operations: [UPDATE]
+      resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  matchConditions:
+  - name: own-requests
+    expression: request.userInfo.username in ['system:serviceaccount:poolbudget-system:poolbudget', 'system:serviceaccount:poolbudget-system:poolbudget-release']
+  variables:
+  - {name: new, expression: "dyn(object).?webhooks.orValue([])"}
+  - {name: old, expression: "dyn(oldObject).?webhooks.orValue([])"}
+  validations:
+  - message: poolbudget may change nothing in its webhooks but the caBundle and the path
+    reason: Forbidden
+    expression: >-
+      variables.new.size() == variables.old.size() && variables.new.all(n, variables.old.exists(o,
+        n.name == o.name && n.size() == o.size() && n.all(f, f == 'clientConfig' || n[?f] == o[?f]) &&
+        n.clientConfig.?url == o.clientConfig.?url &&
+        ['namespace', 'name', 'port'].all(f, n.clientConfig.?service[?f] == o.clientConfig.?service[?f])))
+---
+# Source: poolbudget/templates/policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: poolbudget-pod-updates
+  labels:
+    app.kubernetes.io/name: poolbudget
+    app.kubernetes.io/instance: "poolbudget"
+    app.kubernetes.io/version: "dev"
+spec:
+  policyName: poolbudget-pod-updates
+  validationActions: [Deny]
+---
+# Source: poolbudget/templates/policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: poolbudget-pod-deletions
+  labels:
+    app.kubernetes.io/name: poolbudget
+    app.kubernetes.io/instance: "poolbudget"
+    app.kubernetes.io/version: "dev"
+spec:
+  policyName: poolbudget-pod-deletions
+  validationActions: [Deny]
+---
+# Source: poolbudget/templates/policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: poolbudget-evictions
+  labels:
+    app.kubernetes.io/name: poolbudget
+    app.kubernetes.io/instance: "poolbudget"
+    app.kubernetes.io/version: "dev"
+spec:
+  policyName: poolbudget-evictions
+  validationActions: [Deny]
+---
+# Source: poolbudget/templates/policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: poolbudget-evicted-pods
+  labels:
+    app.kubernetes.io/name: poolbudget
+    app.kubernetes.io/instance: "poolbudget"
+    app.kubernetes.io/version: "dev"
+spec:
+  policyName: poolbudget-evicted-pods
+  validationActions: [Deny]
+  paramRef:
+    parameterNotFoundAction: Allow
+    selector:
+      matchExpressions: [{key: poolbudget.io/budget, operator: DoesNotExist}]
+---
+# Source: poolbudget/templates/policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: poolbudget-webhooks
+  labels:
+    app.kubernetes.io/name: poolbudget
+    app.kubernetes.io/instance: "poolbudget"
+    app.kubernetes.io/version: "dev"
+spec:
+  policyName: poolbudget-webhooks
+  validationActions: [Deny]

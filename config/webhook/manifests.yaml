@@ -48,19 +48,28 @@ webhooks:
     service:
       name: poolbudget-webhook
       namespace: poolbudget-system
-      path: /validate-workloads
   failurePolicy: Ignore
   name: autoscalers.poolbudget.io
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - poolbudget-system
+      - kube-system
   rules:
   - apiGroups:
     - autoscaling
+    - keda.sh
     apiVersions:
     - v2
+    - v1alpha1
     operations:
     - CREATE
     - UPDATE
     resources:
     - horizontalpodautoscalers
+    - scaledobjects
   sideEffects: NoneOnDryRun
   timeoutSeconds: 5
 - admissionReviewVersions:
@@ -69,7 +78,6 @@ webhooks:
     service:
       name: poolbudget-webhook
       namespace: poolbudget-system
-      path: /validate-budgets
   failurePolicy: Ignore
   name: budgets.poolbudget.io
   rules:
@@ -90,7 +98,6 @@ webhooks:
     service:
       name: poolbudget-webhook
       namespace: poolbudget-system
-      path: /validate-workloads
   failurePolicy: Ignore
   matchConditions:
   - expression: object.spec.jobTemplate.spec.template.?metadata.?labels[?'poolbudget.io/budget'].hasValue()
@@ -114,8 +121,12 @@ webhooks:
     service:
       name: poolbudget-webhook
       namespace: poolbudget-system
-      path: /validate-workloads
   failurePolicy: Ignore
+  matchConditions:
+  - expression: object.?spec.?template.?metadata.?labels[?'poolbudget.io/budget'].hasValue()
+      || object.?spec.?jobTargetRef.?template.?metadata.?labels[?'poolbudget.io/budget'].hasValue()
+      || !(request.namespace in ['poolbudget-system', 'kube-system'])
+    name: labelled-or-may-draw
   name: custom.poolbudget.io
   rules:
   - apiGroups:
@@ -129,7 +140,6 @@ webhooks:
     - CREATE
     - UPDATE
     resources:
-    - scaledobjects
     - scaledjobs
     - rollouts
     - poolers
@@ -141,7 +151,6 @@ webhooks:
     service:
       name: poolbudget-webhook
       namespace: poolbudget-system
-      path: /validate-workloads
   failurePolicy: Ignore
   matchConditions:
   - expression: object.spec.template.?metadata.?labels[?'poolbudget.io/budget'].hasValue()
@@ -169,12 +178,18 @@ webhooks:
     service:
       name: poolbudget-webhook
       namespace: poolbudget-system
-      path: /validate-workloads
   failurePolicy: Ignore
   matchConditions:
   - expression: object.?spec.?replicas.orValue(0) > oldObject.?spec.?replicas.orValue(0)
     name: scales-up
   name: scale.poolbudget.io
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - poolbudget-system
+      - kube-system
   rules:
   - apiGroups:
     - apps
@@ -199,7 +214,6 @@ webhooks:
     service:
       name: poolbudget-webhook
       namespace: poolbudget-system
-      path: /validate-workloads
   failurePolicy: Ignore
   matchConditions:
   - expression: object.spec.template.?metadata.?labels[?'poolbudget.io/budget'].hasValue()

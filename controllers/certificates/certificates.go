@@ -1,130 +1,154 @@
-// Package certificates keeps the webhooks' certificate, through cert-controller.
-// It serves the certificate straight from its Secret: a mounted copy would lag
-// a minute behind the CA that the API server trusts.
+// Package certificates keeps the webhooks' certificate: in its Secret, in the
+// webhook configurations and in the server. Every replica mends whatever it finds
+// amiss, from its memory where it can, and optimistic concurrency makes them agree.
 package certificates
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"sync/atomic"
+	"time"
 
-	"github.com/open-policy-agent/cert-controller/pkg/rotator"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/poolbudget/poolbudget/controllers/configurations"
 )
 
-// +kubebuilder:rbac:groups="",resources=secrets,verbs=list;watch,namespace=poolbudget-system
-// +kubebuilder:rbac:groups="",resources=secrets,verbs=update,resourceNames=poolbudget-webhook-cert,namespace=poolbudget-system
-// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingwebhookconfigurations;validatingwebhookconfigurations,verbs=list;watch
-// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingwebhookconfigurations;validatingwebhookconfigurations,verbs=get;update,resourceNames=poolbudget
+// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch,namespace=poolbudget-system
+
+// SecretName names the certificate's Secret.
+const SecretName = "poolbudget-webhook-cert"
+
+// The reasons of the events on the Secret.
+const (
+	// ReasonIssued: the Secret was filled, for the first time, for a renewal or after a loss.
+	ReasonIssued = "CertificateIssued"
+	// ReasonSecretRecreated: the Secret had been deleted.
+	ReasonSecretRecreated = "SecretRecreated"
+	// ReasonBundleWritten: a webhook configuration did not carry the right CAs.
+	ReasonBundleWritten = "CABundleWritten"
+	// ReasonFailed: the Secret or a webhook configuration cannot be written.
+	ReasonFailed = "CertificateFailed"
+)
 
 const (
-	secretName        = "poolbudget-webhook-cert"
-	serviceName       = "poolbudget-webhook"
-	configurationName = "poolbudget"
+	// trustDelay is the time that API servers get to learn of a new CA before it is served.
+	trustDelay = 5 * time.Second
+	// overlap is how long the former CA stays trusted, for replicas that still serve it.
+	overlap = time.Minute
+	// checkInterval is the time between looks at the expiry.
+	checkInterval = time.Hour
 )
 
 var errNotIssued = errors.New("the webhook certificate has not been issued yet")
 
 // Keeper issues, renews and serves the certificate.
 type Keeper struct {
-	// Namespace is the operator's own, and Folder one that it can write to.
-	Namespace, Folder string
+	// Namespace is the operator's own.
+	Namespace string
 
-	secrets, api client.Reader
-	issued       atomic.Pointer[issued]
-	trusted      atomic.Bool
-}
+	client client.Client
+	events events.EventRecorder
+	served atomic.Pointer[credentials]
 
-type issued struct {
-	certificate tls.Certificate
-	authority   []byte
-}
-
-// CacheOptions confines the manager's cache to the certificate's Secret.
-func (k *Keeper) CacheOptions() cache.Options {
-	return cache.Options{
-		DefaultNamespaces:    map[string]cache.Config{k.Namespace: {}},
-		DefaultFieldSelector: fields.OneTermEqualSelector("metadata.name", secretName),
-	}
+	// stored is the last sound content of the Secret, and trustedSince when the
+	// configurations were first seen to carry its CA. Only Reconcile uses them.
+	stored       *credentials
+	trustedSince time.Time
 }
 
 // ConfigureTLS makes a server use the current certificate.
 func (k *Keeper) ConfigureTLS(config *tls.Config) {
 	config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		if current := k.issued.Load(); current != nil {
+		if current := k.served.Load(); current != nil {
 			return &current.certificate, nil
 		}
 		return nil, errNotIssued
 	}
 }
 
-// Setup adds the keeper to a manager that was made with its CacheOptions.
+// Setup adds the keeper to a manager whose client does not read from a cache. A
+// replica is ready once the API server trusts it, so an install that has finished admits pods.
 func (k *Keeper) Setup(mgr manager.Manager) error {
-	k.secrets, k.api = mgr.GetCache(), mgr.GetAPIReader()
+	k.client, k.events = mgr.GetClient(), mgr.GetEventRecorder("poolbudget")
+	again := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
+		return []reconcile.Request{{NamespacedName: configurations.Key}}
+	})
 	return errors.Join(
-		rotator.AddRotator(mgr, &rotator.CertRotator{
-			SecretKey: client.ObjectKey{Namespace: k.Namespace, Name: secretName},
-			CertDir:   k.Folder, CAName: "poolbudget-ca", CAOrganization: "poolbudget",
-			DNSName:    fmt.Sprintf("%s.%s.svc", serviceName, k.Namespace),
-			IsReady:    make(chan struct{}),
-			FieldOwner: "poolbudget",
-			Webhooks:   []rotator.WebhookInfo{{Name: configurationName, Type: rotator.Mutating}, {Name: configurationName, Type: rotator.Validating}},
+		builder.ControllerManagedBy(mgr).Named("certificate").
+			WatchesMetadata(&corev1.Secret{}, again).
+			WatchesMetadata(&admissionv1.MutatingWebhookConfiguration{}, again).
+			WatchesMetadata(&admissionv1.ValidatingWebhookConfiguration{}, again).
+			WithOptions(controller.Options{
+				NeedLeaderElection: new(false),
+				RateLimiter:        workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond, 5*time.Second),
+			}).Complete(k),
+		mgr.AddReadyzCheck("certificate", func(*http.Request) error {
+			if k.served.Load() == nil {
+				return errNotIssued
+			}
+			return nil
 		}),
-		builder.ControllerManagedBy(mgr).Named("certificate").For(&corev1.Secret{}).
-			WithOptions(controller.Options{NeedLeaderElection: new(false)}).Complete(reconcile.Func(k.load)),
-		mgr.AddReadyzCheck("certificate", k.ready),
 	)
 }
 
-// load keeps the last good certificate while the Secret holds none.
-func (k *Keeper) load(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	var secret corev1.Secret
-	if err := k.secrets.Get(ctx, request.NamespacedName, &secret); err != nil || len(secret.Data[corev1.TLSCertKey]) == 0 {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
+// Reconcile mends the Secret, then the configurations, and only then changes what is served.
+func (k *Keeper) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+	next, err := k.mendSecret(ctx)
+	if next != nil {
+		if k.stored == nil || !next.sameAuthority(k.stored) {
+			k.trustedSince = time.Time{}
+		}
+		k.stored = next
 	}
-	certificate, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
+	wait := checkInterval
+	// A Secret that cannot be written is no reason to leave the configurations without a CA.
+	if k.stored != nil {
+		var trustErr error
+		wait, trustErr = k.serve(ctx)
+		err = errors.Join(err, trustErr)
+	}
 	if err != nil {
-		return reconcile.Result{}, reconcile.TerminalError(err)
+		k.report(ctx, corev1.EventTypeWarning, ReasonFailed, fmt.Sprintf("The webhooks' certificate cannot be kept: %.500v", err))
+		return reconcile.Result{}, err
 	}
-	k.issued.Store(&issued{certificate, secret.Data["ca.crt"]})
-	// cert-controller stops the manager unless it finds this file. The key stays in memory.
-	return reconcile.Result{}, os.WriteFile(filepath.Join(k.Folder, corev1.TLSCertKey), secret.Data[corev1.TLSCertKey], 0o600)
+	return reconcile.Result{RequeueAfter: wait}, nil
 }
 
-// ready passes once the API server trusts the certificate, so that an install that has finished admits pods.
-func (k *Keeper) ready(request *http.Request) error {
-	current := k.issued.Load()
-	if current == nil {
-		return errNotIssued
+// serve takes the stored certificate into use once it is trusted, and says when its next step is due.
+func (k *Keeper) serve(ctx context.Context) (time.Duration, error) {
+	settled := !k.trustedSince.IsZero() && time.Since(k.trustedSince) >= overlap
+	if err := k.mendBundles(ctx, settled); err != nil {
+		return 0, err
 	}
-	if k.trusted.Load() {
-		return nil
+	if k.trustedSince.IsZero() {
+		k.trustedSince = time.Now()
 	}
-	var mutating admissionv1.MutatingWebhookConfiguration
-	var validating admissionv1.ValidatingWebhookConfiguration
-	for _, configuration := range []client.Object{&mutating, &validating} {
-		if err := k.api.Get(request.Context(), client.ObjectKey{Name: configurationName}, configuration); client.IgnoreNotFound(err) != nil {
-			return err
-		}
+	if served, wait := k.served.Load(), trustDelay-time.Since(k.trustedSince); served != nil && !served.sameAuthority(k.stored) && wait > 0 {
+		return wait, nil
 	}
-	if len(mutating.Webhooks) > 0 && !bytes.Equal(mutating.Webhooks[0].ClientConfig.CABundle, current.authority) ||
-		len(validating.Webhooks) > 0 && !bytes.Equal(validating.Webhooks[0].ClientConfig.CABundle, current.authority) {
-		return errors.New("the webhook configurations do not carry the CA yet")
+	k.served.Store(k.stored)
+	if !settled {
+		return overlap, nil
 	}
-	k.trusted.Store(true)
-	return nil
+	return checkInterval, nil
+}
+
+func (k *Keeper) report(ctx context.Context, kind, reason, message string) {
+	log.FromContext(ctx).Info(message, "reason", reason)
+	secret := &corev1.ObjectReference{APIVersion: "v1", Kind: "Secret", Namespace: k.Namespace, Name: SecretName}
+	k.events.Eventf(secret, nil, kind, reason, "KeepCertificate", "%s", message)
 }

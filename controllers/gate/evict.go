@@ -33,7 +33,7 @@ func (g *Gate) evict(ctx context.Context, eviction decide.Eviction) {
 		preconditions := &metav1.Preconditions{UID: &pod.UID}
 		err = g.clientset.PolicyV1().RESTClient().Post().AbsPath("/api/v1").Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
 			Body(&policyv1.Eviction{
-				ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+				ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, Labels: map[string]string{v1alpha1.BudgetLabel: eviction.Budget}}, // the admission policy asks for it
 				DeleteOptions: &metav1.DeleteOptions{Preconditions: preconditions},
 			}).Timeout(requestTimeout).MaxRetries(0).Do(ctx).Error()
 	}

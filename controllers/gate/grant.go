@@ -54,7 +54,7 @@ func (g *Gate) patchPod(ctx context.Context, namespace, name string, patch podPa
 	}
 	// A retry by the client itself would skip the check above.
 	return g.clientset.CoreV1().RESTClient().Patch(types.StrategicMergePatchType).
-		Namespace(namespace).Resource("pods").Name(name).Body(body).Timeout(requestTimeout).MaxRetries(0).Do(ctx).Error()
+		Namespace(namespace).Resource("pods").Name(name).Param("fieldManager", release.FieldManager).Body(body).Timeout(requestTimeout).MaxRetries(0).Do(ctx).Error()
 }
 
 // sendGrant writes a pod's sizes and grant and removes its gate, in one patch.

@@ -3,6 +3,7 @@
 package webhooks
 
 import (
+	"context"
 	"errors"
 	"net/http"
 
@@ -11,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/controllers/cluster"
 	"github.com/poolbudget/poolbudget/internal/metrics"
 	"github.com/poolbudget/poolbudget/internal/recovery"
@@ -18,19 +20,24 @@ import (
 )
 
 // Setup registers the webhooks. namespace is the operator's own.
-func Setup(mgr manager.Manager, cache *cluster.Cache, namespace string) {
+func Setup(mgr manager.Manager, cache *cluster.Cache, namespace string) error {
 	workloads := &workloadWebhook{
 		cache:    cache,
 		reserver: newReserver(cache, mgr.GetAPIReader(), mgr.GetClient(), namespace),
 		exempt:   []string{namespace, metav1.NamespaceSystem},
 	}
-	for path, handler := range map[string]admission.Handler{
-		"/mutate-pods":        &podWebhook{cache, workloads.reserver},
-		"/validate-workloads": workloads,
-		"/validate-budgets":   &budgetWebhook{cache},
-	} {
-		mgr.GetWebhookServer().Register(path, onceSynced(cache, &admission.Webhook{Handler: handler}))
-	}
+	budgets := &budgetWebhook{cache}
+	validate := admission.HandlerFunc(func(ctx context.Context, request admission.Request) admission.Response {
+		if request.Resource.Group == v1alpha1.GroupVersion.Group {
+			return budgets.Handle(ctx, request)
+		}
+		return workloads.Handle(ctx, request)
+	})
+	callers := &callerCheck{client: mgr.GetClient()}
+	mgr.GetWebhookServer().Register("/mutate-pods", onceSynced(cache, &admission.Webhook{Handler: &podWebhook{cache, workloads.reserver}}))
+	// A pattern, since what is registered shows in the metrics and the log.
+	mgr.GetWebhookServer().Register(validatePath+"{token}", callers.guard(onceSynced(cache, &admission.Webhook{Handler: validate})))
+	return callers.setup(mgr)
 }
 
 // onceSynced holds requests back until the cluster has been listed: a verdict on part of it would be wrong.

@@ -24,6 +24,10 @@ import (
 // WebhookConfiguration names both of the operator's webhook configurations.
 const WebhookConfiguration = "poolbudget"
 
+// FieldManager names the operator in its writes. The chart's admission policy
+// tells by it what the operator changed in a pod from what a mutating webhook did.
+const FieldManager = "poolbudget"
+
 const (
 	// An API server goes on calling a deleted webhook until its cache catches up,
 	// so one pass that finds nothing is no proof: it takes several in a row.
@@ -109,7 +113,7 @@ func releaseOnce(ctx context.Context, client kubernetes.Interface, out io.Writer
 			return nil
 		}
 		_, err := client.CoreV1().Pods(pod.Namespace).
-			Patch(ctx, pod.Name, types.StrategicMergePatchType, []byte(`{"spec":`+SpecWithoutGate+`}`), metav1.PatchOptions{})
+			Patch(ctx, pod.Name, types.StrategicMergePatchType, []byte(`{"spec":`+SpecWithoutGate+`}`), metav1.PatchOptions{FieldManager: FieldManager})
 		switch {
 		case err == nil:
 			released++

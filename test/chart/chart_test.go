@@ -10,6 +10,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -84,6 +85,34 @@ func TestCertManagerIssuesWhatTheManagerMountsAndTheWebhooksTrust(t *testing.T) 
 		} {
 			harness.Must(t, err)
 		}
+	}
+}
+
+// Helm and Argo CD would undo, or report as drift, what the operator writes in a field that the chart renders.
+func TestWhatTheOperatorWritesIsNotRendered(t *testing.T) {
+	for _, flags := range [][]string{nil, {"--set=certManager.enabled=true"}} {
+		for _, webhook := range find[admissionv1.ValidatingWebhookConfiguration](t, render(t, flags...), "ValidatingWebhookConfiguration/poolbudget").Webhooks {
+			if target := webhook.ClientConfig; target.Service.Path != nil || target.CABundle != nil {
+				t.Errorf("%s has a path or a caBundle", webhook.Name)
+			}
+		}
+	}
+}
+
+func TestTheManagerIsToldItsMemoryLimit(t *testing.T) {
+	env := find[appsv1.Deployment](t, render(t), "Deployment/poolbudget").Spec.Template.Spec.Containers[0].Env
+	at := slices.IndexFunc(env, func(variable corev1.EnvVar) bool { return variable.Name == "CONTAINER_MEMORY_LIMIT" })
+	if at < 0 {
+		t.Fatalf("got only %v", env)
+	}
+	harness.Must(t, harness.Equal("its source", env[at].ValueFrom.ResourceFieldRef.Resource, "limits.memory"))
+}
+
+func TestThePoliciesDenyUnlessToldToAudit(t *testing.T) {
+	// An upgrade with --reuse-values lacks the value.
+	for flag, want := range map[string]string{"--set=admissionPolicy=null": "[Deny]", "--set=admissionPolicy.action=Audit": "[Audit]"} {
+		binding := find[admissionv1.ValidatingAdmissionPolicyBinding](t, render(t, flag), "ValidatingAdmissionPolicyBinding/poolbudget-pod-updates")
+		harness.Must(t, harness.Equal(flag, fmt.Sprint(binding.Spec.ValidationActions), want))
 	}
 }
 

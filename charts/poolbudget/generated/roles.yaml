@@ -167,6 +167,9 @@ rules:
   resources:
   - secrets
   verbs:
+  - create
+  - get
+  - patch
   - update
 - apiGroups:
   - coordination.k8s.io
@@ -183,3 +186,10 @@ rules:
   verbs:
   - get
   - update
+- apiGroups:
+  - events.k8s.io
+  resources:
+  - events
+  verbs:
+  - create
+  - patch

@@ -51,8 +51,8 @@ spec:
         {{- with .Values.databaseNamespaces }}
         - --database-namespaces={{ join "," . }}
         {{- end }}
-        - --cert-dir=/certificate
         {{- if .Values.certManager.enabled }}
+        - --cert-dir=/certificate
         - --manage-certificates=false
         {{- end }}
         {{- range .Values.extraArgs }}
@@ -61,6 +61,7 @@ spec:
         env:
         - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
         - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+        - {name: CONTAINER_MEMORY_LIMIT, valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}}
         ports:
         - {name: webhook, containerPort: 9443}
         - {name: metrics, containerPort: 8080}
@@ -76,13 +77,11 @@ spec:
         lifecycle:
           # It goes on serving until every API server has stopped sending to it.
           preStop: {sleep: {seconds: 5}}
+      {{- if .Values.certManager.enabled }}
         volumeMounts:
         - {name: certificate, mountPath: /certificate}
       volumes:
-      {{- if .Values.certManager.enabled }}
       - {name: certificate, secret: {secretName: poolbudget-webhook-cert}}
-      {{- else }}
-      - {name: certificate, emptyDir: {sizeLimit: 1Mi}}
       {{- end }}
 ---
 apiVersion: policy/v1

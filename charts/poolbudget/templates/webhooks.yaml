@@ -1,10 +1,10 @@
-{{- /* No caBundle is rendered: its owner is whoever issues the certificate. */}}
+{{- /* No caBundle is rendered: its owner is whoever issues the certificate. Nor is the validating webhooks' path, which is the operator's. */}}
 {{- range include "poolbudget.generated" (list . "webhooks.yaml") | fromJsonArray }}
 {{- if $.Values.certManager.enabled }}
 {{- $_ := set .metadata "annotations" (dict "cert-manager.io/inject-ca-from" (print $.Release.Namespace "/poolbudget-webhook")) }}
 {{- end }}
 {{- range .webhooks }}
-{{- if eq .clientConfig.service.path "/mutate-pods" }}
+{{- if eq .name "pods.poolbudget.io" }}
 {{- $_ := set . "failurePolicy" $.Values.podWebhook.failurePolicy }}
 {{- end }}
 {{- end }}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"syscall"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
@@ -25,7 +27,10 @@ import (
 type Options struct {
 	// Replicas of the operator. With several, admission requests go to each in turn.
 	Replicas int
-	// NoOperator leaves it to the caller to serve the webhooks, with Certificates, and to call RouteWebhooks.
+	// OwnCertificate has the operator issue its certificate, and sends every admission request to the
+	// first replica. Otherwise it is given one, as by cert-manager.
+	OwnCertificate bool
+	// NoOperator leaves it to the caller to serve webhooks, with Certificates.
 	NoOperator bool
 	// NoControllers leaves out the controller manager, and with it Scope, which waits for a ServiceAccount.
 	NoControllers bool
@@ -40,11 +45,13 @@ type ControlPlane struct {
 	*kube.Cluster
 	// Managers are the operator's replicas.
 	Managers []*Manager
-	// Certificates holds the webhooks' CA and the folder of their tls.crt and tls.key, for 127.0.0.1.
+	// Certificates holds the webhooks' CA and the folder of their tls.crt and tls.key, for 127.0.0.1 and the chart's Service.
 	Certificates envtest.WebhookInstallOptions
 
+	options      Options
 	folder, logs string
 	webhooks     []*unstructured.Unstructured
+	servicePort  int
 	cleanups     []func()
 }
 
@@ -56,13 +63,13 @@ var controllers = []string{
 // Start returns once the operator answers admission requests.
 func Start(options Options) (_ *ControlPlane, err error) {
 	ctx, cancel := context.WithCancel(context.Background())
-	c := &ControlPlane{logs: harness.Path(".run", cmp.Or(options.Logs, "integration"))}
+	c := &ControlPlane{options: options, logs: harness.Path(".run", cmp.Or(options.Logs, "integration"))}
 	defer func() {
 		if err != nil {
 			c.Stop()
 		}
 	}()
-	steps := []func(context.Context) error{c.makeFolders, c.startAPIServer, c.installChart}
+	steps := []func(context.Context) error{c.makeFolders, c.makeCertificate, c.startAPIServer, c.installChart}
 	if !options.NoControllers {
 		steps = append(steps, c.startControllers)
 	}
@@ -96,6 +103,12 @@ func (c *ControlPlane) makeFolders(context.Context) (err error) {
 	return errors.Join(os.RemoveAll(c.logs), os.MkdirAll(c.logs, 0o755))
 }
 
+func (c *ControlPlane) makeCertificate(context.Context) error {
+	chain, key, err := cert.GenerateSelfSignedCertKey(kube.WebhookHost, []net.IP{net.IPv4(127, 0, 0, 1)}, nil)
+	c.Certificates = envtest.WebhookInstallOptions{LocalServingCertDir: c.folder, LocalServingCAData: chain}
+	return errors.Join(err, os.WriteFile(filepath.Join(c.folder, "tls.crt"), chain, 0o600), os.WriteFile(filepath.Join(c.folder, "tls.key"), key, 0o600))
+}
+
 func (c *ControlPlane) startAPIServer(context.Context) error {
 	apiserver, apiserverErr := c.launcher("kubernetes", "kube-apiserver")
 	etcd, etcdErr := c.launcher("etcd", "etcd")
@@ -117,7 +130,6 @@ func (c *ControlPlane) startAPIServer(context.Context) error {
 		return err
 	}
 	c.cleanups = append(c.cleanups, func() { _ = env.Stop() })
-	c.Certificates = env.WebhookInstallOptions
 	kubeconfig := filepath.Join(c.folder, "kubeconfig")
 	err := os.WriteFile(kubeconfig, env.KubeConfig, 0o600)
 	if err == nil {
@@ -134,7 +146,7 @@ func (c *ControlPlane) launcher(group, program string) (string, error) {
 	return path, os.WriteFile(path, []byte(script), 0o700)
 }
 
-// installChart applies all of the chart but its pods, and keeps its webhooks for RouteWebhooks.
+// installChart applies all of the chart but its pods, and keeps its webhooks for ApplyWebhooks.
 func (c *ControlPlane) installChart(ctx context.Context) error {
 	namespaces, err := c.CreateNamespaces(ctx)
 	if err != nil {
@@ -150,6 +162,9 @@ func (c *ControlPlane) installChart(ctx context.Context) error {
 		return err
 	}
 	for _, object := range objects {
+		if object.GetKind() == "Service" {
+			object.Object["spec"] = map[string]any{"type": "ExternalName", "externalName": "127.0.0.1"}
+		}
 		if strings.HasSuffix(object.GetKind(), "WebhookConfiguration") {
 			c.webhooks = append(c.webhooks, object)
 		} else if object.GetKind() != "Deployment" {
@@ -161,15 +176,16 @@ func (c *ControlPlane) installChart(ctx context.Context) error {
 	return harness.Poll(ctx, harness.Timeout, func() error { return c.Client.List(ctx, &v1alpha1.DatabaseBudgetList{}) })
 }
 
-// RouteWebhooks points the chart's webhooks at a host and port on loopback.
-func (c *ControlPlane) RouteWebhooks(ctx context.Context, address string) error {
+// ApplyWebhooks applies the chart's webhook configurations, with the port on loopback that stands for the Service's.
+func (c *ControlPlane) ApplyWebhooks(ctx context.Context) error {
 	for _, configuration := range c.webhooks {
 		configuration = configuration.DeepCopy()
-		webhooks, _ := configuration.Object["webhooks"].([]any)
-		for _, webhook := range webhooks {
-			fields, _ := webhook.(map[string]any)
-			path, _, _ := unstructured.NestedString(fields, "clientConfig", "service", "path")
-			fields["clientConfig"] = map[string]any{"url": "https://" + address + path, "caBundle": c.Certificates.LocalServingCAData}
+		for _, webhook := range configuration.Object["webhooks"].([]any) {
+			target := webhook.(map[string]any)["clientConfig"].(map[string]any)
+			target["service"].(map[string]any)["port"] = int64(c.servicePort)
+			if !c.options.OwnCertificate {
+				target["caBundle"] = c.Certificates.LocalServingCAData
+			}
 		}
 		if err := c.Apply(ctx, configuration); err != nil {
 			return err

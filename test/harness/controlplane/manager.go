@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -25,6 +26,9 @@ import (
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/kube"
 )
+
+// MemoryLimit is what a replica is told of its container: the chart's default.
+const MemoryLimit = 512 << 20
 
 // Manager is one replica of the operator: the real binary, with the rights of the chart's ServiceAccount.
 type Manager struct {
@@ -49,11 +53,11 @@ func (m *Manager) Start() (err error) {
 		"--namespace="+kube.OperatorNamespace,
 		"--database-namespaces="+strings.Join(kube.DatabaseNamespaces(), ","),
 		"--observe-interval=1s",
-		"--manage-certificates=false", "--cert-dir="+m.plane.Certificates.LocalServingCertDir,
+		fmt.Sprint("--manage-certificates=", m.plane.options.OwnCertificate), "--cert-dir="+m.plane.Certificates.LocalServingCertDir,
 		fmt.Sprint("--webhook-port=", m.webhookPort),
 		"--metrics-bind-address="+loopback(m.metricsPort),
 		"--health-probe-bind-address="+loopback(m.healthPort))
-	command.Env = append(os.Environ(), "POD_NAME="+m.Name)
+	command.Env = append(os.Environ(), "POD_NAME="+m.Name, fmt.Sprint("CONTAINER_MEMORY_LIMIT=", MemoryLimit))
 	if m.Process, err = harness.Start(command, filepath.Join(m.plane.logs, m.Name+".log")); err != nil {
 		return err
 	}
@@ -62,6 +66,9 @@ func (m *Manager) Start() (err error) {
 		return err
 	})
 }
+
+// WebhookAddress is the host and port of the replica's webhooks.
+func (m *Manager) WebhookAddress() string { return loopback(m.webhookPort) }
 
 // Metrics is the text of the replica's /metrics.
 func (m *Manager) Metrics() (string, error) { return get(m.metricsPort, "/metrics") }
@@ -75,10 +82,22 @@ func (c *ControlPlane) startOperator(ctx context.Context, replicas int) error {
 		return err
 	}
 	for i := range replicas {
-		m := &Manager{
+		c.Managers = append(c.Managers, &Manager{
 			Name: fmt.Sprint("manager-", i), plane: c,
 			webhookPort: harness.FreePort(), metricsPort: harness.FreePort(), healthPort: harness.FreePort(),
+		})
+	}
+	c.servicePort = c.Managers[0].webhookPort
+	if replicas > 1 && !c.options.OwnCertificate {
+		var err error
+		if c.servicePort, err = c.startBalancer(); err != nil {
+			return err
 		}
+	}
+	if err := c.ApplyWebhooks(ctx); err != nil {
+		return err
+	}
+	for _, m := range c.Managers {
 		err := m.Start()
 		if m.Process != nil {
 			c.cleanups = append(c.cleanups, func() { m.Stop(syscall.SIGKILL) })
@@ -86,7 +105,6 @@ func (c *ControlPlane) startOperator(ctx context.Context, replicas int) error {
 		if err != nil {
 			return err
 		}
-		c.Managers = append(c.Managers, m)
 	}
 	c.OperatorLog = func() (log string) {
 		for _, m := range c.Managers {
@@ -94,14 +112,7 @@ func (c *ControlPlane) startOperator(ctx context.Context, replicas int) error {
 		}
 		return log
 	}
-	address := loopback(c.Managers[0].webhookPort)
-	if replicas > 1 {
-		var err error
-		if address, err = c.startBalancer(); err != nil {
-			return err
-		}
-	}
-	return errors.Join(c.RouteWebhooks(ctx, address), c.WaitForWebhooks(ctx))
+	return c.WaitForWebhooks(ctx)
 }
 
 func (c *ControlPlane) writeManagerKubeconfig(ctx context.Context) error {
@@ -122,15 +133,15 @@ func (c *ControlPlane) writeManagerKubeconfig(ctx context.Context) error {
 }
 
 // startBalancer stands for the Service. It sends each request to the next replica that runs.
-func (c *ControlPlane) startBalancer() (address string, err error) {
+func (c *ControlPlane) startBalancer() (port int, err error) {
 	folder := c.Certificates.LocalServingCertDir
 	certificate, err := tls.LoadX509KeyPair(filepath.Join(folder, "tls.crt"), filepath.Join(folder, "tls.key"))
 	if err != nil {
-		return "", err
+		return 0, err
 	}
 	transport, err := rest.TransportFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: c.Certificates.LocalServingCAData}})
 	if err != nil {
-		return "", err
+		return 0, err
 	}
 	var turn atomic.Int64
 	server := httptest.NewUnstartedServer(&httputil.ReverseProxy{Transport: transport, Rewrite: func(r *httputil.ProxyRequest) {
@@ -138,7 +149,7 @@ func (c *ControlPlane) startBalancer() (address string, err error) {
 		for i := range c.Managers {
 			m := c.Managers[(first+i)%len(c.Managers)]
 			r.Out.URL.Scheme, r.Out.URL.Host = "https", loopback(m.webhookPort)
-			if m.Signal(syscall.Signal(0)) == nil {
+			if m.Process != nil && m.Signal(syscall.Signal(0)) == nil {
 				return
 			}
 		}
@@ -146,7 +157,7 @@ func (c *ControlPlane) startBalancer() (address string, err error) {
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
 	server.StartTLS()
 	c.cleanups = append(c.cleanups, server.Close)
-	return server.Listener.Addr().String(), nil
+	return server.Listener.Addr().(*net.TCPAddr).Port, nil
 }
 
 func loopback(port int) string { return fmt.Sprint("127.0.0.1:", port) }

@@ -14,6 +14,9 @@ import (
 	"github.com/poolbudget/poolbudget/test/harness"
 )
 
+// WebhookHost is the name in the webhooks' certificate.
+const WebhookHost = "poolbudget-webhook." + OperatorNamespace + ".svc"
+
 // ProbeWebhooks asks both of the operator's webhook configurations about a dry
 // run, and fails unless each one answers as it should.
 func (c *Cluster) ProbeWebhooks(ctx context.Context) error {
