@@ -216,6 +216,41 @@ webhooks:
       namespace: poolbudget-system
   failurePolicy: Ignore
   matchConditions:
+  - expression: '!object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false)
+      && o.apiVersion in [''apps/v1'', ''batch/v1''] && o.kind in [''ReplicaSet'',
+      ''StatefulSet'', ''DaemonSet'', ''Job''])'
+    name: of-no-known-workload
+  name: unplanned.poolbudget.io
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - poolbudget-system
+      - kube-system
+  objectSelector:
+    matchExpressions:
+    - key: poolbudget.io/budget
+      operator: Exists
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: None
+  timeoutSeconds: 5
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: poolbudget-webhook
+      namespace: poolbudget-system
+  failurePolicy: Ignore
+  matchConditions:
   - expression: object.spec.template.?metadata.?labels[?'poolbudget.io/budget'].hasValue()
     name: labelled
   name: workloads.poolbudget.io

@@ -35,8 +35,8 @@ func (w *podWebhook) Handle(ctx context.Context, request admission.Request) admi
 		w.cache.AwaitBudgets(ctx, declaration.Budgets)
 	}
 	injection, v := verdict.Pod(&pod, w.cache.Budget)
-	if injection.Gate && !v.Refused() {
-		room := w.judgeRoom(ctx, workload.ReadPod(&pod))
+	if injection.Gate && !v.Refused() && w.cache.Crowded(pod.Namespace) {
+		room := verdict.Crowded(workload.ReadPod(&pod), w.cache.Budget)
 		room.Warnings = append(room.Warnings, v.Warnings...)
 		v = room
 	}
@@ -47,11 +47,20 @@ func (w *podWebhook) Handle(ctx context.Context, request admission.Request) admi
 	return response
 }
 
+// validate is apart from Handle since its answers quote a budget's numbers, which only the API server may hear.
+func (w *podWebhook) validate(ctx context.Context, request admission.Request) admission.Response {
+	var pod corev1.Pod
+	if json.Unmarshal(request.Object.Raw, &pod) != nil {
+		return admission.Allowed("") // Handle has answered for it
+	}
+	if injection, _ := verdict.Pod(&pod, w.cache.Budget); !injection.Gate {
+		return admission.Allowed("")
+	}
+	return respond(w.judgeRoom(ctx, workload.ReadPod(&pod)))
+}
+
 // judgeRoom does for a pod of an unknown kind of owner what admission has done for every other's workload.
 func (w *podWebhook) judgeRoom(ctx context.Context, pod *workload.Pod) verdict.Verdict {
-	if w.cache.Crowded(pod.Namespace) {
-		return verdict.Crowded(pod, w.cache.Budget)
-	}
 	if workload.KindNamed(pod.Owner.Kind) != nil {
 		return verdict.Verdict{}
 	}

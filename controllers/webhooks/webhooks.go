@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/http"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -26,15 +27,19 @@ func Setup(mgr manager.Manager, cache *cluster.Cache, namespace string) error {
 		reserver: newReserver(cache, mgr.GetAPIReader(), mgr.GetClient(), namespace),
 		exempt:   []string{namespace, metav1.NamespaceSystem},
 	}
-	budgets := &budgetWebhook{cache}
+	pods, budgets := &podWebhook{cache, workloads.reserver}, &budgetWebhook{cache}
 	validate := admission.HandlerFunc(func(ctx context.Context, request admission.Request) admission.Response {
-		if request.Resource.Group == v1alpha1.GroupVersion.Group {
+		switch request.Resource.Group {
+		case corev1.GroupName:
+			return pods.validate(ctx, request)
+		case v1alpha1.GroupVersion.Group:
 			return budgets.Handle(ctx, request)
+		default:
+			return workloads.Handle(ctx, request)
 		}
-		return workloads.Handle(ctx, request)
 	})
 	callers := &callerCheck{client: mgr.GetClient()}
-	mgr.GetWebhookServer().Register("/mutate-pods", onceSynced(cache, &admission.Webhook{Handler: &podWebhook{cache, workloads.reserver}}))
+	mgr.GetWebhookServer().Register("/mutate-pods", onceSynced(cache, &admission.Webhook{Handler: pods}))
 	// A pattern, since what is registered shows in the metrics and the log.
 	mgr.GetWebhookServer().Register(validatePath+"{token}", callers.guard(onceSynced(cache, &admission.Webhook{Handler: validate})))
 	return callers.setup(mgr)

@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -54,22 +53,25 @@ func TestOnlyTheAPIServerMayReserve(t *testing.T) {
 	s.ApplyBudget("maxConnections: 23")
 	caller := &http.Client{Transport: &http.Transport{TLSClientConfig: trusting(cluster.Certificates.LocalServingCAData)}}
 	defer caller.CloseIdleConnections()
-	ask := func(m *controlplane.Manager, path string, size int) (int, string) {
+	send := func(m *controlplane.Manager, path string, resource metav1.GroupVersionResource, object client.Object) (int, string) {
 		t.Helper()
-		phantom := s.Deployment(kube.App{Name: "phantom", Replicas: 1, Pools: kube.Pool(size, size)})
 		review := admissionv1.AdmissionReview{
 			TypeMeta: metav1.TypeMeta{APIVersion: "admission.k8s.io/v1", Kind: "AdmissionReview"},
 			Request: &admissionv1.AdmissionRequest{
-				UID: "1", Operation: admissionv1.Create, Namespace: s.Name, Name: phantom.Name, Object: runtime.RawExtension{Object: phantom},
-				Resource: metav1.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"},
+				UID: "1", Operation: admissionv1.Create, Namespace: s.Name, Name: object.GetName(),
+				Resource: resource, Object: runtime.RawExtension{Object: object},
 			},
 		}
-		response, err := caller.Post("https://"+m.WebhookAddress()+path, "application/json", bytes.NewReader([]byte(asJSON(t, review))))
+		response, err := caller.Post("https://"+m.WebhookAddress()+path, "application/json", strings.NewReader(asJSON(t, review)))
 		harness.Must(t, err)
 		defer response.Body.Close()
 		body, err := io.ReadAll(response.Body)
 		harness.Must(t, err)
 		return response.StatusCode, string(body)
+	}
+	ask := func(m *controlplane.Manager, path string, size int) (int, string) {
+		return send(m, path, metav1.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"},
+			s.Deployment(kube.App{Name: "phantom", Replicas: 1, Pools: kube.Pool(size, size)}))
 	}
 	for _, m := range cluster.Managers {
 		for _, path := range []string{"/validate-workloads", "/", "/validate/", "/validate/" + strings.Repeat("a", 26)} {
@@ -82,6 +84,12 @@ func TestOnlyTheAPIServerMayReserve(t *testing.T) {
 		client.ObjectKey{Namespace: kube.OperatorNamespace, Name: "poolbudget-reservations"}, &reservations)))
 	harness.Must(t, harness.Equal("the phantom is reserved", strings.Contains(reservations.Data["reservations.json"], s.Name), false))
 	s.Deploy(kube.App{Name: "api", Replicas: 1, Pools: kube.Pool(10, 10)})
+
+	t.Log("The pod webhook answers anybody, so it leaves what quotes the budget to a validating one.")
+	huge := s.Pod(kube.App{Name: "huge", Pools: kube.Pool(50, 50)})
+	s.Refuse(huge, "unplanned.poolbudget.io", "could never start")
+	_, answer := send(cluster.Managers[0], "/mutate-pods", metav1.GroupVersionResource{Version: "v1", Resource: "pods"}, huge)
+	kube.Says(t, answer, `"allowed":true`)
 
 	t.Log("Each replica answers at the configuration's path, and tells it to nobody.")
 	path, err := secretPath(cluster)
