@@ -48,7 +48,7 @@ test: ## Run the unit and integration tests, as any user
 
 # A test builds the plugin's archive where there is no network, so "plugin" fetches its modules first.
 .PHONY: e2e
-e2e: node-tools node-images plugin ## Run the end-to-end tests on a real node (root)
+e2e: node-tools node-images .run/images/released.tar plugin ## Run the end-to-end tests on a real node (root)
 	@$(INSTALL) $(E2E_TOOLS)
 	go test $(TEST_FLAGS) -v -parallel 4 -timeout 25m -exec "'$(CURDIR)/hack/cluster.sh' run" ./test/e2e
 
@@ -124,6 +124,13 @@ test-images: .run/images/app.tar .run/images/busybox.tar .run/images/pgbouncer.t
 .run/images/app.tar: $(wildcard test/app/*.go) go.mod
 	go build -ldflags '-s -w' -o bin/app/app ./test/app
 	$(PACK) -name app:test -entrypoint /app -output $@ $(ARCH)=bin/app
+
+# The release that the end-to-end tests upgrade from: 0.1.0.
+RELEASED := 473e3a6
+
+.run/images/released.tar: hack/released.sh Makefile
+	hack/released.sh $(RELEASED) .run/released
+	$(PACK) -name poolbudget:released -entrypoint /manager -output $@ $(ARCH)=.run/released/bin
 
 .run/images/busybox.tar: hack/tools.sh
 	@$(INSTALL) busybox

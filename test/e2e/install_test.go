@@ -25,6 +25,7 @@ func TestUninstallThenInstallWithKustomize(t *testing.T) {
 	pooler.Apply(pooler.PoolerSample("kind: DatabaseBudget"))
 	pooler.WaitPoolers(v1alpha1.ReasonConsoleUnreachable, "Secret")
 	restoreOperatorAfter(t)
+	loseCertificate(t) // The Secret that the operator then makes must go with the rest.
 
 	t.Log("An uninstall whose hook cannot run removes nothing.")
 	s.Apply(noPodsForTheOperator)
@@ -42,7 +43,7 @@ func TestUninstallThenInstallWithKustomize(t *testing.T) {
 	harness.Must(t, err)
 	harness.Must(t, harness.Equal("gated pods", len(stuck.GatedPods("api")), 0))
 	harness.Must(t, harness.Equal("what is left", s.Kubectl("get", "--all-namespaces", "--output=name",
-		"--selector=app.kubernetes.io/name=poolbudget", "clusterroles,clusterrolebindings,roles,serviceaccounts,jobs,secrets"), ""))
+		"--selector=app.kubernetes.io/name=poolbudget", "clusterroles,clusterrolebindings,roles,serviceaccounts,jobs,secrets,validatingadmissionpolicies,validatingadmissionpolicybindings"), ""))
 	harness.Must(t, harness.Equal("webhooks", s.Kubectl("get", "mutatingwebhookconfigurations,validatingwebhookconfigurations",
 		"--field-selector=metadata.name=poolbudget", "--output=name"), ""))
 	harness.Must(t, harness.Equal("maxConnections", s.GetBudget().Spec.MaxConnections, 23))

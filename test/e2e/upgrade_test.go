@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -29,23 +30,16 @@ func TestUpgradeAndCertificateRotationDropNoRequest(t *testing.T) {
 	check := undisturbed(s, "bystander")
 	old, err := cluster.OperatorPods(t.Context())
 	harness.Must(t, err)
-	stopProbing := probeWebhooks(t)
+	stopProbing := probe(t, cluster.ProbeWebhooks)
 
 	// Rotation comes first, so that the upgrade makes the API server connect anew under the new certificate.
 	s.Restart("api")
 	rotateCertificate(t)
+	loseCertificate(t)
 	s.WaitRollout("api")
 	s.Restart("api")
 	harness.Must(t, cluster.InstallChart("--reset-then-reuse-values", "--set=podAnnotations.upgraded=yes"))
-	harness.Eventually(t, func() error {
-		pods, err := cluster.OperatorPods(t.Context())
-		for _, pod := range pods {
-			if pod.UID == old[0].UID || pod.UID == old[1].UID {
-				return fmt.Errorf("%s is still there", pod.Name)
-			}
-		}
-		return err
-	})
+	harness.Eventually(t, func() error { return gone(t, old) })
 	s.WaitRollout("api")
 
 	stopProbing()
@@ -53,8 +47,19 @@ func TestUpgradeAndCertificateRotationDropNoRequest(t *testing.T) {
 	harness.Must(t, harness.Equal("refusals", db.Refusals(), 0))
 }
 
-// probeWebhooks sends admission requests until it is stopped, and fails the test for each that goes unanswered.
-func probeWebhooks(t *testing.T) (stop func()) {
+// gone is an error while any of these replicas is left.
+func gone(t *testing.T, old []corev1.Pod) error {
+	pods, err := cluster.OperatorPods(t.Context())
+	for _, pod := range pods {
+		if slices.ContainsFunc(old, func(former corev1.Pod) bool { return former.UID == pod.UID }) {
+			return fmt.Errorf("%s is still there", pod.Name)
+		}
+	}
+	return err
+}
+
+// probe sends admission requests until it is stopped, and fails the test for each that goes unanswered.
+func probe(t *testing.T, ask func(context.Context) error) (stop func()) {
 	t.Helper()
 	stopped := make(chan struct{})
 	var prober sync.WaitGroup
@@ -65,7 +70,7 @@ func probeWebhooks(t *testing.T) (stop func()) {
 				t.Logf("%d probes", probes)
 				return
 			case <-time.After(25 * time.Millisecond):
-				if err := cluster.ProbeWebhooks(context.Background()); err != nil {
+				if err := ask(context.Background()); err != nil {
 					t.Errorf("at %s: %v", time.Now().Format(time.StampMilli), err)
 				}
 			}
@@ -95,7 +100,7 @@ func rotateCertificate(t *testing.T) {
 		if issued == nil || bytes.Equal(secret.Data[corev1.TLSCertKey], old) {
 			return errors.New("no new certificate was issued")
 		}
-		config := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "poolbudget-webhook." + kube.OperatorNamespace + ".svc"}
+		config := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: kube.WebhookHost}
 		config.RootCAs.AppendCertsFromPEM(secret.Data["ca.crt"])
 		pods, err := cluster.OperatorPods(t.Context())
 		harness.Must(t, err)
@@ -111,5 +116,17 @@ func rotateCertificate(t *testing.T) {
 			}
 		}
 		return nil
+	})
+}
+
+// loseCertificate deletes the certificate's Secret, and waits until the operator has made it again.
+func loseCertificate(t *testing.T) {
+	t.Helper()
+	key, secret := client.ObjectKey{Namespace: kube.OperatorNamespace, Name: "poolbudget-webhook-cert"}, &corev1.Secret{}
+	harness.Must(t, cluster.Client.Get(t.Context(), key, secret))
+	harness.Must(t, cluster.Client.Delete(t.Context(), secret))
+	harness.Eventually(t, func() error {
+		var again corev1.Secret
+		return errors.Join(cluster.Client.Get(t.Context(), key, &again), harness.Equal("it is filled", len(again.Data[corev1.TLSCertKey]) > 0, true))
 	})
 }

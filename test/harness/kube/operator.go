@@ -17,17 +17,25 @@ import (
 // WebhookHost is the name in the webhooks' certificate.
 const WebhookHost = "poolbudget-webhook." + OperatorNamespace + ".svc"
 
-// ProbeWebhooks asks both of the operator's webhook configurations about a dry
-// run, and fails unless each one answers as it should.
-func (c *Cluster) ProbeWebhooks(ctx context.Context) error {
-	s := &Scope{Name: metav1.NamespaceDefault}
-	pod := s.Pod(App{Name: "probe", Pools: Pool(1, 1)})
+// ProbePodWebhook fails unless a labelled pod is sized in a dry run.
+func (c *Cluster) ProbePodWebhook(ctx context.Context) error {
+	pod := (&Scope{Name: metav1.NamespaceDefault}).Pod(App{Name: "probe", Pools: Pool(1, 1)})
 	if err := c.Client.Create(ctx, pod, client.DryRunAll); err != nil {
 		return err
 	}
 	if _, sized := pod.Annotations[v1alpha1.SizeAnnotation(0)]; !sized {
 		return errors.New("the pod webhook did not size a labelled pod")
 	}
+	return nil
+}
+
+// ProbeWebhooks asks both of the operator's webhook configurations about a dry
+// run, and fails unless each one answers as it should.
+func (c *Cluster) ProbeWebhooks(ctx context.Context) error {
+	if err := c.ProbePodWebhook(ctx); err != nil {
+		return err
+	}
+	s := &Scope{Name: metav1.NamespaceDefault}
 	err := c.Client.Create(ctx, s.Deployment(App{Name: "probe", Pools: "malformed"}), client.DryRunAll)
 	if err == nil || !strings.Contains(err.Error(), "denied the request") {
 		return errors.Join(errors.New("the workload webhook did not refuse a malformed annotation"), err)

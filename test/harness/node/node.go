@@ -41,9 +41,18 @@ func Connect() (*Node, error) {
 // InstallChart installs or upgrades the chart with these further flags for Helm,
 // and waits until the operator answers. With none, it restores the usual install.
 func (n *Node) InstallChart(flags ...string) error {
+	return n.install(harness.Path("charts/poolbudget"), "dev", flags...)
+}
+
+// InstallReleasedChart is InstallChart for the last release, which "make e2e" builds.
+func (n *Node) InstallReleasedChart() error {
+	return n.install(harness.Path(".run/released/charts/poolbudget"), "released")
+}
+
+func (n *Node) install(chart, tag string, flags ...string) error {
 	_, err := n.Helm(append([]string{
-		"upgrade", "--install", "poolbudget", harness.Path("charts/poolbudget"), "--namespace", kube.OperatorNamespace,
-		"--set=image.repository=poolbudget,image.tag=dev", n.namespacesFlag, "--wait", "--timeout", harness.Timeout.String(),
+		"upgrade", "--install", "poolbudget", chart, "--namespace", kube.OperatorNamespace,
+		"--set=image.repository=poolbudget,image.tag=" + tag, n.namespacesFlag, "--wait", "--timeout", harness.Timeout.String(),
 	}, flags...)...)
 	if err == nil {
 		err = n.WaitForWebhooks(context.Background())
