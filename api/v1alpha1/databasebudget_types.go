@@ -103,9 +103,8 @@ type DatabaseBudgetSpec struct {
 	// +optional
 	Connection *Connection `json:"connection,omitempty"`
 
-	// roleLimits keeps the CONNECTION LIMIT of each role that a pool names as its
-	// user at what that role's workloads may hold. Write {} to turn it on. When
-	// absent, the operator changes nothing on the server.
+	// roleLimits keeps the CONNECTION LIMIT of each role that it lists at what
+	// that role's workloads may hold. When absent, the operator limits no role.
 	// +optional
 	RoleLimits *RoleLimits `json:"roleLimits,omitempty"`
 

@@ -33,14 +33,39 @@ type SecretKeyReference struct {
 
 // RoleLimits makes the server itself hold each role to its grants.
 type RoleLimits struct {
-	// idleInTransactionTimeout is set as each limited role's
-	// idle_in_transaction_session_timeout. Default 1m.
+	// roles are the roles that may be limited. When absent, no role is newly limited.
 	// +optional
-	// +kubebuilder:default="1m"
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=200
+	Roles []ListedRole `json:"roles,omitempty"`
+
+	// idleInTransactionTimeout is set as each limited role's
+	// idle_in_transaction_session_timeout. It also ends the lock that some tools
+	// hold during a migration. When absent, each role keeps its own.
+	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) > duration('0s')",message="must be a positive duration with a unit, such as 500ms, 2s or 15m"
 	IdleInTransactionTimeout *Duration `json:"idleInTransactionTimeout,omitempty"`
+}
+
+// MaxListedRoles is the length of RoleLimits.Roles.
+const MaxListedRoles = 200
+
+// ListedRole is a role that may be limited.
+type ListedRole struct {
+	// name is the PostgreSQL role.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Name string `json:"name"`
+
+	// namespaceSelector selects the namespaces whose pools and poolers can have
+	// the role limited. Write {} for all that the budget allows.
+	// +required
+	NamespaceSelector metav1.LabelSelector `json:"namespaceSelector"`
 }
 
 // The reasons of ServerObserved and UsageWithinGrants.
@@ -57,6 +82,8 @@ const (
 	ReasonInvalidSecret = "InvalidSecret"
 	// ReasonRoleLimitFailed: a role's limit cannot be set or given back.
 	ReasonRoleLimitFailed = "RoleLimitFailed"
+	// ReasonWorkerFailed: the operator's own work on the server or on a pooler has panicked.
+	ReasonWorkerFailed = "WorkerFailed"
 	// ReasonWithinGrants: nobody holds more than it was granted.
 	ReasonWithinGrants = "WithinGrants"
 	// ReasonGrantExceeded: a pod or a workload holds more than it was granted.
@@ -93,7 +120,8 @@ type Observation struct {
 	Advice []Advice `json:"advice,omitempty"`
 
 	// limitedRoles are the roles that spec.roleLimits has taken over, with the
-	// settings that they get back when it lets them go.
+	// settings that they get back when it lets them go. Each role's comment on
+	// the server holds those too.
 	// +optional
 	// +listType=atomic
 	LimitedRoles []LimitedRole `json:"limitedRoles,omitempty"`
@@ -180,13 +208,20 @@ type Advice struct {
 type LimitedRole struct {
 	// name is the PostgreSQL role.
 	Name string `json:"name"`
-	// limit is its CONNECTION LIMIT; absent until the operator has set it.
+	// limit is its CONNECTION LIMIT.
 	// +optional
 	Limit int64 `json:"limit,omitempty"`
+	// listed is set once spec.roleLimits.roles has named it. A role that was
+	// limited without that list stays limited until the list is written.
+	// +optional
+	Listed bool `json:"listed,omitempty"`
 	// previousLimit is the CONNECTION LIMIT that it had before; -1 is none.
 	PreviousLimit int64 `json:"previousLimit"`
+	// keepsOwnTimeout is set while the operator leaves its idle_in_transaction_session_timeout alone.
+	// +optional
+	KeepsOwnTimeout bool `json:"keepsOwnTimeout,omitempty"`
 	// previousIdleInTransactionTimeout is the idle_in_transaction_session_timeout
-	// that it had before; absent if it had none of its own.
+	// that it had before; absent if it had none of its own, or keeps it.
 	// +optional
 	PreviousIdleInTransactionTimeout string `json:"previousIdleInTransactionTimeout,omitempty"`
 }

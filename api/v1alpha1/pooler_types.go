@@ -182,8 +182,8 @@ type PoolerUser struct {
 	PoolMode string `json:"poolMode,omitempty"`
 
 	// idleTransactionTimeout disconnects a client that idles this long inside a
-	// transaction, from PgBouncer 1.24. When absent, timeouts.request applies, or
-	// else PgBouncer's own setting.
+	// transaction, from PgBouncer 1.24. It also ends the lock that some tools hold
+	// during a migration. When absent, PgBouncer's own setting applies.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32

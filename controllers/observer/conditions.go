@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/bounded"
 	"github.com/poolbudget/poolbudget/internal/lasting"
 	"github.com/poolbudget/poolbudget/internal/postgres"
 	"github.com/poolbudget/poolbudget/internal/usage"
@@ -21,7 +22,7 @@ import (
 const sentencesShown = 3
 
 func condition(kind string, status metav1.ConditionStatus, reason, message string) metav1.Condition {
-	return metav1.Condition{Type: kind, Status: status, Reason: reason, Message: message}
+	return metav1.Condition{Type: kind, Status: status, Reason: reason, Message: bounded.Text(message, (sentencesShown+1)*sentenceSize)}
 }
 
 func serverUnread(err error, wall *wall) metav1.Condition {
@@ -73,6 +74,12 @@ func serverLeft() metav1.Condition {
 		"The roles in status.limitedRoles still have the operator's limits. Put spec.connection back until that list is empty.")
 }
 
+// workerFailed leaves the panic's text to the log, since it could hold anything.
+func workerFailed() metav1.Condition {
+	return condition(v1alpha1.ConditionServerObserved, metav1.ConditionFalse, v1alpha1.ReasonWorkerFailed,
+		"The operator's work on this server panicked, and is tried again. The last figures and role limits stay. Report the stack in the operator's log as a bug.")
+}
+
 func usageUnseen() metav1.Condition {
 	return condition(v1alpha1.ConditionUsageWithinGrants, metav1.ConditionUnknown, v1alpha1.ReasonNotObserved,
 		"The server's connections cannot be seen: ServerObserved says why.")
@@ -98,7 +105,11 @@ func usageSeen(raised map[usage.Ref]lasting.Raised[usage.Excess]) metav1.Conditi
 }
 
 func firstSentences(sentences []string) string {
-	text := strings.Join(sentences[:min(len(sentences), sentencesShown)], " ")
+	var shown []string
+	for _, sentence := range sentences[:min(len(sentences), sentencesShown)] {
+		shown = append(shown, bounded.Text(sentence, sentenceSize))
+	}
+	text := strings.Join(shown, " ")
 	if more := len(sentences) - sentencesShown; more > 0 {
 		text += fmt.Sprintf(" There are %d more.", more)
 	}

@@ -21,7 +21,8 @@ type facts struct {
 	poolers     []advice.Pooler
 	freeReserve int
 	// roleLimits is empty unless the hard wall is on.
-	roleLimits map[string]int
+	roleLimits    map[string]int
+	unlistedRoles []advice.UnlistedRole
 }
 
 func (f facts) roles() []string {
@@ -43,6 +44,13 @@ func factsOf(book *decide.Book, consoles map[string][]advice.Console) facts {
 	}
 	for _, pooler := range spec.Poolers {
 		f.poolers = append(f.poolers, poolerOf(book, pooler.Name, consoles[pooler.Name]))
+	}
+	selectors := book.Budget.RoleSelectors()
+	for role, ref := range book.UnlistedRoles() {
+		listed := book.Budget.ListsRole(role)
+		f.unlistedRoles = append(f.unlistedRoles, advice.UnlistedRole{
+			Name: role, Workload: boundedRef(usage.Ref(ref)), Listed: listed, Inherited: !listed && selectors[role] != nil,
+		})
 	}
 	for _, line := range book.Lines {
 		if line.Member != nil && line.Member.Pooler == nil && len(line.Member.Pools) > 0 {
@@ -97,7 +105,7 @@ func holdersOf(budget string, line *decide.Line) []usage.Workload {
 }
 
 func holderOf(budget string, ref workload.Ref, member *demand.Member, pods []decide.Holding) usage.Workload {
-	holder := usage.Workload{Ref: usage.Ref(ref), Roles: directRoles(member)}
+	holder := usage.Workload{Ref: boundedRef(usage.Ref(ref)), Roles: directRoles(member)}
 	for _, pod := range pods {
 		if pod.Terms != member {
 			holder.Roles = append(holder.Roles, directRoles(pod.Terms)...)

@@ -15,6 +15,8 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/controllers/gate"
+	"github.com/poolbudget/poolbudget/internal/decide"
+	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/release"
 	"github.com/poolbudget/poolbudget/internal/usage"
 )
@@ -22,10 +24,20 @@ import (
 // +kubebuilder:rbac:groups="",resources=pods,verbs=list
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingwebhookconfigurations,verbs=list;watch
 
+// leader is what the workers use of the gate.
+type leader interface {
+	Book(budget string) *decide.Book
+	Books() map[string]*decide.Book
+	FreshBook(budget string) *decide.Book
+	CheckLease() error
+	Amend(budget *demand.Budget, owner string, amend func(*v1alpha1.DatabaseBudgetStatus))
+	SetRoleLimits(budget string, limits map[string]int)
+}
+
 // Observer runs one worker for each budget, so that a slow server delays no other.
 type Observer struct {
 	options Options
-	gate    *gate.Gate
+	gate    leader
 	// podWebhook follows the configuration without which pods are not sized.
 	podWebhook toolscache.SharedInformer
 

@@ -53,7 +53,7 @@ func newRig(t *testing.T, version int) *rig {
 	r.db.Exec("CREATE ROLE monitor LOGIN PASSWORD 'hunter2' IN ROLE pg_monitor")
 	r.api = fake.NewClientBuilder().Build()
 	r.setSecret(r.monitorURL("hunter2"))
-	r.budget = &v1alpha1.DatabaseBudget{Spec: v1alpha1.DatabaseBudgetSpec{
+	r.budget = &v1alpha1.DatabaseBudget{ObjectMeta: metav1.ObjectMeta{Name: "orders"}, Spec: v1alpha1.DatabaseBudgetSpec{
 		MaxConnections: 100,
 		Connection:     &v1alpha1.Connection{SecretRef: v1alpha1.SecretKeyReference{Namespace: "db", Name: "monitor"}},
 	}}

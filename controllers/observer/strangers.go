@@ -79,7 +79,7 @@ func (s *strangers) find(ctx context.Context, address string) (usage.Ref, error)
 	if len(pods.Items) != 1 || pods.Items[0].Spec.HostNetwork {
 		return usage.Ref{}, nil
 	}
-	return ownerOf(&pods.Items[0]), nil
+	return boundedRef(ownerOf(&pods.Items[0])), nil
 }
 
 func ownerOf(pod *corev1.Pod) usage.Ref {

@@ -68,7 +68,8 @@ func (w *watch) read(ctx context.Context, f facts) {
 	now := time.Now()
 	w.judgeUsage(now)
 	w.advice = w.board.Update(now, advice.Evaluate(advice.Input{
-		Spec: f.budget.Spec, Workloads: f.workloads, Poolers: f.poolers, Server: w.reading, LongIdle: w.link.Timing.Reading,
+		Spec: f.budget.Spec, Workloads: f.workloads, Poolers: f.poolers, UnlistedRoles: f.unlistedRoles,
+		Server: w.reading, LongIdle: w.link.Timing.Reading,
 	}))
 }
 
@@ -146,10 +147,7 @@ func (w *watch) release(ctx context.Context, budget *v1alpha1.DatabaseBudget) {
 
 // observation is the watch's part of the status.
 func (w *watch) observation() v1alpha1.Observation {
-	return v1alpha1.Observation{
-		Server: w.server, Usage: w.display.Shown, LimitedRoles: w.wall.list(),
-		Advice: w.advice[:min(len(w.advice), v1alpha1.MaxAdvice)],
-	}
+	return v1alpha1.Observation{Server: w.server, Usage: boundedUsage(w.display.Shown), LimitedRoles: w.wall.list(), Advice: boundedAdvice(w.advice)}
 }
 
 func (w *watch) conditions(spec v1alpha1.DatabaseBudgetSpec) []metav1.Condition {

@@ -4,16 +4,17 @@ import (
 	"context"
 	"maps"
 	"reflect"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/advice"
 	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+	"github.com/poolbudget/poolbudget/internal/recovery"
 )
 
 // wakePause spaces a worker's turns: the gate decides every few milliseconds during a rollout.
@@ -55,10 +56,38 @@ type report struct {
 func (w *worker) run(ctx context.Context) {
 	for ctx.Err() == nil && !w.retire(w.name) {
 		if book := w.gate.Book(w.name); book != nil {
-			t := &term{worker: w, watch: newWatch(&w.options, w.gate.CheckLease, book.Budget.Status)}
-			t.follow(ctx, book)
+			w.serve(ctx, book)
 		}
 	}
+}
+
+// serve runs one term. A panic ends only that, and the next starts afresh from the status.
+func (w *worker) serve(ctx context.Context, book *decide.Book) {
+	fault := recovery.Catch(func() {
+		t := &term{worker: w, watch: newWatch(&w.options, w.gate.CheckLease, book.Budget.Status)}
+		t.follow(ctx, book)
+	})
+	if fault == nil {
+		return
+	}
+	log.FromContext(ctx).Error(fault, "Watching the server panicked", "stack", fault.Stack)
+	w.setReading(Reading{})
+	w.gate.SetRoleLimits(w.name, nil) // Nobody would raise them for a pod that waits.
+	failed := &report{generation: book.Budget.Generation, conditions: []metav1.Condition{workerFailed(), usageUnseen()}}
+	if latest := w.gate.Book(w.name); latest != nil {
+		failed.generation = latest.Budget.Generation
+	}
+	w.gate.Amend(book.Budget, "observer", func(status *v1alpha1.DatabaseBudgetStatus) { failed.setConditions(&status.Conditions) })
+	select {
+	case <-ctx.Done():
+	case <-time.After(w.options.Timing.Reading):
+	}
+}
+
+func (w *worker) setReading(reading Reading) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.reading = reading
 }
 
 func (t *term) follow(ctx context.Context, book *decide.Book) {
@@ -94,7 +123,7 @@ func (t *term) turn(ctx context.Context, book *decide.Book, due bool) (read bool
 		t.last = factsOf(book, t.readConsoles())
 		t.last.roleLimits = wanted
 		t.watch.read(ctx, t.last)
-	case !maps.Equal(wanted, t.last.roleLimits) || !slices.Equal(budget.Status.LimitedRoles, t.last.budget.Status.LimitedRoles):
+	case !maps.Equal(wanted, t.last.roleLimits):
 		t.last.budget, t.last.roleLimits = budget, wanted
 		t.watch.raise(ctx, t.last)
 	default:
@@ -119,7 +148,9 @@ func (t *term) wantedLimits(book *decide.Book) map[string]int {
 	}
 	if fresh := t.gate.FreshBook(t.name); fresh != nil {
 		for role, limit := range fresh.RoleLimits() {
-			wanted[role] = max(wanted[role], limit)
+			if _, isWanted := wanted[role]; isWanted {
+				wanted[role] = max(wanted[role], limit)
+			}
 		}
 	}
 	return wanted
@@ -161,9 +192,7 @@ func (t *term) publish(book *decide.Book) {
 	if server := t.watch.reading; server != nil && server.SeesActivity {
 		reading.Usage = &server.Usage
 	}
-	t.mutex.Lock()
-	t.reading = reading
-	t.mutex.Unlock()
+	t.setReading(reading)
 
 	next := &report{book.Budget.Generation, t.watch.observation(), t.watch.conditions(book.Budget.Spec)}
 	if !reflect.DeepEqual(next, t.reported) {
@@ -174,13 +203,17 @@ func (t *term) publish(book *decide.Book) {
 
 func (r *report) amend(status *v1alpha1.DatabaseBudgetStatus) {
 	status.Observation = r.observation
+	r.setConditions(&status.Conditions)
+}
+
+func (r *report) setConditions(conditions *[]metav1.Condition) {
 	for _, kind := range []string{v1alpha1.ConditionServerObserved, v1alpha1.ConditionUsageWithinGrants} {
 		if meta.FindStatusCondition(r.conditions, kind) == nil {
-			meta.RemoveStatusCondition(&status.Conditions, kind)
+			meta.RemoveStatusCondition(conditions, kind)
 		}
 	}
 	for _, condition := range r.conditions {
 		condition.ObservedGeneration = r.generation
-		meta.SetStatusCondition(&status.Conditions, condition)
+		meta.SetStatusCondition(conditions, condition)
 	}
 }

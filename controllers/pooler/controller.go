@@ -11,18 +11,31 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/controllers/gate"
+	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
 )
 
+// leader is what the workers use of the gate.
+type leader interface {
+	Book(budget string) *decide.Book
+	Books() map[string]*decide.Book
+	FreshBook(budget string) *decide.Book
+	CheckLease() error
+	Amend(budget *demand.Budget, owner string, amend func(*v1alpha1.DatabaseBudgetStatus))
+	SetFile(budget, pooler string, file *decide.File)
+	Regrant(ctx context.Context, budget string, uid types.UID, connections int) error
+}
+
 // Controller runs a worker for each pooler, on the leader.
 type Controller struct {
-	gate *gate.Gate
+	gate leader
 	// client is uncached, so that no Secret or ConfigMap is kept or watched.
 	client     client.Client
 	namespaces []string

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
@@ -29,6 +30,13 @@ type fileState struct {
 }
 
 func (f *fileState) known() bool { return f.Revision > 0 && f.attempts.failures == 0 }
+
+func (f *fileState) changing() *decide.File {
+	if f.Revision == 0 {
+		return nil
+	}
+	return &decide.File{Shares: sharesOf(f.Limits), Changing: true}
+}
 
 // keepFile brings the ConfigMap in line with the shares, and tells the gate what it holds.
 func (w *worker) keepFile(ctx context.Context, v *view, look bool, now time.Time) {
@@ -53,7 +61,7 @@ func (w *worker) keepFile(ctx context.Context, v *view, look bool, now time.Time
 	case f.known() || f.problem != nil:
 		w.tellFile(&decide.File{Shares: sharesOf(f.Limits), Stuck: f.problem != nil})
 	default:
-		w.tellFile(nil) // A write that failed may have landed all the same.
+		w.tellFile(f.changing()) // A write that failed may have landed all the same.
 	}
 }
 
@@ -63,6 +71,9 @@ func (w *worker) syncFile(ctx context.Context, v *view) error {
 	configMap, err := w.readConfigMap(ctx, v.pooler)
 	if err != nil {
 		return err
+	}
+	if !v.Budget.Injects() {
+		return w.observeFile(ctx, v, configMap)
 	}
 	stored, intact := fileIn(configMap)
 	if stored.Revision > 0 {
@@ -78,7 +89,7 @@ func (w *worker) syncFile(ctx context.Context, v *view) error {
 
 	if next.RisesAbove(stored) && len(v.shares) > 0 {
 		// From here no pod starts, so the fresh book has every pod that will read the file.
-		w.tellFile(nil)
+		w.tellFile(w.file.changing())
 		fresh := viewOf(w.gate.FreshBook(w.budget), w.name)
 		if fresh == nil || fresh.identity() != w.identity || !slices.Equal(fresh.shares, v.shares) {
 			return errors.New("the shares keep changing")
@@ -95,15 +106,35 @@ func (w *worker) syncFile(ctx context.Context, v *view) error {
 	return nil
 }
 
+// observeFile changes no pool. It leaves any file as it is, whoever wrote it, and
+// supplies one without limits where there is none, since PgBouncer needs it to start.
+func (w *worker) observeFile(ctx context.Context, v *view, configMap *corev1.ConfigMap) error {
+	file, intact := fileIn(configMap)
+	if !intact {
+		version, _ := pgbouncer.ParseVersion(v.pooler.Version) // The CRD requires it, in this form.
+		file = pgbouncer.File{}.Next(version, nil)
+	}
+	if _, exists := configMap.Data[fileKey]; !exists {
+		if err := w.writeConfigMap(ctx, configMap, file); err != nil {
+			return err
+		}
+	}
+	w.file.File = file
+	return nil
+}
+
 // nextFile is what the ConfigMap should hold, given what it holds.
 func (w *worker) nextFile(v *view, file pgbouncer.File) pgbouncer.File {
+	if !v.Budget.Injects() {
+		return file
+	}
 	limits := file.Limits
 	switch {
 	case len(v.shares) > 0:
-		limits = pgbouncer.Limits(*v.pooler, v.shares, v.Budget.Spec.Timeouts)
-	case file.Revision == 0 && v.Budget.Injects():
+		limits = pgbouncer.Limits(*v.pooler, v.shares)
+	case file.Revision == 0:
 		// There are no shares before the pooler's workload exists, and its pods need a file.
-		limits = pgbouncer.Limits(*v.pooler, floorShares(v.pooler), v.Budget.Spec.Timeouts)
+		limits = pgbouncer.Limits(*v.pooler, floorShares(v.pooler))
 	}
 	next := file.Next(w.oldestVersion(v, file), limits)
 	if next.Revision == file.Revision && len(next.Removed) > 0 && w.allHaveDropped(v, next) {
@@ -139,7 +170,7 @@ func (w *worker) allHaveDropped(v *view, file pgbouncer.File) bool {
 
 // holdsShares reports whether the file's limits are the stored shares.
 func (w *worker) holdsShares(v *view) bool {
-	return len(v.shares) > 0 && slices.Equal(sharesOf(w.file.Limits), sharesOf(pgbouncer.Limits(*v.pooler, v.shares, nil)))
+	return len(v.shares) > 0 && slices.Equal(sharesOf(w.file.Limits), sharesOf(pgbouncer.Limits(*v.pooler, v.shares)))
 }
 
 func (w *worker) tellFile(file *decide.File) {

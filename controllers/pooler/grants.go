@@ -43,16 +43,23 @@ func (w *worker) raiseGrants(ctx context.Context, v *view) (err error) {
 // lowerGrants hands on the connections that pods have been seen to give up.
 func (w *worker) lowerGrants(ctx context.Context, v *view) (err error) {
 	for _, pod := range v.pods {
-		seen := w.pods[pod.UID].current()
-		if seen == nil || pod.Terminating() {
+		if pod.Terminating() {
 			continue
 		}
-		holds, known := pgbouncer.Holds(*v.pooler, w.file.File, seen.Snapshot)
+		holds, known := w.mayHold(v, w.pods[pod.UID])
 		if grant := w.certainGrant(v, pod); known && (holds < grant || holds == grant && !pod.Granted && w.pods[pod.UID].regrant == nil) {
 			err = errors.Join(err, w.regrant(ctx, pod, holds))
 		}
 	}
 	return err
+}
+
+// mayHold is the most that a pod can hold from now on, if that is known.
+func (w *worker) mayHold(v *view, p *podState) (connections int, known bool) {
+	if seen := p.current(); seen != nil && seen.Loaded(w.file.File) {
+		return pgbouncer.Holds(*v.pooler, w.file.File, seen.Snapshot)
+	}
+	return v.podCost(), p.dormancy.startsWith == w.file.Revision
 }
 
 // settleGrants follows a file that holds the shares. A grant also rises without the file, with the overhead.

@@ -34,6 +34,7 @@ type podState struct {
 	attempts retry
 
 	progress progress
+	dormancy dormancy
 	regrant  *regrant
 }
 
@@ -105,7 +106,10 @@ func (w *worker) startVisits(ctx context.Context, v *view, now time.Time) {
 			address: netip.AddrPortFrom(ip, uint16(cmp.Or(v.pooler.Port, v1alpha1.DefaultPoolerPort))),
 		}
 		w.visits.Go(func() {
-			result := next.run(ctx)
+			var result visited
+			if err := recovered(ctx, func() { result = next.run(ctx) }); err != nil {
+				result.failure = err
+			}
 			result.pod = p
 			select {
 			case w.visited <- result:

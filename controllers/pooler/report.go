@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/bounded"
 	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
@@ -24,10 +25,13 @@ const (
 	// A console fails, and a pod lacks the file, so many times before that is reported.
 	failuresToReport = 3
 	maxMessages      = 3
+	// messageSize bounds a message, which can quote whatever a console or the API server says.
+	messageSize = 1500
 )
 
 // reasons holds the gravest first: an earlier one is often the cause of a later one.
 var reasons = []string{
+	v1alpha1.ReasonWorkerFailed,
 	v1alpha1.ReasonInvalidBudget, v1alpha1.ReasonNamespaceNotAllowed, v1alpha1.ReasonConfigMapNotOwned, v1alpha1.ReasonWriteFailed,
 	v1alpha1.ReasonConsoleUnreachable, v1alpha1.ReasonVersionTooOld, v1alpha1.ReasonIncludeMissing, v1alpha1.ReasonLimitDiffers,
 	v1alpha1.ReasonUnlistedUser, v1alpha1.ReasonUndeclaredDatabase, v1alpha1.ReasonClientLimitTooLow, v1alpha1.ReasonVersionDiffers,
@@ -68,7 +72,7 @@ func setCondition(conditions *[]metav1.Condition, reports []report) {
 		})
 		condition.Status, condition.Reason, messages = metav1.ConditionFalse, problems[0].Reason, nil
 		for _, problem := range problems[:min(len(problems), maxMessages)] {
-			messages = append(messages, problem.Message)
+			messages = append(messages, bounded.Text(problem.Message, messageSize))
 		}
 		if more := len(problems) - maxMessages; more > 0 {
 			messages = append(messages, fmt.Sprintf("And %d more.", more))
@@ -112,6 +116,9 @@ func (w *worker) summary(v *view) string {
 	switch {
 	case !v.managed():
 		return fmt.Sprintf("Pooler %q is only counted.", w.name)
+	case !v.Budget.Injects() && len(w.file.Limits) > 0:
+		return fmt.Sprintf("Pooler %q is only observed, and keeps its last shares. For its ini's own sizes, empty %s in ConfigMap %s/%s and restart its pods.",
+			w.name, fileKey, v.pooler.Namespace, v.pooler.ConfigMap)
 	case !v.Budget.Injects():
 		return fmt.Sprintf("Pooler %q is only observed.", w.name)
 	}
@@ -143,10 +150,12 @@ func (w *worker) podProblems(v *view, pod decide.Holding, now time.Time) (proble
 	case seen != nil:
 		problems = pgbouncer.Diagnose(*v.pooler, w.countedFile(v, pod), seen.Snapshot)
 		own = w.loadProblem(v, p, now)
+	case errors.Is(p.failure, errPanic):
+		own = pgbouncer.Problemf(v1alpha1.ReasonWorkerFailed, "cannot be read: %v", p.failure)
 	case p.attempts.failures >= failuresToReport && (pod.Ready || p.attempts.failingFor(startPatience, now)):
 		own = pgbouncer.Problemf(v1alpha1.ReasonConsoleUnreachable,
 			"has a console that cannot be used (%v). Check port, the Secret, admin_users, any NetworkPolicy, and the pod's log", p.failure)
-	case p.last != nil && w.file.known() && !p.last.Loaded(w.file.File):
+	case p.last != nil && w.applies(v, p.last) && !p.last.Loaded(w.file.File):
 		own = pgbouncer.Problemf(v1alpha1.ReasonApplying, "has not loaded the new limits yet")
 	}
 	if own != nil {

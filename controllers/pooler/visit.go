@@ -76,17 +76,8 @@ func (v visit) run(ctx context.Context) visited {
 	return result
 }
 
-// syncVolume has the kubelet update the mounted file, which it does on any change to the pod.
 func (v visit) syncVolume(ctx context.Context) error {
-	if err := v.gate.CheckLease(); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: v.pod.Namespace, Name: v.pod.Name}}
-	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:%q}}}`,
-		v.pod.UID, v1alpha1.SyncAnnotation, time.Now().UTC().Format(time.RFC3339Nano))
-	if err := v.client.Patch(ctx, pod, client.RawPatch(types.MergePatchType, patch)); err != nil {
+	if err := v.annotate(ctx, v.pod); err != nil {
 		return pgbouncer.Problemf(v1alpha1.ReasonWriteFailed, "cannot be annotated, so its kubelet is slow to update the file: %.300v", err)
 	}
 	select {
@@ -94,4 +85,16 @@ func (v visit) syncVolume(ctx context.Context) error {
 	case <-time.After(kubeletPause):
 	}
 	return nil
+}
+
+// annotate has the kubelet update the mounted file, which it does on any change to the pod.
+func (c *Controller) annotate(ctx context.Context, pod *workload.Pod) error {
+	if err := c.gate.CheckLease(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:%q}}}`,
+		pod.UID, v1alpha1.SyncAnnotation, time.Now().UTC().Format(time.RFC3339Nano))
+	return c.client.Patch(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}, client.RawPatch(types.MergePatchType, patch))
 }

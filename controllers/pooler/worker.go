@@ -2,6 +2,7 @@ package pooler
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -13,6 +14,7 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+	"github.com/poolbudget/poolbudget/internal/recovery"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -23,12 +25,13 @@ const (
 	firstRetry     = 100 * time.Millisecond
 )
 
-// worker looks after one pooler. Only wake, visited and report are shared with other goroutines.
+// worker looks after one pooler. Only wake, visited, checked and report are shared with other goroutines.
 type worker struct {
 	*Controller
 	budget, name string
 	wake         chan struct{}
 	visited      chan visited
+	checked      chan checked
 	visits       sync.WaitGroup
 	report       atomic.Pointer[report]
 
@@ -67,7 +70,7 @@ type view struct {
 }
 
 func newWorker(c *Controller, budget, name string) *worker {
-	w := &worker{Controller: c, budget: budget, name: name, wake: make(chan struct{}, 1), visited: make(chan visited)}
+	w := &worker{Controller: c, budget: budget, name: name, wake: make(chan struct{}, 1), visited: make(chan visited), checked: make(chan checked)}
 	w.report.Store(&report{})
 	return w
 }
@@ -114,6 +117,18 @@ func (w *worker) run(ctx context.Context) {
 	// A visit that has changed a setting for a moment must get to change it back.
 	defer w.visits.Wait()
 	defer cancel()
+	for recovered(ctx, func() { w.follow(ctx) }) != nil {
+		w.reportPanic()
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(lookInterval):
+		}
+	}
+}
+
+// follow returns once the pooler has gone, or the leader's term has ended.
+func (w *worker) follow(ctx context.Context) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
@@ -122,6 +137,8 @@ func (w *worker) run(ctx context.Context) {
 			return
 		case result := <-w.visited:
 			result.pod.record(result, time.Now())
+		case result := <-w.checked:
+			result.pod.dormancy.record(result, time.Now())
 		case <-w.wake:
 		case <-timer.C:
 		}
@@ -133,6 +150,29 @@ func (w *worker) run(ctx context.Context) {
 		}
 		w.step(ctx, v, time.Now())
 		timer.Reset(time.Until(w.next))
+	}
+}
+
+// errPanic leaves the panic's text to the log, since it could hold anything.
+var errPanic = errors.New("the operator's work on it panicked, and is tried again; report the stack in the operator's log as a bug")
+
+// recovered keeps a panic from ending the process.
+func recovered(ctx context.Context, work func()) error {
+	if fault := recovery.Catch(work); fault != nil {
+		log.FromContext(ctx).Error(fault, "Work on a pooler panicked", "stack", fault.Stack)
+		return errPanic
+	}
+	return nil
+}
+
+// reportPanic also lets new pods start, as when the file cannot be written.
+func (w *worker) reportPanic() {
+	w.looked = time.Time{} // A write may have been cut short, so the next step reads the file.
+	w.tellFile(&decide.File{Shares: sharesOf(w.file.Limits), Stuck: true})
+	if book := w.gate.Book(w.budget); book != nil {
+		problem := pgbouncer.Problemf(v1alpha1.ReasonWorkerFailed, "Pooler %q: %v.", w.name, errPanic)
+		w.report.Store(&report{generation: book.Budget.Generation, problems: []pgbouncer.Problem{*problem}})
+		w.amend(book.Budget)
 	}
 }
 
@@ -157,6 +197,7 @@ func (w *worker) step(ctx context.Context, v *view, now time.Time) {
 	}
 	w.settleGrants(ctx, v, now)
 	w.startVisits(ctx, v, now)
+	w.startChecks(ctx, v, now)
 	w.publish(v, now)
 }
 

@@ -28,6 +28,7 @@ const (
 	AcquireAboveRequest        Code = "AcquireAboveRequest"
 	LifetimeAboveIdleLimit     Code = "LifetimeAboveIdleLimit"
 	NoIdleInTransactionTimeout Code = "NoIdleInTransactionTimeout"
+	RoleNotListed              Code = "RoleNotListed"
 )
 
 // Basis is the kind of evidence that a rule rests on.
@@ -55,6 +56,7 @@ var rules = []rule{
 	{SearchPathLeak, Sighting}, {ListenThroughPooler, Sighting}, {AdvisoryLockThroughPooler, Sighting}, {MigrationThroughPooler, Sighting},
 	{PreparedStatements, Settings}, {TwoQueues, Settings}, {QueryWaitAboveRequest, Settings},
 	{NoIdleInTransactionTimeout, Settings}, {AcquireAboveRequest, Settings}, {LifetimeAboveIdleLimit, Settings},
+	{RoleNotListed, Settings},
 }
 
 // Codes returns every code, the most urgent first.
@@ -81,7 +83,7 @@ func Evaluate(in Input) []Finding {
 	var all []Finding
 	for _, find := range []func(Input) []Finding{
 		idleInTransaction, tooManyActive, queues, twoQueues, preparedStatements, sessionFeatures,
-		queryWait, acquireTimeouts, poolLifetimes, poolerLifetimes, idleTransactionTimeouts,
+		queryWait, acquireTimeouts, poolLifetimes, poolerLifetimes, idleTransactionTimeouts, unlistedRoles,
 	} {
 		all = append(all, find(in)...)
 	}

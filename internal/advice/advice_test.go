@@ -71,6 +71,7 @@ func TestEdges(t *testing.T) {
 		"no idle timeout anywhere":  {func(in input) { in.Server.IdleInTransaction = 0 }, "NoIdleInTransactionTimeout"},
 		"the pooler ends idle transactions": {
 			func(in input) { in.Server.IdleInTransaction, console(in).Config["idle_transaction_timeout"] = 0, "60" }, ""},
+		"a role that is not listed": {func(in input) { in.UnlistedRoles = []advice.UnlistedRole{{Name: "app"}} }, "RoleNotListed"},
 		"Observe mode injects no timeout": {func(in input) {
 			in.Spec.Mode, console(in).Config["query_wait_timeout"] = v1alpha1.ModeObserve, "5"
 			in.Spec.Timeouts = &v1alpha1.Timeouts{Acquire: &v1alpha1.Duration{Duration: time.Second}, Request: &v1alpha1.Duration{Duration: 10 * time.Second}}

@@ -15,9 +15,10 @@ import (
 
 // Input is all that is known of one budget.
 type Input struct {
-	Spec      v1alpha1.DatabaseBudgetSpec
-	Workloads []Workload
-	Poolers   []Pooler
+	Spec          v1alpha1.DatabaseBudgetSpec
+	Workloads     []Workload
+	Poolers       []Pooler
+	UnlistedRoles []UnlistedRole
 	// Server is nil unless the server has just been read.
 	Server *Server
 	// LongIdle is how long one connection may idle in a transaction before it counts.

@@ -121,6 +121,8 @@ func poolerLifetimes(in Input) []Finding {
 	return found
 }
 
+const aboveMigrations = " above your longest migration: Ecto, Grafana and Flyway hold its lock in an idle transaction."
+
 func idleTransactionTimeouts(in Input) []Finding {
 	if in.Server == nil {
 		return nil
@@ -132,10 +134,10 @@ func idleTransactionTimeouts(in Input) []Finding {
 		}
 		finding := Finding{Code: NoIdleInTransactionTimeout,
 			Evidence: "idle_in_transaction_session_timeout is off, so a stuck client keeps its connection and its locks for ever.",
-			Fix:      "Set idle_in_transaction_session_timeout on the server, such as to 1min."}
+			Fix:      "Set idle_in_transaction_session_timeout on the server," + aboveMigrations}
 		if role != "" {
 			finding.Subject = usage.Ref{Kind: usage.KindRole, Name: role}.String()
-			finding.Fix = "Set idle_in_transaction_session_timeout on the server or the role, such as to 1min, or turn on spec.roleLimits."
+			finding.Fix = "Set idle_in_transaction_session_timeout on the server or the role, or spec.roleLimits.idleInTransactionTimeout," + aboveMigrations
 		}
 		found = append(found, finding)
 	}
@@ -161,8 +163,16 @@ func (in Input) exposedRoles() map[string]bool {
 			continue
 		}
 		for user := range pooler.Shares {
-			roles[user] = true
+			if !in.endsIdleTransactions(pooler.Name, user) {
+				roles[user] = true
+			}
 		}
 	}
 	return roles
+}
+
+func (in Input) endsIdleTransactions(pooler, user string) bool {
+	return slices.ContainsFunc(in.Spec.Poolers, func(p v1alpha1.Pooler) bool {
+		return p.Name == pooler && slices.ContainsFunc(p.Users, func(u v1alpha1.PoolerUser) bool { return u.Name == user && u.IdleTransactionTimeout != nil })
+	})
 }

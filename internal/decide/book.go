@@ -96,7 +96,7 @@ func open(index *demand.Index, budget *demand.Budget, m *memory, now time.Time) 
 	for _, line := range b.Lines {
 		line.settleReplicas()
 	}
-	b.settleShares()
+	b.settleShares(m.files)
 	b.obstacles = b.findObstacles(m)
 	return b
 }

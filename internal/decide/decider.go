@@ -93,10 +93,11 @@ type File struct {
 	Shares []v1alpha1.Share
 	// Stuck is set when the operator cannot write it, so that pods do not wait for that.
 	Stuck bool
+	// Changing is set while a write may have replaced Shares. The pooler's new pods wait meanwhile.
+	Changing bool
 }
 
-// SetFile notes what a pooler's ConfigMap holds. With nil it is about to
-// change, and the pooler's new pods wait until that is known again.
+// SetFile notes what a pooler's ConfigMap holds. With nil that is not known, and the pooler's new pods wait.
 func (d *Decider) SetFile(budget, pooler string, file *File) {
 	if files := d.memory(budget).files; file == nil {
 		delete(files, pooler)

@@ -147,7 +147,7 @@ func TestPodGetsBothGrantsOrNeither(t *testing.T) {
 }
 
 func TestPodWaitsAMomentForItsRoleLimit(t *testing.T) {
-	c := fixture.New(t, slots97+", roleLimits: {}")
+	c := fixture.New(t, slots97+", roleLimits: {roles: [{name: app}]}")
 	api := fixture.Deployment("api", 2, "size: 5, processes: 2, overhead: 1, user: app", "size: 3")
 	c.Run(api)
 	if limits := c.Book().RoleLimits(); len(limits) != 1 || limits["app"] != 33 {
@@ -165,7 +165,7 @@ func TestPodWaitsAMomentForItsRoleLimit(t *testing.T) {
 	starts(t, c.Pass(), 5)
 	starts(t, c.After(3*time.Second), 5)
 
-	c.SetBudget(c.Edited(fixture.Orders, slots97+", roleLimits: {}, mode: Warn"))
+	c.SetBudget(c.Edited(fixture.Orders, slots97+", roleLimits: {roles: [{name: app}]}, mode: Warn"))
 	if limits := c.Book().RoleLimits(); limits != nil {
 		t.Errorf("mode Warn wants the limits %v", limits)
 	}

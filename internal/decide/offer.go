@@ -189,7 +189,7 @@ func (p *pass) fileCost(o *offer) (cost int, known bool) {
 	file, read := p.memory(o.book.Budget.Name).files[pooler.Name]
 	shares := SharesIn(o.book.stored, pooler.Name)
 	// A rise that is being written has counted only the pods that ran by then.
-	if len(shares) > 0 && read && slices.Equal(file.Shares, shares) && !risesAbove(SharesIn(o.book.latest, pooler.Name), shares) {
+	if len(shares) > 0 && read && !file.Changing && slices.Equal(file.Shares, shares) && !risesAbove(SharesIn(o.book.latest, pooler.Name), shares) {
 		return PoolerPodCost(pooler, shares), true
 	}
 	if len(shares) == 0 {

@@ -19,16 +19,22 @@ func (d *Decider) SetRoleLimits(budget string, limits map[string]int) {
 	d.memory(budget).roleLimits = limits
 }
 
-// RoleLimits is the most that each declared role may hold without another
-// decision: its live pods, and its guaranteed ones at the planned size. It is
-// empty unless the budget enforces role limits. A role with no pods may get 0.
+// RoleLimits is the most that each limited role may hold without another
+// decision: its live pods, and its guaranteed ones at the planned size. A role
+// is limited while a namespace that is selected for it needs connections. Pools
+// elsewhere then count too, or their pods would use up the others' room.
 func (b *Book) RoleLimits() map[string]int {
-	if b.Budget.Spec.RoleLimits == nil || !b.Budget.Enforces() {
+	selectors := b.Budget.RoleSelectors()
+	if len(selectors) == 0 || !b.Budget.Enforces() {
 		return nil
 	}
-	limits := maps.Clone(b.promisedToRoles)
-	if limits == nil {
-		limits = map[string]int{}
+	needs, limited := map[string]int{}, map[string]bool{}
+	addTo(needs, b.promisedToRoles)
+	add := func(terms *demand.Member, role string, connections int) {
+		if selector := selectors[role]; selector != nil && connections > 0 {
+			needs[role] += connections
+			limited[role] = limited[role] || selector.Matches(terms.NamespaceLabels)
+		}
 	}
 	for _, line := range b.Lines {
 		planned, slots := map[string]int{}, 0
@@ -40,15 +46,37 @@ func (b *Book) RoleLimits() map[string]int {
 			}
 		}
 		for role, cost := range planned {
-			limits[role] += cost * max(slots, len(line.Pods))
+			add(line.Member, role, cost*max(slots, len(line.Pods)))
 		}
 		for i := range line.Pods {
 			for role, cost := range b.heldByRole(&line.Pods[i]) {
-				limits[role] += max(0, cost-planned[role])
+				add(line.Pods[i].Terms, role, cost-planned[role])
 			}
 		}
 	}
-	return limits
+	maps.DeleteFunc(needs, func(role string, _ int) bool { return !limited[role] })
+	return needs
+}
+
+// UnlistedRoles holds each role that is declared from a namespace which
+// spec.roleLimits.roles does not select for it, with the first such workload.
+func (b *Book) UnlistedRoles() map[string]workload.Ref {
+	if b.Budget.Spec.RoleLimits == nil {
+		return nil
+	}
+	selectors, unlisted := b.Budget.RoleSelectors(), map[string]workload.Ref{}
+	for _, line := range b.Lines {
+		if line.Member == nil {
+			continue
+		}
+		for role := range roleCosts(line.Member, func(int) int { return 0 }) {
+			_, known := unlisted[role]
+			if !known && (!b.Budget.ListsRole(role) || !selectors[role].Matches(line.Member.NamespaceLabels)) {
+				unlisted[role] = line.Ref
+			}
+		}
+	}
+	return unlisted
 }
 
 // roleCosts is one pod's connections to the server, by role.

@@ -43,7 +43,7 @@ func risesAbove(next, current []v1alpha1.Share) bool {
 	})
 }
 
-func (b *Book) settleShares() {
+func (b *Book) settleShares(files map[string]File) {
 	if len(b.Budget.Spec.Poolers) == 0 || !b.Budget.Injects() {
 		return
 	}
@@ -63,8 +63,36 @@ func (b *Book) settleShares() {
 		}
 	}
 	for name, e := range deciders {
-		b.shares[name] = b.nextShares(e, b.shares[name])
+		file, read := files[name]
+		b.shares[name] = b.nextSharesAfter(e, b.shares[name], file, read)
 	}
+}
+
+// nextSharesAfter takes what falls from the file, where the status is ahead of it by a rise, or has been lost.
+func (b *Book) nextSharesAfter(e *entry, current []v1alpha1.Share, file File, read bool) []v1alpha1.Share {
+	cost := PoolerPodCost(e.line.Member.Pooler, current)
+	differs := slices.ContainsFunc(e.line.Pods, func(pod Holding) bool {
+		return pod.Granted && (len(current) == 0 || pod.Cost(e.account.name) < cost)
+	})
+	if differs && !read {
+		return current
+	}
+	next := b.nextShares(e, current)
+	fallen := lesser(next, file.Shares)
+	if differs && len(fallen) > 0 && (len(current) == 0 || risesAbove(file.Shares, next)) {
+		return fallen
+	}
+	return next
+}
+
+// lesser holds each user that both lists have, at the lower of its shares.
+func lesser(a, b []v1alpha1.Share) (shares []v1alpha1.Share) {
+	for _, share := range a {
+		if other, listed := shareOf(b, share.User); listed {
+			shares = append(shares, v1alpha1.Share{User: share.User, Size: min(share.Size, other.Size), Databases: min(share.Databases, other.Databases)})
+		}
+	}
+	return shares
 }
 
 // nextShares takes one step toward the sizes that the guarantee has room for.
@@ -86,14 +114,11 @@ func (b *Book) nextShares(e *entry, current []v1alpha1.Share) []v1alpha1.Share {
 		sizes = e.claim.Within(allowance, floors, kept)
 	}
 
-	var target, lowered []v1alpha1.Share
+	var target []v1alpha1.Share
 	for i, pool := range member.Pools {
-		share := v1alpha1.Share{User: pool.User, Size: int64(sizes[i]), Databases: int64(pool.Processes)}
-		target = append(target, share)
-		if was, listed := shareOf(current, pool.User); listed {
-			lowered = append(lowered, v1alpha1.Share{User: pool.User, Size: min(share.Size, was.Size), Databases: min(share.Databases, was.Databases)})
-		}
+		target = append(target, v1alpha1.Share{User: pool.User, Size: int64(sizes[i]), Databases: int64(pool.Processes)})
 	}
+	lowered := lesser(target, current)
 	cost := PoolerPodCost(member.Pooler, current)
 	falls := PoolerPodCost(member.Pooler, lowered) < cost
 	unconfirmed := slices.ContainsFunc(e.line.Pods, func(pod Holding) bool { return pod.Cost(e.account.name) > cost })

@@ -99,3 +99,15 @@ func TestSharesFallBeforeTheyRiseAndReachThePlan(outer *testing.T) {
 		}
 	})
 }
+
+func TestAFallIsTakenFromTheFileWhileARiseIsNotYetWritten(t *testing.T) {
+	c, _ := pooled(t)
+	file := c.Book().NextShares("main")
+	c.SetBudget(c.Edited(fixture.Orders, poolerBudget(160, 1, 1)))
+	c.Record()
+	c.SetBudget(c.Edited(fixture.Orders, poolerBudget(100, 9, 1)))
+	next := c.Book().NextShares("main")
+	if next[0].Size != file[0].Size || next[1].Size >= file[1].Size {
+		t.Errorf("the file has %v, and the next shares are %v", file, next)
+	}
+}

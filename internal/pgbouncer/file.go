@@ -30,11 +30,7 @@ type Limit struct {
 func (l Limit) Connections() int { return l.PoolSize * l.Databases }
 
 // Limits turns a pooler's shares into lines, ordered by user.
-//
-// Of the timeouts only the one for idle transactions is written. query_timeout and
-// transaction_timeout would end honest long work, and client_idle_timeout would
-// close the connections that application pools keep on purpose.
-func Limits(pooler v1alpha1.Pooler, shares []v1alpha1.Share, timeouts *v1alpha1.Timeouts) []Limit {
+func Limits(pooler v1alpha1.Pooler, shares []v1alpha1.Share) []Limit {
 	users := make(map[string]v1alpha1.PoolerUser, len(pooler.Users))
 	for _, user := range pooler.Users {
 		users[user.Name] = user
@@ -44,11 +40,7 @@ func Limits(pooler v1alpha1.Pooler, shares []v1alpha1.Share, timeouts *v1alpha1.
 		user := users[share.User]
 		// PgBouncer reads 0 as no limit.
 		limit := Limit{User: share.User, PoolSize: max(1, int(share.Size)), Databases: max(1, int(share.Databases)), PoolMode: user.PoolMode}
-		idle := user.IdleTransactionTimeout
-		if idle == nil && timeouts != nil {
-			idle = timeouts.Request
-		}
-		if idle != nil {
+		if idle := user.IdleTransactionTimeout; idle != nil {
 			limit.IdleTransactionSeconds = int((idle.Duration + time.Second - 1) / time.Second)
 		}
 		limits = append(limits, limit)

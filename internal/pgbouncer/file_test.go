@@ -14,11 +14,10 @@ import (
 
 func TestRenderKeepsToWhatTheVersionReads(t *testing.T) {
 	pooler := v1alpha1.Pooler{Users: []v1alpha1.PoolerUser{
-		{Name: "api"},
+		{Name: "api", IdleTransactionTimeout: &v1alpha1.Duration{Duration: 1500 * time.Millisecond}},
 		{Name: "svc@batch", PoolMode: ModeSession, IdleTransactionTimeout: &v1alpha1.Duration{Duration: time.Hour}},
 	}}
-	limits := Limits(pooler, []v1alpha1.Share{{User: "svc@batch", Size: 2, Databases: 1}, {User: "api", Size: 5, Databases: 3}},
-		&v1alpha1.Timeouts{Request: &v1alpha1.Duration{Duration: 1500 * time.Millisecond}})
+	limits := Limits(pooler, []v1alpha1.Share{{User: "svc@batch", Size: 2, Databases: 1}, {User: "api", Size: 5, Databases: 3}})
 	for version, want := range map[Version]string{
 		{1, 18}: "api = max_user_connections=15\n",
 		{1, 23}: "api = pool_size=5 max_user_connections=15\n",
@@ -57,9 +56,9 @@ func TestEveryLineIsOneUserWithPositiveNumbers(t *testing.T) {
 	text := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"api", "session", "a b", "x\n%include y", "a' = pool_size=0"}))
 	rapid.Check(t, func(t *rapid.T) {
 		name := text.Draw(t, "name")
-		limits := Limits(v1alpha1.Pooler{Users: []v1alpha1.PoolerUser{{Name: name, PoolMode: text.Draw(t, "mode")}}},
-			[]v1alpha1.Share{{User: name, Size: rapid.Int64Range(-1, 3).Draw(t, "size"), Databases: rapid.Int64Range(0, 3).Draw(t, "databases")}},
-			&v1alpha1.Timeouts{Request: &v1alpha1.Duration{Duration: time.Duration(rapid.Int64Range(0, 2e9).Draw(t, "request"))}})
+		idle := &v1alpha1.Duration{Duration: time.Duration(rapid.Int64Range(0, 2e9).Draw(t, "idle"))}
+		limits := Limits(v1alpha1.Pooler{Users: []v1alpha1.PoolerUser{{Name: name, PoolMode: text.Draw(t, "mode"), IdleTransactionTimeout: idle}}},
+			[]v1alpha1.Share{{User: name, Size: rapid.Int64Range(-1, 3).Draw(t, "size"), Databases: rapid.Int64Range(0, 3).Draw(t, "databases")}})
 		file := File{Removed: []string{text.Draw(t, "removed")}}.Next(Version{1, rapid.IntRange(18, 26).Draw(t, "minor")}, limits)
 		_, body, _ := strings.Cut(file.Render(), "[users]\n")
 		for got := range strings.SplitSeq(strings.TrimSuffix(body, "\n"), "\n") {

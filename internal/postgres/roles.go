@@ -37,6 +37,7 @@ type Role struct {
 	// Settings are its own, as name=value, and DatabaseSettings those that it has
 	// in the operator's database only.
 	Settings, DatabaseSettings []string
+	Comment                    string
 }
 
 // RoleLimits is what the operator sets on a role.
@@ -49,7 +50,8 @@ type RoleLimits struct {
 const rolesQuery = `
 SELECT rolname::text, rolsuper, rolname IN (session_user, current_user), rolconnlimit, rolconfig,
        (SELECT setconfig FROM pg_db_role_setting
-         WHERE setrole = r.oid AND setdatabase = (SELECT oid FROM pg_database WHERE datname = current_database()))
+         WHERE setrole = r.oid AND setdatabase = (SELECT oid FROM pg_database WHERE datname = current_database())),
+       coalesce(shobj_description(r.oid, 'pg_authid'), '')
   FROM pg_roles r
  WHERE rolname::text = ANY ($1::text[])`
 
@@ -68,6 +70,11 @@ func (c *Conn) Roles(ctx context.Context, names []string) (map[string]Role, erro
 // Limits returns what the role has now.
 func (r Role) Limits() RoleLimits {
 	return RoleLimits{Connections: r.Limit, IdleInTransaction: lookup(r.Settings, idleInTransactionSetting)}
+}
+
+// Has reports whether SetLimits would change nothing.
+func (r Role) Has(limits RoleLimits, note *Note) bool {
+	return r.Limits() == limits && r.Comment == r.commentWith(note)
 }
 
 // Untouchable returns the reason to leave the role alone, if there is one.
@@ -97,12 +104,14 @@ func (r Role) Timeouts(server Timeouts) Timeouts {
 	return server
 }
 
-// SetLimits changes whatever differs on the role, in one transaction.
-func (c *Conn) SetLimits(ctx context.Context, role Role, limits RoleLimits) error {
-	if err := role.Untouchable(); err != nil {
+// SetLimits changes whatever differs on the role, its note included, in one
+// transaction. It neither locks a role out nor lets one in again.
+func (c *Conn) SetLimits(ctx context.Context, role Role, limits RoleLimits, note *Note) error {
+	staysLockedOut := role.Limit == 0 && limits.Connections == 0
+	if err := role.Untouchable(); err != nil && (!errors.Is(err, ErrLockedOut) || !staysLockedOut) {
 		return err
 	}
-	if limits.Connections < 1 && limits.Connections != NoLimit {
+	if limits.Connections < 1 && limits.Connections != NoLimit && !staysLockedOut {
 		return fmt.Errorf("a CONNECTION LIMIT of %d would refuse every login", limits.Connections)
 	}
 	// ALTER ROLE takes no parameters.
@@ -122,6 +131,14 @@ func (c *Conn) SetLimits(ctx context.Context, role Role, limits RoleLimits) erro
 		}
 		statements = append(statements, alter+" SET "+idleInTransactionSetting+" = '"+literal+"'")
 	}
+	if comment := role.commentWith(note); comment != role.Comment {
+		literal, err := c.conn.PgConn().EscapeString(comment)
+		if err != nil {
+			return c.target.explain(err)
+		}
+		// An empty comment removes it.
+		statements = append(statements, "COMMENT ON ROLE "+pgx.Identifier{role.Name}.Sanitize()+" IS '"+literal+"'")
+	}
 	if len(statements) == 0 {
 		return nil
 	}
@@ -134,6 +151,23 @@ func (c *Conn) SetLimits(ctx context.Context, role Role, limits RoleLimits) erro
 // FormatTimeout writes a timeout as a setting's text, within the range that the server takes.
 func FormatTimeout(timeout time.Duration) string {
 	return strconv.FormatInt(min(max(timeout.Milliseconds(), 1), math.MaxInt32), 10) + "ms"
+}
+
+// ShortTimeout returns a setting's text in a few bytes. A role may set its own
+// timeout, and pad it to any length; one that is long and not understood counts as none.
+func ShortTimeout(text string) string {
+	const short = 32
+	if len(text) <= short {
+		return text
+	}
+	switch timeout, understood := parseTimeout(text); {
+	case !understood:
+		return ""
+	case timeout == 0:
+		return "0"
+	default:
+		return FormatTimeout(timeout)
+	}
 }
 
 func lookup(settings []string, name string) string {

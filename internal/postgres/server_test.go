@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -124,24 +125,29 @@ func TestSetLimits(t *testing.T) {
 		}
 		limits := postgres.RoleLimits{Connections: 7, IdleInTransaction: postgres.FormatTimeout(time.Minute)}
 		if version == 18 {
-			if err := conn.SetLimits(t.Context(), role(odd), limits); !postgres.IsDenied(err) {
+			if err := conn.SetLimits(t.Context(), role(odd), limits, nil); !postgres.IsDenied(err) {
 				t.Errorf("without the ADMIN option: got %v", err)
 			}
 			db.Exec("GRANT " + pgx.Identifier{odd}.Sanitize() + " TO monitor WITH ADMIN TRUE, INHERIT FALSE, SET FALSE")
 		}
-		for _, want := range []postgres.RoleLimits{limits, {Connections: postgres.NoLimit}} {
-			harness.Must(t, conn.SetLimits(t.Context(), role(odd), want))
-			harness.Must(t, harness.Equal("limits", role(odd).Limits(), want))
+		note := &postgres.Note{Budget: odd, Connections: postgres.NoLimit, IdleInTransaction: new("")}
+		harness.Must(t, conn.SetLimits(t.Context(), role(odd), limits, note))
+		noted, err := conn.NotedRoles(t.Context(), odd)
+		if got := role(odd); err != nil || got.Limits() != limits || !reflect.DeepEqual(got.Note(), note) || fmt.Sprint(noted) != "["+odd+"]" {
+			t.Errorf("the role is %+v, and those with a note are %q: %v", got, noted, err)
 		}
+		none := postgres.RoleLimits{Connections: postgres.NoLimit}
+		harness.Must(t, conn.SetLimits(t.Context(), role(odd), none, nil))
+		harness.Must(t, errors.Join(harness.Equal("limits", role(odd).Limits(), none), harness.Equal("comment", role(odd).Comment, "")))
 
 		for _, bad := range []postgres.RoleLimits{{Connections: 0}, {Connections: 5, IdleInTransaction: "1'; DROP ROLE app; --"}} {
-			if err := conn.SetLimits(t.Context(), role(odd), bad); err == nil || role(odd).Limit != postgres.NoLimit {
+			if err := conn.SetLimits(t.Context(), role(odd), bad, nil); err == nil || role(odd).Limit != postgres.NoLimit {
 				t.Errorf("%+v: got %v and %+v", bad, err, role(odd))
 			}
 		}
 		harness.Must(t, harness.Equal("the neighbour's limit", role(pgtest.App).Limit, postgres.NoLimit))
 		for name, want := range map[string]error{pgtest.Superuser: postgres.ErrSuperuser, "monitor": postgres.ErrOwnRole, "locked": postgres.ErrLockedOut} {
-			if err := conn.SetLimits(t.Context(), role(name), limits); !errors.Is(err, want) {
+			if err := conn.SetLimits(t.Context(), role(name), limits, nil); !errors.Is(err, want) {
 				t.Errorf("%s: got %v, want %v", name, err, want)
 			}
 		}

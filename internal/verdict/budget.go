@@ -21,7 +21,7 @@ func CheckBudget(b *demand.Budget) error {
 			return fmt.Errorf("spec.poolers[%d]: %w", i, err)
 		}
 	}
-	return nil
+	return b.CheckRoles()
 }
 
 // Budget judges a new or changed budget, and leaves the index as it was. A

@@ -56,7 +56,7 @@ func TestObserveRoleLimitsRefuseOnlyTheGreedy(t *testing.T) {
 	db, s := pgtest.Start(t, pgtest.Options{HBA: []string{kube.MonitorHBA}}), cluster.DatabaseScope(t)
 	db.Exec("CREATE ROLE greedy LOGIN")
 	s.Monitor(db, pgtest.App, "greedy")
-	const walled = "roleLimits: {}\nresize: Always" + kube.ConnectionSpec
+	walled := "resize: Always" + kube.RoleLimitsSpec(pgtest.App, "greedy")
 	s.ApplyBudget(walled + "maxConnections: 23")
 	refusals := func(role string) int { return strings.Count(db.Log(), `too many connections for role "`+role+`"`) }
 	holds := func(role string, want int) {

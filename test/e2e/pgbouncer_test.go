@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/kube"
 	"github.com/poolbudget/poolbudget/test/harness/pgtest"
@@ -25,16 +26,26 @@ type pooled struct {
 
 func startPooled(t *testing.T) *pooled {
 	t.Helper()
+	p := startPooledIn(t, v1alpha1.ModeEnforce)
+	p.WaitShares("api=10 reports=2")
+	return p
+}
+
+func (p *pooled) budgetIn(mode v1alpha1.Mode) string {
+	return fmt.Sprintf("%s  mode: %s\n", p.PoolerSample("kind: DatabaseBudget"), mode)
+}
+
+func startPooledIn(t *testing.T, mode v1alpha1.Mode) *pooled {
+	t.Helper()
 	p := &pooled{Scope: cluster.DatabaseScope(t), loaded: map[types.UID]bool{}}
 	p.db = pgtest.Start(t, pgtest.Options{Settings: map[string]string{"max_connections": "43"}})
 	p.db.Exec("CREATE ROLE api LOGIN; CREATE ROLE reports LOGIN")
 	p.db.Exec("CREATE DATABASE orders")
-	p.Apply(p.PoolerSample("kind: DatabaseBudget"), strings.NewReplacer(
+	p.Apply(p.budgetIn(mode), strings.NewReplacer(
 		"host=postgres.db port=5432", fmt.Sprintf("host=%s port=%d", p.db.Host, p.db.Port),
 		"terminationGracePeriodSeconds: 30", "terminationGracePeriodSeconds: 4",
 	).Replace(p.PoolerSample("kind: Deployment")))
 	p.WaitRollout("pgbouncer")
-	p.WaitShares("api=10 reports=2")
 	return p
 }
 
@@ -143,5 +154,65 @@ func TestPgBouncerScalesAndRollsUnderLoad(t *testing.T) {
 	p.WaitShares("api=6 reports=2")
 	harness.Eventually(t, p.holds("api", 24))
 	harness.Must(t, harness.Equal("a new pod waited for a draining one", waited, true))
+	harness.Must(t, harness.Equal("refusals", p.db.Refusals(), 0))
+}
+
+func TestPgBouncerKeepsItsOwnSizesInObserveModeAndGetsThemBack(t *testing.T) {
+	t.Parallel()
+	p := startPooledIn(t, v1alpha1.ModeObserve)
+	p.WaitPoolers(v1alpha1.ReasonInSync, "only observed")
+	p.saturate()
+	p.reaches("api", 28) // one for each client
+
+	p.Apply(p.budgetIn(v1alpha1.ModeEnforce))
+	p.WaitShares("api=10 reports=2")
+	harness.Eventually(t, p.holds("api", 20))
+	p.Apply(p.budgetIn(v1alpha1.ModeObserve))
+	p.WaitPoolers(v1alpha1.ReasonInSync, "keeps its last shares")
+	p.reaches("api", 20)
+	for _, load := range p.loads {
+		load.Finish()
+	}
+
+	t.Log("The manual's commands bring the ini's sizes back.")
+	for command := range strings.Lines(harness.Samples(t, "docs/pgbouncer.md", "sh")[0]) {
+		p.Kubectl(strings.Fields(strings.ReplaceAll(strings.TrimPrefix(command, "kubectl -n db "), "'", ""))...)
+	}
+	p.WaitRollout("pgbouncer")
+	p.WaitPods("pgbouncer", 2, 0)
+	p.saturate()
+	p.reaches("api", 28)
+	harness.Must(t, harness.Equal("refusals", p.db.Refusals(), 0))
+}
+
+func TestPgBouncerPodThatStartsLateKeepsToItsLoweredGrant(t *testing.T) {
+	t.Parallel()
+	p := startPooled(t)
+	p.Kubectl("set", "image", "deployment/pgbouncer", "pgbouncer="+kube.MissingImage)
+	var late string
+	harness.Eventually(t, func() error {
+		for _, pod := range p.Pods("pgbouncer") {
+			if states := pod.Status.ContainerStatuses; len(states) > 0 && states[0].State.Waiting != nil && strings.Contains(states[0].State.Waiting.Reason, "Image") {
+				late = pod.Name
+			}
+		}
+		return harness.Equal("a pod lacks its image", late != "", true)
+	})
+
+	newcomer := p.Deployment(kube.App{Name: "newcomer", Replicas: 2, Pools: kube.Pool(11, 11), URL: p.db.URL(pgtest.App)})
+	newcomer.Spec.Strategy.Type = "Recreate"
+	p.Apply(newcomer)
+	p.WaitRollout("newcomer")
+	p.WaitShares("api=4 reports=2")
+
+	// A rollout that went on would stop a pod that has clients.
+	p.Kubectl("rollout", "pause", "deployment/pgbouncer")
+	p.Kubectl("set", "image", "pod/"+late, "pgbouncer=pgbouncer:1.24")
+	harness.Eventually(t, func() error {
+		p.saturate()
+		return harness.Equal("pods with clients", len(p.loaded), 3)
+	})
+	p.reaches("api", 12)
+	harness.Must(t, harness.Equal("RELOADs in the late pod", strings.Count(p.Log(late), "RELOAD"), 0))
 	harness.Must(t, harness.Equal("refusals", p.db.Refusals(), 0))
 }

@@ -98,7 +98,7 @@ func TestObserveRoleLimitsFollowTheBudgetAndLeaveWithIt(t *testing.T) {
 	s := cluster.DatabaseScope(t)
 	db := pgtest.Start(t, pgtest.Options{})
 	s.Monitor(db, pgtest.App)
-	const walled = "maxConnections: 100\nroleLimits: {}" + kube.ConnectionSpec
+	walled := "maxConnections: 100" + kube.RoleLimitsSpec(pgtest.App)
 	s.ApplyBudget(walled)
 	s.Deploy(kube.App{Name: "api", Replicas: 3, Pools: "- {size: 5, user: app}"})
 	waitRoleLimit(t, db, 20)
@@ -120,6 +120,100 @@ func TestObserveRoleLimitsFollowTheBudgetAndLeaveWithIt(t *testing.T) {
 
 	harness.Must(t, cluster.Client.Delete(t.Context(), s.GetBudget()))
 	waitRoleLimit(t, db, -1)
+}
+
+func waitAdvice(s *kube.Scope, part string) {
+	s.T.Helper()
+	s.WaitBudget(func(b *v1alpha1.DatabaseBudget) error {
+		if !strings.Contains(fmt.Sprint(b.Status.Advice), part) {
+			return fmt.Errorf("want %q in the advice %+v", part, b.Status.Advice)
+		}
+		return nil
+	})
+}
+
+func TestObserveLimitsOnlyListedRolesThatAreInUse(t *testing.T) {
+	t.Parallel()
+	s := cluster.DatabaseScope(t)
+	db := pgtest.Start(t, pgtest.Options{})
+	db.Exec("CREATE ROLE legacy; CREATE ROLE idle; CREATE ROLE theirs")
+	s.Monitor(db, pgtest.App, "legacy", "idle", "theirs")
+	s.ApplyBudget("maxConnections: 100" + kube.ConnectionSpec + `roleLimits:
+  roles:
+  - {name: app, namespaceSelector: {}}
+  - {name: idle, namespaceSelector: {}}
+  - {name: theirs, namespaceSelector: {matchLabels: {team: other}}}`)
+	for role, replicas := range map[string]int32{"legacy": 1, "idle": 0, "theirs": 1} {
+		s.Deploy(kube.App{Name: role, Replicas: replicas, Pools: "- {size: 1, user: " + role + "}"})
+	}
+	s.Deploy(kube.App{Name: "api", Replicas: 1, Pools: "- {size: 5, user: app}"})
+	waitRoleLimit(t, db, 10)
+	waitAdvice(s, "/legacy declares it, and spec.roleLimits.roles does not list it, so it is not limited")
+	waitAdvice(s, "/theirs declares it, from a namespace that its entry in spec.roleLimits.roles does not select")
+	harness.Must(t, harness.Equal("limited roles", db.Count("SELECT count(*) FROM pg_roles WHERE rolconnlimit <> -1"), 1))
+	harness.Must(t, harness.Equal("roles with settings", db.Count("SELECT count(*) FROM pg_roles WHERE rolconfig IS NOT NULL"), 0))
+
+	_, err := s.Scale("api", 0)
+	harness.Must(t, err)
+	waitRoleLimit(t, db, -1)
+}
+
+func whileOperatorIsDown(t *testing.T, change func()) {
+	t.Helper()
+	for _, manager := range cluster.Managers {
+		manager.Stop(syscall.SIGTERM)
+	}
+	defer func() {
+		for _, manager := range cluster.Managers {
+			harness.Must(t, manager.Start())
+		}
+		harness.Must(t, cluster.WaitForWebhooks(context.Background()))
+	}()
+	change()
+}
+
+// It is not parallel, since it stops the operator.
+func TestObserveRolesKeepTheirWayBackOverAnUpgradeAndANewBudget(t *testing.T) {
+	s := cluster.DatabaseScope(t)
+	db := pgtest.Start(t, pgtest.Options{})
+	s.Monitor(db, pgtest.App)
+	timeoutIs := func(want string) {
+		t.Helper()
+		harness.Eventually(t, func() error {
+			return harness.Equal("roles with a timeout of "+want, db.Count("SELECT count(*) FROM pg_roles WHERE rolconfig[1] LIKE '%=' || $1", want), 1)
+		})
+	}
+	const unwalled = "maxConnections: 100" + kube.ConnectionSpec
+	s.ApplyBudget(unwalled)
+	s.Deploy(kube.App{Name: "api", Replicas: 1, Pools: "- {size: 5, user: app}"})
+
+	t.Log("What version 0.1.0 left stays, and follows the grants.")
+	whileOperatorIsDown(t, func() {
+		db.Exec("ALTER ROLE app CONNECTION LIMIT 10; ALTER ROLE app SET idle_in_transaction_session_timeout = '60000ms'")
+		s.Apply(s.Budget(unwalled + "roleLimits: {idleInTransactionTimeout: 1m}"))
+		s.Kubectl("patch", "databasebudget", s.Name, "--subresource=status", "--type=merge", "--patch",
+			`{"status": {"limitedRoles": [{"name": "app", "limit": 10, "previousLimit": 30, "previousIdleInTransactionTimeout": "5min"}]}}`)
+	})
+	waitAdvice(s, "keeps its limit only until spec.roleLimits.roles is written")
+	_, err := s.Scale("api", 2)
+	harness.Must(t, err)
+	waitRoleLimit(t, db, 15)
+	timeoutIs("60000ms")
+	s.Kubectl("patch", "databasebudget", s.Name, "--type=json", "--patch", `[{"op": "remove", "path": "/spec/roleLimits/idleInTransactionTimeout"}]`)
+	timeoutIs("5min")
+
+	t.Log("A budget that is made anew finds the role's own limit.")
+	whileOperatorIsDown(t, func() {
+		harness.Must(t, cluster.Client.Delete(t.Context(), s.GetBudget()))
+		s.Apply(s.Budget("maxConnections: 100" + kube.RoleLimitsSpec(pgtest.App)))
+	})
+	s.WaitBudget(func(b *v1alpha1.DatabaseBudget) error {
+		return harness.Equal("limited roles", fmt.Sprint(b.Status.LimitedRoles),
+			fmt.Sprint([]v1alpha1.LimitedRole{{Name: "app", Limit: 15, Listed: true, PreviousLimit: 30, KeepsOwnTimeout: true}}))
+	})
+	s.ApplyBudget(unwalled + "roleLimits: {}")
+	waitRoleLimit(t, db, 30)
+	timeoutIs("5min")
 }
 
 func TestObserveMetricsLeaveWithTheirObjects(t *testing.T) {
@@ -156,7 +250,7 @@ func TestObserveRoleLimitsAreLiftedOnUninstall(t *testing.T) {
 	s := cluster.DatabaseScope(t)
 	db := pgtest.Start(t, pgtest.Options{})
 	s.Monitor(db, pgtest.App)
-	s.ApplyBudget("maxConnections: 100\nroleLimits: {}" + kube.ConnectionSpec)
+	s.ApplyBudget("maxConnections: 100" + kube.RoleLimitsSpec(pgtest.App))
 	s.Deploy(kube.App{Name: "api", Replicas: 1, Pools: "- {size: 5, user: app}"})
 	waitRoleLimit(t, db, 10)
 
@@ -178,6 +272,7 @@ func TestObserveTheManualsSamplesWork(t *testing.T) {
 	s := cluster.DatabaseScope(t)
 	db := pgtest.Start(t, pgtest.Options{})
 	here := strings.NewReplacer("namespace: db", "namespace: $SCOPE", "{name: orders}", "{name: $SCOPE}", " api ", " app ",
+		"name: api", "name: app", "name: shop", "name: $SCOPE",
 		"orders.db.svc:5432/orders?sslmode=verify-full", fmt.Sprintf("%s:%d/postgres", db.Host, db.Port)).Replace
 	sql, manifests := harness.Samples(t, "docs/observing.md", "sql"), harness.Samples(t, "docs/observing.md", "yaml")
 
@@ -190,4 +285,5 @@ func TestObserveTheManualsSamplesWork(t *testing.T) {
 	db.Exec("ALTER ROLE poolbudget NOCREATEROLE;" + here(sql[2]))
 	s.WaitCondition(v1alpha1.ConditionServerObserved, metav1.ConditionFalse, v1alpha1.ReasonRoleLimitFailed)
 	waitRoleLimit(t, db, -1)
+	harness.Must(t, harness.Equal("comments", db.Count("SELECT count(*) FROM pg_shdescription WHERE objoid = 'app'::regrole"), 0))
 }

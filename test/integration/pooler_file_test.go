@@ -30,7 +30,7 @@ func TestPoolerFileComesFirstAndOutlivesTheBudget(t *testing.T) {
 	r := newPoolerRig(t)
 	spec := r.managed("{name: app, min: 2, max: 6, poolMode: session}") + "\ntimeouts: {request: 30s}"
 	r.ApplyBudget(spec)
-	r.waitFile("app = pool_size=2 max_user_connections=2 pool_mode=session idle_transaction_timeout=30\n")
+	r.waitFile("app = pool_size=2 max_user_connections=2 pool_mode=session\n")
 
 	pod := r.deploy(1)[0]
 	const planned = "app = pool_size=6 "
@@ -110,4 +110,19 @@ func TestPoolerIsNotLimitedInObserveMode(t *testing.T) {
 	r.ApplyBudget(spec)
 	r.WaitShares("app=15")
 	harness.Eventually(t, r.grants(pod, 15))
+
+	t.Log("Back in Observe mode the file stays as it is, also once its owner has edited it.")
+	file, reloads := r.file(), strings.Count(bouncer.Log(), "RELOAD")
+	r.ApplyBudget(r.managed("{name: app, size: 3}") + "\nmode: Observe")
+	r.WaitPoolers(v1alpha1.ReasonInSync, "keeps its last shares", "empty users.ini in ConfigMap "+r.Name+"/limits")
+	harness.Must(t, harness.Equal("the file", r.file(), file))
+	r.Kubectl("patch", "configmap/limits", "--patch", `{"data": {"users.ini": "; mine"}}`)
+	r.WaitPoolers(v1alpha1.ReasonInSync, "only observed.")
+	harness.Must(t, harness.Equal("the file", r.file(), "; mine"))
+	harness.Must(t, harness.Equal("RELOADs", strings.Count(bouncer.Log(), "RELOAD"), reloads))
+	r.Kubectl("delete", "configmap/limits")
+	r.waitFile("[users]\npoolbudget.revision")
+
+	r.ApplyBudget(r.managed("{name: app, size: 3}"))
+	r.WaitShares("app=3")
 }

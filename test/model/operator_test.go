@@ -8,7 +8,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/workload"
@@ -33,8 +32,8 @@ type replica struct {
 	// unwritten holds the budgets whose status is due, and writing those that wait for an answer.
 	unwritten, writing map[string]bool
 	// decided is set while no event has come since the last pass.
-	decided    bool
-	toldShares []v1alpha1.Share
+	decided  bool
+	toldFile *decide.File
 	// entitled holds since when each waiting pod has been within its guarantee.
 	entitled map[*pod]time.Time
 }
@@ -69,7 +68,7 @@ func (r *replica) apply(e event, now time.Time) {
 	case e.budget != nil:
 		if known := r.index.Budget(e.budget.Name); known == nil || workload.ParseVersion(known.ResourceVersion) < e.version {
 			if known != nil && known.UID != e.budget.UID && known.Name == primary {
-				r.toldShares = nil // a new budget gets a new worker
+				r.toldFile = nil // a new budget gets a new worker
 			}
 			r.index.SetBudget(e.budget)
 		}

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
@@ -34,12 +35,15 @@ func (w *world) load(p *pod) {
 func (w *world) keepPooler() bool {
 	r := w.leader
 	shares := decide.SharesIn(&r.index.Budget(primary).Status, poolerName)
-	if r.decider == nil || len(shares) == 0 {
+	if r.decider == nil {
 		return false
+	}
+	if len(shares) == 0 {
+		return w.tellFile(false)
 	}
 	wanted := poolSizes{int(shares[0].Size), int(shares[1].Size)}
 	if wanted != w.file {
-		moved := w.tellFile(nil)
+		moved := w.tellFile(true)
 		if rises := wanted[0] > w.file[0] || wanted[1] > w.file[1]; rises && !w.raiseGrants(wanted.total()) {
 			return moved
 		}
@@ -51,7 +55,7 @@ func (w *world) keepPooler() bool {
 		}
 		return true
 	}
-	if w.tellFile(shares) {
+	if w.tellFile(false) {
 		return true
 	}
 	for _, p := range w.podsWhere(func(p *pod) bool { return p.set.template.pooler && !p.gated && !p.terminating() && !p.lost }) {
@@ -68,15 +72,16 @@ func (w *world) keepPooler() bool {
 	return false
 }
 
-func (w *world) tellFile(shares []v1alpha1.Share) (news bool) {
-	r := w.leader
-	if slices.Equal(shares, r.toldShares) {
+func (w *world) tellFile(changing bool) (news bool) {
+	r, file := w.leader, &decide.File{Changing: changing}
+	if w.file.total() > 0 {
+		file.Shares = []v1alpha1.Share{{User: "api", Size: int64(w.file[0]), Databases: 1}, {User: "reports", Size: int64(w.file[1]), Databases: 1}}
+	}
+	if reflect.DeepEqual(file, r.toldFile) {
 		return false
 	}
-	r.toldShares, r.again[primary] = shares, w.now
-	if r.decider.SetFile(primary, poolerName, nil); shares != nil {
-		r.decider.SetFile(primary, poolerName, &decide.File{Shares: shares})
-	}
+	r.toldFile, r.again[primary] = file, w.now
+	r.decider.SetFile(primary, poolerName, file)
 	return true
 }
 

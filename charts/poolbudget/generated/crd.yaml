@@ -275,8 +275,8 @@ spec:
                           idleTransactionTimeout:
                             description: |-
                               idleTransactionTimeout disconnects a client that idles this long inside a
-                              transaction, from PgBouncer 1.24. When absent, timeouts.request applies, or
-                              else PgBouncer's own setting.
+                              transaction, from PgBouncer 1.24. It also ends the lock that some tools hold
+                              during a migration. When absent, PgBouncer's own setting applies.
                             maxLength: 32
                             type: string
                             x-kubernetes-validations:
@@ -576,15 +576,14 @@ spec:
                 type: string
               roleLimits:
                 description: |-
-                  roleLimits keeps the CONNECTION LIMIT of each role that a pool names as its
-                  user at what that role's workloads may hold. Write {} to turn it on. When
-                  absent, the operator changes nothing on the server.
+                  roleLimits keeps the CONNECTION LIMIT of each role that it lists at what
+                  that role's workloads may hold. When absent, the operator limits no role.
                 properties:
                   idleInTransactionTimeout:
-                    default: 1m
                     description: |-
                       idleInTransactionTimeout is set as each limited role's
-                      idle_in_transaction_session_timeout. Default 1m.
+                      idle_in_transaction_session_timeout. It also ends the lock that some tools
+                      hold during a migration. When absent, each role keeps its own.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -592,6 +591,75 @@ spec:
                         2s or 15m
                       rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
                         && duration(self) > duration('0s')
+                  roles:
+                    description: roles are the roles that may be limited. When absent,
+                      no role is newly limited.
+                    items:
+                      description: ListedRole is a role that may be limited.
+                      properties:
+                        name:
+                          description: name is the PostgreSQL role.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        namespaceSelector:
+                          description: |-
+                            namespaceSelector selects the namespaces whose pools and poolers can have
+                            the role limited. Write {} for all that the budget allows.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      required:
+                      - name
+                      - namespaceSelector
+                      type: object
+                    maxItems: 200
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
                 type: object
               server:
                 description: |-
@@ -808,23 +876,32 @@ spec:
               limitedRoles:
                 description: |-
                   limitedRoles are the roles that spec.roleLimits has taken over, with the
-                  settings that they get back when it lets them go.
+                  settings that they get back when it lets them go. Each role's comment on
+                  the server holds those too.
                 items:
                   description: LimitedRole is a role whose CONNECTION LIMIT the operator
                     keeps.
                   properties:
+                    keepsOwnTimeout:
+                      description: keepsOwnTimeout is set while the operator leaves
+                        its idle_in_transaction_session_timeout alone.
+                      type: boolean
                     limit:
-                      description: limit is its CONNECTION LIMIT; absent until the
-                        operator has set it.
+                      description: limit is its CONNECTION LIMIT.
                       format: int64
                       type: integer
+                    listed:
+                      description: |-
+                        listed is set once spec.roleLimits.roles has named it. A role that was
+                        limited without that list stays limited until the list is written.
+                      type: boolean
                     name:
                       description: name is the PostgreSQL role.
                       type: string
                     previousIdleInTransactionTimeout:
                       description: |-
                         previousIdleInTransactionTimeout is the idle_in_transaction_session_timeout
-                        that it had before; absent if it had none of its own.
+                        that it had before; absent if it had none of its own, or keeps it.
                       type: string
                     previousLimit:
                       description: previousLimit is the CONNECTION LIMIT that it had

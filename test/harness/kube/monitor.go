@@ -3,6 +3,7 @@ package kube
 import (
 	"crypto/rand"
 	"fmt"
+	"strings"
 
 	"github.com/poolbudget/poolbudget/test/harness/pgtest"
 )
@@ -12,6 +13,15 @@ const MonitorHBA = "host all monitor all scram-sha-256"
 
 // ConnectionSpec is the line of a budget's spec that leads to the Secret of Monitor.
 const ConnectionSpec = "\nconnection: {secretRef: {namespace: $SCOPE, name: monitor}}\n"
+
+// RoleLimitsSpec is ConnectionSpec, and a line that lets the scope's pools have these roles limited.
+func RoleLimitsSpec(roles ...string) string {
+	var entries []string
+	for _, role := range roles {
+		entries = append(entries, "{name: "+role+", namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $SCOPE}}}")
+	}
+	return ConnectionSpec + "roleLimits: {roles: [" + strings.Join(entries, ", ") + "]}\n"
+}
 
 // Monitor makes the operator's role on a server, with the ADMIN option on these
 // roles, and its Secret. It needs a DatabaseScope, and returns the password.
