@@ -23,6 +23,9 @@ PACK := go run ./hack/image
 PACKAGES ?= $(shell go list ./... | grep -v /test/e2e)
 TEST_FLAGS = -count=1 $(if $(RUN),-run '$(value RUN)') $(if $(V),-v)
 
+# Through the environment, so that the manager which the tests build has it too.
+RACE_DETECTOR = CGO_ENABLED=1 GOFLAGS='$(GOFLAGS) -race' GORACE=halt_on_error=1
+
 # The groups of programs that each kind of test needs: see hack/tools.sh.
 TEST_TOOLS := kubernetes etcd helm postgresql-18 postgresql-15 pgbouncer-1.18 pgbouncer-1.24 prometheus hikari java node-postgres sqlalchemy
 NODE_TOOLS := runtime kubernetes etcd helm postgresql-18
@@ -33,6 +36,7 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 	@echo
 	@echo '  RUN=regexp and PACKAGES=./... select tests, and V=1 shows their logs.'
+	@echo '  RACE=1 runs test under the race detector, which needs a C compiler.'
 	@echo '  KUBERNETES_VERSION=1.30 and HELM_VERSION=3 select other versions.'
 
 .PHONY: demo
@@ -44,7 +48,7 @@ demo: node-tools ## Show the main job on a real node and PostgreSQL (root); KEEP
 .PHONY: test
 test: ## Run the unit and integration tests, as any user
 	@$(INSTALL) $(TEST_TOOLS)
-	go test $(TEST_FLAGS) -parallel 8 $(PACKAGES)
+	$(if $(RACE),$(RACE_DETECTOR) )go test $(TEST_FLAGS) -parallel 8 -timeout 20m $(PACKAGES)
 
 # A test builds the plugin's archive where there is no network, so "plugin" fetches its modules first.
 .PHONY: e2e

@@ -36,6 +36,7 @@ type Gate struct {
 	grants   workqueue.TypedDelayingInterface[types.UID]
 	statuses workqueue.TypedDelayingInterface[string]
 	surveys  workqueue.TypedDelayingInterface[workload.Ref]
+	pauses   workqueue.TypedRateLimiter[string]
 	wake     chan struct{}
 	// pending holds the decide.Grant of each pod in grants.
 	pending sync.Map
@@ -58,7 +59,7 @@ func Setup(mgr manager.Manager, cache *cluster.Cache, lease *Lease) (*Gate, erro
 	}
 	g := &Gate{
 		cache: cache, client: mgr.GetClient(), clientset: clientset, lease: lease, events: newRecorder(clientset, mgr.GetScheme()),
-		wake: make(chan struct{}, 1), again: map[string]time.Time{}, amendments: map[string]*amendments{}, books: map[string]*decide.Book{},
+		pauses: retries[string](), wake: make(chan struct{}, 1), again: map[string]time.Time{}, amendments: map[string]*amendments{}, books: map[string]*decide.Book{},
 	}
 	cache.With(func(index *demand.Index) { g.decider = decide.New(index, lease.Identity()) })
 	if g.grants, err = addWorkers(mgr, "grant", 16, g.sendGrant); err != nil {

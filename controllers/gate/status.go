@@ -38,6 +38,8 @@ type amendments struct {
 	// refusal is why the API server last refused the whole status, which is tried again from retryAt.
 	refusal string
 	retryAt time.Time
+	// resumeAt ends the pause after a failed write. The queue's own is cut short by each pass.
+	resumeAt time.Time
 }
 
 // wholeRetry is how long only the guarantees are written after the whole status was refused.
@@ -76,6 +78,10 @@ func (g *Gate) writeStatus(ctx context.Context, name string) (reconcile.Result, 
 		stored := index.Budget(name)
 		if stored == nil {
 			delete(g.amendments, name)
+			g.pauses.Forget(name)
+			return
+		}
+		if result.RequeueAfter = max(0, time.Until(g.amendmentsOf(stored).resumeAt)); result.RequeueAfter > 0 {
 			return
 		}
 		status := g.decider.Unresolved(name)
@@ -104,11 +110,17 @@ func (g *Gate) writeStatus(ctx context.Context, name string) (reconcile.Result, 
 	g.reportReadiness(budget, before)
 	g.cache.Wrote(budget)
 	g.cache.With(func(*demand.Index) { g.decider.Resolved(name) }) // a write that changed nothing leaves the version as it was
+	g.pauses.Forget(name)
 	return result, nil
 }
 
 func (g *Gate) writeFailed(ctx context.Context, budget *v1alpha1.DatabaseBudget, repeated bool, err error) {
 	failure := bounded.Text(err.Error(), bounded.MessageBytes/2)
+	g.cache.With(func(index *demand.Index) {
+		if stored := index.Budget(budget.Name); stored != nil {
+			g.amendmentsOf(stored).resumeAt = time.Now().Add(g.pauses.When(budget.Name))
+		}
+	})
 	metrics.StatusWriteFailed(budget.Name)
 	g.events.Event(budget, corev1.EventTypeWarning, v1alpha1.ReasonStatusWriteFailed,
 		"The status cannot be written, so it is out of date and no guarantee can rise: "+failure)

@@ -12,12 +12,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
+// retries come within seconds however long a failure has lasted, since pods wait for this work.
+func retries[T comparable]() workqueue.TypedRateLimiter[T] {
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[T](10*time.Millisecond, 3*time.Second)
+}
+
 // addWorkers adds a controller that the gate feeds itself, and returns its queue.
-// Pods wait for this work, so a failure is retried within seconds however long it has lasted.
 func addWorkers[T comparable](mgr manager.Manager, name string, workers int, work func(context.Context, T) (reconcile.Result, error)) (workqueue.TypedDelayingInterface[T], error) {
-	queue := workqueue.NewTypedRateLimitingQueueWithConfig(
-		workqueue.NewTypedItemExponentialFailureRateLimiter[T](10*time.Millisecond, 3*time.Second),
-		workqueue.TypedRateLimitingQueueConfig[T]{Name: name})
+	queue := workqueue.NewTypedRateLimitingQueueWithConfig(retries[T](), workqueue.TypedRateLimitingQueueConfig[T]{Name: name})
 	_, err := controller.NewTyped(name, mgr, controller.TypedOptions[T]{
 		Reconciler:              reconcile.TypedFunc[T](work),
 		MaxConcurrentReconciles: workers,

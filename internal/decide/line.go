@@ -267,7 +267,7 @@ func (b *Book) enterPod(line *Line, pod *workload.Pod, terms *demand.Member) {
 		if e := b.entry(line, charge.Account); e != nil {
 			// A stray is replaced by its workload's rollout, and a pooler's pod shrinks where it runs.
 			leaving := pod.Terminating() || pod.Declaration == nil && line.rolling || e.Shared
-			e.Pods = append(slices.Grow(e.Pods, cap(line.Pods)-len(e.Pods)), ledger.Pod{Cost: charge.Connections, Leaving: leaving})
+			e.Pods = append(slices.Grow(e.Pods, max(0, cap(line.Pods)-len(e.Pods))), ledger.Pod{Cost: charge.Connections, Leaving: leaving})
 		}
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/release"
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/controlplane"
@@ -86,8 +87,9 @@ func TestOnlyTheAPIServerMayReserve(t *testing.T) {
 	s.Deploy(kube.App{Name: "api", Replicas: 1, Pools: kube.Pool(10, 10)})
 
 	t.Log("The pod webhook answers anybody, so it leaves what quotes the budget to a validating one.")
-	huge := s.Pod(kube.App{Name: "huge", Pools: kube.Pool(50, 50)})
-	s.Refuse(huge, "unplanned.poolbudget.io", "could never start")
+	huge := s.Pod(kube.App{Name: "huge", Pools: kube.Pool(1, 1)})
+	huge.Annotations[v1alpha1.MaxPodsAnnotation] = "1000"
+	s.Refuse(huge, "unplanned.poolbudget.io", "does not fit")
 	_, answer := send(cluster.Managers[0], "/mutate-pods", metav1.GroupVersionResource{Version: "v1", Resource: "pods"}, huge)
 	kube.Says(t, answer, `"allowed":true`)
 
@@ -138,6 +140,17 @@ func TestTheWebhooksComeBackAndSpareTheSystemsNamespaces(t *testing.T) {
 	}
 
 	t.Log("Nothing else there waits for a frozen operator.")
+	unanswered := func() (counts string) {
+		metrics, err := own.Kubectl("get", "--raw=/metrics")
+		harness.Must(t, err)
+		for line := range strings.Lines(metrics) {
+			if strings.HasPrefix(line, "apiserver_admission_webhook_fail_open_count") {
+				counts += line
+			}
+		}
+		return counts
+	}
+	before := unanswered()
 	for _, m := range own.Managers {
 		harness.Must(t, m.Signal(syscall.SIGSTOP))
 	}
@@ -151,11 +164,5 @@ func TestTheWebhooksComeBackAndSpareTheSystemsNamespaces(t *testing.T) {
 		_, err := s.Scale("dns", 3)
 		harness.Must(t, err)
 	}
-	metrics, err := own.Kubectl("get", "--raw=/metrics")
-	harness.Must(t, err)
-	for line := range strings.Lines(metrics) {
-		if strings.HasPrefix(line, "apiserver_admission_webhook_fail_open_count") && !strings.Contains(line, `"workloads.poolbudget.io"`) {
-			t.Errorf("the API server waited: %s", line)
-		}
-	}
+	harness.Must(t, harness.Equal("calls that got no answer", unanswered(), before))
 }

@@ -92,10 +92,13 @@ func TestOneUnlabelledPodDoesNotLetANewcomerPastTheCapacity(t *testing.T) {
 	s.ApplyBudget("maxConnections: 100")
 	s.Apply(s.Recreating(kube.App{Name: "api", Replicas: 1, Pools: kube.Pool(2, 79)}))
 	s.WaitSizes("api", 79)
-	s.Deploy(kube.App{Name: "worker", Replicas: 1})
-	s.Kubectl("delete", "deployment", "worker", "--cascade=orphan")
+	s.Deploy(kube.App{Name: "worker", Replicas: 1, Drain: 8 * time.Second})
+	s.Kubectl("scale", "deployment/worker", "--replicas=0")
+	harness.Eventually(t, func() error {
+		return harness.Equal("the old pod drains", s.Kubectl("get", "pods", "--selector=app=worker", "--output=jsonpath={..deletionTimestamp}") != "", true)
+	})
 
-	// The new Deployment takes the old pod over, which counts at 18 and fills the budget.
+	// The old pod counts at 18, and fills the budget.
 	s.Apply(s.Deployment(kube.App{Name: "worker", Replicas: 4, Pools: kube.Pool(18, 18)}))
 	s.WaitBudget(func(b *v1alpha1.DatabaseBudget) error {
 		return harness.Equal("adopting", slices.ContainsFunc(b.Status.Workloads, func(w v1alpha1.WorkloadStatus) bool { return w.Adopting }), true)

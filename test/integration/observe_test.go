@@ -211,7 +211,7 @@ func TestObserveRolesKeepTheirWayBackOverAnUpgradeAndANewBudget(t *testing.T) {
 		return harness.Equal("limited roles", fmt.Sprint(b.Status.LimitedRoles),
 			fmt.Sprint([]v1alpha1.LimitedRole{{Name: "app", Limit: 15, Listed: true, PreviousLimit: 30, KeepsOwnTimeout: true}}))
 	})
-	s.ApplyBudget(unwalled + "roleLimits: {}")
+	s.Kubectl("patch", "databasebudget", s.Name, "--type=json", "--patch", `[{"op": "remove", "path": "/spec/roleLimits/roles"}]`)
 	waitRoleLimit(t, db, 30)
 	timeoutIs("5min")
 }

@@ -76,6 +76,8 @@ func TestANewLeaderThatCannotWriteTheStatusStillStartsGuaranteedPods(t *testing.
 
 	s.Kubectl("scale", "deployment/api", "--replicas=4")
 	harness.Within(t, 90*time.Second, func() error { return s.RolledOut("api") })
+	failures := regexp.MustCompile(`\npoolbudget_status_write_failures_total\{budget="` + s.Name + `"\} [0-9]{1,2}\n`)
+	harness.Must(t, harness.Equal("under 100 writes were tried", failures.MatchString(operatorMetrics(t)), true))
 	allow()
 	s.WaitHeld(20, 0)
 }
