@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -29,6 +30,9 @@ import (
 	"github.com/poolbudget/poolbudget/internal/release"
 )
 
+// shutdownDelay lets the webhooks close their connections between requests.
+const shutdownDelay = time.Second
+
 // operate wires the controllers together and runs them until ctx ends.
 func operate(ctx context.Context, restConfig *rest.Config, o options) error {
 	if err := v1alpha1.AddToScheme(scheme.Scheme); err != nil {
@@ -48,7 +52,7 @@ func operate(ctx context.Context, restConfig *rest.Config, o options) error {
 	}
 
 	cache := cluster.New(watcher)
-	if err := webhooks.Setup(mgr, cache, o.namespace); err != nil {
+	if err := webhooks.Setup(ctx, mgr, cache, o.namespace); err != nil {
 		return err
 	}
 	leader, err := gate.Setup(mgr, cache, lease)
@@ -75,7 +79,10 @@ func operate(ctx context.Context, restConfig *rest.Config, o options) error {
 	); err != nil {
 		return err
 	}
-	return mgr.Start(ctx)
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	context.AfterFunc(ctx, func() { time.AfterFunc(shutdownDelay, stop) })
+	return mgr.Start(running)
 }
 
 func newManager(restConfig *rest.Config, o options, lease *gate.Lease) (manager.Manager, error) {

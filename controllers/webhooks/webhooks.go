@@ -20,8 +20,8 @@ import (
 	"github.com/poolbudget/poolbudget/internal/verdict"
 )
 
-// Setup registers the webhooks. namespace is the operator's own.
-func Setup(mgr manager.Manager, cache *cluster.Cache, namespace string) error {
+// Setup registers the webhooks. namespace is the operator's own, and stopping ends a moment before the manager stops.
+func Setup(stopping context.Context, mgr manager.Manager, cache *cluster.Cache, namespace string) error {
 	workloads := &workloadWebhook{
 		cache:    cache,
 		reserver: newReserver(cache, mgr.GetAPIReader(), mgr.GetClient(), namespace),
@@ -39,15 +39,20 @@ func Setup(mgr manager.Manager, cache *cluster.Cache, namespace string) error {
 		}
 	})
 	callers := &callerCheck{client: mgr.GetClient()}
-	mgr.GetWebhookServer().Register("/mutate-pods", onceSynced(cache, &admission.Webhook{Handler: pods}))
+	mgr.GetWebhookServer().Register("/mutate-pods", serve(stopping, cache, pods))
 	// A pattern, since what is registered shows in the metrics and the log.
-	mgr.GetWebhookServer().Register(validatePath+"{token}", callers.guard(onceSynced(cache, &admission.Webhook{Handler: validate})))
+	mgr.GetWebhookServer().Register(validatePath+"{token}", callers.guard(serve(stopping, cache, validate)))
 	return callers.setup(mgr)
 }
 
-// onceSynced holds requests back until the cluster has been listed: a verdict on part of it would be wrong.
-func onceSynced(cache *cluster.Cache, next http.Handler) http.Handler {
+// serve holds requests back until the cluster has been listed: a verdict on part of it would be wrong.
+func serve(stopping context.Context, cache *cluster.Cache, handler admission.Handler) http.Handler {
+	next := &admission.Webhook{Handler: handler}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if stopping.Err() != nil {
+			// An API server keeps its connections, and would send a request just as one is closed.
+			w.Header().Set("Connection", "close")
+		}
 		select {
 		case <-cache.Synced():
 			next.ServeHTTP(w, r)

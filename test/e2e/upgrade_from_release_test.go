@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -25,6 +27,7 @@ poolers:
 - name: main
   namespace: $SCOPE
   version: "1.24"
+  maxClientConnections: 100
   configMap: pgbouncer-limits
   consoleSecretRef: {name: pgbouncer}
   users: [{name: api, min: 2, max: 4}, {name: reports, size: 2}]` + kube.ConnectionSpec
@@ -73,6 +76,9 @@ spec:
       volumes: [{name: ini, secret: {secretName: pgbouncer}}, {name: limits, configMap: {name: pgbouncer-limits}}]`
 )
 
+// As it stops, a replica of 0.1.0 can close a connection under a request.
+var closedConnection = regexp.MustCompile(`(broken pipe|connection reset by peer|EOF|server closed idle connection)$`)
+
 func TestUpgradeFromTheLastReleaseDuringARollout(t *testing.T) {
 	restoreOperatorAfter(t)
 	_, err := cluster.Helm("uninstall", "poolbudget", "--namespace", kube.OperatorNamespace)
@@ -111,7 +117,13 @@ func TestUpgradeFromTheLastReleaseDuringARollout(t *testing.T) {
 	old, err := cluster.OperatorPods(t.Context())
 	harness.Must(t, err)
 	// Not the validating webhooks, which fail open while 0.1.0 answers at a path that it does not know.
-	stopProbing := probe(t, cluster.ProbePodWebhook)
+	stopProbing := probe(t, func(ctx context.Context) error {
+		err := cluster.ProbePodWebhook(ctx)
+		if err != nil && closedConnection.MatchString(err.Error()) {
+			return cluster.ProbePodWebhook(ctx)
+		}
+		return err
+	})
 
 	t.Log("One rollout follows another, from before the upgrade until the last old replica is gone.")
 	p.Restart("shop")
