@@ -6,7 +6,7 @@ import "strconv"
 const (
 	// BudgetLabel names the budget that the pods draw on.
 	BudgetLabel = "poolbudget.io/budget"
-	// PoolsAnnotation holds a YAML list of Pool.
+	// PoolsAnnotation holds a YAML list of pools.
 	PoolsAnnotation = "poolbudget.io/pools"
 	// MaxPodsAnnotation raises the workload's peak to this many pods.
 	MaxPodsAnnotation = "poolbudget.io/max-pods"

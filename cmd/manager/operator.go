@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
-	"github.com/poolbudget/poolbudget/controllers/certificates"
+	"github.com/poolbudget/poolbudget/controllers/certificate"
 	"github.com/poolbudget/poolbudget/controllers/cluster"
 	"github.com/poolbudget/poolbudget/controllers/exporter"
 	"github.com/poolbudget/poolbudget/controllers/gate"
@@ -86,7 +86,7 @@ func operate(ctx context.Context, restConfig *rest.Config, o options) error {
 }
 
 func newManager(restConfig *rest.Config, o options, lease *gate.Lease) (manager.Manager, error) {
-	keeper := &certificates.Keeper{Namespace: o.namespace}
+	keeper := &certificate.Keeper{Namespace: o.namespace}
 	serving := webhook.Options{Port: o.webhookPort, CertDir: o.certDir}
 	if o.manageCertificates {
 		serving.TLSOpts = []func(*tls.Config){keeper.ConfigureTLS}
@@ -97,7 +97,7 @@ func newManager(restConfig *rest.Config, o options, lease *gate.Lease) (manager.
 			DefaultNamespaces:    map[string]ctrlcache.Config{o.namespace: {}},
 			DefaultFieldSelector: fields.OneTermEqualSelector("metadata.name", release.WebhookConfiguration),
 			ByObject: map[client.Object]ctrlcache.ByObject{
-				&corev1.Secret{}: {Field: fields.OneTermEqualSelector("metadata.name", certificates.SecretName)},
+				&corev1.Secret{}: {Field: fields.OneTermEqualSelector("metadata.name", certificate.SecretName)},
 			},
 		},
 		// The manager's client reads from the API server: the cluster package is the only cache of users' objects.

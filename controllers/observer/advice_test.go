@@ -14,6 +14,7 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/advice"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 	"github.com/poolbudget/poolbudget/internal/usage"
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/pgtest"
@@ -47,7 +48,7 @@ func (r *rig) waitNoAdvice() {
 	})
 }
 
-func (r *rig) declare(pool v1alpha1.Pool, size int) {
+func (r *rig) declare(pool poolspec.Pool, size int) {
 	pool.Processes, pool.User = 1, pgtest.App
 	ref := usage.Ref{Kind: "Deployment", Namespace: "shop", Name: "api"}
 	r.workloads = []advice.Workload{{Ref: ref, Pods: 2, Pools: []advice.Pool{{Pool: pool, Size: size}}}}
@@ -82,7 +83,7 @@ func TestAdviceOnTheServer(t *testing.T) {
 	onEachVersion(t, func(r *rig) {
 		r.budget.Spec.Server = &v1alpha1.Server{Cores: 1}
 		r.addWorkload("api", "127.0.0.2", 6, pgtest.App)
-		r.declare(v1alpha1.Pool{Driver: "hikari"}, 6)
+		r.declare(poolspec.Pool{Driver: "hikari"}, 6)
 		conns := r.connect(r.db.URL(pgtest.App), "127.0.0.2", 6)
 		stop := r.load(conns[:2], "BEGIN; SELECT pg_sleep(0.01); COMMIT")
 		r.waitNoAdvice()
@@ -110,7 +111,7 @@ func TestAdviceOnTheServer(t *testing.T) {
 		r.waitAdvice(advice.AcquireAboveRequest, "is 30s unless the application sets its own, and timeouts.request is 10s")
 		r.budget.Spec.Timeouts.Acquire = duration(2 * time.Second)
 		r.waitNoAdvice()
-		r.declare(v1alpha1.Pool{Driver: "psycopg"}, 6)
+		r.declare(poolspec.Pool{Driver: "psycopg"}, 6)
 		r.budget.Spec.Timeouts.Request = nil
 		r.waitAdvice(advice.LifetimeAboveIdleLimit, "timeouts.networkIdle is 15m")
 	})
@@ -187,9 +188,9 @@ func TestAdviceOnQueues(t *testing.T) {
 
 func TestAdviceOnAPoolersSettings(t *testing.T) {
 	onEachPooler(t, func(p pooled) {
-		p.declare(v1alpha1.Pool{Via: "main"}, 11)
+		p.declare(poolspec.Pool{Via: "main"}, 11)
 		p.waitAdvice(advice.TwoQueues, "add up to 22 connections at full scale, on a share of 2.")
-		p.declare(v1alpha1.Pool{Via: "main"}, 10)
+		p.declare(poolspec.Pool{Via: "main"}, 10)
 		p.waitNoAdvice()
 
 		p.budget.Spec.Timeouts = &v1alpha1.Timeouts{Request: duration(30 * time.Second)}
@@ -200,12 +201,12 @@ func TestAdviceOnAPoolersSettings(t *testing.T) {
 		p.command("SET server_idle_timeout = 120")
 		p.waitNoAdvice()
 
-		p.declare(v1alpha1.Pool{Via: "main", Driver: "grafana"}, 10)
+		p.declare(poolspec.Pool{Via: "main", Driver: "grafana"}, 10)
 		p.command("SET client_idle_timeout = 60")
 		p.waitAdvice(advice.LifetimeAboveIdleLimit, "the pooler's client_idle_timeout is 1m")
 		p.command("SET client_idle_timeout = 0")
 
-		p.declare(v1alpha1.Pool{Via: "main", Driver: "pgxpool"}, 10)
+		p.declare(poolspec.Pool{Via: "main", Driver: "pgxpool"}, 10)
 		if p.version == "1.24" {
 			p.waitNoAdvice()
 			p.command("SET max_prepared_statements = 0")

@@ -9,6 +9,7 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/advice"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 	"github.com/poolbudget/poolbudget/internal/postgres"
 	"github.com/poolbudget/poolbudget/internal/usage"
 )
@@ -20,7 +21,7 @@ func healthy() advice.Input {
 	return advice.Input{
 		Spec: v1alpha1.DatabaseBudgetSpec{Server: &v1alpha1.Server{Cores: 8}},
 		Workloads: []advice.Workload{{Ref: usage.Ref{Kind: "Deployment", Namespace: "shop", Name: "api"}, Pods: 4,
-			Pools: []advice.Pool{{Pool: v1alpha1.Pool{Driver: "hikari", Processes: 1, User: "api", Via: "main"}, Size: 10}}}},
+			Pools: []advice.Pool{{Pool: poolspec.Pool{Driver: "hikari", Processes: 1, User: "api", Via: "main"}, Size: 10}}}},
 		Poolers: []advice.Pooler{{Name: "main", Owners: []usage.Ref{owner}, Shares: map[string]int{"api": 10},
 			Consoles: []advice.Console{{Snapshot: pgbouncer.Snapshot{
 				Version: pgbouncer.Version{Major: 1, Minor: 24},

@@ -9,6 +9,7 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 	"github.com/poolbudget/poolbudget/internal/postgres"
 	"github.com/poolbudget/poolbudget/internal/usage"
 )
@@ -35,7 +36,7 @@ type Workload struct {
 
 // Pool is a declared pool with its planned size.
 type Pool struct {
-	v1alpha1.Pool
+	poolspec.Pool
 	Size int
 }
 

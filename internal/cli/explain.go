@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/poolbudget/poolbudget/internal/report"
-	"github.com/poolbudget/poolbudget/internal/terminal"
+	"github.com/poolbudget/poolbudget/internal/cli/report"
+	"github.com/poolbudget/poolbudget/internal/cli/terminal"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
-	"github.com/poolbudget/poolbudget/internal/terminal"
+	"github.com/poolbudget/poolbudget/internal/cli/terminal"
 )
 
 func (a *app) warn(warnings ...string) { a.complain("warning:", terminal.Caution, warnings...) }

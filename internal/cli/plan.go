@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/poolbudget/poolbudget/internal/forecast"
-	"github.com/poolbudget/poolbudget/internal/inventory"
-	"github.com/poolbudget/poolbudget/internal/report"
-	"github.com/poolbudget/poolbudget/internal/terminal"
+	"github.com/poolbudget/poolbudget/internal/cli/forecast"
+	"github.com/poolbudget/poolbudget/internal/cli/inventory"
+	"github.com/poolbudget/poolbudget/internal/cli/report"
+	"github.com/poolbudget/poolbudget/internal/cli/terminal"
 )
 
 type planOptions struct {

@@ -11,11 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/cli/inventory"
+	"github.com/poolbudget/poolbudget/internal/cli/report"
+	"github.com/poolbudget/poolbudget/internal/cli/scan"
+	"github.com/poolbudget/poolbudget/internal/cli/terminal"
 	"github.com/poolbudget/poolbudget/internal/demand"
-	"github.com/poolbudget/poolbudget/internal/inventory"
-	"github.com/poolbudget/poolbudget/internal/report"
-	"github.com/poolbudget/poolbudget/internal/scan"
-	"github.com/poolbudget/poolbudget/internal/terminal"
 )
 
 type scanOptions struct {

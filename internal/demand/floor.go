@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/driver"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 )
 
 // The rules that can set a pool's floor.
@@ -19,7 +19,7 @@ const (
 
 // SmallestSize is a pool's floor before its load is counted, which takes the
 // workload's ceiling. A pod can always run with it.
-func SmallestSize(declared v1alpha1.Pool) int {
+func SmallestSize(declared poolspec.Pool) int {
 	pool, _ := floorOf(declared, 0)
 	return pool.Smallest
 }
@@ -39,7 +39,7 @@ type LoadError struct{ error }
 
 // floorOf applies the sizing rules to a pool in a workload of so many pods. A
 // floor above max is an error, and is cut to max for the pods that run anyway.
-func floorOf(declared v1alpha1.Pool, pods int) (Pool, error) {
+func floorOf(declared poolspec.Pool, pods int) (Pool, error) {
 	pool := Pool{Pool: declared, Floor: declared.Min, FloorRule: RuleMin}
 	limit := "max"
 	if declared.Fixed {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/plan"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -43,7 +44,7 @@ type Member struct {
 
 // Pool is a declared pool with its floor worked out.
 type Pool struct {
-	v1alpha1.Pool
+	poolspec.Pool
 	// Index is its place in the annotation.
 	Index int
 	// Floor is its least size in the plan, and FloorRule what set that.
@@ -184,7 +185,7 @@ func (m *Member) claimOn(account workload.Account) *Claim {
 	return &m.Claims[len(m.Claims)-1]
 }
 
-func (m *Member) checkNames(b *Budget, pool v1alpha1.Pool) error {
+func (m *Member) checkNames(b *Budget, pool poolspec.Pool) error {
 	if pool.Reserve != "" && b.Reserve(pool.Reserve) == 0 {
 		return fmt.Errorf("reserve: the budget has no reserve %q; %s", pool.Reserve,
 			choices("spec.reserves.named", b.Spec.Reserves.Named, func(r v1alpha1.NamedReserve) string { return r.Name }))

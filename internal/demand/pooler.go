@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -35,8 +36,8 @@ func (m *Member) resolvePooler(b *Budget, limitsOf func(*v1alpha1.Pooler) *workl
 	return nil
 }
 
-func poolOfUser(user v1alpha1.PoolerUser, limits *workload.PoolerLimits) v1alpha1.Pool {
-	pool := v1alpha1.Pool{
+func poolOfUser(user v1alpha1.PoolerUser, limits *workload.PoolerLimits) poolspec.Pool {
+	pool := poolspec.Pool{
 		User: user.Name, Fixed: user.Min == 0,
 		Min: int(cmp.Or(user.Min, user.Size)), Max: int(cmp.Or(user.Max, user.Size)),
 		Processes: int(max(1, user.Databases)), Weight: int(max(1, user.Weight)),
@@ -46,7 +47,7 @@ func poolOfUser(user v1alpha1.PoolerUser, limits *workload.PoolerLimits) v1alpha
 		if most := limits.MaxUserConnections; most > 0 && (size == 0 || most < size*pool.Processes) {
 			size, pool.Processes = most, 1
 		}
-		pool.Min = min(size, v1alpha1.MaxPodConnections)
+		pool.Min = min(size, poolspec.MaxPodConnections)
 		pool.Max = pool.Min
 	}
 	return pool

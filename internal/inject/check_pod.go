@@ -10,13 +10,14 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/driver"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 	"github.com/poolbudget/poolbudget/internal/spelling"
 )
 
 // CheckPod reports why pools that passed CheckPools could not be injected into
 // this pod, and warns of what may defeat them. timeouts may be nil. No message
 // quotes a variable's value or an argument, since those can hold passwords.
-func CheckPod(pools []v1alpha1.Pool, spec *corev1.PodSpec, timeouts *v1alpha1.Timeouts) (warnings []string, err error) {
+func CheckPod(pools []poolspec.Pool, spec *corev1.PodSpec, timeouts *v1alpha1.Timeouts) (warnings []string, err error) {
 	targets := make([]Target, len(pools))
 	for i, pool := range pools {
 		targets[i] = Target{Index: i, Pool: pool, Timeouts: timeouts}

@@ -7,15 +7,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/driver"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 	"github.com/poolbudget/poolbudget/internal/spelling"
 )
 
 // CheckPools reports why parsed pools could not be injected into any pod.
-func CheckPools(pools []v1alpha1.Pool) error {
+func CheckPools(pools []poolspec.Pool) error {
 	for i, pool := range pools {
-		for _, check := range []func(v1alpha1.Pool) error{checkDriver, checkConnectionFields, checkEnv, checkSized} {
+		for _, check := range []func(poolspec.Pool) error{checkDriver, checkConnectionFields, checkEnv, checkSized} {
 			if err := check(pool); err != nil {
 				return fmt.Errorf("pools[%d].%w", i, err)
 			}
@@ -24,7 +24,7 @@ func CheckPools(pools []v1alpha1.Pool) error {
 	return checkSharedVariables(pools)
 }
 
-func checkDriver(pool v1alpha1.Pool) error {
+func checkDriver(pool poolspec.Pool) error {
 	if pool.Driver == "" {
 		return nil
 	}
@@ -72,7 +72,7 @@ func driverNames(keep func(driver.Driver) bool) string {
 }
 
 // driverVariable is the variable through which the pool's driver gets its size, or "".
-func driverVariable(pool v1alpha1.Pool) string {
+func driverVariable(pool poolspec.Pool) string {
 	d, _ := driver.Lookup(pool.Driver)
 	if d.Syntax != driver.Variables {
 		return connectionVariable(pool, d)
@@ -87,7 +87,7 @@ var separators = map[driver.Syntax][]string{
 	driver.Semicolons:    {";"},
 }
 
-func checkConnectionFields(pool v1alpha1.Pool) error {
+func checkConnectionFields(pool poolspec.Pool) error {
 	d, _ := driver.Lookup(pool.Driver)
 	if d.Syntax == driver.Variables {
 		field := "variable"
@@ -115,7 +115,7 @@ func checkConnectionFields(pool v1alpha1.Pool) error {
 // shellSize matches the size as a shell or a template would write it.
 var shellSize = regexp.MustCompile(`(?i)\$\{?SIZE\b\}?|\$\(SIZE$`)
 
-func checkEnv(pool v1alpha1.Pool) error {
+func checkEnv(pool poolspec.Pool) error {
 	for _, name := range envNames(pool) {
 		value := pool.Env[name]
 		if strings.HasPrefix(name, reservedPrefix) {
@@ -144,9 +144,9 @@ func placeholderMeant(name string) string {
 }
 
 // Sizes reports whether the pool's program is told its size.
-func Sizes(pool v1alpha1.Pool) bool { return pool.Driver != "" || len(sizedVariables(pool)) > 0 }
+func Sizes(pool poolspec.Pool) bool { return pool.Driver != "" || len(sizedVariables(pool)) > 0 }
 
-func checkSized(pool v1alpha1.Pool) error {
+func checkSized(pool poolspec.Pool) error {
 	switch {
 	case pool.Min == pool.Max || Sizes(pool):
 		return nil
@@ -159,12 +159,12 @@ func checkSized(pool v1alpha1.Pool) error {
 }
 
 // sizedVariables lists the variables of a pool's env that carry the size.
-func sizedVariables(pool v1alpha1.Pool) []string {
+func sizedVariables(pool poolspec.Pool) []string {
 	return slices.DeleteFunc(envNames(pool), func(name string) bool { return !refersTo(pool.Env[name], sizePlaceholder) })
 }
 
 // variablesSet lists every variable that the pool may set.
-func variablesSet(pool v1alpha1.Pool) []string {
+func variablesSet(pool poolspec.Pool) []string {
 	d, _ := driver.Lookup(pool.Driver)
 	if d.Syntax != driver.Variables {
 		return append([]string{driverVariable(pool)}, envNames(pool)...)
@@ -177,7 +177,7 @@ func variablesSet(pool v1alpha1.Pool) []string {
 }
 
 // checkSharedVariables makes sure that the order of injection cannot matter.
-func checkSharedVariables(pools []v1alpha1.Pool) error {
+func checkSharedVariables(pools []poolspec.Pool) error {
 	setters := map[string][]int{}
 	for i, pool := range pools {
 		for _, name := range variablesSet(pool) {

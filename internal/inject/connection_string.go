@@ -8,15 +8,15 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/driver"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 )
 
 // connectionString is as much of one as the template shows: empty if it comes
 // from a Secret, and with references where only parts of it do.
 type connectionString string
 
-func connectionVariable(pool v1alpha1.Pool, d driver.Driver) string {
+func connectionVariable(pool poolspec.Pool, d driver.Driver) string {
 	return cmp.Or(pool.Variable, d.Variable)
 }
 

@@ -11,13 +11,14 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/driver"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 )
 
 // Target is one pool to inject.
 type Target struct {
 	// Index is the pool's place in the pools annotation.
 	Index int
-	Pool  v1alpha1.Pool
+	Pool  poolspec.Pool
 	// Timeouts are those of the pool's budget, or nil.
 	Timeouts *v1alpha1.Timeouts
 }
@@ -38,7 +39,7 @@ func Env(container *corev1.Container, targets []Target) (env []corev1.EnvVar, ch
 	return e.vars, !equality.Semantic.DeepEqual(e.vars, container.Env)
 }
 
-func reaches(pool v1alpha1.Pool, container *corev1.Container) bool {
+func reaches(pool poolspec.Pool, container *corev1.Container) bool {
 	return pool.Container == "" || pool.Container == container.Name
 }
 
@@ -104,4 +105,4 @@ func (e *environment) unsupplied(value string) string {
 	return ""
 }
 
-func envNames(pool v1alpha1.Pool) []string { return slices.Sorted(maps.Keys(pool.Env)) }
+func envNames(pool poolspec.Pool) []string { return slices.Sorted(maps.Keys(pool.Env)) }

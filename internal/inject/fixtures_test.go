@@ -12,6 +12,7 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/inject"
 	"github.com/poolbudget/poolbudget/internal/inject/injecttest"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 )
 
 var sources = injecttest.Sources{
@@ -40,9 +41,9 @@ func container(name string, entries ...string) corev1.Container {
 	return c
 }
 
-func parse(t rapid.TB, annotation string) []v1alpha1.Pool {
+func parse(t rapid.TB, annotation string) []poolspec.Pool {
 	t.Helper()
-	pools, err := v1alpha1.ParsePools(annotation)
+	pools, err := poolspec.ParsePools(annotation)
 	if err != nil {
 		t.Fatal(err)
 	}

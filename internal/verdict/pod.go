@@ -12,6 +12,7 @@ import (
 	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/inject"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -90,7 +91,7 @@ func Unplanned(index *demand.Index, pod *workload.Pod) (v Verdict) {
 }
 
 // checkPod leaves the timeouts out: a change to a budget must never make a workload's pods invalid.
-func checkPod(pod *corev1.Pod, declaration *workload.Declaration, pools []v1alpha1.Pool) error {
+func checkPod(pod *corev1.Pod, declaration *workload.Declaration, pools []poolspec.Pool) error {
 	if declaration.Err != nil || inject.Injected(&pod.Spec) {
 		return declaration.Err
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/inject"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -58,7 +59,7 @@ func checkTemplate(m workload.Manifest, budgets Budgets, exempt []string) (warni
 	return warnings, nil
 }
 
-func targetsOf(declaration *workload.Declaration, pools []v1alpha1.Pool, budgets Budgets) []inject.Target {
+func targetsOf(declaration *workload.Declaration, pools []poolspec.Pool, budgets Budgets) []inject.Target {
 	targets := make([]inject.Target, len(pools))
 	for i, pool := range pools {
 		targets[i] = inject.Target{Index: i, Pool: pool}

@@ -15,6 +15,7 @@ import (
 	"github.com/poolbudget/poolbudget/internal/bounded"
 	"github.com/poolbudget/poolbudget/internal/driver"
 	"github.com/poolbudget/poolbudget/internal/inject"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 )
 
 // Declaration is what a pod or its template says through the budget label and
@@ -30,7 +31,7 @@ type Declaration struct {
 	// Pooler is set when the pods are a pooler's.
 	Pooler string `json:"pooler,omitempty"`
 	// Pools lack what only injection needs; PoolsToInject has that.
-	Pools   []v1alpha1.Pool `json:"pools,omitempty"`
+	Pools   []poolspec.Pool `json:"pools,omitempty"`
 	MaxPods int             `json:"maxPods,omitempty"`
 	// Err says why the declaration cannot be used.
 	Err error `json:"-"`
@@ -78,7 +79,7 @@ func (d *Declaration) parse(pools, pooler, maxPods string) (err error) {
 		return errors.New("label " + v1alpha1.BudgetLabel + " is empty; name a DatabaseBudget, or remove the label")
 	}
 	if maxPods != "" {
-		if d.MaxPods, err = v1alpha1.ParseMaxPods(maxPods); err != nil {
+		if d.MaxPods, err = poolspec.ParseMaxPods(maxPods); err != nil {
 			return fmt.Errorf("annotation %s: %w", v1alpha1.MaxPodsAnnotation, err)
 		}
 	}
@@ -99,7 +100,7 @@ func (d *Declaration) parse(pools, pooler, maxPods string) (err error) {
 	if err != nil {
 		return fmt.Errorf("annotation %s: %w", v1alpha1.PoolsAnnotation, err)
 	}
-	d.Pools = make([]v1alpha1.Pool, len(parsed))
+	d.Pools = make([]poolspec.Pool, len(parsed))
 	for i, pool := range parsed {
 		d.Pools[i] = counted(pool)
 		if budget := d.BudgetOf(pool); !slices.Contains(d.Budgets, budget) {
@@ -110,7 +111,7 @@ func (d *Declaration) parse(pools, pooler, maxPods string) (err error) {
 }
 
 // counted drops the part of a pool whose size has no small bound.
-func counted(pool v1alpha1.Pool) v1alpha1.Pool {
+func counted(pool poolspec.Pool) poolspec.Pool {
 	pool.Injected = inject.Sizes(pool)
 	if library, known := driver.Lookup(pool.Driver); known {
 		setting, _, _ := strings.Cut(library.DisablePrepared, " in ")
@@ -123,18 +124,18 @@ func counted(pool v1alpha1.Pool) v1alpha1.Pool {
 }
 
 // PoolsToInject returns the pools of a declaration that can be used, in full.
-func PoolsToInject(annotations map[string]string) []v1alpha1.Pool {
+func PoolsToInject(annotations map[string]string) []poolspec.Pool {
 	pools, _ := parsePools(annotations[v1alpha1.PoolsAnnotation]) // a pooler has none
 	return pools
 }
 
-func parsePools(text string) ([]v1alpha1.Pool, error) {
+func parsePools(text string) ([]poolspec.Pool, error) {
 	// Parsed, a text takes many times its length, and a long one is rare.
 	const longestKept = 512
 	if known, ok := parsedPools.Get(text); ok {
-		return known.([]v1alpha1.Pool), nil
+		return known.([]poolspec.Pool), nil
 	}
-	pools, err := v1alpha1.ParsePools(text)
+	pools, err := poolspec.ParsePools(text)
 	if err == nil {
 		err = inject.CheckPools(pools)
 	}
@@ -148,7 +149,7 @@ func parsePools(text string) ([]v1alpha1.Pool, error) {
 }
 
 // BudgetOf names the budget that one of the pools draws on.
-func (d *Declaration) BudgetOf(pool v1alpha1.Pool) string {
+func (d *Declaration) BudgetOf(pool poolspec.Pool) string {
 	if pool.Budget != "" {
 		return pool.Budget
 	}

@@ -9,12 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 )
 
 // The largest grant that the operator writes: each pool's account and its
 // overhead's, whose names hold at most two DNS labels.
 const (
-	mostAccounts   = 2 * v1alpha1.MaxPools
+	mostAccounts   = 2 * poolspec.MaxPools
 	longestAccount = 2*validation.DNS1123LabelMaxLength + len("/reserve/")
 	longestGrant   = 16 << 10
 )

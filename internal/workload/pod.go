@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 )
 
 // LostAfter is how long past its grace period a pod still counts. By then its
@@ -123,7 +124,7 @@ func ReadPod(pod *corev1.Pod) *Pod {
 		read.Grant, read.Wanted = readGrant(&pod.ObjectMeta)
 		for index := range read.Declaration.Pools {
 			size, _ := strconv.Atoi(pod.Annotations[v1alpha1.SizeAnnotation(index)])
-			read.Sizes = append(read.Sizes, min(max(0, size), v1alpha1.MaxPodConnections))
+			read.Sizes = append(read.Sizes, min(max(0, size), poolspec.MaxPodConnections))
 		}
 	}
 	return read

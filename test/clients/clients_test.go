@@ -19,6 +19,7 @@ import (
 	"github.com/poolbudget/poolbudget/internal/driver"
 	"github.com/poolbudget/poolbudget/internal/inject"
 	"github.com/poolbudget/poolbudget/internal/inject/injecttest"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/pgtest"
 )
@@ -26,7 +27,7 @@ import (
 // injected is the environment of a container with these variables, once its pool has been granted a size.
 func injected(t *testing.T, annotation string, size int, timeouts *v1alpha1.Timeouts, own map[string]string) map[string]string {
 	t.Helper()
-	pools, err := v1alpha1.ParsePools(annotation)
+	pools, err := poolspec.ParsePools(annotation)
 	harness.Must(t, err)
 	harness.Must(t, inject.CheckPools(pools))
 	var container corev1.Container

@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/poolbudget/poolbudget/controllers/certificates"
+	"github.com/poolbudget/poolbudget/controllers/certificate"
 	"github.com/poolbudget/poolbudget/internal/release"
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/controlplane"
@@ -45,7 +45,7 @@ func TestTheCertificateMendsItself(t *testing.T) {
 	harness.Must(t, err)
 	defer own.Stop()
 	s := &kube.Scope{Name: kube.OperatorNamespace, Cluster: own.Cluster, Client: client.NewNamespacedClient(own.Client, kube.OperatorNamespace), T: t}
-	const secret = "secret/" + certificates.SecretName
+	const secret = "secret/" + certificate.SecretName
 	answering := func() error { return handshakes(own, own.Managers) }
 	// mended waits for a sound Secret, with no failed admission meanwhile, and returns its content.
 	mended := func(replicas ...*controlplane.Manager) map[string][]byte {
@@ -53,7 +53,7 @@ func TestTheCertificateMendsItself(t *testing.T) {
 		var stored corev1.Secret
 		harness.Eventually(t, func() error {
 			harness.Must(t, handshakes(own, replicas))
-			err := s.Client.Get(t.Context(), client.ObjectKey{Name: certificates.SecretName}, &stored)
+			err := s.Client.Get(t.Context(), client.ObjectKey{Name: certificate.SecretName}, &stored)
 			_, leafErr := tls.X509KeyPair(stored.Data["tls.crt"], stored.Data["tls.key"])
 			_, caErr := tls.X509KeyPair(stored.Data["ca.crt"], stored.Data["ca.key"])
 			return errors.Join(err, leafErr, caErr)
@@ -73,8 +73,8 @@ func TestTheCertificateMendsItself(t *testing.T) {
 		harness.Must(t, harness.Equal("the CA is the same", bytes.Equal(mended(own.Managers...)["ca.crt"], first["ca.crt"]), true))
 		harness.Consistently(t, 300*time.Millisecond, answering)
 	}
-	s.WaitEvent(certificates.ReasonSecretRecreated, certificates.SecretName)
-	s.WaitEvent(certificates.ReasonIssued, "from the same CA")
+	s.WaitEvent(certificate.ReasonSecretRecreated, certificate.SecretName)
+	s.WaitEvent(certificate.ReasonIssued, "from the same CA")
 
 	t.Log("A caBundle that is wiped or overwritten is written again.")
 	for _, bundle := range []string{`null`, `"Z2FyYmFnZQ=="`} {

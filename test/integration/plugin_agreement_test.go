@@ -15,8 +15,8 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cli"
-	"github.com/poolbudget/poolbudget/internal/forecast"
-	"github.com/poolbudget/poolbudget/internal/manifest"
+	"github.com/poolbudget/poolbudget/internal/cli/forecast"
+	"github.com/poolbudget/poolbudget/internal/cli/manifest"
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/kube"
 )

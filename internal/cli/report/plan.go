@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/poolbudget/poolbudget/internal/cli/forecast"
+	"github.com/poolbudget/poolbudget/internal/cli/terminal"
 	"github.com/poolbudget/poolbudget/internal/demand"
-	"github.com/poolbudget/poolbudget/internal/forecast"
-	"github.com/poolbudget/poolbudget/internal/terminal"
 )
 
 // Plan reports a forecast.

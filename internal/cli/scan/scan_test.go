@@ -9,9 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/cli/scan"
 	"github.com/poolbudget/poolbudget/internal/inject"
-	"github.com/poolbudget/poolbudget/internal/scan"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 )
 
 const (
@@ -96,7 +96,7 @@ func TestClients(t *testing.T) {
 				t.Errorf("got %s, %d, %s", client.Pools[0].Basis, result.Connections, declaration)
 			}
 
-			pools, err := v1alpha1.ParsePools(client.Declaration())
+			pools, err := poolspec.ParsePools(client.Declaration())
 			if err == nil {
 				err = inject.CheckPools(pools)
 			}

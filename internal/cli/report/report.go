@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/cli/inventory"
+	"github.com/poolbudget/poolbudget/internal/cli/terminal"
 	"github.com/poolbudget/poolbudget/internal/demand"
-	"github.com/poolbudget/poolbudget/internal/inventory"
-	"github.com/poolbudget/poolbudget/internal/terminal"
 )
 
 const barCells = 16

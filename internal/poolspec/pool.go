@@ -1,4 +1,5 @@
-package v1alpha1
+// Package poolspec reads the pools annotation, and holds its limits.
+package poolspec
 
 import "time"
 
@@ -26,7 +27,6 @@ const (
 
 // Pool is one entry of the pools annotation, as ParsePools returns it: checked,
 // and with its defaults filled in.
-// +kubebuilder:object:generate=false
 type Pool struct {
 	// Min and Max bound the size. The field size sets both.
 	Min, Max int
@@ -74,14 +74,12 @@ type Pool struct {
 }
 
 // Load is the whole workload's traffic at its ceiling.
-// +kubebuilder:object:generate=false
 type Load struct {
 	RequestsPerSecond float64
 	HoldTime          time.Duration
 }
 
 // Nested describes threads that hold several connections at once.
-// +kubebuilder:object:generate=false
 type Nested struct {
 	Threads              int
 	ConnectionsPerThread int

@@ -1,7 +1,7 @@
-// Package certificates keeps the webhooks' certificate: in its Secret, in the
+// Package certificate keeps the webhooks' certificate: in its Secret, in the
 // webhook configurations and in the server. Every replica mends whatever it finds
 // amiss, from its memory where it can, and optimistic concurrency makes them agree.
-package certificates
+package certificate
 
 import (
 	"context"

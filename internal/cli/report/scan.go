@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/poolbudget/poolbudget/internal/cli/scan"
+	"github.com/poolbudget/poolbudget/internal/cli/terminal"
 	"github.com/poolbudget/poolbudget/internal/demand"
-	"github.com/poolbudget/poolbudget/internal/scan"
-	"github.com/poolbudget/poolbudget/internal/terminal"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/poolbudget/poolbudget/internal/manifest"
+	"github.com/poolbudget/poolbudget/internal/cli/manifest"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 

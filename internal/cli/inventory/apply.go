@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
-	"github.com/poolbudget/poolbudget/internal/manifest"
-	"github.com/poolbudget/poolbudget/internal/scan"
+	"github.com/poolbudget/poolbudget/internal/cli/manifest"
+	"github.com/poolbudget/poolbudget/internal/cli/scan"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 

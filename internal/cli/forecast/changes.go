@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/poolbudget/poolbudget/internal/cli/inventory"
 	"github.com/poolbudget/poolbudget/internal/decide"
-	"github.com/poolbudget/poolbudget/internal/inventory"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 

@@ -13,7 +13,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
-	"github.com/poolbudget/poolbudget/internal/manifest"
+	"github.com/poolbudget/poolbudget/internal/cli/manifest"
 )
 
 const (

@@ -10,8 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/cli/inventory"
 	"github.com/poolbudget/poolbudget/internal/demand"
-	"github.com/poolbudget/poolbudget/internal/inventory"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 	"github.com/poolbudget/poolbudget/internal/verdict"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -88,7 +89,7 @@ func (c *checker) member(member *demand.Member) error {
 	budget := c.index.Budget(member.Budget)
 	if budget != nil && !c.index.HasNamespace(member.Namespace) {
 		for _, reserve := range budget.Spec.Reserves.Named {
-			draws := slices.ContainsFunc(member.Declaration.Pools, func(pool v1alpha1.Pool) bool { return pool.Reserve == reserve.Name })
+			draws := slices.ContainsFunc(member.Declaration.Pools, func(pool poolspec.Pool) bool { return pool.Reserve == reserve.Name })
 			if draws && reserve.NamespaceSelector != nil && readsLabels(*reserve.NamespaceSelector) {
 				return fmt.Errorf(unknownLabels, fmt.Sprintf("reserve %q of %s", reserve.Name, budget), member.Namespace)
 			}

@@ -9,9 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/cli/manifest"
+	"github.com/poolbudget/poolbudget/internal/cli/scan"
 	"github.com/poolbudget/poolbudget/internal/demand"
-	"github.com/poolbudget/poolbudget/internal/manifest"
-	"github.com/poolbudget/poolbudget/internal/scan"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 

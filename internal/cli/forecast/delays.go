@@ -10,8 +10,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/cli/inventory"
 	"github.com/poolbudget/poolbudget/internal/decide"
-	"github.com/poolbudget/poolbudget/internal/inventory"
 )
 
 // slowRollout is the time at the gate from which a rollout is worth a warning.
