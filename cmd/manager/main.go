@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
-	"github.com/poolbudget/poolbudget/controllers/observer"
+	"github.com/poolbudget/poolbudget/controllers/server"
 	"github.com/poolbudget/poolbudget/internal/release"
 	"github.com/poolbudget/poolbudget/internal/version"
 )
@@ -51,7 +51,7 @@ func main() {
 		o.databaseNamespaces = strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
 		return nil
 	})
-	flag.DurationVar(&o.observeInterval, "observe-interval", observer.DefaultInterval, "The time between readings of a server. An excess must last four times as long.")
+	flag.DurationVar(&o.observeInterval, "observe-interval", server.DefaultInterval, "The time between readings of a server. An excess must last four times as long.")
 	flag.TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error.")
 	showVersion := flag.Bool("version", false, "Print the version.")
 	flag.Parse()
@@ -87,8 +87,8 @@ func run(ctx context.Context, o options, arguments []string) error {
 		return release.Run(ctx, clientset, os.Stdout)
 	case command != "":
 		return fmt.Errorf("unknown command %q: give flags alone, or release", command)
-	case o.observeInterval < observer.ShortestInterval:
-		return fmt.Errorf("--observe-interval must be at least %s", observer.ShortestInterval)
+	case o.observeInterval < server.ShortestInterval:
+		return fmt.Errorf("--observe-interval must be at least %s", server.ShortestInterval)
 	case o.namespace == "":
 		return errors.New("the operator's namespace is unknown: give --namespace, or set POD_NAMESPACE")
 	}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 	ctrlcache "sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,8 +25,8 @@ import (
 	"github.com/poolbudget/poolbudget/controllers/cluster"
 	"github.com/poolbudget/poolbudget/controllers/exporter"
 	"github.com/poolbudget/poolbudget/controllers/gate"
-	"github.com/poolbudget/poolbudget/controllers/observer"
 	"github.com/poolbudget/poolbudget/controllers/pooler"
+	"github.com/poolbudget/poolbudget/controllers/server"
 	"github.com/poolbudget/poolbudget/controllers/webhooks"
 	"github.com/poolbudget/poolbudget/internal/release"
 )
@@ -60,19 +61,19 @@ func operate(ctx context.Context, restConfig *rest.Config, o options) error {
 		return err
 	}
 	namespaces := append([]string{o.namespace}, o.databaseNamespaces...)
-	poolers, err := pooler.Setup(mgr, leader, namespaces)
+	poolers, err := pooler.Setup(mgr, leader, clock.RealClock{}, namespaces)
 	if err != nil {
 		return err
 	}
-	servers, err := observer.Setup(mgr, leader, observer.Options{
-		Reader: mgr.GetAPIReader(), Namespaces: namespaces, Consoles: poolers.Snapshots, Timing: observer.TimingFor(o.observeInterval),
+	servers, err := server.Setup(mgr, leader, server.Options{
+		Reader: mgr.GetAPIReader(), Clock: clock.RealClock{}, Namespaces: namespaces, Consoles: poolers.Snapshots, Timing: server.TimingFor(o.observeInterval),
 	})
 	if err != nil {
 		return err
 	}
 	if err := errors.Join(
 		mgr.Add(cache),
-		metrics.Registry.Register(exporter.Collector{Cache: cache, Gate: leader, Observer: servers, Consoles: poolers.Snapshots}),
+		metrics.Registry.Register(exporter.Collector{Cache: cache, Gate: leader, Servers: servers, Consoles: poolers.Snapshots}),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("cache", cache.Ready),
 		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),

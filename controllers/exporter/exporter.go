@@ -13,22 +13,22 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/controllers/cluster"
 	"github.com/poolbudget/poolbudget/controllers/gate"
-	"github.com/poolbudget/poolbudget/controllers/observer"
-	"github.com/poolbudget/poolbudget/internal/advice"
+	"github.com/poolbudget/poolbudget/controllers/server"
 	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/metrics"
+	"github.com/poolbudget/poolbudget/internal/observe/advice"
+	"github.com/poolbudget/poolbudget/internal/observe/usage"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
 	"github.com/poolbudget/poolbudget/internal/postgres"
 	"github.com/poolbudget/poolbudget/internal/recovery"
-	"github.com/poolbudget/poolbudget/internal/usage"
 )
 
 // Collector is all of poolbudget's metrics.
 type Collector struct {
 	Cache    *cluster.Cache
 	Gate     *gate.Gate
-	Observer *observer.Observer
+	Servers  *server.Reconciler
 	Consoles func(budget string) []pgbouncer.PodSnapshot
 }
 
@@ -60,7 +60,7 @@ func (c Collector) Collect(out chan<- prometheus.Metric) {
 }
 
 func (c Collector) collectBudget(out output, name string, book *decide.Book) {
-	reading := c.Observer.Reading(name)
+	reading := c.Servers.Reading(name)
 	sendBudget(out, book)
 	sendReading(out, name, reading)
 	sendWorkloads(out, book, reading.Usage)
@@ -98,7 +98,7 @@ func sendBudget(out output, book *decide.Book) {
 	}
 }
 
-func sendReading(out output, budget string, reading observer.Reading) {
+func sendReading(out output, budget string, reading server.Reading) {
 	subjects := map[string]int{}
 	for _, given := range reading.Advice {
 		subjects[given.Code]++

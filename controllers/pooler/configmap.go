@@ -25,16 +25,16 @@ const (
 	fileAnnotation = "poolbudget.io/file"
 )
 
-func (w *worker) owner() string { return w.budget + "/" + w.name }
+func (p *pooler) owner() string { return p.budget + "/" + p.name }
 
 // readConfigMap returns the pooler's ConfigMap, which has no resourceVersion if it does not exist.
-func (w *worker) readConfigMap(ctx context.Context, pooler *v1alpha1.Pooler) (*corev1.ConfigMap, error) {
-	if problem := w.checkNamespace(pooler); problem != nil {
+func (p *pooler) readConfigMap(ctx context.Context, spec *v1alpha1.Pooler) (*corev1.ConfigMap, error) {
+	if problem := p.checkNamespace(spec); problem != nil {
 		return nil, problem
 	}
-	configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: pooler.Namespace, Name: pooler.ConfigMap}}
+	configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: spec.Namespace, Name: spec.ConfigMap}}
 	key := client.ObjectKeyFromObject(configMap)
-	err := w.client.Get(ctx, key, configMap)
+	err := p.client.Get(ctx, key, configMap)
 	switch owner := configMap.Annotations[ownerAnnotation]; {
 	case apierrors.IsNotFound(err):
 	case err != nil:
@@ -42,20 +42,20 @@ func (w *worker) readConfigMap(ctx context.Context, pooler *v1alpha1.Pooler) (*c
 	case owner == "":
 		return nil, pgbouncer.Problemf(v1alpha1.ReasonConfigMapNotOwned,
 			"ConfigMap %s was not created by the operator, which leaves it alone. Name another in configMap, or delete it", key)
-	case owner != w.owner():
+	case owner != p.owner():
 		return nil, pgbouncer.Problemf(v1alpha1.ReasonConfigMapNotOwned,
 			"ConfigMap %s was written for %.130q. Name another in configMap, or hand it over by setting its annotation %s to %q",
-			key, owner, ownerAnnotation, w.owner())
+			key, owner, ownerAnnotation, p.owner())
 	}
 	return configMap, nil
 }
 
-func (w *worker) checkNamespace(pooler *v1alpha1.Pooler) *pgbouncer.Problem {
-	if slices.Contains(w.namespaces, pooler.Namespace) {
+func (p *pooler) checkNamespace(spec *v1alpha1.Pooler) *pgbouncer.Problem {
+	if slices.Contains(p.namespaces, spec.Namespace) {
 		return nil
 	}
 	return pgbouncer.Problemf(v1alpha1.ReasonNamespaceNotAllowed,
-		"the operator may not read Secrets or write ConfigMaps in namespace %q. Add it to the chart's databaseNamespaces", pooler.Namespace)
+		"the operator may not read Secrets or write ConfigMaps in namespace %q. Add it to the chart's databaseNamespaces", spec.Namespace)
 }
 
 // fileIn returns the file that was last written, and whether the text is still that file's.
@@ -67,29 +67,29 @@ func fileIn(configMap *corev1.ConfigMap) (file pgbouncer.File, intact bool) {
 }
 
 // writeConfigMap fails if the ConfigMap has changed, or been created, since it was read.
-func (w *worker) writeConfigMap(ctx context.Context, configMap *corev1.ConfigMap, file pgbouncer.File) error {
+func (p *pooler) writeConfigMap(ctx context.Context, configMap *corev1.ConfigMap, file pgbouncer.File) error {
 	source, err := json.Marshal(file)
 	if err != nil {
 		return err
 	}
 	metav1.SetMetaDataLabel(&configMap.ObjectMeta, "app.kubernetes.io/managed-by", "poolbudget")
-	metav1.SetMetaDataAnnotation(&configMap.ObjectMeta, ownerAnnotation, w.owner())
+	metav1.SetMetaDataAnnotation(&configMap.ObjectMeta, ownerAnnotation, p.owner())
 	metav1.SetMetaDataAnnotation(&configMap.ObjectMeta, fileAnnotation, string(source))
 	if configMap.Data == nil {
 		configMap.Data = map[string]string{}
 	}
 	configMap.Data[fileKey] = file.Render()
 
-	if err := w.gate.CheckLease(); err != nil {
+	if err := p.gate.CheckLease(); err != nil {
 		return err
 	}
 	if configMap.ResourceVersion == "" {
-		err = w.client.Create(ctx, configMap)
+		err = p.client.Create(ctx, configMap)
 	} else {
-		err = w.client.Update(ctx, configMap)
+		err = p.client.Update(ctx, configMap)
 	}
 	if err != nil {
-		return fmt.Errorf("writing ConfigMap %s/%s: %w", w.identity.namespace, w.identity.configMap, err)
+		return fmt.Errorf("writing ConfigMap %s/%s: %w", p.identity.namespace, p.identity.configMap, err)
 	}
 	return nil
 }

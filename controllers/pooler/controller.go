@@ -1,31 +1,46 @@
 // Package pooler makes the shares in a budget's status true in its PgBouncers.
 //
-// Each pooler has a worker, which writes the ConfigMap and the pods' grants. It
-// never waits for a console: each visit to one runs apart and reports back.
+// It has two controllers, so that no file or grant waits for a console. The first
+// writes a budget's ConfigMaps and grants, and leaves orders for each pooler pod.
+// The second carries out one pod's orders, and leaves its findings for the first.
 package pooler
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
-	"github.com/poolbudget/poolbudget/controllers/gate"
+	"github.com/poolbudget/poolbudget/controllers/internal/loop"
 	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
 )
 
-// leader is what the workers use of the gate.
-type leader interface {
-	Book(budget string) *decide.Book
-	Books() map[string]*decide.Book
+const (
+	// resyncInterval is how often the ConfigMap, the Secret and each console are read when nothing changes.
+	resyncInterval = 5 * time.Second
+	requestTimeout = 10 * time.Second
+	// A console that hangs holds a pod worker until pgbouncer.Timeout, so there are many.
+	budgetWorkers, podWorkers = 16, 128
+)
+
+// Gate is what the controller needs of the leader.
+type Gate interface {
+	Subscribe(notify func(budget string))
 	FreshBook(budget string) *decide.Book
 	CheckLease() error
 	Amend(budget *demand.Budget, owner string, amend func(*v1alpha1.DatabaseBudgetStatus))
@@ -33,111 +48,101 @@ type leader interface {
 	Regrant(ctx context.Context, budget string, uid types.UID, connections int) error
 }
 
-// Controller runs a worker for each pooler, on the leader.
-type Controller struct {
-	gate leader
+// Reconciler looks after every pooler, on the leader.
+type Reconciler struct {
+	gate  Gate
+	clock clock.Clock
 	// client is uncached, so that no Secret or ConfigMap is kept or watched.
 	client     client.Client
 	namespaces []string
 
-	// mutex is taken under the cluster cache's lock, so the gate is never told anything under it.
-	mutex sync.Mutex
-	// launch is set while this replica leads.
-	launch func(*worker)
-	// workers is by budget and pooler.
-	workers map[string]map[string]*worker
+	queue    *loop.Budgets
+	podQueue priorityqueue.PriorityQueue[*mailbox]
+	// budgets holds a *budgetState by name.
+	budgets sync.Map
 }
 
-// Setup adds the controller to the manager. It reads Secrets and writes ConfigMaps in these namespaces only.
-func Setup(mgr manager.Manager, g *gate.Gate, namespaces []string) (*Controller, error) {
-	c := &Controller{gate: g, client: mgr.GetClient(), namespaces: namespaces, workers: map[string]map[string]*worker{}}
-	g.Subscribe(c.notify)
-	return c, mgr.Add(c)
+type budgetState struct {
+	uid     types.UID
+	poolers map[string]*pooler
+	// reports are the poolers', in the order of their names.
+	reports   []report
+	snapshots atomic.Pointer[[]pgbouncer.PodSnapshot]
 }
 
-// Start runs one term as the leader.
-func (c *Controller) Start(ctx context.Context) error {
-	var running sync.WaitGroup
-	c.setLaunch(func(w *worker) { running.Go(func() { w.run(ctx) }) })
-	for budget := range c.gate.Books() {
-		c.notify(budget)
+// Setup adds the controllers to the manager. They read Secrets and write ConfigMaps in these namespaces only.
+func Setup(mgr manager.Manager, gate Gate, clock clock.Clock, namespaces []string) (*Reconciler, error) {
+	r := &Reconciler{
+		gate: gate, clock: clock, client: mgr.GetClient(), namespaces: namespaces,
+		queue: loop.NewBudgets("pooler"), podQueue: priorityqueue.New[*mailbox]("pooler-pod"),
 	}
-	<-ctx.Done()
-	c.setLaunch(nil)
-	running.Wait()
-	return nil
-}
-
-func (c *Controller) setLaunch(launch func(*worker)) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	c.launch = launch
+	gate.Subscribe(r.queue.Wake)
+	budgets, err := loop.New("pooler", budgetWorkers, r.queue.PriorityQueue, r.Reconcile)
+	if err != nil {
+		return nil, err
+	}
+	pods, err := loop.New("pooler-pod", podWorkers, r.podQueue, r.reconcilePod)
+	if err != nil {
+		return nil, err
+	}
+	return r, errors.Join(mgr.Add(budgets), mgr.Add(pods))
 }
 
 // Snapshots returns what the consoles of a budget's pooler pods last showed, by
 // pooler and pod. Pods that could not be read are left out.
-func (c *Controller) Snapshots(budget string) (snapshots []pgbouncer.PodSnapshot) {
-	for _, report := range c.reports(budget) {
-		snapshots = append(snapshots, report.snapshots...)
-	}
-	return snapshots
-}
-
-func (c *Controller) reports(budget string) (reports []report) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	for _, pooler := range slices.Sorted(maps.Keys(c.workers[budget])) {
-		reports = append(reports, *c.workers[budget][pooler].report.Load())
-	}
-	return reports
-}
-
-func (c *Controller) notify(name string) {
-	var poolers []v1alpha1.Pooler
-	if book := c.gate.Book(name); book != nil {
-		poolers = book.Budget.Spec.Poolers
-		if len(poolers) == 0 && meta.FindStatusCondition(book.Budget.Status.Conditions, v1alpha1.ConditionPoolersInSync) != nil {
-			c.amend(book.Budget)
+func (r *Reconciler) Snapshots(budget string) []pgbouncer.PodSnapshot {
+	if state, known := r.budgets.Load(budget); known {
+		if snapshots := state.(*budgetState).snapshots.Load(); snapshots != nil {
+			return *snapshots
 		}
 	}
-
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	for _, pooler := range poolers {
-		if c.launch == nil || c.workers[name][pooler.Name] != nil {
-			continue
-		}
-		if c.workers[name] == nil {
-			c.workers[name] = map[string]*worker{}
-		}
-		c.workers[name][pooler.Name] = newWorker(c, name, pooler.Name)
-		c.launch(c.workers[name][pooler.Name])
-	}
-	for _, w := range c.workers[name] {
-		select {
-		case w.wake <- struct{}{}:
-		default:
-		}
-	}
+	return nil
 }
 
-// retire forgets a worker whose pooler has gone. Should the pooler be back already, another starts.
-func (c *Controller) retire(w *worker) {
-	c.mutex.Lock()
-	if delete(c.workers[w.budget], w.name); len(c.workers[w.budget]) == 0 {
-		delete(c.workers, w.budget)
+// Reconcile brings each of a budget's poolers in line with its shares.
+func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Result, error) {
+	book := r.gate.FreshBook(name)
+	stored, _ := r.budgets.LoadOrStore(name, &budgetState{poolers: map[string]*pooler{}})
+	b := stored.(*budgetState)
+	for _, p := range b.poolers {
+		if !p.isIn(book) {
+			p.tellFile(nil)
+			p.keepOnly(nil)
+			delete(b.poolers, p.name)
+		}
 	}
-	c.mutex.Unlock()
-	if book := c.gate.Book(w.budget); book != nil {
-		c.amend(book.Budget)
-		c.notify(w.budget)
+	r.queue.SetIdle(name, book != nil && len(book.Budget.Spec.Poolers) == 0)
+	if book == nil {
+		r.budgets.Delete(name)
+		return reconcile.Result{}, nil
 	}
+
+	var due []time.Time
+	for _, spec := range book.Budget.Spec.Poolers {
+		if b.poolers[spec.Name] == nil {
+			b.poolers[spec.Name] = newPooler(r, book.Budget, spec.Name)
+		}
+		ctx := log.IntoContext(ctx, log.FromContext(ctx).WithValues("budget", name, "pooler", spec.Name))
+		due = append(due, b.poolers[spec.Name].reconcile(ctx, book))
+	}
+	r.publish(b, book.Budget)
+	if len(due) == 0 {
+		return reconcile.Result{}, nil
+	}
+	return loop.After(slices.MinFunc(due, time.Time.Compare).Sub(r.clock.Now())), nil
 }
 
-// amend has the budget's status written with the workers' reports as they then stand.
-func (c *Controller) amend(budget *demand.Budget) {
-	name := budget.Name
-	c.gate.Amend(budget, "pooler", func(status *v1alpha1.DatabaseBudgetStatus) {
-		setCondition(&status.Conditions, c.reports(name))
-	})
+// publish hands the poolers' reports to the gate, if they are news.
+func (r *Reconciler) publish(b *budgetState, budget *demand.Budget) {
+	var reports []report
+	var snapshots []pgbouncer.PodSnapshot
+	for _, name := range slices.Sorted(maps.Keys(b.poolers)) {
+		reports, snapshots = append(reports, b.poolers[name].report), append(snapshots, b.poolers[name].report.snapshots...)
+	}
+	b.snapshots.Store(&snapshots)
+	leftOver := len(reports) == 0 && meta.FindStatusCondition(budget.Status.Conditions, v1alpha1.ConditionPoolersInSync) != nil
+	if leftOver || len(reports) > 0 && b.uid != budget.UID || !slices.EqualFunc(reports, b.reports, report.saysTheSame) {
+		b.uid, b.reports = budget.UID, reports
+		r.gate.Amend(budget, "pooler", func(status *v1alpha1.DatabaseBudgetStatus) { setCondition(&status.Conditions, reports) })
+	}
 }

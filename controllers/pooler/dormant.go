@@ -1,7 +1,6 @@
 package pooler
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,10 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
-	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/metrics"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
-	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 // A pod in which no PgBouncer runs has no console to show that its connections are
@@ -79,125 +76,37 @@ func activityOf(pod *corev1.Pod) activity {
 	return dormant
 }
 
-// dormancy is what the checks of one pod have found.
-type dormancy struct {
-	checking bool
-	// startsWith is the revision that the pod's volume held while it was dormant.
-	startsWith int
-	// attempts counts the checks for this revision that found nothing of the kind.
-	revision int
-	attempts retry
-}
-
-// check finds out whether one pod is dormant with the file in its volume.
-type check struct {
-	*Controller
-	budget string
-	pod    *workload.Pod
-	// port is the console's, or 0 while no pod has answered on it.
-	port int
-	// evict is set once a pod that is still being created is to be replaced.
-	evict bool
-}
-
-// checked is a check's result.
-type checked struct {
-	pod     *podState
-	dormant bool
-}
-
-func (d *dormancy) record(result checked, now time.Time) {
-	if d.checking = false; result.dormant {
-		d.startsWith = d.revision
-	} else {
-		d.attempts.fail(now, lookInterval)
-	}
-}
-
-func (w *worker) startChecks(ctx context.Context, v *view, now time.Time) {
-	if !w.file.known() || !w.holdsShares(v) {
-		return
-	}
-	for _, pod := range v.pods {
-		p := w.pods[pod.UID]
-		d := &p.dormancy
-		if d.checking || d.startsWith == w.file.Revision {
-			continue
-		}
-		if pod.Ready || pod.Terminating() || v.grantOf(pod) <= v.podCost() || visitable(pod) && p.current() != nil {
-			d.attempts = retry{}
-			continue
-		}
-		if d.revision != w.file.Revision {
-			d.revision, d.attempts = w.file.Revision, retry{}
-		}
-		if !w.due(d.attempts.at, now) {
-			continue
-		}
-		d.checking = true
-		next := check{
-			Controller: w.Controller, budget: w.budget, pod: pod.Pod, port: w.answeringPort(v),
-			evict: d.attempts.failingFor(creationTimeout, now) && replaceable(v, pod),
-		}
-		w.visits.Go(func() {
-			result := checked{pod: p}
-			_ = recovered(ctx, func() { result.dormant = next.run(ctx) }) // The pod then keeps its grant, which is reported.
-			select {
-			case w.checked <- result:
-			case <-ctx.Done():
-			}
-		})
-	}
-}
-
-func (w *worker) answeringPort(v *view) int {
-	for _, p := range w.pods {
-		if p.last != nil {
-			return int(cmp.Or(v.pooler.Port, v1alpha1.DefaultPoolerPort))
-		}
-	}
-	return 0
-}
-
-// replaceable reports whether evicting the pod stops nothing, and brings another.
-func replaceable(v *view, pod decide.Holding) bool {
-	return !pod.Started && !pod.Batch && pod.Owner.Kind != workload.BarePodKind && v.Budget.Enforces() && v.Budget.Spec.Resize != v1alpha1.ResizeNever
-}
-
-// run reports whether the pod was dormant both before and after its volume was updated.
-func (c check) run(ctx context.Context) bool {
-	pod, found, err := c.look(ctx)
+// checkDormant reports whether the pod was dormant both before and after its volume
+// was updated. With replace, it evicts a pod that is still being created.
+func (r *Reconciler) checkDormant(ctx context.Context, o *orders, replace bool) bool {
+	pod, found, err := r.readActivity(ctx, o)
 	switch {
 	case err != nil:
-	case found == creating && c.evict && pod.Status.Phase == corev1.PodPending:
-		err = c.replace(ctx, pod)
+	case found == creating && replace && pod.Status.Phase == corev1.PodPending:
+		err = r.evict(ctx, o.budget, pod)
 	case found == dormant:
-		if err = c.annotate(ctx, c.pod); err == nil {
-			select {
-			case <-ctx.Done():
-			case <-time.After(dormantPause):
-			}
-			_, found, err = c.look(ctx)
+		if err = r.syncVolume(ctx, o.pod, dormantPause); err == nil {
+			_, found, err = r.readActivity(ctx, o)
 		}
 	}
 	if err != nil && ctx.Err() == nil {
-		log.FromContext(ctx).Error(err, "Checking a pod that is not ready", "pod", c.pod.String())
+		log.FromContext(ctx).Error(err, "Checking a pod that is not ready")
 	}
 	return err == nil && found == dormant
 }
 
-// look asks the API server, since the cache keeps no container's state and can lag.
-func (c check) look(ctx context.Context) (*corev1.Pod, activity, error) {
+// readActivity asks the API server, since the cache keeps no container's state and can lag.
+func (r *Reconciler) readActivity(ctx context.Context, o *orders) (*corev1.Pod, activity, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	var pods corev1.PodList
-	err := c.client.List(ctx, &pods, client.InNamespace(c.pod.Namespace), client.MatchingFields{"metadata.name": c.pod.Name})
-	if err != nil || len(pods.Items) != 1 || pods.Items[0].UID != c.pod.UID || pods.Items[0].DeletionTimestamp != nil {
+	err := r.client.List(ctx, &pods, client.InNamespace(o.pod.Namespace), client.MatchingFields{"metadata.name": o.pod.Name})
+	if err != nil || len(pods.Items) != 1 || pods.Items[0].UID != o.pod.UID || pods.Items[0].DeletionTimestamp != nil {
 		return nil, mayRun, err
 	}
 	pod := &pods.Items[0]
 	found := activityOf(pod)
-	if found == partlyRunning && c.port != 0 && refuses(ctx, pod.Status.PodIP, c.port) {
+	if found == partlyRunning && o.provenPort != 0 && refuses(ctx, pod.Status.PodIP, o.provenPort) {
 		found = dormant
 	}
 	return pod, found, nil
@@ -215,22 +124,22 @@ func refuses(ctx context.Context, ip string, port int) bool {
 	return errors.Is(err, syscall.ECONNREFUSED)
 }
 
-// replace evicts the pod unless it has changed since it was read. Its grant counts until it has gone.
-func (c check) replace(ctx context.Context, pod *corev1.Pod) error {
-	if err := c.gate.CheckLease(); err != nil {
+// evict evicts the pod unless it has changed since it was read. Its grant counts until it has gone.
+func (r *Reconciler) evict(ctx context.Context, budget string, pod *corev1.Pod) error {
+	if err := r.gate.CheckLease(); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	unchanged := &metav1.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion}
 	eviction := &policyv1.Eviction{
-		ObjectMeta:    metav1.ObjectMeta{Labels: map[string]string{v1alpha1.BudgetLabel: c.budget}}, // the admission policy asks for it
+		ObjectMeta:    metav1.ObjectMeta{Labels: map[string]string{v1alpha1.BudgetLabel: budget}}, // the admission policy asks for it
 		DeleteOptions: &metav1.DeleteOptions{Preconditions: unchanged},
 	}
-	if err := c.client.SubResource("eviction").Create(ctx, pod, eviction); err != nil {
+	if err := r.client.SubResource("eviction").Create(ctx, pod, eviction); err != nil {
 		return fmt.Errorf("evicting it: %w", err)
 	}
-	metrics.Evicted(c.budget)
-	log.FromContext(ctx).Info("Evicted a pod that has not started, and could start with earlier limits", "pod", c.pod.String())
+	metrics.Evicted(budget)
+	log.FromContext(ctx).Info("Evicted a pod that has not started, and could start with earlier limits")
 	return nil
 }

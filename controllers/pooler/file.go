@@ -16,20 +16,20 @@ import (
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
 )
 
-// writePatience is how long a write may keep failing before it is reported and new pods stop waiting for it.
-const writePatience = 3 * time.Second
+// writeTimeout is how long a write may keep failing before it is reported and new pods stop waiting for it.
+const writeTimeout = 3 * time.Second
 
-// fileState is what the worker knows of the ConfigMap.
+// fileState is what is known of the ConfigMap.
 type fileState struct {
 	pgbouncer.File
-	// attempts is zero while File is known to be in the ConfigMap.
-	attempts retry
+	// failures is zero while File is known to be in the ConfigMap.
+	failures failures
 	problem  *pgbouncer.Problem
 	// told is what the gate was last told.
 	told *decide.File
 }
 
-func (f *fileState) known() bool { return f.Revision > 0 && f.attempts.failures == 0 }
+func (f *fileState) known() bool { return f.Revision > 0 && f.failures.count == 0 }
 
 func (f *fileState) changing() *decide.File {
 	if f.Revision == 0 {
@@ -39,47 +39,43 @@ func (f *fileState) changing() *decide.File {
 }
 
 // keepFile brings the ConfigMap in line with the shares, and tells the gate what it holds.
-func (w *worker) keepFile(ctx context.Context, v *view, look bool, now time.Time) {
-	f := &w.file
-	current := f.known() && reflect.DeepEqual(w.nextFile(v, f.File), f.File)
-	if look || !current && w.due(f.attempts.at, now) {
-		if err := w.syncFile(ctx, v); err == nil {
-			f.attempts, f.problem = retry{}, nil
-		} else {
-			f.attempts.fail(now, lookInterval)
-			w.due(f.attempts.at, now)
-			if problem, lasting := errors.AsType[*pgbouncer.Problem](err); lasting {
-				f.problem = problem
-			} else if f.attempts.failingFor(writePatience, now) {
-				f.problem = pgbouncer.Problemf(v1alpha1.ReasonWriteFailed, "%.500v", err)
-			}
+func (p *pooler) keepFile(ctx context.Context, v *view, resync bool) {
+	f := &p.file
+	current := f.known() && reflect.DeepEqual(v.nextFile(f.File), f.File)
+	if resync || !current && !v.now.Before(f.failures.retryAt) {
+		err := p.syncFile(ctx, v)
+		p.record(&f.failures, err)
+		if problem, permanent := errors.AsType[*pgbouncer.Problem](err); permanent || err == nil {
+			f.problem = problem
+		} else if f.failures.lasted(writeTimeout, p.clock.Now()) {
+			f.problem = pgbouncer.Problemf(v1alpha1.ReasonWriteFailed, "%.500v", err)
 		}
 	}
 	switch {
-	case f.known() && w.holdsShares(v):
-		w.tellFile(&decide.File{Shares: v.shares})
+	case p.holdsShares(v):
+		p.tellFile(&decide.File{Shares: v.shares})
 	case f.known() || f.problem != nil:
-		w.tellFile(&decide.File{Shares: sharesOf(f.Limits), Stuck: f.problem != nil})
+		p.tellFile(&decide.File{Shares: sharesOf(f.Limits), Stuck: f.problem != nil})
 	default:
-		w.tellFile(f.changing()) // A write that failed may have landed all the same.
+		p.tellFile(f.changing()) // A write that failed may have landed all the same.
 	}
 }
 
-func (w *worker) syncFile(ctx context.Context, v *view) error {
+func (p *pooler) syncFile(ctx context.Context, v *view) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	configMap, err := w.readConfigMap(ctx, v.pooler)
+	configMap, err := p.readConfigMap(ctx, v.pooler)
 	if err != nil {
 		return err
 	}
 	if !v.Budget.Injects() {
-		return w.observeFile(ctx, v, configMap)
+		return p.observeFile(ctx, v, configMap)
 	}
 	stored, intact := fileIn(configMap)
 	if stored.Revision > 0 {
-		w.file.File = stored
+		p.file.File = stored
 	}
-	next := w.nextFile(v, w.file.File)
+	next := v.nextFile(p.file.File)
 	if intact && reflect.DeepEqual(next, stored) {
 		return nil
 	}
@@ -88,43 +84,49 @@ func (w *worker) syncFile(ctx context.Context, v *view) error {
 	}
 
 	if next.RisesAbove(stored) && len(v.shares) > 0 {
-		// From here no pod starts, so the fresh book has every pod that will read the file.
-		w.tellFile(w.file.changing())
-		fresh := viewOf(w.gate.FreshBook(w.budget), w.name)
-		if fresh == nil || fresh.identity() != w.identity || !slices.Equal(fresh.shares, v.shares) {
-			return errors.New("the shares keep changing")
-		}
-		if err := w.raiseGrants(ctx, fresh); err != nil {
+		if err := p.prepareRise(ctx, v); err != nil {
 			return err
 		}
 	}
-	if err := w.writeConfigMap(ctx, configMap, next); err != nil {
+	if err := p.writeConfigMap(ctx, configMap, next); err != nil {
 		return err
 	}
-	log.FromContext(ctx).Info("Wrote the limits", "revision", next.Revision, "shares", sharesOf(next.Limits))
-	w.file.File = next
+	log.FromContext(ctx).Info("Wrote a pooler's shares", "revision", next.Revision, "from", sharesOf(stored.Limits), "to", sharesOf(next.Limits))
+	p.file.File = next
 	return nil
+}
+
+// prepareRise raises the grant of every pod that will read a larger file. It first
+// has the gate start no further pod, so that a book read after that has them all.
+func (p *pooler) prepareRise(ctx context.Context, v *view) error {
+	p.tellFile(p.file.changing())
+	if book := p.gate.FreshBook(p.budget); p.isIn(book) {
+		if fresh := p.viewOf(book); slices.Equal(fresh.shares, v.shares) {
+			return p.raiseGrants(ctx, fresh)
+		}
+	}
+	return errors.New("the shares keep changing")
 }
 
 // observeFile changes no pool. It leaves any file as it is, whoever wrote it, and
 // supplies one without limits where there is none, since PgBouncer needs it to start.
-func (w *worker) observeFile(ctx context.Context, v *view, configMap *corev1.ConfigMap) error {
+func (p *pooler) observeFile(ctx context.Context, v *view, configMap *corev1.ConfigMap) error {
 	file, intact := fileIn(configMap)
 	if !intact {
 		version, _ := pgbouncer.ParseVersion(v.pooler.Version) // The CRD requires it, in this form.
 		file = pgbouncer.File{}.Next(version, nil)
 	}
 	if _, exists := configMap.Data[fileKey]; !exists {
-		if err := w.writeConfigMap(ctx, configMap, file); err != nil {
+		if err := p.writeConfigMap(ctx, configMap, file); err != nil {
 			return err
 		}
 	}
-	w.file.File = file
+	p.file.File = file
 	return nil
 }
 
 // nextFile is what the ConfigMap should hold, given what it holds.
-func (w *worker) nextFile(v *view, file pgbouncer.File) pgbouncer.File {
+func (v *view) nextFile(file pgbouncer.File) pgbouncer.File {
 	if !v.Budget.Injects() {
 		return file
 	}
@@ -136,18 +138,18 @@ func (w *worker) nextFile(v *view, file pgbouncer.File) pgbouncer.File {
 		// There are no shares before the pooler's workload exists, and its pods need a file.
 		limits = pgbouncer.Limits(*v.pooler, floorShares(v.pooler))
 	}
-	next := file.Next(w.oldestVersion(v, file), limits)
-	if next.Revision == file.Revision && len(next.Removed) > 0 && w.allHaveDropped(v, next) {
+	next := file.Next(v.oldestVersion(file), limits)
+	if next.Revision == file.Revision && len(next.Removed) > 0 && v.allHaveDropped(next) {
 		next.Removed = nil
 	}
 	return next
 }
 
 // oldestVersion is the oldest PgBouncer that may read the file.
-func (w *worker) oldestVersion(v *view, file pgbouncer.File) pgbouncer.Version {
+func (v *view) oldestVersion(file pgbouncer.File) pgbouncer.Version {
 	version, _ := pgbouncer.ParseVersion(v.pooler.Version) // The CRD requires it, in this form.
 	for _, pod := range v.pods {
-		switch seen := w.pods[pod.UID].last; {
+		switch seen := pod.last; {
 		case pod.Terminating():
 		case seen != nil:
 			version = version.Min(seen.Version)
@@ -159,24 +161,27 @@ func (w *worker) oldestVersion(v *view, file pgbouncer.File) pgbouncer.Version {
 }
 
 // allHaveDropped reports whether the removed users' empty lines have done their work in every pod.
-func (w *worker) allHaveDropped(v *view, file pgbouncer.File) bool {
-	return !slices.ContainsFunc(v.pods, func(pod decide.Holding) bool {
-		seen := w.pods[pod.UID].last
+func (v *view) allHaveDropped(file pgbouncer.File) bool {
+	return !slices.ContainsFunc(v.pods, func(pod livePod) bool {
+		seen := pod.last
 		return !pod.Terminating() && (seen == nil || !seen.Loaded(file) || slices.ContainsFunc(seen.Pools, func(pool pgbouncer.Pool) bool {
 			return pool.Servers > 0 && slices.Contains(file.Removed, pool.User)
 		}))
 	})
 }
 
-// holdsShares reports whether the file's limits are the stored shares.
-func (w *worker) holdsShares(v *view) bool {
-	return len(v.shares) > 0 && slices.Equal(sharesOf(w.file.Limits), sharesOf(pgbouncer.Limits(*v.pooler, v.shares)))
+// holdsShares reports whether the ConfigMap is known to hold the stored shares.
+func (p *pooler) holdsShares(v *view) bool {
+	return p.file.known() && len(v.shares) > 0 && slices.Equal(sharesOf(p.file.Limits), sharesOf(pgbouncer.Limits(*v.pooler, v.shares)))
 }
 
-func (w *worker) tellFile(file *decide.File) {
-	if !reflect.DeepEqual(file, w.file.told) {
-		w.file.told = file
-		w.gate.SetFile(w.budget, w.name, file)
+// appliesFile reports whether pods are to be made to load the file.
+func (p *pooler) appliesFile(v *view) bool { return p.file.known() && v.Budget.Injects() }
+
+func (p *pooler) tellFile(file *decide.File) {
+	if !reflect.DeepEqual(file, p.file.told) {
+		p.file.told = file
+		p.gate.SetFile(p.budget, p.name, file)
 	}
 }
 

@@ -4,8 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
@@ -27,7 +25,7 @@ func TestTheFileIsWrittenForTheOldestVersionThatMayReadIt(t *testing.T) {
 		"an older pod that never restarts":  {file: 23, pod: 23, terminating: true, want: 24},
 	} {
 		t.Run(name, func(t *testing.T) {
-			pod, seen, file := &workload.Pod{UID: "pod"}, &podState{}, pgbouncer.File{}
+			pod, seen, file := &workload.Pod{UID: "pod"}, findings{}, pgbouncer.File{}
 			if test.terminating {
 				pod.Deadline = time.Now()
 			}
@@ -37,9 +35,8 @@ func TestTheFileIsWrittenForTheOldestVersionThatMayReadIt(t *testing.T) {
 			if test.file > 0 {
 				file = file.Next(pgbouncer.Version{Major: 1, Minor: test.file}, nil)
 			}
-			w := &worker{state: state{pods: map[types.UID]*podState{pod.UID: seen}}}
-			v := &view{pooler: &v1alpha1.Pooler{Version: "1.24"}, pods: []decide.Holding{{Pod: pod}}}
-			if got := w.oldestVersion(v, file); got.Minor != test.want {
+			v := &view{pooler: &v1alpha1.Pooler{Version: "1.24"}, pods: []livePod{{Holding: decide.Holding{Pod: pod}, findings: seen}}}
+			if got := v.oldestVersion(file); got.Minor != test.want {
 				t.Fatalf("got %s, want 1.%d", got, test.want)
 			}
 		})

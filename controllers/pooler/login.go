@@ -18,21 +18,21 @@ import (
 const authorityKey = "ca.crt"
 
 // readLogin returns a login with no user for a pooler whose console is not to be read.
-func (w *worker) readLogin(ctx context.Context, pooler *v1alpha1.Pooler) (pgbouncer.Login, *pgbouncer.Problem) {
-	if pooler.ConsoleSecretRef == nil {
+func (p *pooler) readLogin(ctx context.Context, spec *v1alpha1.Pooler) (pgbouncer.Login, *pgbouncer.Problem) {
+	if spec.ConsoleSecretRef == nil {
 		return pgbouncer.Login{}, nil
 	}
-	if problem := w.checkNamespace(pooler); problem != nil {
+	if problem := p.checkNamespace(spec); problem != nil {
 		return pgbouncer.Login{}, problem
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	var secret corev1.Secret
 	var login pgbouncer.Login
-	key := client.ObjectKey{Namespace: pooler.Namespace, Name: pooler.ConsoleSecretRef.Name}
-	err := w.client.Get(ctx, key, &secret)
+	key := client.ObjectKey{Namespace: spec.Namespace, Name: spec.ConsoleSecretRef.Name}
+	err := p.client.Get(ctx, key, &secret)
 	if err == nil {
-		login, err = loginIn(secret.Data, pooler.ConsoleTLS)
+		login, err = loginIn(secret.Data, spec.ConsoleTLS)
 	}
 	if err != nil {
 		return pgbouncer.Login{}, pgbouncer.Problemf(v1alpha1.ReasonConsoleUnreachable, "the console's Secret %s cannot be used: %.300v", key, err)

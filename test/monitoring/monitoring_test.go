@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/poolbudget/poolbudget/controllers/exporter"
-	"github.com/poolbudget/poolbudget/internal/advice"
+	"github.com/poolbudget/poolbudget/internal/observe/advice"
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/kube"
 )

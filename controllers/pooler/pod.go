@@ -1,0 +1,141 @@
+package pooler
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/poolbudget/poolbudget/controllers/internal/loop"
+	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+)
+
+const (
+	// drainInterval is how often a pod is read while its pools shrink. It leaves
+	// PgBouncer time to close idle connections by itself, which needs no RECONNECT.
+	drainInterval = 500 * time.Millisecond
+	// drainPeriod is how long that goes on before the pod is read as usual.
+	drainPeriod = 30 * time.Second
+	// longestReloadPause spares a pod that never loads the file: up to 1.23 each RELOAD replaces its connections.
+	longestReloadPause = 2 * time.Minute
+)
+
+// mailbox is where the two controllers meet for one pod.
+type mailbox struct {
+	orders   atomic.Pointer[orders]
+	findings atomic.Pointer[findings]
+	// regrant is for the budget's controller alone.
+	regrant regrant
+	// retries and reloads go by the file's revision, so that each starts without a pause.
+	retries, reloads workqueue.TypedRateLimiter[int]
+}
+
+// findings are what has been seen of one pod.
+type findings struct {
+	// last is the last snapshot taken. failure is why the latest visit took none.
+	last     *pgbouncer.PodSnapshot
+	failure  error
+	failures failures
+	progress progress
+}
+
+// progress is how far a pod has come with one revision of the file.
+type progress struct {
+	revision int
+	since    time.Time
+	// reloads are those after which the pod still had another file.
+	reloads failures
+	shrunk  bool
+	// refusal is why the last command failed.
+	refusal error
+	// dormant is set once the pod is sure to start with this revision. checks are those that could not tell.
+	dormant bool
+	checks  failures
+}
+
+// current returns nil unless the latest visit took a snapshot.
+func (f findings) current() *pgbouncer.PodSnapshot {
+	if f.failure != nil {
+		return nil
+	}
+	return f.last
+}
+
+// progressWith is zero unless the pod has been worked on since the file was written.
+func (f findings) progressWith(file pgbouncer.File) progress {
+	if f.progress.revision != file.Revision {
+		return progress{}
+	}
+	return f.progress
+}
+
+func (p *pooler) mailboxOf(uid types.UID) *mailbox {
+	if p.mailboxes[uid] == nil {
+		p.mailboxes[uid] = &mailbox{retries: loop.Backoff[int](resyncInterval), reloads: loop.Backoff[int](longestReloadPause)}
+		p.mailboxes[uid].findings.Store(&findings{})
+	}
+	return p.mailboxes[uid]
+}
+
+// reconcilePod carries out a pod's orders once, and wakes its budget with the findings.
+func (r *Reconciler) reconcilePod(ctx context.Context, box *mailbox) (reconcile.Result, error) {
+	o, f := box.orders.Load(), *box.findings.Load()
+	switch {
+	case o == nil:
+		return reconcile.Result{}, nil
+	case r.clock.Now().After(o.expires):
+		return loop.After(resyncInterval), nil
+	case f.progress.revision != o.revision:
+		f.progress = progress{revision: o.revision, since: r.clock.Now()}
+	}
+	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithValues("budget", o.budget, "pooler", o.pooler, "pod", o.pod.String()))
+	if o.login.User == "" {
+		f.last = nil
+	}
+
+	read := false
+	if o.console.IsValid() {
+		if err := loop.Recover(ctx, func() { f.failure = r.visit(ctx, o, &f, box.reloads) }); err != nil {
+			f.failure = err
+		}
+		if read = f.failure == nil; read {
+			f.failures = failures{}
+		} else {
+			f.failures.add(r.clock.Now(), 0)
+		}
+	}
+	if read || !o.mayBeDormant {
+		f.progress.checks = failures{}
+	} else if !f.progress.dormant {
+		replace := o.replaceable && f.progress.checks.lasted(creationTimeout, r.clock.Now())
+		_ = loop.Recover(ctx, func() { f.progress.dormant = r.checkDormant(ctx, o, replace) }) // The pod then keeps its grant, which is reported.
+		f.progress.checks.add(r.clock.Now(), 0)
+	}
+	box.findings.Store(&f)
+	r.queue.Wake(o.budget)
+
+	switch {
+	case read:
+		box.retries.Forget(o.revision)
+		return loop.After(o.pauseAfter(f, r.clock.Now())), nil
+	case o.console.IsValid() || o.mayBeDormant && !f.progress.dormant:
+		return loop.After(box.retries.When(o.revision)), nil
+	}
+	return reconcile.Result{}, nil
+}
+
+// pauseAfter is the time from a visit that took a snapshot to the next.
+func (o *orders) pauseAfter(f findings, now time.Time) time.Duration {
+	switch {
+	case !o.apply || !canLoad(f.last.Snapshot, o.file):
+	case !f.last.Loaded(o.file):
+		return min(f.progress.reloads.retryAt.Sub(now), resyncInterval)
+	case o.draining && now.Sub(f.progress.since) < drainPeriod:
+		return drainInterval
+	}
+	return resyncInterval
+}

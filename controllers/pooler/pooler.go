@@ -1,0 +1,135 @@
+package pooler
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/controllers/internal/loop"
+	"github.com/poolbudget/poolbudget/internal/decide"
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+)
+
+// pooler is what is remembered of one pooler between reconciles.
+type pooler struct {
+	*Reconciler
+	budget, name string
+	identity     identity
+	// The ConfigMap and the Secret are read at resyncAt, or once the budget has left this generation.
+	generation int64
+	resyncAt   time.Time
+	panicked   bool
+
+	file  fileState
+	login pgbouncer.Login
+	// loginProblem is why there is no login.
+	loginProblem *pgbouncer.Problem
+	mailboxes    map[types.UID]*mailbox
+	regrants     failures
+	backoff      workqueue.TypedRateLimiter[*failures]
+	report       report
+}
+
+// identity is what cannot change without making the pooler another one.
+type identity struct {
+	budget               types.UID
+	namespace, configMap string
+}
+
+func newPooler(r *Reconciler, budget *demand.Budget, name string) *pooler {
+	spec := budget.Pooler(name)
+	return &pooler{
+		Reconciler: r, budget: budget.Name, name: name, identity: identity{budget.UID, spec.Namespace, spec.ConfigMap},
+		mailboxes: map[types.UID]*mailbox{}, backoff: loop.Backoff[*failures](resyncInterval),
+	}
+}
+
+func (p *pooler) isIn(book *decide.Book) bool {
+	if book == nil {
+		return false
+	}
+	spec := book.Budget.Pooler(p.name)
+	return spec != nil && p.identity == identity{book.Budget.UID, spec.Namespace, spec.ConfigMap}
+}
+
+// keepOnly withdraws the orders of every other pod, and forgets it.
+func (p *pooler) keepOnly(live []livePod) {
+	for uid, box := range p.mailboxes {
+		if !slices.ContainsFunc(live, func(pod livePod) bool { return pod.UID == uid }) {
+			box.orders.Store(nil)
+			delete(p.mailboxes, uid)
+		}
+	}
+}
+
+// reconcile returns when it is next due though nothing changes.
+func (p *pooler) reconcile(ctx context.Context, book *decide.Book) time.Time {
+	now := p.clock.Now()
+	resync := p.generation != book.Budget.Generation || !now.Before(p.resyncAt)
+	if resync {
+		p.generation, p.resyncAt = book.Budget.Generation, now.Add(resyncInterval)
+	} else if p.panicked {
+		return p.resyncAt // A write may have been cut short, so only a resync may follow.
+	}
+	err := loop.Recover(ctx, func() { p.sync(ctx, p.viewOf(book), resync) })
+	if p.panicked = err != nil; p.panicked {
+		p.tellFile(&decide.File{Shares: sharesOf(p.file.Limits), Stuck: true}) // New pods then start regardless.
+		p.report = report{generation: p.generation, problems: []pgbouncer.Problem{*pgbouncer.Problemf(v1alpha1.ReasonWorkerFailed, "Pooler %q: %v.", p.name, err)}}
+	}
+	due := p.resyncAt
+	for _, retryAt := range []time.Time{p.file.failures.retryAt, p.regrants.retryAt} {
+		if retryAt.After(now) && retryAt.Before(due) {
+			due = retryAt
+		}
+	}
+	return due
+}
+
+// sync keeps every pod's grant at or above what it can hold: a grant rises before
+// the file does, and falls only once the pod is found to keep to the new file.
+func (p *pooler) sync(ctx context.Context, v *view, resync bool) {
+	p.keepOnly(v.pods)
+	if v.managed() {
+		p.keepFile(ctx, v, resync)
+	}
+	if resync {
+		p.login, p.loginProblem = p.readLogin(ctx, v.pooler)
+	}
+	if p.holdsShares(v) {
+		p.settleGrants(ctx, v)
+	}
+	p.sendOrders(v)
+	p.report = p.reportOn(v)
+}
+
+// record notes how a write went. The pause is kept here because each wake-up cuts the queue's own short.
+func (p *pooler) record(f *failures, err error) {
+	if err != nil {
+		f.add(p.clock.Now(), p.backoff.When(f))
+		return
+	}
+	*f = failures{}
+	p.backoff.Forget(f)
+}
+
+// failures is an unbroken run of them. The zero value has none.
+type failures struct {
+	count          int
+	since, retryAt time.Time
+}
+
+func (f *failures) add(now time.Time, pause time.Duration) {
+	if f.count++; f.count == 1 {
+		f.since = now
+	}
+	f.retryAt = now.Add(pause)
+}
+
+func (f failures) lasted(period time.Duration, now time.Time) bool {
+	return f.count > 0 && now.Sub(f.since) >= period
+}

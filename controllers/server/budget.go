@@ -1,0 +1,139 @@
+package server
+
+import (
+	"context"
+	"maps"
+	"reflect"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/decide"
+	"github.com/poolbudget/poolbudget/internal/demand"
+)
+
+// statusOwner names this controller's amendment of a status.
+const statusOwner = "server"
+
+// budgetState carries one budget's book to its monitor, and the monitor's findings back to the gate.
+type budgetState struct {
+	*Reconciler
+	name string
+	uid  types.UID
+	// monitor is nil before the first reading, and after a panic.
+	monitor     *monitor
+	nextReading time.Time
+	// last is what the previous reconcile worked from.
+	last      facts
+	consoles  consoleHistory
+	announced map[string]int
+	reported  report
+}
+
+// report is this controller's part of a status.
+type report struct {
+	generation  int64
+	observation v1alpha1.Observation
+	conditions  []metav1.Condition
+}
+
+// sync keeps the gate from granting room that a role does not have: it hears of
+// a lower limit before that is applied, and of a higher one after.
+func (b *budgetState) sync(ctx context.Context, book *decide.Book) {
+	budget, due := book.Budget.DatabaseBudget, !b.Clock.Now().Before(b.nextReading)
+	if b.monitor == nil {
+		if !due {
+			return
+		}
+		b.uid, b.last.budget, b.monitor = budget.UID, budget, newMonitor(&b.Options, b.gate.CheckLease, budget.Status)
+	}
+	wanted := b.announceFalls(ctx, book)
+	switch {
+	case due || budget.Generation != b.last.budget.Generation:
+		b.last = factsOf(book, b.consoles.update(b.Consoles(b.name)))
+		b.last.roleLimits = wanted
+		b.monitor.read(ctx, b.last)
+		b.nextReading = b.Clock.Now().Add(b.Timing.Reading)
+	case !maps.Equal(wanted, b.last.roleLimits):
+		b.last.budget, b.last.roleLimits = budget, wanted
+		b.monitor.applyLimits(ctx, b.last)
+	default:
+		return
+	}
+	if ctx.Err() == nil { // A reading that the shutdown cut short says nothing about the server.
+		b.announce(wanted)
+		b.publish(book.Budget)
+	}
+}
+
+// announceFalls returns the limits to apply. After news it reads the book again,
+// since pods may have been granted the room until the gate heard.
+func (b *budgetState) announceFalls(ctx context.Context, book *decide.Book) map[string]int {
+	wanted := book.RoleLimits()
+	if len(wanted) == 0 || b.uninstalled(ctx) {
+		return nil
+	}
+	if !b.announce(wanted) {
+		return wanted
+	}
+	if fresh := b.gate.FreshBook(b.name); fresh != nil {
+		needs := fresh.RoleLimits()
+		for role, limit := range wanted {
+			wanted[role] = max(limit, needs[role])
+		}
+	}
+	return wanted
+}
+
+// announce tells the gate how far each limited role can be relied on, and reports whether that is news.
+func (b *budgetState) announce(wanted map[string]int) bool {
+	limits := map[string]int{}
+	for name, role := range b.monitor.limiter.roles {
+		if limit := min(int(role.Limit), wanted[name]); limit > 0 && b.monitor.failure == nil {
+			limits[name] = limit
+		}
+	}
+	if maps.Equal(limits, b.announced) {
+		return false
+	}
+	b.announced = limits
+	b.gate.SetRoleLimits(b.name, limits)
+	return true
+}
+
+func (b *budgetState) publish(budget *demand.Budget) {
+	reading := Reading{Advice: b.monitor.advice}
+	if server := b.monitor.reading; server != nil && server.SeesActivity {
+		reading.Usage = &server.Usage
+	}
+	b.readings.Store(b.name, reading)
+
+	next := report{budget.Generation, b.monitor.observation(), b.monitor.conditions(budget.Spec)}
+	if !reflect.DeepEqual(next, b.reported) {
+		b.reported = next
+		b.gate.Amend(budget, statusOwner, func(status *v1alpha1.DatabaseBudgetStatus) {
+			status.Observation = next.observation
+			setConditions(status, next.generation, next.conditions...)
+		})
+	}
+}
+
+// fail follows a panic. The next reading starts afresh from the status.
+func (b *budgetState) fail(ctx context.Context, budget *demand.Budget) {
+	b.reset(ctx)
+	b.nextReading = b.Clock.Now().Add(b.Timing.Reading)
+	b.gate.SetRoleLimits(b.name, nil) // Nobody would raise them for a pod that waits.
+	b.gate.Amend(budget, statusOwner, func(status *v1alpha1.DatabaseBudgetStatus) {
+		setConditions(status, budget.Generation, workerFailed(), usageUnseen())
+	})
+}
+
+func (b *budgetState) reset(ctx context.Context) {
+	if b.monitor != nil {
+		b.monitor.connection.close(ctx)
+	}
+	b.readings.Delete(b.name)
+	*b = budgetState{Reconciler: b.Reconciler, name: b.name}
+}

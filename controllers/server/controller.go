@@ -1,0 +1,122 @@
+// Package server reads each budget's PostgreSQL server from the leader. It
+// reports usage and advice for the gate to write, and keeps the role limits.
+package server
+
+import (
+	"context"
+	"sync"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/controllers/internal/loop"
+	"github.com/poolbudget/poolbudget/internal/decide"
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/observe/usage"
+	"github.com/poolbudget/poolbudget/internal/release"
+)
+
+// +kubebuilder:rbac:groups="",resources=pods,verbs=list
+// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingwebhookconfigurations,verbs=list;watch
+
+// workers are many, since a server that hangs holds one until its call times out.
+const workers = 128
+
+// Gate is what the controller needs of the leader.
+type Gate interface {
+	Subscribe(notify func(budget string))
+	FreshBook(budget string) *decide.Book
+	CheckLease() error
+	Amend(budget *demand.Budget, owner string, amend func(*v1alpha1.DatabaseBudgetStatus))
+	SetRoleLimits(budget string, limits map[string]int)
+}
+
+// Reconciler looks after every budget's server, on the leader.
+type Reconciler struct {
+	Options
+	gate Gate
+	// cache holds the webhook configuration.
+	cache client.Reader
+	queue *loop.Budgets
+	// budgets holds a *budgetState by name, and readings a Reading.
+	budgets, readings sync.Map
+}
+
+// Reading is the latest that is known of a budget, with none of the status's damping or limits.
+type Reading struct {
+	// Usage is nil unless the server's connections were seen.
+	Usage  *usage.Report
+	Advice []v1alpha1.Advice
+}
+
+// Setup adds the controller to the manager.
+func Setup(mgr manager.Manager, gate Gate, options Options) (*Reconciler, error) {
+	r := &Reconciler{Options: options, gate: gate, cache: mgr.GetCache(), queue: loop.NewBudgets("server")}
+	gate.Subscribe(r.queue.Wake)
+	controller, err := loop.New("server", workers, r.queue.PriorityQueue, r.Reconcile)
+	if err != nil {
+		return nil, err
+	}
+	everyBudget := handler.TypedEnqueueRequestsFromMapFunc(func(context.Context, *admissionv1.MutatingWebhookConfiguration) (names []string) {
+		for name := range r.budgets.Range {
+			names = append(names, name.(string))
+		}
+		return names
+	})
+	if err := controller.Watch(source.TypedKind(mgr.GetCache(), &admissionv1.MutatingWebhookConfiguration{}, everyBudget)); err != nil {
+		return nil, err
+	}
+	return r, mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		defer r.disconnect(ctx)
+		return controller.Start(ctx)
+	}))
+}
+
+// Reading is empty for a budget that this replica does not read.
+func (r *Reconciler) Reading(budget string) Reading {
+	stored, _ := r.readings.Load(budget)
+	reading, _ := stored.(Reading)
+	return reading
+}
+
+// Reconcile reads a budget's server when that is due, and follows its role limits in between.
+func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Result, error) {
+	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithValues("budget", name))
+	book := r.gate.FreshBook(name)
+	r.queue.SetIdle(name, book != nil && book.Budget.Spec.Connection == nil)
+	stored, _ := r.budgets.LoadOrStore(name, &budgetState{Reconciler: r, name: name})
+	b := stored.(*budgetState)
+	if b.monitor != nil && (book == nil || book.Budget.UID != b.uid) {
+		_ = loop.Recover(ctx, func() { b.monitor.release(ctx, b.last.budget) }) // No status is left to show a panic in.
+		b.reset(ctx)
+	}
+	if book == nil {
+		r.budgets.Delete(name)
+		return reconcile.Result{}, nil
+	}
+	if err := loop.Recover(ctx, func() { b.sync(ctx, book) }); err != nil {
+		b.fail(ctx, book.Budget)
+		return reconcile.Result{}, err
+	}
+	return loop.After(b.nextReading.Sub(r.Clock.Now())), nil
+}
+
+// uninstalled reports whether the pod webhook is gone. Pods then start with their
+// templates' sizes, and a role limit would refuse them.
+func (r *Reconciler) uninstalled(ctx context.Context) bool {
+	return apierrors.IsNotFound(r.cache.Get(ctx, client.ObjectKey{Name: release.WebhookConfiguration}, &admissionv1.MutatingWebhookConfiguration{}))
+}
+
+// disconnect leaves the role limits as they are: no pod is granted until the next leader keeps them.
+func (r *Reconciler) disconnect(ctx context.Context) {
+	for _, b := range r.budgets.Range {
+		b.(*budgetState).reset(ctx)
+	}
+}

@@ -1,0 +1,71 @@
+package server
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	clocktesting "k8s.io/utils/clock/testing"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/controllers/internal/loop"
+	"github.com/poolbudget/poolbudget/internal/decide"
+	"github.com/poolbudget/poolbudget/internal/decide/decidetest"
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+	"github.com/poolbudget/poolbudget/test/harness"
+)
+
+// fixedGate has books that never change, and keeps what it is told of each status.
+type fixedGate struct {
+	books   map[string]*decide.Book
+	reasons map[string]string
+}
+
+func (g *fixedGate) Subscribe(func(string))               {}
+func (g *fixedGate) FreshBook(budget string) *decide.Book { return g.books[budget] }
+func (g *fixedGate) CheckLease() error                    { return nil }
+func (g *fixedGate) SetRoleLimits(string, map[string]int) {}
+
+func (g *fixedGate) Amend(budget *demand.Budget, _ string, amend func(*v1alpha1.DatabaseBudgetStatus)) {
+	var status v1alpha1.DatabaseBudgetStatus
+	amend(&status)
+	g.reasons[budget.Name] = meta.FindStatusCondition(status.Conditions, observed).Reason
+}
+
+func TestAPanicCostsOneBudgetUntilItsCauseHasGone(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 18)
+	broken, clock := true, clocktesting.NewFakeClock(time.Now())
+	r.options.Clock = clock
+	r.options.Consoles = func(budget string) []pgbouncer.PodSnapshot {
+		if budget == "unlucky" && broken {
+			panic("a bug")
+		}
+		return nil
+	}
+	c, g := decidetest.New(t, "maxConnections: 100"), &fixedGate{books: map[string]*decide.Book{}, reasons: map[string]string{}}
+	for _, name := range []string{"unlucky", "neighbour"} {
+		c.SetBudget(c.Edited(name, "maxConnections: 100, connection: {secretRef: {namespace: db, name: monitor}}"))
+		g.books[name] = c.Leader.Open(name, c.Now)
+	}
+	servers := &Reconciler{Options: *r.options, gate: g, queue: loop.NewBudgets(t.Name())}
+	defer servers.queue.ShutDown()
+	defer servers.disconnect(t.Context())
+	reconcile := func(budget, reason string, fault error) {
+		t.Helper()
+		result, err := servers.Reconcile(t.Context(), budget)
+		if !errors.Is(err, fault) || err == nil && result.RequeueAfter != r.options.Timing.Reading {
+			t.Fatalf("%s gave %+v, %v", budget, result, err)
+		}
+		harness.Must(t, harness.Equal("the reason of "+budget, g.reasons[budget], reason))
+	}
+
+	reconcile("unlucky", v1alpha1.ReasonWorkerFailed, loop.ErrPanic)
+	reconcile("neighbour", v1alpha1.ReasonObserved, nil)
+	broken = false
+	reconcile("unlucky", v1alpha1.ReasonWorkerFailed, nil) // A wake-up does not cut the pause short.
+	clock.Step(r.options.Timing.Reading)
+	reconcile("unlucky", v1alpha1.ReasonObserved, nil)
+}

@@ -1,0 +1,117 @@
+package advice
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/observe/usage"
+	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
+	"github.com/poolbudget/poolbudget/internal/postgres"
+)
+
+// Input is all that is known of one budget.
+type Input struct {
+	Spec          v1alpha1.DatabaseBudgetSpec
+	Workloads     []Workload
+	Poolers       []Pooler
+	UnlistedRoles []UnlistedRole
+	// Server is nil unless the server has just been read.
+	Server *Server
+	// LongIdle is how long one connection may idle in a transaction before it counts.
+	LongIdle time.Duration
+}
+
+// Workload is a member of the budget, other than a pooler.
+type Workload struct {
+	usage.Ref
+	// Pods is the most that it runs outside a rollout.
+	Pods  int
+	Pools []Pool
+}
+
+// Pool is a declared pool with its planned size.
+type Pool struct {
+	poolspec.Pool
+	Size int
+}
+
+// Pooler is one of the budget's PgBouncers.
+type Pooler struct {
+	Name string
+	// Owners are the workloads that run it.
+	Owners []usage.Ref
+	// Shares are each user's server connections, over all its pods and databases.
+	Shares   map[string]int
+	Consoles []Console
+}
+
+// Console is one pooler pod's state.
+type Console struct {
+	pgbouncer.Snapshot
+	// Earlier holds the totals of the reading before, if there was one.
+	Earlier []pgbouncer.Stats
+}
+
+// Server is a reading of the server.
+type Server struct {
+	postgres.Server
+	// Roles holds the declared roles that exist.
+	Roles map[string]postgres.Role
+	// Usage is empty unless SeesActivity.
+	Usage usage.Report
+}
+
+func (s *Server) timeoutsOf(role string) postgres.Timeouts { return s.Roles[role].Timeouts(s.Timeouts) }
+
+func (in Input) pooler(name string) Pooler {
+	for _, pooler := range in.Poolers {
+		if pooler.Name == name {
+			return pooler
+		}
+	}
+	return Pooler{}
+}
+
+func (in Input) timeouts() v1alpha1.Timeouts { return ptr.Deref(in.Spec.Timeouts, v1alpha1.Timeouts{}) }
+
+func length(d *v1alpha1.Duration) time.Duration { return ptr.Deref(d, v1alpha1.Duration{}).Duration }
+
+// eachPool yields every declared pool with its workload.
+func (in Input) eachPool(yield func(Workload, Pool) bool) {
+	for _, workload := range in.Workloads {
+		for _, pool := range workload.Pools {
+			if !yield(workload, pool) {
+				return
+			}
+		}
+	}
+}
+
+func (p Pooler) String() string { return fmt.Sprintf("pooler %q", p.Name) }
+
+func (p Pooler) userSubject(user string) string { return fmt.Sprintf("%s, user %q", p, user) }
+
+// mode is the pool_mode of a user, whether or not it has connected yet.
+func (c Console) mode(user string) string {
+	for _, pool := range c.Pools {
+		if pool.User == user {
+			return pool.Mode
+		}
+	}
+	return cmp.Or(c.Users[user].PoolMode, c.Config["pool_mode"])
+}
+
+// multiplexing returns a console on which the user's clients share server connections.
+func (p Pooler) multiplexing(user string) (Console, bool) {
+	for _, console := range p.Consoles {
+		if mode := console.mode(user); mode == pgbouncer.ModeTransaction || mode == pgbouncer.ModeStatement {
+			return console, true
+		}
+	}
+	return Console{}, false
+}

@@ -1,0 +1,131 @@
+package usage
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/poolbudget/poolbudget/internal/postgres"
+)
+
+// member is one pod of a workload.
+type member struct {
+	workload Ref
+	pod      string
+	granted  int
+}
+
+type attribution struct {
+	Input
+	// byAddress holds the zero member for an address that two pods claim.
+	byAddress            map[string]member
+	byRole               map[string][]Ref
+	declared, undeclared holders
+	heldByPod            map[member]int
+	// seenFromPods holds the roles of the connections that came from members' own addresses.
+	seenFromPods map[string]bool
+}
+
+// Attribute gives each connection to the pod at its address, or else to the
+// workload that declared its role: behind NAT, the server sees no pod's address.
+func Attribute(in Input) Report {
+	a := index(in)
+	for _, sessions := range in.Sessions {
+		if pod := a.byAddress[normal(sessions.Address)]; pod != (member{}) {
+			a.heldByPod[pod] += sessions.Count
+			a.seenFromPods[sessions.Role] = true
+		}
+	}
+	var report Report
+	for _, sessions := range in.Sessions {
+		count(&report.ConnectionCounts, sessions)
+		a.holderOf(sessions).add(sessions)
+	}
+	a.grantSharedRoles()
+	report.Declared, report.Undeclared = a.declared.largestFirst(), a.undeclared.largestFirst()
+	report.Excesses = a.excesses(report)
+	return report
+}
+
+// UnknownAddresses returns the addresses of the sessions that no member has.
+func UnknownAddresses(sessions []postgres.Sessions, workloads []Workload) []string {
+	known := index(Input{Workloads: workloads}).byAddress
+	var unknown []string
+	for _, s := range sessions {
+		if _, found := known[normal(s.Address)]; !found && s.Address != "" {
+			unknown = append(unknown, normal(s.Address))
+		}
+	}
+	slices.Sort(unknown)
+	return slices.Compact(unknown)
+}
+
+func index(in Input) *attribution {
+	a := &attribution{
+		Input: in, byAddress: map[string]member{}, byRole: map[string][]Ref{},
+		declared: holders{}, undeclared: holders{}, heldByPod: map[member]int{}, seenFromPods: map[string]bool{},
+	}
+	for _, workload := range in.Workloads {
+		holder := a.declared.get(workload.Ref)
+		for _, role := range slices.Compact(slices.Sorted(slices.Values(workload.Roles))) {
+			a.byRole[role] = append(a.byRole[role], workload.Ref)
+		}
+		for _, pod := range workload.Pods {
+			holder.Granted += pod.Granted
+			for _, address := range pod.Addresses {
+				owner := member{workload.Ref, pod.Name, pod.Granted}
+				if _, taken := a.byAddress[normal(address)]; taken {
+					owner = member{}
+				}
+				a.byAddress[normal(address)] = owner
+			}
+		}
+	}
+	return a
+}
+
+func (a *attribution) holderOf(sessions postgres.Sessions) *Holder {
+	address, role := normal(sessions.Address), Ref{Kind: KindRole, Name: sessions.Role}
+	if pod := a.byAddress[address]; pod != (member{}) {
+		return a.declared.get(pod.workload)
+	}
+	owners := a.byRole[sessions.Role]
+	// If a declared role only ever comes from an unknown client, that is a proxy.
+	if owner, known := a.UnknownClients[address]; known && (len(owners) == 0 || a.seenFromPods[sessions.Role]) {
+		// A member's pod that is not in the books, such as one from before it joined.
+		if holder, isMember := a.declared[owner]; isMember {
+			return holder
+		}
+		return a.undeclared.get(owner)
+	}
+	switch len(owners) {
+	case 0:
+		return a.undeclared.get(role)
+	case 1:
+		return a.declared.get(owners[0])
+	default:
+		return a.declared.get(role)
+	}
+}
+
+// grantSharedRoles gives a role that several workloads declare whatever they leave unused.
+func (a *attribution) grantSharedRoles() {
+	for role, owners := range a.byRole {
+		shared, inUse := a.declared[Ref{Kind: KindRole, Name: role}]
+		if !inUse {
+			continue
+		}
+		for _, owner := range owners {
+			shared.Granted += a.declared[owner].unused()
+		}
+	}
+}
+
+func (h *Holder) unused() int { return max(0, h.Granted-int(h.Connections)) }
+
+// normal gives an address one spelling: a dual-stack socket reports 10.0.0.1 as ::ffff:10.0.0.1.
+func normal(address string) string {
+	if parsed, err := netip.ParseAddr(address); err == nil {
+		return parsed.Unmap().String()
+	}
+	return address
+}

@@ -1,0 +1,76 @@
+package usage
+
+import (
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/observe/debounce"
+)
+
+// Status is the report as the budget's status shows it.
+func (r Report) Status() *v1alpha1.Usage {
+	return &v1alpha1.Usage{
+		ConnectionCounts:  r.ConnectionCounts,
+		Undeclared:        r.UndeclaredCounts().Connections,
+		Holders:           shown(r.Declared),
+		UndeclaredHolders: shown(r.Undeclared),
+	}
+}
+
+func shown(holders []Holder) []v1alpha1.Holder {
+	var list []v1alpha1.Holder
+	for _, h := range holders[:min(len(holders), v1alpha1.MaxHolders)] {
+		list = append(list, v1alpha1.Holder{
+			Kind: h.Kind, Namespace: h.Namespace, Name: h.Name, ConnectionCounts: h.ConnectionCounts, Granted: int64(h.Granted),
+		})
+	}
+	return list
+}
+
+// Display decides which reading the status shows, so that jitter causes no writes.
+type Display struct {
+	// Shown is the reading to show.
+	Shown *v1alpha1.Usage
+	// LargeAfter is how long a large difference must last before it shows, and AnyAfter any difference.
+	LargeAfter, AnyAfter time.Duration
+
+	differences debounce.Set[string, struct{}]
+}
+
+// Offer shows the reading if it is the first, or if readings have differed for long enough.
+func (d *Display) Offer(now time.Time, reading *v1alpha1.Usage) {
+	if d.Shown == nil {
+		d.Shown = reading
+	}
+	if !reflect.DeepEqual(d.Shown, reading) {
+		d.differences.See(now, "any", struct{}{}, debounce.Policy{Raise: d.AnyAfter})
+	}
+	if far(d.Shown, reading) {
+		d.differences.See(now, "large", struct{}{}, debounce.Policy{Raise: d.LargeAfter})
+	}
+	if len(d.differences.Settle(now)) > 0 {
+		d.Shown, d.differences = reading, debounce.Set[string, struct{}]{}
+	}
+}
+
+// far reports whether some holder's connections moved by more than two and by more than a quarter.
+func far(before, after *v1alpha1.Usage) bool {
+	counts := map[Ref][2]int64{}
+	for i, reading := range []*v1alpha1.Usage{before, after} {
+		for _, holder := range slices.Concat(reading.Holders, reading.UndeclaredHolders) {
+			ref := Ref{holder.Kind, holder.Namespace, holder.Name}
+			pair := counts[ref]
+			pair[i] = holder.Connections
+			counts[ref] = pair
+		}
+	}
+	for _, pair := range counts {
+		low, high := min(pair[0], pair[1]), max(pair[0], pair[1])
+		if high-low > max(2, low/4) {
+			return true
+		}
+	}
+	return false
+}
