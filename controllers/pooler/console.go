@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
@@ -54,7 +55,7 @@ func (r *Reconciler) visit(ctx context.Context, o *orders, f *findings, reloads 
 		return err
 	}
 
-	f.last = &pgbouncer.PodSnapshot{Pooler: o.pooler, Pod: o.pod.Name, At: r.clock.Now(), Snapshot: seen}
+	f.last = &pgbouncer.PodSnapshot{Pooler: o.pooler, Pod: o.pod.Name, Snapshot: seen, Earlier: ptr.Deref(f.last, pgbouncer.PodSnapshot{}).Stats}
 	if reload || shrink {
 		f.progress.refusal = refusal
 	}

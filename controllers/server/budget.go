@@ -27,7 +27,6 @@ type budgetState struct {
 	nextReading time.Time
 	// last is what the previous reconcile worked from.
 	last      facts
-	consoles  consoleHistory
 	announced map[string]int
 	reported  report
 }
@@ -52,7 +51,7 @@ func (b *budgetState) sync(ctx context.Context, book *decide.Book) {
 	wanted := b.announceFalls(ctx, book)
 	switch {
 	case due || budget.Generation != b.last.budget.Generation:
-		b.last = factsOf(book, b.consoles.update(b.Consoles(b.name)))
+		b.last = factsOf(book, b.Consoles(b.name))
 		b.last.roleLimits = wanted
 		b.monitor.read(ctx, b.last)
 		b.nextReading = b.Clock.Now().Add(b.Timing.Reading)

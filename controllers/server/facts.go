@@ -37,14 +37,14 @@ func (f facts) roles() []string {
 	return roles
 }
 
-func factsOf(book *decide.Book, consoles map[string][]advice.Console) facts {
+func factsOf(book *decide.Book, consoles []pgbouncer.PodSnapshot) facts {
 	f := facts{budget: book.Budget.DatabaseBudget}
 	spec := &f.budget.Spec
 	for _, reserve := range spec.Reserves.Named {
 		f.freeReserve += max(0, int(reserve.Connections)-book.Held(workload.ReserveAccount(f.budget.Name, reserve.Name)))
 	}
 	for _, pooler := range spec.Poolers {
-		f.poolers = append(f.poolers, poolerOf(book, pooler.Name, consoles[pooler.Name]))
+		f.poolers = append(f.poolers, poolerOf(book, pooler.Name, consoles))
 	}
 	selectors := book.Budget.RoleSelectors()
 	for role, ref := range book.UnlistedRoles() {
@@ -64,28 +64,6 @@ func factsOf(book *decide.Book, consoles map[string][]advice.Console) facts {
 	return f
 }
 
-// consoleHistory holds each pooler pod's last snapshot, and the totals of the one before, which give its rates.
-type consoleHistory map[string]consoleReadings
-
-type consoleReadings struct {
-	latest  pgbouncer.PodSnapshot
-	earlier []pgbouncer.Stats
-}
-
-// update returns the consoles by pooler.
-func (h *consoleHistory) update(pods []pgbouncer.PodSnapshot) map[string][]advice.Console {
-	next, consoles := consoleHistory{}, map[string][]advice.Console{}
-	for _, pod := range pods {
-		key := pod.Pooler + "/" + pod.Pod
-		if next[key] = (*h)[key]; !pod.At.Equal(next[key].latest.At) {
-			next[key] = consoleReadings{latest: pod, earlier: next[key].latest.Stats}
-		}
-		consoles[pod.Pooler] = append(consoles[pod.Pooler], advice.Console{Snapshot: pod.Snapshot, Earlier: next[key].earlier})
-	}
-	*h = next
-	return consoles
-}
-
 func steadyPods(member *demand.Member) int { return member.Peak.SteadyPodsAt(member.Peak.Ceiling) }
 
 func declarationOf(line *decide.Line) advice.Workload {
@@ -96,8 +74,13 @@ func declarationOf(line *decide.Line) advice.Workload {
 	return declared
 }
 
-func poolerOf(book *decide.Book, name string, consoles []advice.Console) advice.Pooler {
-	pooler := advice.Pooler{Name: name, Shares: map[string]int{}, Consoles: consoles}
+func poolerOf(book *decide.Book, name string, consoles []pgbouncer.PodSnapshot) advice.Pooler {
+	pooler := advice.Pooler{Name: name, Shares: map[string]int{}}
+	for _, pod := range consoles {
+		if pod.Pooler == name {
+			pooler.Consoles = append(pooler.Consoles, advice.Console{Snapshot: pod.Snapshot, Earlier: pod.Earlier})
+		}
+	}
 	for _, line := range book.Lines {
 		if line.Member == nil || line.Member.Pooler == nil || line.Member.Pooler.Name != name {
 			continue

@@ -29,11 +29,12 @@ type Snapshot struct {
 	Stats     []Stats
 }
 
-// PodSnapshot is a Snapshot with where and when it was taken.
+// PodSnapshot is a Snapshot with where it was taken.
 type PodSnapshot struct {
 	Pooler, Pod string
-	At          time.Time
 	Snapshot
+	// Earlier holds the totals of the pod's snapshot before, if there was one.
+	Earlier []Stats
 }
 
 // Config holds SHOW CONFIG by key. A key that the version lacks is absent.
