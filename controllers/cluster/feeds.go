@@ -20,12 +20,6 @@ import (
 
 // +kubebuilder:rbac:groups=poolbudget.io,resources=databasebudgets,verbs=get;list;watch
 // +kubebuilder:rbac:groups="",resources=pods;namespaces;nodes,verbs=list;watch
-// +kubebuilder:rbac:groups=apps,resources=deployments;replicasets;statefulsets;daemonsets,verbs=list;watch
-// +kubebuilder:rbac:groups=batch,resources=jobs;cronjobs,verbs=list;watch
-// +kubebuilder:rbac:groups=autoscaling,resources=horizontalpodautoscalers,verbs=list;watch
-// +kubebuilder:rbac:groups=keda.sh,resources=scaledobjects;scaledjobs,verbs=list;watch
-// +kubebuilder:rbac:groups=argoproj.io,resources=rollouts,verbs=list;watch
-// +kubebuilder:rbac:groups=postgresql.cnpg.io,resources=poolers,verbs=list;watch
 
 // NeedLeaderElection is false: every replica answers admission from its own view.
 func (c *Cache) NeedLeaderElection() bool { return false }
@@ -149,8 +143,6 @@ func (c *Cache) workloadFeed(kind *workload.Kind, list client.ObjectList) *feed 
 		},
 	})
 }
-
-// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=list;watch,resourceNames=scaledobjects.keda.sh;scaledjobs.keda.sh;rollouts.argoproj.io;poolers.postgresql.cnpg.io
 
 // followCRD watches a custom kind for as long as its CRD is installed. The
 // channel is closed once the kind has been listed, or is known to be missing.

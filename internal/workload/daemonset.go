@@ -10,16 +10,20 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/utils/ptr"
 )
 
-var daemonSetKind = &Kind{
+// +kubebuilder:rbac:groups=apps,resources=daemonsets,verbs=list;watch
+
+var _ = register(Kind{
 	Name:          "DaemonSet",
 	Restartable:   true,
 	Resource:      appsv1.SchemeGroupVersion.WithResource("daemonsets"),
 	ReplicasField: "nodes",
+	PerNode:       true,
 	reader: reads(func(set *appsv1.DaemonSet, into *Object) *corev1.PodTemplateSpec {
 		if strategy := set.Spec.UpdateStrategy; strategy.Type != appsv1.OnDeleteDaemonSetStrategyType {
 			rolling := ptr.Deref(strategy.RollingUpdate, appsv1.RollingUpdateDaemonSet{})
@@ -38,8 +42,11 @@ var daemonSetKind = &Kind{
 		}
 		into.Selector = selectorText(set.Spec.Selector)
 		return &set.Spec.Template
+	}, func(set *appsv1.DaemonSet) field.ErrorList {
+		rolling := ptr.Deref(set.Spec.UpdateStrategy.RollingUpdate, appsv1.RollingUpdateDaemonSet{})
+		return countOrPercent(rolling.MaxSurge, specPath.Child("updateStrategy", "rollingUpdate", "maxSurge"))
 	}),
-}
+})
 
 // Placement says which nodes a DaemonSet runs on.
 type Placement struct {

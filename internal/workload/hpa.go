@@ -3,18 +3,29 @@ package workload
 import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// The fields read here are the same in autoscaling/v1, so its JSON decodes too.
-var hpaKind = &Kind{
+// +kubebuilder:rbac:groups=autoscaling,resources=horizontalpodautoscalers,verbs=list;watch
+
+var hpaKind = register(Kind{
 	Name:          "HorizontalPodAutoscaler",
 	Resource:      autoscalingv2.SchemeGroupVersion.WithResource("horizontalpodautoscalers"),
 	ReplicasField: "maxReplicas",
+	OlderVersions: []string{"v1"},
 	reader: reads(func(hpa *autoscalingv2.HorizontalPodAutoscaler, into *Object) *corev1.PodTemplateSpec {
 		target := hpa.Spec.ScaleTargetRef
 		into.Target = refTo(target.APIVersion, target.Kind, hpa.Namespace, target.Name)
 		into.Replicas = countOr(&hpa.Spec.MaxReplicas, 0)
 		into.MinReplicas = countOr(hpa.Spec.MinReplicas, 1)
 		return nil
+	}, func(hpa *autoscalingv2.HorizontalPodAutoscaler) (errs field.ErrorList) {
+		if hpa.Spec.MaxReplicas < 1 || int(hpa.Spec.MaxReplicas) < countOr(hpa.Spec.MinReplicas, 1) {
+			errs = append(errs, field.Invalid(specPath.Child("maxReplicas"), hpa.Spec.MaxReplicas, "must be at least 1, and at least minReplicas"))
+		}
+		if target := hpa.Spec.ScaleTargetRef; target.Kind == "" || target.Name == "" {
+			errs = append(errs, field.Required(specPath.Child("scaleTargetRef"), "needs kind and name"))
+		}
+		return errs
 	}),
-}
+})

@@ -5,10 +5,13 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 )
 
-var jobKind = &Kind{
+// +kubebuilder:rbac:groups=batch,resources=jobs,verbs=list;watch
+
+var _ = register(Kind{
 	Name:          "Job",
 	Batch:         true,
 	Resource:      batchv1.SchemeGroupVersion.WithResource("jobs"),
@@ -21,8 +24,8 @@ var jobKind = &Kind{
 			into.Replicas = podsOfOneRun(&job.Spec)
 		}
 		return &job.Spec.Template
-	}),
-}
+	}, func(job *batchv1.Job) field.ErrorList { return validateJob(job.Spec, specPath) }),
+})
 
 func endsJob(condition batchv1.JobCondition) bool {
 	return condition.Status == corev1.ConditionTrue && (condition.Type == batchv1.JobComplete || condition.Type == batchv1.JobFailed)
@@ -31,4 +34,8 @@ func endsJob(condition batchv1.JobCondition) bool {
 func podsOfOneRun(spec *batchv1.JobSpec) int {
 	parallelism := countOr(spec.Parallelism, 1)
 	return min(parallelism, countOr(spec.Completions, parallelism))
+}
+
+func validateJob(spec batchv1.JobSpec, path *field.Path) field.ErrorList {
+	return append(notNegative(spec.Parallelism, path.Child("parallelism")), notNegative(spec.Completions, path.Child("completions"))...)
 }

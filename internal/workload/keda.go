@@ -23,8 +23,11 @@ type scaledObject struct {
 	} `json:"spec"`
 }
 
+// +kubebuilder:rbac:groups=keda.sh,resources=scaledobjects,verbs=list;watch
+// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=list;watch,resourceNames=scaledobjects.keda.sh
+
 // Pausing deletes the HPA that KEDA owns, so the ceiling comes from the ScaledObject itself.
-var scaledObjectKind = &Kind{
+var _ = register(Kind{
 	Name:          "ScaledObject",
 	Resource:      kedaVersion.WithResource("scaledobjects"),
 	Custom:        true,
@@ -36,7 +39,7 @@ var scaledObjectKind = &Kind{
 		into.MinReplicas = countOr(scaled.Spec.MinReplicaCount, 0)
 		return nil
 	}),
-}
+})
 
 type scaledJob struct {
 	metav1.ObjectMeta `json:"metadata"`
@@ -46,17 +49,21 @@ type scaledJob struct {
 	} `json:"spec"`
 }
 
-var scaledJobKind = &Kind{
+// +kubebuilder:rbac:groups=keda.sh,resources=scaledjobs,verbs=list;watch
+// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=list;watch,resourceNames=scaledjobs.keda.sh
+
+var _ = register(Kind{
 	Name:          "ScaledJob",
 	Batch:         true,
 	Resource:      kedaVersion.WithResource("scaledjobs"),
 	Custom:        true,
 	Runs:          "Job",
 	ReplicasField: "maxReplicaCount",
+	TemplateField: "spec.jobTargetRef.template",
 	reader: reads(func(scaled *scaledJob, into *Object) *corev1.PodTemplateSpec {
 		if into.PodsEach = podsOfOneRun(&scaled.Spec.JobTargetRef); into.PodsEach > 0 {
 			into.Replicas = countOr(scaled.Spec.MaxReplicaCount, kedaDefaultMaxReplicas)
 		}
 		return &scaled.Spec.JobTargetRef.Template
 	}),
-}
+})

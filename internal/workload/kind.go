@@ -2,29 +2,33 @@ package workload
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 )
 
-// Kinds are the kinds that bear on a budget.
-var Kinds = []*Kind{
-	deploymentKind, replicaSetKind, statefulSetKind, daemonSetKind, jobKind, cronJobKind,
-	hpaKind, scaledObjectKind, scaledJobKind, rolloutKind, poolerKind,
-}
+// Kinds are the kinds that bear on a budget, by name. Each one's file registers it.
+var Kinds []*Kind
 
 var kindsByName = map[string]*Kind{}
 
-func init() {
-	for _, kind := range Kinds {
-		kindsByName[kind.Name] = kind
-	}
+func register(kind Kind) *Kind {
+	Kinds, kindsByName[kind.Name] = append(Kinds, &kind), &kind
+	slices.SortFunc(Kinds, func(a, b *Kind) int { return strings.Compare(a.Name, b.Name) })
+	return &kind
 }
 
 // KindNamed returns nil for a kind that is not in Kinds.
@@ -48,13 +52,24 @@ type Kind struct {
 	Batch bool
 	// Restartable is set for a kind that kubectl rollout restart knows.
 	Restartable bool
+	// Scalable is set for a kind with a scale subresource.
+	Scalable bool
+	// PerNode is set for a kind that runs a pod on each matching node.
+	PerNode bool
 	// Runs names the kind through which this one runs its pods, if any.
 	Runs string
 	// ReplicasField is what users call the object's Replicas.
 	ReplicasField string
+	// TemplateField is the path of the pod template, if that is not spec.template.
+	TemplateField string
+	// OlderVersions are also served, and have the fields that the reader reads.
+	OlderVersions []string
 
 	reader
 }
+
+// RunsOnce reports whether an object is one run: its template is fixed, and its status tells when it has finished.
+func (k *Kind) RunsOnce() bool { return k != nil && k.Batch && k.Runs == "" }
 
 // Manifest is an object with the pod template that it was read from.
 type Manifest struct {
@@ -65,7 +80,7 @@ type Manifest struct {
 
 // Decode reads an object from JSON, applying Kubernetes' defaults where they are missing.
 func (k *Kind) Decode(data []byte) (Manifest, error) {
-	typed := k.zero()
+	typed := k.New()
 	if err := json.Unmarshal(data, typed); err != nil {
 		return Manifest{}, fmt.Errorf("read %s: %w", k.Name, err)
 	}
@@ -78,7 +93,7 @@ func (k *Kind) Read(object runtime.Object) (Manifest, error) {
 	if !ok {
 		return k.manifest(object.(metav1.Object)), nil
 	}
-	typed := k.zero()
+	typed := k.New()
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(loose.Object, typed); err != nil {
 		return Manifest{}, fmt.Errorf("read %s %s/%s: %w", k.Name, loose.GetNamespace(), loose.GetName(), err)
 	}
@@ -101,19 +116,45 @@ func (k *Kind) manifest(typed metav1.Object) Manifest {
 }
 
 type reader struct {
-	zero func() metav1.Object
-	read func(metav1.Object, *Object) *corev1.PodTemplateSpec
+	// New returns an empty object of the kind's own Go type.
+	New func() metav1.Object
+	// Validate applies the API server's rules to the fields that a plan depends on. Kubernetes does not publish them as a library.
+	Validate func(metav1.Object) field.ErrorList
+	read     func(metav1.Object, *Object) *corev1.PodTemplateSpec
 }
 
-// reads wraps a kind's own part: filling in an Object, and finding the pod template.
+// reads wraps a kind's own part: filling in an Object and finding the pod template, and the rules of a built-in kind.
 func reads[T any, P interface {
 	*T
 	metav1.Object
-}](read func(P, *Object) *corev1.PodTemplateSpec) reader {
+}](read func(P, *Object) *corev1.PodTemplateSpec, rules ...func(P) field.ErrorList) reader {
 	return reader{
-		zero: func() metav1.Object { return P(new(T)) },
+		New:  func() metav1.Object { return P(new(T)) },
 		read: func(typed metav1.Object, into *Object) *corev1.PodTemplateSpec { return read(typed.(P), into) },
+		Validate: func(typed metav1.Object) (errs field.ErrorList) {
+			for _, rule := range rules {
+				errs = append(errs, rule(typed.(P))...)
+			}
+			return errs
+		},
 	}
+}
+
+var specPath = field.NewPath("spec")
+
+func notNegative(value *int32, path *field.Path) field.ErrorList {
+	return apivalidation.ValidateNonnegativeField(int64(ptr.Deref(value, 0)), path)
+}
+
+func countOrPercent(value *intstr.IntOrString, path *field.Path) field.ErrorList {
+	switch {
+	case value == nil:
+	case value.Type == intstr.Int:
+		return notNegative(&value.IntVal, path)
+	case len(validation.IsValidPercent(value.StrVal)) > 0:
+		return field.ErrorList{field.Invalid(path, value.StrVal, "must be a number without quotes, or a percentage such as 25%")}
+	}
+	return nil
 }
 
 func countOr(count *int32, fallback int) int {

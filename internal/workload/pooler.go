@@ -40,12 +40,16 @@ func (l *PoolerLimits) equal(other *PoolerLimits) bool {
 	return l == other || l != nil && other != nil && *l == *other
 }
 
-var poolerKind = &Kind{
+// +kubebuilder:rbac:groups=postgresql.cnpg.io,resources=poolers,verbs=list;watch
+// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=list;watch,resourceNames=poolers.postgresql.cnpg.io
+
+var _ = register(Kind{
 	Name:          PoolerKindName,
 	Resource:      schema.GroupVersionResource{Group: "postgresql.cnpg.io", Version: "v1", Resource: "poolers"},
 	Custom:        true,
 	Runs:          "Deployment",
 	ReplicasField: "instances",
+	Scalable:      true,
 	reader: reads(func(pooler *cnpgPooler, into *Object) *corev1.PodTemplateSpec {
 		// What is not a number reads as 0, no limit, which no budget admits.
 		parameter := func(name, pgbouncerDefault string) int {
@@ -64,4 +68,4 @@ var poolerKind = &Kind{
 		into.Selector = "cnpg.io/poolerName=" + pooler.Name
 		return &pooler.Spec.Template
 	}),
-}
+})

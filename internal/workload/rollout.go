@@ -63,12 +63,16 @@ type canaryStep struct {
 	} `json:"setCanaryScale"`
 }
 
-var rolloutKind = &Kind{
+// +kubebuilder:rbac:groups=argoproj.io,resources=rollouts,verbs=list;watch
+// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=list;watch,resourceNames=rollouts.argoproj.io
+
+var _ = register(Kind{
 	Name:          "Rollout",
 	Resource:      schema.GroupVersionResource{Group: "argoproj.io", Version: "v1alpha1", Resource: "rollouts"},
 	Custom:        true,
 	Runs:          "ReplicaSet",
 	ReplicasField: "replicas",
+	Scalable:      true,
 	reader: reads(func(r *rollout, into *Object) *corev1.PodTemplateSpec {
 		if blueGreen := r.Spec.Strategy.BlueGreen; blueGreen != nil {
 			into.Scale = blueGreen.scale()
@@ -84,7 +88,7 @@ var rolloutKind = &Kind{
 		}
 		return &r.Spec.Template
 	}),
-}
+})
 
 func (r *rollout) serving() (sets []string) {
 	hashes := []string{r.Status.BlueGreen.ActiveSelector, r.Status.StableRS}

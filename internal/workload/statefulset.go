@@ -4,19 +4,25 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 )
 
-var statefulSetKind = &Kind{
+// +kubebuilder:rbac:groups=apps,resources=statefulsets,verbs=list;watch
+
+var _ = register(Kind{
 	Name:          "StatefulSet",
 	Restartable:   true,
 	Resource:      appsv1.SchemeGroupVersion.WithResource("statefulsets"),
 	ReplicasField: "replicas",
+	Scalable:      true,
 	reader: reads(func(set *appsv1.StatefulSet, into *Object) *corev1.PodTemplateSpec {
 		rolling := ptr.Deref(set.Spec.UpdateStrategy.RollingUpdate, appsv1.RollingUpdateStatefulSetStrategy{})
 		into.Replicas = countOr(set.Spec.Replicas, 1)
 		into.Unavailable = ptr.Deref(rolling.MaxUnavailable, intstr.FromInt32(1))
 		into.Selector = selectorText(set.Spec.Selector)
 		return &set.Spec.Template
+	}, func(set *appsv1.StatefulSet) field.ErrorList {
+		return notNegative(set.Spec.Replicas, specPath.Child("replicas"))
 	}),
-}
+})

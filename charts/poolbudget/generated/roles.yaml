@@ -56,8 +56,32 @@ rules:
   - apiextensions.k8s.io
   resourceNames:
   - poolers.postgresql.cnpg.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
   - rollouts.argoproj.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
   - scaledjobs.keda.sh
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
   - scaledobjects.keda.sh
   resources:
   - customresourcedefinitions

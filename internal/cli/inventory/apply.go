@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -67,27 +66,14 @@ func (v *Inventory) applyWorkload(kind *workload.Kind, object manifest.Object) e
 	}
 	if old, ok := v.Objects[read.Ref]; ok {
 		read.UID, read.Created = old.UID, old.Created
-		if leavesReplicasAlone(object) {
+		// A manifest may leave the replicas to whoever scales the workload.
+		fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(object.Object) // It was made from JSON.
+		if spec, _ := fields["spec"].(map[string]any); kind.Scalable && kind.ReplicasField == "replicas" && spec["replicas"] == nil {
 			read.Replicas = old.Replicas
 		}
 	}
 	v.Objects[read.Ref] = Object{read, object.Source, object.GetLabels()[v1alpha1.BudgetLabel] != ""}
 	return nil
-}
-
-func leavesReplicasAlone(object manifest.Object) bool {
-	switch typed := object.Object.(type) {
-	case *appsv1.Deployment:
-		return typed.Spec.Replicas == nil
-	case *appsv1.StatefulSet:
-		return typed.Spec.Replicas == nil
-	case *appsv1.ReplicaSet:
-		return typed.Spec.Replicas == nil
-	case *unstructured.Unstructured:
-		replicas, _, _ := unstructured.NestedFieldNoCopy(typed.Object, "spec", "replicas")
-		return typed.GetKind() == "Rollout" && replicas == nil
-	}
-	return false
 }
 
 // entriesOf leaves out what it cannot decode, such as an encrypted value.

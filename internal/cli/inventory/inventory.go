@@ -122,7 +122,7 @@ func (v *Inventory) Scannable() []scan.Workload {
 				found.PeakPods, found.Derivation = 1, "one node is counted; give their number with --nodes"
 			}
 			// A finished Job will open nothing, and its template cannot be changed.
-			if found.PeakPods > 0 || ref.Kind != "Job" {
+			if found.PeakPods > 0 || !workload.KindNamed(ref.Kind).RunsOnce() {
 				workloads = append(workloads, found)
 			}
 		}

@@ -103,7 +103,7 @@ func (c Cluster) readAround(ctx context.Context, s *Subject, v *Inventory) (err 
 	if err := s.tolerate("workloads", c.AddWorkloads(ctx, v, s.Namespace)); err != nil {
 		return err
 	}
-	if s.Kind == "DaemonSet" || s.Kind == workload.BarePodKind {
+	if kind := workload.KindNamed(s.Kind); kind != nil && kind.PerNode || s.Kind == workload.BarePodKind {
 		if err := s.tolerate("nodes", c.AddNodes(ctx, v)); err != nil {
 			return err
 		}

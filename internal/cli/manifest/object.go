@@ -8,35 +8,33 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
-	autoscalingv1 "k8s.io/api/autoscaling/v1"
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kjson "sigs.k8s.io/json"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 var budgetKind = v1alpha1.GroupVersion.WithKind("DatabaseBudget")
 
-var typedKinds = map[schema.GroupVersionKind]func() client.Object{
-	appsv1.SchemeGroupVersion.WithKind("Deployment"):                     func() client.Object { return &appsv1.Deployment{} },
-	appsv1.SchemeGroupVersion.WithKind("StatefulSet"):                    func() client.Object { return &appsv1.StatefulSet{} },
-	appsv1.SchemeGroupVersion.WithKind("DaemonSet"):                      func() client.Object { return &appsv1.DaemonSet{} },
-	appsv1.SchemeGroupVersion.WithKind("ReplicaSet"):                     func() client.Object { return &appsv1.ReplicaSet{} },
-	batchv1.SchemeGroupVersion.WithKind("Job"):                           func() client.Object { return &batchv1.Job{} },
-	batchv1.SchemeGroupVersion.WithKind("CronJob"):                       func() client.Object { return &batchv1.CronJob{} },
-	corev1.SchemeGroupVersion.WithKind("Pod"):                            func() client.Object { return &corev1.Pod{} },
-	corev1.SchemeGroupVersion.WithKind("Namespace"):                      func() client.Object { return &corev1.Namespace{} },
-	autoscalingv1.SchemeGroupVersion.WithKind("HorizontalPodAutoscaler"): func() client.Object { return &autoscalingv1.HorizontalPodAutoscaler{} },
-	autoscalingv2.SchemeGroupVersion.WithKind("HorizontalPodAutoscaler"): func() client.Object { return &autoscalingv2.HorizontalPodAutoscaler{} },
-	budgetKind: func() client.Object { return &v1alpha1.DatabaseBudget{} },
-}
+// typedKinds are those that are decoded strictly, into their Go types.
+var typedKinds = func() []schema.GroupVersionKind {
+	kinds := []schema.GroupVersionKind{budgetKind, corev1.SchemeGroupVersion.WithKind("Pod"), corev1.SchemeGroupVersion.WithKind("Namespace")}
+	for _, kind := range workload.Kinds {
+		for _, version := range append([]string{kind.Resource.Version}, kind.OlderVersions...) {
+			if !kind.Custom {
+				kinds = append(kinds, schema.GroupVersionKind{Group: kind.Resource.Group, Version: version, Kind: kind.Name})
+			}
+		}
+	}
+	return kinds
+}()
 
 func (s *Set) addDocument(d document, options Options) error {
 	values, err := d.values()
@@ -105,33 +103,37 @@ func (s *Set) addItems(list *unstructured.Unstructured, source Source, options O
 // decode returns the object in its Go type, if it has one here, and its unknown fields.
 func decode(object *unstructured.Unstructured) (client.Object, []error, error) {
 	kind := object.GroupVersionKind()
-	newObject, known := typedKinds[kind]
-	if !known {
+	known := workload.KindOf(kind.GroupKind())
+	if !slices.Contains(typedKinds, kind) {
 		return object, nil, checkNearMiss(kind)
 	}
 	if errs := validateNames(object); len(errs) > 0 {
 		return nil, nil, errs.ToAggregate()
 	}
 	// The API server drops the status of what is applied. In a dump, it tells that a Job has finished.
-	if kind.Kind != "Job" || object.GetUID() == "" {
+	if !known.RunsOnce() || object.GetUID() == "" {
 		delete(object.Object, "status")
 	}
 	encoded, err := json.Marshal(object.Object)
+	typed, _ := scheme.Scheme.New(kind) // It has all of them but the budget.
 	if err == nil && kind == budgetKind {
+		typed = &v1alpha1.DatabaseBudget{}
 		encoded, err = admitBudget(encoded)
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	typed := newObject()
 	unknown, err := kjson.UnmarshalStrict(encoded, typed, kjson.DisallowUnknownFields)
+	if err == nil && known != nil && kind.Version != known.Resource.Version {
+		typed = known.New().(client.Object)
+		err = kjson.UnmarshalCaseSensitivePreserveInts(encoded, typed)
+	}
 	if err != nil {
 		return nil, nil, plainTypeError(err)
+	} else if known != nil {
+		err = known.Validate(typed.(client.Object)).ToAggregate()
 	}
-	if old, ok := typed.(*autoscalingv1.HorizontalPodAutoscaler); ok {
-		typed = upgradeAutoscaler(old)
-	}
-	return typed, unknown, validate(typed).ToAggregate()
+	return typed.(client.Object), unknown, err
 }
 
 // checkNearMiss refuses a misspelt kind or a retired version, which would
@@ -142,7 +144,7 @@ func checkNearMiss(kind schema.GroupVersionKind) error {
 		return nil
 	}
 	var served []string
-	for known := range typedKinds {
+	for _, known := range typedKinds {
 		if strings.EqualFold(known.Kind, kind.Kind) || group == budgetKind.Group && known == budgetKind {
 			served = append(served, fmt.Sprintf("kind %s in %s", known.Kind, known.GroupVersion()))
 		}
@@ -150,7 +152,7 @@ func checkNearMiss(kind schema.GroupVersionKind) error {
 	switch {
 	case len(served) > 0:
 		return fmt.Errorf("no cluster serves kind %s in %s: use %s", kind.Kind, kind.GroupVersion(), slices.Max(served))
-	case slices.Contains([]string{appsv1.GroupName, batchv1.GroupName, autoscalingv2.GroupName}, group) && !scheme.Scheme.Recognizes(kind):
+	case slices.ContainsFunc(workload.Kinds, func(k *workload.Kind) bool { return !k.Custom && k.Resource.Group == group }) && !scheme.Scheme.Recognizes(kind):
 		return fmt.Errorf("no cluster serves kind %s in %s: is it misspelt?", kind.Kind, kind.GroupVersion())
 	}
 	return nil
@@ -177,16 +179,18 @@ func plainTypeError(err error) error {
 	return fmt.Errorf("%s: found %s, but the API server takes %s", strings.ReplaceAll(path, "ObjectMeta.", ""), found, wanted)
 }
 
-// upgradeAutoscaler keeps what bears on the number of pods.
-func upgradeAutoscaler(old *autoscalingv1.HorizontalPodAutoscaler) *autoscalingv2.HorizontalPodAutoscaler {
-	upgraded := &autoscalingv2.HorizontalPodAutoscaler{
-		ObjectMeta: old.ObjectMeta,
-		Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
-			ScaleTargetRef: autoscalingv2.CrossVersionObjectReference(old.Spec.ScaleTargetRef),
-			MinReplicas:    old.Spec.MinReplicas,
-			MaxReplicas:    old.Spec.MaxReplicas,
-		},
+func validateNames(object client.Object) (errs field.ErrorList) {
+	check := func(name, value string, rule func(string) []string) {
+		for _, reason := range rule(value) {
+			if value != "" {
+				errs = append(errs, field.Invalid(field.NewPath("metadata", name), value, reason))
+			}
+		}
 	}
-	upgraded.SetGroupVersionKind(autoscalingv2.SchemeGroupVersion.WithKind(old.Kind))
-	return upgraded
+	if object.GetName() == "" && object.GetGenerateName() == "" {
+		errs = append(errs, field.Required(field.NewPath("metadata", "name"), ""))
+	}
+	check("name", object.GetName(), validation.IsDNS1123Subdomain)
+	check("namespace", object.GetNamespace(), validation.IsDNS1123Label)
+	return errs
 }

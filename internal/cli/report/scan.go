@@ -166,8 +166,8 @@ func patchFor(client scan.Client, budget string, live bool) string {
 	switch kind := workload.KindNamed(client.Kind); {
 	case !live:
 		return text + patch
-	case client.Kind == "Job":
-		return text + "# A Job cannot be patched. Add this for its next run:\n# " + strings.ReplaceAll(strings.TrimSpace(patch), "\n", "\n# ")
+	case kind.RunsOnce():
+		return text + "# A " + kind.Name + " cannot be patched. Add this for its next run:\n# " + strings.ReplaceAll(strings.TrimSpace(patch), "\n", "\n# ")
 	default:
 		resource := strings.ToLower(kind.Name)
 		if kind.Custom {

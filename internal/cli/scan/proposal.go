@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/driver"
+	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 // Placeholder stands for a size that only the workload's owner knows. It is not valid, so it cannot be applied by mistake.
@@ -107,16 +109,9 @@ func (p Pool) fields() []string {
 
 // Patch returns the part of the workload's manifest that joins it to the budget.
 func (c Client) Patch(budget string) string {
-	path := []string{"spec", "template", "metadata"}
-	switch c.Kind {
-	case "CronJob":
-		path = slices.Concat([]string{"spec", "jobTemplate"}, path)
-	case "ScaledJob":
-		path = []string{"spec", "jobTargetRef", "template", "metadata"}
-	}
 	var patch strings.Builder
 	indent := ""
-	for _, key := range path {
+	for _, key := range strings.Split(cmp.Or(workload.KindNamed(c.Kind).TemplateField, "spec.template")+".metadata", ".") {
 		patch.WriteString(indent + key + ":\n")
 		indent += "  "
 	}
