@@ -28,18 +28,20 @@ func TestTheDocsShowRealOutput(t *testing.T) {
 	t.Chdir(harness.Path("."))
 	session := regexp.MustCompile("(?s)\n\\$ kubectl poolbudget (plan [^\n]*)\n(.*?)```")
 	for _, path := range []string{"README.md", "docs/cli.md"} {
-		shown := session.FindStringSubmatch(file(t, path))
-		if shown == nil {
+		sessions := session.FindAllStringSubmatch(file(t, path), -1)
+		if sessions == nil {
 			t.Errorf("%s shows no plan", path)
-		} else if got := run(t, "", strings.Fields(shown[1])...); strings.TrimSpace(got.out) != strings.TrimSpace(shown[2]) {
-			t.Errorf("%s should show:\n%s%s", path, got.out, got.errOut)
+		}
+		for _, shown := range sessions {
+			if got := run(t, "", strings.Fields(shown[1])...); strings.TrimSpace(got.out) != strings.TrimSpace(shown[2]) {
+				t.Errorf("%s should show:\n%s%s", path, got.out, got.errOut)
+			}
 		}
 	}
 }
 
 func TestTheCIRecipe(t *testing.T) {
-	_, section, _ := strings.Cut(file(t, harness.Path("docs/cli.md")), "### In CI")
-	recipe := strings.TrimPrefix(strings.Split(section, "```")[1], "sh")
+	recipe := harness.Sample(t, "docs/cli.md", "sh", "tee plan.md")
 	self, err := os.Executable()
 	harness.Must(t, err)
 	for maxConnections, want := range map[string]int{"200": cli.ExitOK, "100": cli.ExitDoesNotFit} {

@@ -175,7 +175,7 @@ func TestPgBouncerKeepsItsOwnSizesInObserveModeAndGetsThemBack(t *testing.T) {
 	}
 
 	t.Log("The manual's commands bring the ini's sizes back.")
-	for command := range strings.Lines(harness.Samples(t, "docs/pgbouncer.md", "sh")[0]) {
+	for command := range strings.Lines(harness.Sample(t, "docs/pgbouncer.md", "sh", "patch configmap pgbouncer-limits")) {
 		p.Kubectl(strings.Fields(strings.ReplaceAll(strings.TrimPrefix(command, "kubectl -n db "), "'", ""))...)
 	}
 	p.WaitRollout("pgbouncer")

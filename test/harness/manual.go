@@ -3,6 +3,8 @@ package harness
 import (
 	"os"
 	"regexp"
+	"slices"
+	"strings"
 	"testing"
 )
 
@@ -14,14 +16,26 @@ func Read(t testing.TB, path string) string {
 	return string(text)
 }
 
-// Samples are a Markdown page's code blocks in one language. It ends the test if there is none.
-func Samples(t testing.TB, page, language string) (samples []string) {
+// Samples are a Markdown page's code blocks in one language that hold every mark. It ends the test if there is none.
+func Samples(t testing.TB, page, language string, marks ...string) (samples []string) {
 	t.Helper()
 	for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(Read(t, page), -1) {
-		samples = append(samples, block[1])
+		if !slices.ContainsFunc(marks, func(mark string) bool { return !strings.Contains(block[1], mark) }) {
+			samples = append(samples, block[1])
+		}
 	}
 	if len(samples) == 0 {
-		t.Fatalf("%s has no %s sample", page, language)
+		t.Fatalf("%s has no %s sample with %q", page, language, marks)
 	}
 	return samples
+}
+
+// Sample is the one of Samples that the marks tell from the others, such as by its kind and name.
+func Sample(t testing.TB, page, language string, marks ...string) string {
+	t.Helper()
+	samples := Samples(t, page, language, marks...)
+	if len(samples) > 1 {
+		t.Fatalf("%s has %d %s samples with %q, want one", page, len(samples), language, marks)
+	}
+	return samples[0]
 }

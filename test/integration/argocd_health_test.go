@@ -36,7 +36,7 @@ func TestArgoCDHealthCheckOfTheManual(t *testing.T) {
 func argoCDHealth(t *testing.T, budget *v1alpha1.DatabaseBudget) string {
 	t.Helper()
 	var configMap struct{ Data map[string]string }
-	harness.Must(t, yaml.Unmarshal([]byte(harness.Samples(t, "docs/install.md", "yaml")[0]), &configMap))
+	harness.Must(t, yaml.Unmarshal([]byte(harness.Sample(t, "docs/install.md", "yaml", "resource.customizations.health")), &configMap))
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(budget)
 	harness.Must(t, err)
 

@@ -274,15 +274,17 @@ func TestObserveTheManualsSamplesWork(t *testing.T) {
 	here := strings.NewReplacer("namespace: db", "namespace: $SCOPE", "{name: orders}", "{name: $SCOPE}", " api ", " app ",
 		"name: api", "name: app", "name: shop", "name: $SCOPE",
 		"orders.db.svc:5432/orders?sslmode=verify-full", fmt.Sprintf("%s:%d/postgres", db.Host, db.Port)).Replace
-	sql, manifests := harness.Samples(t, "docs/observing.md", "sql"), harness.Samples(t, "docs/observing.md", "yaml")
+	sample := func(language, mark string) string {
+		return here(harness.Sample(t, "docs/observing.md", language, mark))
+	}
 
-	db.Exec(here(sql[0] + sql[1]))
-	s.Apply(here(manifests[0] + strings.TrimPrefix(manifests[1], "spec:\n")))
+	db.Exec(sample("sql", "CREATE ROLE poolbudget") + sample("sql", "WITH ADMIN"))
+	s.Apply(sample("yaml", "kind: DatabaseBudget") + strings.TrimPrefix(sample("yaml", "roleLimits:"), "spec:\n"))
 	s.Deploy(kube.App{Name: "api", Replicas: 1, Pools: "- {size: 5, user: app}"})
 	waitRoleLimit(t, db, 10)
 	s.WaitCondition(v1alpha1.ConditionServerObserved, metav1.ConditionTrue)
 
-	db.Exec("ALTER ROLE poolbudget NOCREATEROLE;" + here(sql[2]))
+	db.Exec("ALTER ROLE poolbudget NOCREATEROLE;" + sample("sql", "CONNECTION LIMIT -1"))
 	s.WaitCondition(v1alpha1.ConditionServerObserved, metav1.ConditionFalse, v1alpha1.ReasonRoleLimitFailed)
 	waitRoleLimit(t, db, -1)
 	harness.Must(t, harness.Equal("comments", db.Count("SELECT count(*) FROM pg_shdescription WHERE objoid = 'app'::regrole"), 0))

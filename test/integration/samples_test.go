@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -31,10 +32,11 @@ func TestReadmeSamplesGiveAPoolOfSeven(t *testing.T) {
 func TestTheWorkloadAndDriverPagesSamplesAreAdmitted(t *testing.T) {
 	t.Parallel()
 	s := cluster.Scope(t)
+	deployment := harness.Sample(t, "docs/workloads.md", "yaml", "kind: Deployment", "{name: api}")
 	samples := append(harness.Samples(t, "docs/workloads.md", "yaml"), harness.Samples(t, "docs/drivers.md", "yaml")...)
 
 	s.ApplyBudget("maxConnections: 110\nreserves: {named: [{name: batch, connections: 10}]}")
-	for _, sample := range samples[1:] {
+	for _, sample := range slices.DeleteFunc(samples, func(sample string) bool { return sample == deployment }) {
 		var annotations map[string]string
 		harness.Must(t, yaml.UnmarshalStrict([]byte(sample), &annotations))
 		_, err := s.DryRun(s.Deployment(kube.App{
@@ -43,18 +45,18 @@ func TestTheWorkloadAndDriverPagesSamplesAreAdmitted(t *testing.T) {
 		}))
 		harness.Must(t, err)
 	}
-	s.Apply(strings.Replace(samples[0], "budget: orders", "budget: $SCOPE", 1))
+	s.Apply(strings.Replace(deployment, "budget: orders", "budget: $SCOPE", 1))
 	s.WaitPlan("Deployment api 13×7")
 }
 
 func TestTheBudgetPagesSampleHasTheCapacityThatItStates(t *testing.T) {
 	t.Parallel()
 	s := cluster.Scope(t)
-	sample := func(language string) string {
-		return strings.ReplaceAll(harness.Samples(t, "docs/budgets.md", language)[0], "orders", s.Name)
+	sample := func(language, mark string) string {
+		return strings.ReplaceAll(harness.Sample(t, "docs/budgets.md", language, mark), "orders", s.Name)
 	}
-	s.Apply(sample("yaml"))
-	wait := strings.Fields(strings.TrimPrefix(sample("sh"), "kubectl "))
+	s.Apply(sample("yaml", "kind: DatabaseBudget"))
+	wait := strings.Fields(strings.TrimPrefix(sample("sh", "kubectl wait"), "kubectl "))
 	s.Kubectl(append(wait, "--timeout="+harness.Timeout.String())...)
 	harness.Must(t, harness.Equal("capacity", s.GetBudget().Status.Capacity, 92))
 }

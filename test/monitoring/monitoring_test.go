@@ -2,6 +2,12 @@
 package monitoring_test
 
 import (
+	"go/constant"
+	"go/importer"
+	"go/token"
+	"go/types"
+	"io"
+	"os"
 	"os/exec"
 	"reflect"
 	"regexp"
@@ -41,6 +47,32 @@ func metricNames() (names []string) {
 	return names
 }
 
+// reasonsOf is the value of each Reason and Condition constant that these packages export, as the compiler has them.
+func reasonsOf(t *testing.T, packages ...string) (values []string) {
+	t.Helper()
+	compiled := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) {
+		file, err := harness.Output(exec.Command("go", "list", "-export", "-f={{.Export}}", path))
+		if err != nil {
+			return nil, err
+		}
+		return os.Open(file)
+	})
+	for _, path := range packages {
+		imported, err := compiled.Import("github.com/poolbudget/poolbudget/" + path)
+		harness.Must(t, err)
+		before := len(values)
+		for _, name := range imported.Scope().Names() {
+			if c, ok := imported.Scope().Lookup(name).(*types.Const); ok && (strings.HasPrefix(name, "Reason") || strings.HasPrefix(name, "Condition")) {
+				values = append(values, constant.StringVal(c.Val()))
+			}
+		}
+		if len(values) == before {
+			t.Errorf("%s exports no reason", path)
+		}
+	}
+	return values
+}
+
 func TestAlerts(t *testing.T) {
 	_, err := harness.Output(exec.Command(harness.Tool("prometheus", "promtool"), "test", "rules", "alerts_test.yaml"))
 	harness.Must(t, err)
@@ -53,11 +85,12 @@ func TestTheManualListsEverything(t *testing.T) {
 	for _, code := range advice.Codes() {
 		names = append(names, string(code))
 	}
-	sources, err := harness.Output(exec.Command("grep", "-rhE", "--include=*.go", `^\s*(const )?(Reason|Condition)\w+ += "`,
-		harness.Path("api"), harness.Path("controllers"), harness.Path("internal/decide"), harness.Path("internal/verdict")))
-	harness.Must(t, err)
+	names = append(names, reasonsOf(t, "api/v1alpha1", "controllers/certificate")...)
+	// The reasons of events and refusals.
+	names = append(names, reasonsOf(t, "internal/decide", "internal/verdict", "controllers/gate")...)
+
 	manual := harness.Read(t, "docs/status.md")
-	for _, name := range append(names, find(`= "(\w+)"`, sources)...) {
+	for _, name := range names {
 		if !strings.Contains(manual, "`"+name+"`") {
 			t.Errorf("docs/status.md does not mention %s", name)
 		}

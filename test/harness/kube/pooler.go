@@ -13,13 +13,7 @@ import (
 // PoolerSample is the YAML block of docs/pgbouncer.md that holds this text, moved into the scope.
 func (s *Scope) PoolerSample(holding string) string {
 	s.T.Helper()
-	for _, sample := range harness.Samples(s.T, "docs/pgbouncer.md", "yaml") {
-		if strings.Contains(sample, holding) {
-			return strings.NewReplacer("namespace: db", "namespace: $SCOPE", "orders}", "$SCOPE}").Replace(sample)
-		}
-	}
-	s.T.Fatalf("no sample in docs/pgbouncer.md holds %q", holding)
-	return ""
+	return strings.NewReplacer("namespace: db", "namespace: $SCOPE", "orders}", "$SCOPE}").Replace(harness.Sample(s.T, "docs/pgbouncer.md", "yaml", holding))
 }
 
 // WaitPoolers waits until PoolersInSync has this reason for the budget's present spec, and says every part.
