@@ -31,6 +31,11 @@ certManager:
   # An Issuer or ClusterIssuer that supplies ca.crt. When empty, the chart makes a CA.
   issuerRef: {}
 
+metrics:
+  # Serve /metrics over HTTPS, and only to those who have the ClusterRole
+  # poolbudget-metrics-reader, or its like.
+  secure: false
+
 monitoring:
   # For the Prometheus Operator, whose CRDs must be installed. The labels are
   # those by which your Prometheus selects them.

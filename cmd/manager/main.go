@@ -27,14 +27,14 @@ import (
 )
 
 type options struct {
-	namespace, podName           string
-	webhookPort                  int
-	certDir                      string
-	manageCertificates           bool
-	metricsAddress, probeAddress string
-	pprofAddress                 string
-	observeInterval              time.Duration
-	databaseNamespaces           []string
+	namespace, podName                string
+	webhookPort                       int
+	certDir                           string
+	manageCertificates, secureMetrics bool
+	metricsAddress, probeAddress      string
+	pprofAddress                      string
+	observeInterval                   time.Duration
+	databaseNamespaces                []string
 }
 
 func main() {
@@ -45,6 +45,7 @@ func main() {
 	flag.StringVar(&o.certDir, "cert-dir", "", "The folder with tls.crt and tls.key, for --manage-certificates=false.")
 	flag.BoolVar(&o.manageCertificates, "manage-certificates", true, "Issue and renew the webhooks' certificate.")
 	flag.StringVar(&o.metricsAddress, "metrics-bind-address", ":8080", "The address of /metrics; 0 turns it off.")
+	flag.BoolVar(&o.secureMetrics, "metrics-secure", false, "Serve /metrics over HTTPS, with the webhooks' certificate, and only to those whom RBAC allows.")
 	flag.StringVar(&o.probeAddress, "health-probe-bind-address", ":8081", "The address of /healthz and /readyz.")
 	flag.StringVar(&o.pprofAddress, "pprof-bind-address", "", "The address of /debug/pprof; off by default.")
 	flag.Func("database-namespaces", "Further namespaces, separated by commas, where Secrets may be read and ConfigMaps written.", func(list string) error {

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
@@ -28,6 +28,7 @@ import (
 	"github.com/poolbudget/poolbudget/controllers/pooler"
 	"github.com/poolbudget/poolbudget/controllers/server"
 	"github.com/poolbudget/poolbudget/controllers/webhooks"
+	"github.com/poolbudget/poolbudget/internal/metrics"
 	"github.com/poolbudget/poolbudget/internal/release"
 )
 
@@ -73,7 +74,7 @@ func operate(ctx context.Context, restConfig *rest.Config, o options) error {
 	}
 	if err := errors.Join(
 		mgr.Add(cache),
-		metrics.Registry.Register(exporter.Collector{Cache: cache, Gate: leader, Servers: servers, Consoles: poolers.Snapshots}),
+		ctrlmetrics.Registry.Register(exporter.Collector{Cache: cache, Gate: leader, Servers: servers, Consoles: poolers.Snapshots}),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("cache", cache.Ready),
 		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
@@ -92,6 +93,10 @@ func newManager(restConfig *rest.Config, o options, lease *gate.Lease) (manager.
 	if o.manageCertificates {
 		serving.TLSOpts = []func(*tls.Config){keeper.ConfigureTLS}
 	}
+	scraping := metricsserver.Options{BindAddress: o.metricsAddress, CertDir: o.certDir, TLSOpts: serving.TLSOpts}
+	if o.secureMetrics {
+		scraping.SecureServing, scraping.FilterProvider = true, metrics.Filter
+	}
 	mgr, err := manager.New(restConfig, manager.Options{
 		// It holds the webhook configurations and the certificate's Secret, and nothing else.
 		Cache: ctrlcache.Options{
@@ -107,7 +112,7 @@ func newManager(restConfig *rest.Config, o options, lease *gate.Lease) (manager.
 			return client.New(config, options)
 		},
 		WebhookServer:          webhook.NewServer(serving),
-		Metrics:                metricsserver.Options{BindAddress: o.metricsAddress},
+		Metrics:                scraping,
 		HealthProbeBindAddress: o.probeAddress,
 		PprofBindAddress:       o.pprofAddress,
 

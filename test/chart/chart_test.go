@@ -2,6 +2,7 @@
 package chart
 
 import (
+	"errors"
 	"fmt"
 	"os/exec"
 	"slices"
@@ -113,6 +114,25 @@ func TestThePoliciesDenyUnlessToldToAudit(t *testing.T) {
 	for flag, want := range map[string]string{"--set=admissionPolicy=null": "[Deny]", "--set=admissionPolicy.action=Audit": "[Audit]"} {
 		binding := find[admissionv1.ValidatingAdmissionPolicyBinding](t, render(t, flag), "ValidatingAdmissionPolicyBinding/poolbudget-pod-updates")
 		harness.Must(t, harness.Equal(flag, fmt.Sprint(binding.Spec.ValidationActions), want))
+	}
+}
+
+func TestMetricsAreSecuredOnlyOnRequest(t *testing.T) {
+	// An upgrade with --reuse-values lacks the value.
+	for flag, secure := range map[string]bool{"--set=replicas=2": false, "--set=metrics=null": false, "--set=metrics.secure=true": true} {
+		objects := render(t, flag, "--set=monitoring.serviceMonitor.enabled=true")
+		args := find[appsv1.Deployment](t, objects, "Deployment/poolbudget").Spec.Template.Spec.Containers[0].Args
+		harness.Must(t, harness.Equal(flag+": the manager's flag", slices.Contains(args, "--metrics-secure"), secure))
+		for _, key := range []string{"ClusterRole/poolbudget-metrics-auth", "ClusterRoleBinding/poolbudget-metrics-auth", "ClusterRole/poolbudget-metrics-reader"} {
+			harness.Must(t, harness.Equal(flag+": "+key, objects[key] != nil, secure))
+		}
+		want := "[map[port:metrics]]"
+		if secure {
+			want = "[map[bearerTokenFile:/var/run/secrets/kubernetes.io/serviceaccount/token port:metrics scheme:https " +
+				"tlsConfig:map[ca:map[secret:map[key:ca.crt name:poolbudget-webhook-cert]] serverName:" + kube.WebhookHost + "]]]"
+		}
+		endpoints, _, err := unstructured.NestedSlice(objects["ServiceMonitor/poolbudget"].Object, "spec", "endpoints")
+		harness.Must(t, errors.Join(err, harness.Equal(flag+": endpoints", fmt.Sprint(endpoints), want)))
 	}
 }
 

@@ -47,6 +47,9 @@ spec:
         args:
         - --webhook-port=9443
         - --metrics-bind-address=:8080
+        {{- if (.Values.metrics).secure }}
+        - --metrics-secure
+        {{- end }}
         - --health-probe-bind-address=:8081
         {{- with .Values.databaseNamespaces }}
         - --database-namespaces={{ join "," . }}

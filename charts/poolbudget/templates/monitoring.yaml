@@ -19,6 +19,14 @@ spec:
       app.kubernetes.io/component: metrics
   endpoints:
   - port: metrics
+    {{- if (.Values.metrics).secure }}
+    scheme: https
+    bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+    tlsConfig:
+      serverName: poolbudget-webhook.{{ .Release.Namespace }}.svc
+      ca:
+        secret: {name: poolbudget-webhook-cert, key: ca.crt}
+    {{- end }}
 {{- end }}
 {{- if ($monitoring.prometheusRule).enabled }}
 ---

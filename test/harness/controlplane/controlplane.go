@@ -30,6 +30,8 @@ type Options struct {
 	// OwnCertificate has the operator issue its certificate, and sends every admission request to the
 	// first replica. Otherwise it is given one, as by cert-manager.
 	OwnCertificate bool
+	// SecureMetrics sets the chart's metrics.secure.
+	SecureMetrics bool
 	// NoOperator leaves it to the caller to serve webhooks, with Certificates.
 	NoOperator bool
 	// NoControllers leaves out the controller manager, and with it Scope, which waits for a ServiceAccount.
@@ -153,7 +155,7 @@ func (c *ControlPlane) installChart(ctx context.Context) error {
 		return err
 	}
 	rendered, err := c.Helm("template", "poolbudget", harness.Path("charts/poolbudget"),
-		"--namespace", kube.OperatorNamespace, "--kube-version=1.30.0", "--no-hooks", namespaces)
+		"--namespace", kube.OperatorNamespace, "--kube-version=1.30.0", "--no-hooks", namespaces, fmt.Sprint("--set=metrics.secure=", c.options.SecureMetrics))
 	if err != nil {
 		return err
 	}

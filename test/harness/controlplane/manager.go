@@ -55,7 +55,7 @@ func (m *Manager) Start() (err error) {
 		"--observe-interval=1s",
 		fmt.Sprint("--manage-certificates=", m.plane.options.OwnCertificate), "--cert-dir="+m.plane.Certificates.LocalServingCertDir,
 		fmt.Sprint("--webhook-port=", m.webhookPort),
-		"--metrics-bind-address="+loopback(m.metricsPort),
+		"--metrics-bind-address="+m.MetricsAddress(), fmt.Sprint("--metrics-secure=", m.plane.options.SecureMetrics),
 		"--health-probe-bind-address="+loopback(m.healthPort))
 	command.Env = append(os.Environ(), "POD_NAME="+m.Name, fmt.Sprint("CONTAINER_MEMORY_LIMIT=", MemoryLimit))
 	if m.Process, err = harness.Start(command, filepath.Join(m.plane.logs, m.Name+".log")); err != nil {
@@ -69,6 +69,9 @@ func (m *Manager) Start() (err error) {
 
 // WebhookAddress is the host and port of the replica's webhooks.
 func (m *Manager) WebhookAddress() string { return loopback(m.webhookPort) }
+
+// MetricsAddress is the host and port of the replica's /metrics.
+func (m *Manager) MetricsAddress() string { return loopback(m.metricsPort) }
 
 // Metrics is the text of the replica's /metrics.
 func (m *Manager) Metrics() (string, error) { return get(m.metricsPort, "/metrics") }
