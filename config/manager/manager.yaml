@@ -222,10 +222,14 @@ spec:
         readinessProbe:
           httpGet: {path: /readyz, port: health}
           periodSeconds: 2
-          timeoutSeconds: 2
+          # As patient as the webhooks: with no ready replica, validation fails open and pods cannot be created.
+          timeoutSeconds: 5
+          failureThreshold: 2
         livenessProbe:
           httpGet: {path: /healthz, port: health}
-          timeoutSeconds: 5
+          # To kill a replica that is only slow would add the kubelet's back-off to the outage.
+          initialDelaySeconds: 120
+          timeoutSeconds: 10
           failureThreshold: 6
         lifecycle:
           # It goes on serving until every API server has stopped sending to it.

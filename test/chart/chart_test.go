@@ -109,6 +109,14 @@ func TestTheManagerIsToldItsMemoryLimit(t *testing.T) {
 	harness.Must(t, harness.Equal("its source", env[at].ValueFrom.ResourceFieldRef.Resource, "limits.memory"))
 }
 
+func TestTheProbesSpareAReplicaThatCanStillAnswerAdmission(t *testing.T) {
+	objects := render(t)
+	manager := find[appsv1.Deployment](t, objects, "Deployment/poolbudget").Spec.Template.Spec.Containers[0]
+	for name, probe := range map[string]*corev1.Probe{"readiness": manager.ReadinessProbe, "liveness": manager.LivenessProbe} {
+		kube.AtMost(t, "the webhook's timeout, against that of "+name, *podWebhook(t, objects).TimeoutSeconds, probe.TimeoutSeconds)
+	}
+}
+
 func TestThePoliciesDenyUnlessToldToAudit(t *testing.T) {
 	// An upgrade with --reuse-values lacks the value.
 	for flag, want := range map[string]string{"--set=admissionPolicy=null": "[Deny]", "--set=admissionPolicy.action=Audit": "[Audit]"} {
