@@ -23,7 +23,6 @@ var _ = register(Kind{
 	Restartable:   true,
 	Resource:      appsv1.SchemeGroupVersion.WithResource("daemonsets"),
 	ReplicasField: "nodes",
-	PerNode:       true,
 	reader: reads(func(set *appsv1.DaemonSet, into *Object) *corev1.PodTemplateSpec {
 		if strategy := set.Spec.UpdateStrategy; strategy.Type != appsv1.OnDeleteDaemonSetStrategyType {
 			rolling := ptr.Deref(strategy.RollingUpdate, appsv1.RollingUpdateDaemonSet{})

@@ -54,8 +54,6 @@ type Kind struct {
 	Restartable bool
 	// Scalable is set for a kind with a scale subresource.
 	Scalable bool
-	// PerNode is set for a kind that runs a pod on each matching node.
-	PerNode bool
 	// Runs names the kind through which this one runs its pods, if any.
 	Runs string
 	// ReplicasField is what users call the object's Replicas.

@@ -3,7 +3,6 @@ package inventory
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -102,24 +101,9 @@ func (c Cluster) Budgets(ctx context.Context) ([]v1alpha1.DatabaseBudget, error)
 	return budgets, err
 }
 
-// Budget reads one budget.
-func (c Cluster) Budget(ctx context.Context, name string) (*v1alpha1.DatabaseBudget, error) {
-	return get[v1alpha1.DatabaseBudget](ctx, c, budgetResource, "", name)
-}
-
-// Pod reads one pod.
-func (c Cluster) Pod(ctx context.Context, namespace, name string) (*corev1.Pod, error) {
-	return get[corev1.Pod](ctx, c, core("pods"), namespace, name)
-}
-
 // Pods lists pods.
 func (c Cluster) Pods(ctx context.Context, namespace string, options metav1.ListOptions) ([]corev1.Pod, error) {
 	return list[corev1.Pod](ctx, c, core("pods"), namespace, options)
-}
-
-// Events lists the events that pass a field selector.
-func (c Cluster) Events(ctx context.Context, namespace, fields string) ([]corev1.Event, error) {
-	return list[corev1.Event](ctx, c, core("events"), namespace, metav1.ListOptions{FieldSelector: fields})
 }
 
 // ConfigMaps returns a lookup that reads each ConfigMap once, when a workload refers to it.
@@ -143,13 +127,7 @@ func (c Cluster) each(ctx context.Context, resource schema.GroupVersionResource,
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return c.Client.Resource(resource).Namespace(namespace).List(ctx, options)
 	})
-	return pages.EachListItem(ctx, options, func(item runtime.Object) error {
-		object, ok := item.(*unstructured.Unstructured)
-		if !ok {
-			return fmt.Errorf("the list of %s holds a %T", resource.Resource, item)
-		}
-		return visit(object)
-	})
+	return pages.EachListItem(ctx, options, func(item runtime.Object) error { return visit(item.(*unstructured.Unstructured)) })
 }
 
 func list[T any](ctx context.Context, c Cluster, resource schema.GroupVersionResource, namespace string, options metav1.ListOptions) ([]T, error) {

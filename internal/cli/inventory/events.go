@@ -36,7 +36,7 @@ func (c Cluster) Waiting(ctx context.Context, namespace string) ([]Waiter, error
 // AddReasons reads why each pod waits.
 func (c Cluster) AddReasons(ctx context.Context, waiters []Waiter) error {
 	for i, waiter := range waiters {
-		events, err := c.Events(ctx, waiter.Namespace, "involvedObject.uid="+string(waiter.UID))
+		events, err := list[corev1.Event](ctx, c, core("events"), waiter.Namespace, metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(waiter.UID)})
 		if err != nil {
 			return err
 		}

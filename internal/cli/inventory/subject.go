@@ -59,7 +59,7 @@ func (c Cluster) Subject(ctx context.Context, asked workload.Ref) (*Subject, err
 	}
 	index := v.Index()
 	if asked.Kind == workload.BarePodKind {
-		pod, err := c.Pod(ctx, asked.Namespace, asked.Name)
+		pod, err := get[corev1.Pod](ctx, c, core("pods"), asked.Namespace, asked.Name)
 		if err != nil {
 			return nil, err
 		}
@@ -103,7 +103,7 @@ func (c Cluster) readAround(ctx context.Context, s *Subject, v *Inventory) (err 
 	if err := s.tolerate("workloads", c.AddWorkloads(ctx, v, s.Namespace)); err != nil {
 		return err
 	}
-	if kind := workload.KindNamed(s.Kind); kind != nil && kind.PerNode || s.Kind == workload.BarePodKind {
+	if object, ok := v.Objects[s.Ref]; ok && object.Placement != nil || s.Kind == workload.BarePodKind {
 		if err := s.tolerate("nodes", c.AddNodes(ctx, v)); err != nil {
 			return err
 		}
@@ -129,7 +129,7 @@ func (c Cluster) addMembers(ctx context.Context, s *Subject, index *demand.Index
 		return nil
 	}
 	for _, name := range declaration.Budgets {
-		budget, err := c.Budget(ctx, cmp.Or(name, "-"))
+		budget, err := get[v1alpha1.DatabaseBudget](ctx, c, budgetResource, "", cmp.Or(name, "-"))
 		if err == nil {
 			index.SetBudget(budget)
 			s.Budgets[name] = index.Budget(name)
@@ -169,7 +169,7 @@ func (c Cluster) addEvents(ctx context.Context, s *Subject, index *demand.Index)
 	if err := c.AddReasons(ctx, s.Waiters); err != nil {
 		return err
 	}
-	events, err := c.Events(ctx, s.Namespace, "reason=FailedCreate")
+	events, err := list[corev1.Event](ctx, c, core("events"), s.Namespace, metav1.ListOptions{FieldSelector: "reason=FailedCreate"})
 	refusal := latest(events, func(event *corev1.Event) bool {
 		creator := workload.Ref{Kind: event.InvolvedObject.Kind, Namespace: s.Namespace, Name: event.InvolvedObject.Name}
 		return index.Root(creator) == s.Ref && strings.Contains(event.Message, "poolbudget")
