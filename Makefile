@@ -20,7 +20,7 @@ LDFLAGS = -s -w -X github.com/poolbudget/poolbudget/internal/version.Version=$(V
 ARCH := $(shell go env GOARCH)
 INSTALL := hack/tools.sh >/dev/null
 PACK := go run ./hack/image
-PACKAGES ?= $(shell go list ./... | grep -v /test/e2e)
+PACKAGES ?= $(shell go list ./... | grep -v -e /test/e2e -e /test/starved)
 TEST_FLAGS = -count=1 $(if $(RUN),-run '$(value RUN)') $(if $(V),-v)
 
 # Through the environment, so that the manager which the tests build has it too.
@@ -61,6 +61,20 @@ DURATION ?= 15m
 .PHONY: soak
 soak: node-tools node-images ## Deploy, scale and kill the operator at random for DURATION=15m; SEED=n repeats a run (root)
 	go test -count=1 -v -timeout 0 -exec "'$(CURDIR)/hack/cluster.sh' run" ./test/e2e/soak -duration '$(DURATION)' $(if $(SEED),-seed '$(SEED)')
+
+LOAD ?= 30
+CPUS ?= 0,1
+STARVED = taskset --cpu-list '$(CPUS)' go test -count=1 -v -timeout 20m
+
+.PHONY: starved starved-deploys starved-failover
+starved: starved-deploys starved-failover ## Race deploys and kill the operator beside LOAD=30 busy threads, on CPUS=0,1 (root)
+
+starved-deploys:
+	@$(INSTALL) kubernetes etcd helm
+	$(STARVED) -run RacingDeploys ./test/starved -load '$(LOAD)'
+
+starved-failover: node-tools node-images
+	$(STARVED) -run KilledTwice -exec "'$(CURDIR)/hack/cluster.sh' run" ./test/starved -load '$(LOAD)'
 
 BENCH = go test -run '^$$' -timeout 30m
 
