@@ -20,7 +20,7 @@ LDFLAGS = -s -w -X github.com/poolbudget/poolbudget/internal/version.Version=$(V
 ARCH := $(shell go env GOARCH)
 INSTALL := hack/tools.sh >/dev/null
 PACK := go run ./hack/image
-PACKAGES ?= $(shell go list ./... | grep -v -e /test/e2e -e /test/starved)
+PACKAGES ?= $(shell go list ./... | grep -v -e /test/e2e -e /test/starved -e /test/mutants)
 TEST_FLAGS = -count=1 $(if $(RUN),-run '$(value RUN)') $(if $(V),-v)
 
 # Through the environment, so that the manager which the tests build has it too.
@@ -82,8 +82,8 @@ BENCH = go test -run '^$$' -timeout 30m
 model: ## Check the guarantees for a million steps of a model cluster; SEED=n starts elsewhere
 	go test -count=1 -v ./test/model -run Guarantees -steps 1000000 -seed $(or $(SEED),1)
 
-model-mutants: ## Break the ledger's rules one at a time, and expect the model to notice each
-	hack/model-mutants.sh '$(RUN)'
+model-mutants: ## Break the rules one at a time, and expect the model to notice each
+	go test -count=1 -v -timeout 0 -run '/$(value RUN)' ./test/mutants
 
 .PHONY: bench bench-operator bench-code bench-rollouts
 bench: bench-operator bench-code bench-rollouts ## Print the figures of docs/benchmarks.md, and keep them in dist/bench (root)
@@ -93,7 +93,7 @@ bench-operator:
 	$(BENCH) -benchtime 1x -bench 'Latency|Memory|PoolSize' ./test/bench
 
 bench-code:
-	$(BENCH) -p 1 -bench 'Decisions|PlanCommand' ./internal/decide ./internal/cli
+	$(BENCH) -p 1 -bench 'Decisions|PlanCommand' ./internal/leader ./internal/cli
 
 bench-rollouts: node-tools node-images
 	$(BENCH) -benchtime 1x -bench Rollouts -exec "'$(CURDIR)/hack/cluster.sh' run" ./test/bench

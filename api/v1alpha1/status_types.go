@@ -40,6 +40,13 @@ type DatabaseBudgetStatus struct {
 	// +listType=atomic
 	Workloads []WorkloadStatus `json:"workloads,omitempty"`
 
+	// unplannedNamespaces are those in which pods of no listed workload hold
+	// connections. Those pods go on counting if their namespace is shut out.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=500
+	UnplannedNamespaces []string `json:"unplannedNamespaces,omitempty"`
+
 	// reserves shows the use of the named reserves by pods.
 	// +optional
 	// +listType=atomic
@@ -59,6 +66,9 @@ type DatabaseBudgetStatus struct {
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
+
+// MaxUnplannedNamespaces is the length of DatabaseBudgetStatus.UnplannedNamespaces.
+const MaxUnplannedNamespaces = 500
 
 // WorkloadStatus is one workload's part of the plan.
 type WorkloadStatus struct {
@@ -91,6 +101,11 @@ type WorkloadStatus struct {
 	// adopting is set while pods that carry no budget label belong to it.
 	// +optional
 	Adopting bool `json:"adopting,omitempty"`
+
+	// overBudget is set while it asks for more than fits, after a change that
+	// admission did not check or only warned of.
+	// +optional
+	OverBudget bool `json:"overBudget,omitempty"`
 }
 
 // PoolStatus is one pool's planned size.
@@ -101,6 +116,10 @@ type PoolStatus struct {
 	Floor int64 `json:"floor"`
 	// floorRule names what set the floor: min, size, driver, nested or load.
 	FloorRule string `json:"floorRule"`
+	// bound is the field of the spec that keeps the pool from growing: server, or
+	// one of the quotas, as in quotas[0]. It is absent at the pool's max, and at the capacity.
+	// +optional
+	Bound string `json:"bound,omitempty"`
 }
 
 // Guarantee is a number of pods that can always start, each with at least so many connections.

@@ -191,6 +191,11 @@ func (in *DatabaseBudgetStatus) DeepCopyInto(out *DatabaseBudgetStatus) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.UnplannedNamespaces != nil {
+		in, out := &in.UnplannedNamespaces, &out.UnplannedNamespaces
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.Reserves != nil {
 		in, out := &in.Reserves, &out.Reserves
 		*out = make([]ReserveStatus, len(*in))

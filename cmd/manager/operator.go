@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/controllers/apiserver"
 	"github.com/poolbudget/poolbudget/controllers/certificate"
 	"github.com/poolbudget/poolbudget/controllers/cluster"
 	"github.com/poolbudget/poolbudget/controllers/exporter"
@@ -40,7 +41,7 @@ func operate(ctx context.Context, restConfig *rest.Config, o options) error {
 	if err := v1alpha1.AddToScheme(scheme.Scheme); err != nil {
 		return err
 	}
-	lease, err := gate.NewLease(restConfig, o.namespace, o.podName)
+	lease, err := apiserver.NewLease(restConfig, o.namespace, o.podName)
 	if err != nil {
 		return err
 	}
@@ -74,7 +75,7 @@ func operate(ctx context.Context, restConfig *rest.Config, o options) error {
 	}
 	if err := errors.Join(
 		mgr.Add(cache),
-		ctrlmetrics.Registry.Register(exporter.Collector{Cache: cache, Gate: leader, Servers: servers, Consoles: poolers.Snapshots}),
+		ctrlmetrics.Registry.Register(exporter.Collector{Gate: leader, Servers: servers, Consoles: poolers.Snapshots}),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("cache", cache.Ready),
 		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
@@ -87,7 +88,7 @@ func operate(ctx context.Context, restConfig *rest.Config, o options) error {
 	return mgr.Start(running)
 }
 
-func newManager(restConfig *rest.Config, o options, lease *gate.Lease) (manager.Manager, error) {
+func newManager(restConfig *rest.Config, o options, lease *apiserver.Lease) (manager.Manager, error) {
 	keeper := &certificate.Keeper{Namespace: o.namespace}
 	serving := webhook.Options{Port: o.webhookPort, CertDir: o.certDir}
 	if o.manageCertificates {
@@ -120,9 +121,9 @@ func newManager(restConfig *rest.Config, o options, lease *gate.Lease) (manager.
 		LeaderElectionID:                    "poolbudget",
 		LeaderElectionResourceLockInterface: lease,
 		LeaderElectionReleaseOnCancel:       true,
-		LeaseDuration:                       ptr.To(gate.LeaseDuration),
-		RenewDeadline:                       ptr.To(gate.RenewDeadline),
-		RetryPeriod:                         ptr.To(gate.RetryPeriod),
+		LeaseDuration:                       ptr.To(apiserver.LeaseDuration),
+		RenewDeadline:                       ptr.To(apiserver.RenewDeadline),
+		RetryPeriod:                         ptr.To(apiserver.RetryPeriod),
 	})
 	if err != nil || !o.manageCertificates {
 		return mgr, err

@@ -316,11 +316,11 @@ spec:
   - name: own-requests
     expression: request.userInfo.username in ['system:serviceaccount:poolbudget-system:poolbudget', 'system:serviceaccount:poolbudget-system:poolbudget-release']
   validations:
-  - message: poolbudget may delete only a pod that has the label poolbudget.io/budget, a grant and the annotation poolbudget.io/evicted
+  - message: poolbudget may delete only a pod that has the label poolbudget.io/budget and the annotation poolbudget.io/evicted
     reason: Forbidden
     expression: >-
       oldObject.metadata.?labels[?'poolbudget.io/budget'].hasValue() &&
-      ['poolbudget.io/grant', 'poolbudget.io/evicted'].all(k, oldObject.metadata.?annotations[?k].hasValue())
+      oldObject.metadata.?annotations[?'poolbudget.io/evicted'].hasValue()
   - message: poolbudget may not shorten the grace period of a pod that runs
     reason: Forbidden
     expression: >-

@@ -232,6 +232,8 @@ webhooks:
     matchExpressions:
     - key: poolbudget.io/budget
       operator: Exists
+    - key: pod-template-hash
+      operator: DoesNotExist
   rules:
   - apiGroups:
     - ""

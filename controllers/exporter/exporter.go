@@ -1,4 +1,4 @@
-// Package exporter works the gauges out from the books at each scrape, so that a series leaves with its object.
+// Package exporter works the gauges out from the snapshots at each scrape, so that a series leaves with its object.
 package exporter
 
 import (
@@ -11,22 +11,19 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
-	"github.com/poolbudget/poolbudget/controllers/cluster"
 	"github.com/poolbudget/poolbudget/controllers/gate"
 	"github.com/poolbudget/poolbudget/controllers/server"
-	"github.com/poolbudget/poolbudget/internal/decide"
-	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/metrics"
 	"github.com/poolbudget/poolbudget/internal/observe/advice"
 	"github.com/poolbudget/poolbudget/internal/observe/usage"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
 	"github.com/poolbudget/poolbudget/internal/postgres"
 	"github.com/poolbudget/poolbudget/internal/recovery"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
 )
 
 // Collector is all of poolbudget's metrics.
 type Collector struct {
-	Cache    *cluster.Cache
 	Gate     *gate.Gate
 	Servers  *server.Reconciler
 	Consoles func(budget string) []pgbouncer.PodSnapshot
@@ -42,58 +39,53 @@ func (Collector) Describe(out chan<- *prometheus.Desc) {
 
 // Collect is part of prometheus.Collector.
 func (c Collector) Collect(out chan<- prometheus.Metric) {
-	var budgets []string
-	var orphans int
-	c.Cache.With(func(index *demand.Index) { budgets, orphans = index.BudgetNames(), podsWithoutBudget(index) })
-	metrics.Collect(budgets, out)
+	metrics.Collect(c.Gate.Cache.BudgetNames(), out)
 	if c.Gate.CheckLease() != nil {
 		send(out, leader, 0)
 		return
 	}
 	send(out, leader, 1)
-	send(out, unbudgeted, orphans)
-	for name, book := range c.Gate.Books() {
-		if fault := recovery.Catch(func() { c.collectBudget(out, name, book) }); fault != nil {
+	send(out, unbudgeted, c.Gate.Cache.PodsWithoutBudget())
+	for _, name := range c.Gate.Budgets() {
+		if fault := recovery.Catch(func() { c.collectBudget(out, name) }); fault != nil {
 			log.Log.Error(fault, "Collecting a budget's metrics panicked", "budget", name, "stack", fault.Stack)
 		}
 	}
 }
 
-func (c Collector) collectBudget(out output, name string, book *decide.Book) {
+func (c Collector) collectBudget(out output, name string) {
+	snap := c.Gate.Snapshot(name)
+	if snap == nil {
+		return
+	}
 	reading := c.Servers.Reading(name)
-	sendBudget(out, book)
+	sendBudget(out, snap)
 	sendReading(out, name, reading)
-	sendWorkloads(out, book, reading.Usage)
+	sendWorkloads(out, snap, reading.Usage)
 	consoles := c.Consoles(name)
-	for _, pooler := range book.Budget.Spec.Poolers {
+	for _, pooler := range snap.Budget.Spec.Poolers {
 		sendPooler(out, name, pooler, consoles)
 	}
 }
 
-func podsWithoutBudget(index *demand.Index) (pods int) {
-	for _, name := range index.NamedBudgets() {
-		if index.Budget(name) == nil {
-			for _, group := range index.PodGroups(name) {
-				pods += len(group)
-			}
-		}
-	}
-	return pods
-}
-
-func sendBudget(out output, book *decide.Book) {
-	name, status := book.Budget.Name, book.Status()
+func sendBudget(out output, snap *snapshot.Snapshot) {
+	name, status := snap.Budget.Name, snap.Status()
 	send(out, capacity, status.Capacity, name)
 	send(out, floor, status.Floor, name)
 	send(out, planned, status.Planned, name)
 	send(out, held, status.Held, name)
 	send(out, waitingPods, status.WaitingPods, name)
 	var longest time.Duration
-	for _, pod := range book.Waiting {
-		longest = max(longest, time.Since(time.Unix(pod.Created, 0)))
+	for _, w := range snap.Waiting() {
+		for _, pod := range w.Waiting {
+			if !pod.Terms.NamespaceDenied {
+				longest = max(longest, time.Since(time.Unix(pod.Created, 0)))
+			}
+		}
 	}
+	send(out, overBudget, len(slices.DeleteFunc(status.Workloads, func(w v1alpha1.WorkloadStatus) bool { return !w.OverBudget })), name)
 	send(out, longestWait, longest.Seconds(), name)
-	for _, condition := range book.Budget.Status.Conditions {
+	for _, condition := range snap.Budget.Status.Conditions {
 		send(out, conditions, 1, name, condition.Type, string(condition.Status))
 	}
 }
@@ -115,32 +107,32 @@ func sendReading(out output, budget string, reading server.Reading) {
 }
 
 // sendWorkloads sends only a budget's members, whose number is limited.
-func sendWorkloads(out output, book *decide.Book, seen *usage.Report) {
+func sendWorkloads(out output, snap *snapshot.Snapshot, seen *usage.Report) {
 	open := map[usage.Ref]int64{}
 	if seen != nil {
 		for _, holder := range seen.Declared {
 			open[holder.Ref] = holder.Connections
 		}
 	}
-	for _, line := range book.Lines {
-		if line.Member == nil || line.Member.Barred {
+	for _, u := range snap.Workloads {
+		if u.Member == nil || u.Member.NamespaceDenied {
 			continue
 		}
-		labels := []string{book.Budget.Name, line.Kind, line.Namespace, line.Name}
-		for i, size := range line.Sizes() {
-			pool := strconv.Itoa(line.Member.Pools[i].Index)
-			if line.Member.Pooler != nil {
-				pool = line.Member.Pools[i].User
+		labels := []string{snap.Budget.Name, u.Kind, u.Namespace, u.Name}
+		for i, size := range u.Sizes() {
+			pool := strconv.Itoa(u.Member.Pools[i].Index)
+			if u.Member.Pooler != nil {
+				pool = u.Member.Pools[i].User
 			}
 			send(out, poolSize, size, append(slices.Clip(labels), pool)...)
 		}
 		granted := 0
-		for _, pod := range line.Pods {
-			granted += pod.ServerCost(book.Budget.Name)
+		for _, pod := range u.Pods {
+			granted += pod.ServerCost(snap.Budget.Name)
 		}
 		send(out, workloadHeld, granted, labels...)
 		if seen != nil {
-			send(out, workloadSeen, open[usage.Ref(line.Ref)], labels...)
+			send(out, workloadSeen, open[usage.Ref(u.Ref)], labels...)
 		}
 	}
 }

@@ -22,6 +22,7 @@ var (
 	floor        = define("floor_connections", "budget", "What the workloads need at their peaks with their smallest pools.")
 	planned      = define("planned_connections", "budget", "What the workloads hold at their peaks with their planned pools.")
 	held         = define("held_connections", "budget", "What live pods may open now.")
+	overBudget   = define("over_budget_workloads", "budget", "Workloads that were stored with more than fits.")
 	waitingPods  = define("waiting_pods", "budget", "Pods held at the gate.")
 	longestWait  = define("longest_wait_seconds", "budget", "Age of the oldest pod at the gate.")
 	conditions   = define("condition", "budget type status", "1 for each of the budget's conditions, under its present status.")

@@ -25,9 +25,9 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/controllers/internal/loop"
-	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
 )
 
 const (
@@ -41,10 +41,10 @@ const (
 // Gate is what the controller needs of the leader.
 type Gate interface {
 	Subscribe(notify func(budget string))
-	FreshBook(budget string) *decide.Book
+	Snapshot(budget string) *snapshot.Snapshot
 	CheckLease() error
 	Amend(budget *demand.Budget, owner string, amend func(*v1alpha1.DatabaseBudgetStatus))
-	SetFile(budget, pooler string, file *decide.File)
+	SetFile(budget, pooler string, file *snapshot.File)
 	Regrant(ctx context.Context, budget string, uid types.UID, connections int) error
 }
 
@@ -101,31 +101,31 @@ func (r *Reconciler) Snapshots(budget string) []pgbouncer.PodSnapshot {
 
 // Reconcile brings each of a budget's poolers in line with its shares.
 func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Result, error) {
-	book := r.gate.FreshBook(name)
+	snap := r.gate.Snapshot(name)
 	stored, _ := r.budgets.LoadOrStore(name, &budgetState{poolers: map[string]*pooler{}})
 	b := stored.(*budgetState)
 	for _, p := range b.poolers {
-		if !p.isIn(book) {
+		if !p.isIn(snap) {
 			p.tellFile(nil)
 			p.keepOnly(nil)
 			delete(b.poolers, p.name)
 		}
 	}
-	r.queue.SetIdle(name, book != nil && len(book.Budget.Spec.Poolers) == 0)
-	if book == nil {
+	r.queue.SetIdle(name, snap != nil && len(snap.Budget.Spec.Poolers) == 0)
+	if snap == nil {
 		r.budgets.Delete(name)
 		return reconcile.Result{}, nil
 	}
 
 	var due []time.Time
-	for _, spec := range book.Budget.Spec.Poolers {
+	for _, spec := range snap.Budget.Spec.Poolers {
 		if b.poolers[spec.Name] == nil {
-			b.poolers[spec.Name] = newPooler(r, book.Budget, spec.Name)
+			b.poolers[spec.Name] = newPooler(r, snap.Budget, spec.Name)
 		}
 		ctx := log.IntoContext(ctx, log.FromContext(ctx).WithValues("budget", name, "pooler", spec.Name))
-		due = append(due, b.poolers[spec.Name].reconcile(ctx, book))
+		due = append(due, b.poolers[spec.Name].reconcile(ctx, snap))
 	}
-	r.publish(b, book.Budget)
+	r.publish(b, snap.Budget)
 	if len(due) == 0 {
 		return reconcile.Result{}, nil
 	}

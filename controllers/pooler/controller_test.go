@@ -14,25 +14,25 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/controllers/internal/loop"
-	"github.com/poolbudget/poolbudget/internal/decide"
-	"github.com/poolbudget/poolbudget/internal/decide/decidetest"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/leader/leadertest"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/test/harness"
 )
 
-// fixedGate has books that never change, and keeps what it is told of each file and status.
+// fixedGate has snapshots that never change, and keeps what it is told of each file and status.
 type fixedGate struct {
-	books   map[string]*decide.Book
-	stuck   map[string]bool
-	reasons map[string]string
+	snapshots map[string]*snapshot.Snapshot
+	stuck     map[string]bool
+	reasons   map[string]string
 }
 
 func (g *fixedGate) Subscribe(func(string))                                {}
-func (g *fixedGate) FreshBook(budget string) *decide.Book                  { return g.books[budget] }
+func (g *fixedGate) Snapshot(budget string) *snapshot.Snapshot             { return g.snapshots[budget] }
 func (g *fixedGate) CheckLease() error                                     { return nil }
 func (g *fixedGate) Regrant(context.Context, string, types.UID, int) error { return nil }
 
-func (g *fixedGate) SetFile(budget, _ string, file *decide.File) {
+func (g *fixedGate) SetFile(budget, _ string, file *snapshot.File) {
 	g.stuck[budget] = file != nil && file.Stuck
 }
 
@@ -52,10 +52,10 @@ func TestAPanicCostsOnePoolerUntilItsCauseHasGone(t *testing.T) {
 			return api.Create(ctx, object, options...)
 		},
 	}).Build()
-	cluster, g := decidetest.New(t, "maxConnections: 100"), &fixedGate{books: map[string]*decide.Book{}, stuck: map[string]bool{}, reasons: map[string]string{}}
+	cluster, g := leadertest.New(t, "maxConnections: 100"), &fixedGate{snapshots: map[string]*snapshot.Snapshot{}, stuck: map[string]bool{}, reasons: map[string]string{}}
 	for _, name := range []string{"unlucky", "neighbour"} {
 		cluster.SetBudget(cluster.Edited(name, `maxConnections: 100, poolers: [{name: main, namespace: db, version: "1.24", configMap: `+name+`, users: [{name: app, size: 2}]}]`))
-		g.books[name] = cluster.Leader.Open(name, cluster.Now)
+		g.snapshots[name] = cluster.Leader.Snapshot(name)
 	}
 	r := &Reconciler{gate: g, clock: clock, client: api, namespaces: []string{"db"}, queue: loop.NewBudgets(t.Name())}
 	defer r.queue.ShutDown()

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
-	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
 )
 
 // writeTimeout is how long a write may keep failing before it is reported and new pods stop waiting for it.
@@ -26,16 +26,16 @@ type fileState struct {
 	failures failures
 	problem  *pgbouncer.Problem
 	// told is what the gate was last told.
-	told *decide.File
+	told *snapshot.File
 }
 
 func (f *fileState) known() bool { return f.Revision > 0 && f.failures.count == 0 }
 
-func (f *fileState) changing() *decide.File {
+func (f *fileState) changing() *snapshot.File {
 	if f.Revision == 0 {
 		return nil
 	}
-	return &decide.File{Shares: sharesOf(f.Limits), Changing: true}
+	return &snapshot.File{Shares: sharesOf(f.Limits), Changing: true}
 }
 
 // keepFile brings the ConfigMap in line with the shares, and tells the gate what it holds.
@@ -53,9 +53,9 @@ func (p *pooler) keepFile(ctx context.Context, v *view, resync bool) {
 	}
 	switch {
 	case p.holdsShares(v):
-		p.tellFile(&decide.File{Shares: v.shares})
+		p.tellFile(&snapshot.File{Shares: v.shares})
 	case f.known() || f.problem != nil:
-		p.tellFile(&decide.File{Shares: sharesOf(f.Limits), Stuck: f.problem != nil})
+		p.tellFile(&snapshot.File{Shares: sharesOf(f.Limits), Stuck: f.problem != nil})
 	default:
 		p.tellFile(f.changing()) // A write that failed may have landed all the same.
 	}
@@ -97,11 +97,11 @@ func (p *pooler) syncFile(ctx context.Context, v *view) error {
 }
 
 // prepareRise raises the grant of every pod that will read a larger file. It first
-// has the gate start no further pod, so that a book read after that has them all.
+// has the gate start no further pod, so that a snapshot read after that has them all.
 func (p *pooler) prepareRise(ctx context.Context, v *view) error {
 	p.tellFile(p.file.changing())
-	if book := p.gate.FreshBook(p.budget); p.isIn(book) {
-		if fresh := p.viewOf(book); slices.Equal(fresh.shares, v.shares) {
+	if snap := p.gate.Snapshot(p.budget); p.isIn(snap) {
+		if fresh := p.viewOf(snap); slices.Equal(fresh.shares, v.shares) {
 			return p.raiseGrants(ctx, fresh)
 		}
 	}
@@ -178,7 +178,7 @@ func (p *pooler) holdsShares(v *view) bool {
 // appliesFile reports whether pods are to be made to load the file.
 func (p *pooler) appliesFile(v *view) bool { return p.file.known() && v.Budget.Injects() }
 
-func (p *pooler) tellFile(file *decide.File) {
+func (p *pooler) tellFile(file *snapshot.File) {
 	if !reflect.DeepEqual(file, p.file.told) {
 		p.file.told = file
 		p.gate.SetFile(p.budget, p.name, file)

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
-	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -35,7 +35,7 @@ func TestTheFileIsWrittenForTheOldestVersionThatMayReadIt(t *testing.T) {
 			if test.file > 0 {
 				file = file.Next(pgbouncer.Version{Major: 1, Minor: test.file}, nil)
 			}
-			v := &view{pooler: &v1alpha1.Pooler{Version: "1.24"}, pods: []livePod{{Holding: decide.Holding{Pod: pod}, findings: seen}}}
+			v := &view{pooler: &v1alpha1.Pooler{Version: "1.24"}, pods: []livePod{{PodUsage: snapshot.PodUsage{Pod: pod}, findings: seen}}}
 			if got := v.oldestVersion(file); got.Minor != test.want {
 				t.Fatalf("got %s, want 1.%d", got, test.want)
 			}

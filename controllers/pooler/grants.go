@@ -11,7 +11,7 @@ import (
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-// regrant is the last patch of a pod's grant. The book shows its outcome only once the pod's version has moved on.
+// regrant is the last patch of a pod's grant. The snapshot shows its outcome only once the pod's version has moved on.
 type regrant struct {
 	on workload.Version
 	// connections is 0 if the patch failed.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/controllers/internal/loop"
-	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
 )
 
 // pooler is what is remembered of one pooler between reconciles.
@@ -49,12 +49,12 @@ func newPooler(r *Reconciler, budget *demand.Budget, name string) *pooler {
 	}
 }
 
-func (p *pooler) isIn(book *decide.Book) bool {
-	if book == nil {
+func (p *pooler) isIn(snap *snapshot.Snapshot) bool {
+	if snap == nil {
 		return false
 	}
-	spec := book.Budget.Pooler(p.name)
-	return spec != nil && p.identity == identity{book.Budget.UID, spec.Namespace, spec.ConfigMap}
+	spec := snap.Budget.Pooler(p.name)
+	return spec != nil && p.identity == identity{snap.Budget.UID, spec.Namespace, spec.ConfigMap}
 }
 
 // keepOnly withdraws the orders of every other pod, and forgets it.
@@ -68,17 +68,17 @@ func (p *pooler) keepOnly(live []livePod) {
 }
 
 // reconcile returns when it is next due though nothing changes.
-func (p *pooler) reconcile(ctx context.Context, book *decide.Book) time.Time {
+func (p *pooler) reconcile(ctx context.Context, snap *snapshot.Snapshot) time.Time {
 	now := p.clock.Now()
-	resync := p.generation != book.Budget.Generation || !now.Before(p.resyncAt)
+	resync := p.generation != snap.Budget.Generation || !now.Before(p.resyncAt)
 	if resync {
-		p.generation, p.resyncAt = book.Budget.Generation, now.Add(resyncInterval)
+		p.generation, p.resyncAt = snap.Budget.Generation, now.Add(resyncInterval)
 	} else if p.panicked {
 		return p.resyncAt // A write may have been cut short, so only a resync may follow.
 	}
-	err := loop.Recover(ctx, func() { p.sync(ctx, p.viewOf(book), resync) })
+	err := loop.Recover(ctx, func() { p.sync(ctx, p.viewOf(snap), resync) })
 	if p.panicked = err != nil; p.panicked {
-		p.tellFile(&decide.File{Shares: sharesOf(p.file.Limits), Stuck: true}) // New pods then start regardless.
+		p.tellFile(&snapshot.File{Shares: sharesOf(p.file.Limits), Stuck: true}) // New pods then start regardless.
 		p.report = report{generation: p.generation, problems: []pgbouncer.Problem{*pgbouncer.Problemf(v1alpha1.ReasonWorkerFailed, "Pooler %q: %v.", p.name, err)}}
 	}
 	due := p.resyncAt

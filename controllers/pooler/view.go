@@ -5,13 +5,13 @@ import (
 	"time"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
-	"github.com/poolbudget/poolbudget/internal/decide"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 // view is a pooler at one moment.
 type view struct {
-	*decide.Book
+	*snapshot.Snapshot
 	now    time.Time
 	pooler *v1alpha1.Pooler
 	// shares are those in the stored status, which the ledger has made room for.
@@ -23,24 +23,24 @@ type view struct {
 }
 
 type livePod struct {
-	decide.Holding
+	snapshot.PodUsage
 	findings
 	grant int
 	box   *mailbox
 }
 
-func (p *pooler) viewOf(book *decide.Book) *view {
-	v := &view{Book: book, now: p.clock.Now(), pooler: book.Budget.Pooler(p.name)}
-	if v.managed() && book.Budget.Injects() {
-		v.shares = decide.SharesIn(&book.Budget.Status, p.name)
+func (p *pooler) viewOf(snap *snapshot.Snapshot) *view {
+	v := &view{Snapshot: snap, now: p.clock.Now(), pooler: snap.Budget.Pooler(p.name)}
+	if v.managed() && snap.Budget.Injects() {
+		v.shares = snapshot.SharesIn(&snap.Budget.Status, p.name)
 	}
-	v.podCost = decide.PoolerPodCost(v.pooler, v.shares)
-	for _, line := range book.Lines {
+	v.podCost = snapshot.PoolerPodCost(v.pooler, v.shares)
+	for _, u := range snap.Workloads {
 		// The console's password goes to these pods, so the namespace is checked here too.
-		if line.Namespace != v.pooler.Namespace {
+		if u.Namespace != v.pooler.Namespace {
 			continue
 		}
-		for _, pod := range line.Pods {
+		for _, pod := range u.Pods {
 			if pod.Declaration != nil && pod.Terms.Pooler != nil && pod.Terms.Pooler.Name == p.name {
 				box := p.mailboxOf(pod.UID)
 				v.pods = append(v.pods, livePod{pod, *box.findings.Load(), pod.Cost(workload.ServerAccount(p.budget)), box})

@@ -10,14 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
-	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
 )
 
 // statusOwner names this controller's amendment of a status.
 const statusOwner = "server"
 
-// budgetState carries one budget's book to its monitor, and the monitor's findings back to the gate.
+// budgetState carries one budget's snap to its monitor, and the monitor's findings back to the gate.
 type budgetState struct {
 	*Reconciler
 	name string
@@ -40,18 +40,18 @@ type report struct {
 
 // sync keeps the gate from granting room that a role does not have: it hears of
 // a lower limit before that is applied, and of a higher one after.
-func (b *budgetState) sync(ctx context.Context, book *decide.Book) {
-	budget, due := book.Budget.DatabaseBudget, !b.Clock.Now().Before(b.nextReading)
+func (b *budgetState) sync(ctx context.Context, snap *snapshot.Snapshot) {
+	budget, due := snap.Budget.DatabaseBudget, !b.Clock.Now().Before(b.nextReading)
 	if b.monitor == nil {
 		if !due {
 			return
 		}
 		b.uid, b.last.budget, b.monitor = budget.UID, budget, newMonitor(&b.Options, b.gate.CheckLease, budget.Status)
 	}
-	wanted := b.announceFalls(ctx, book)
+	wanted := b.announceFalls(ctx, snap)
 	switch {
 	case due || budget.Generation != b.last.budget.Generation:
-		b.last = factsOf(book, b.Consoles(b.name))
+		b.last = factsOf(snap, b.Consoles(b.name))
 		b.last.roleLimits = wanted
 		b.monitor.read(ctx, b.last)
 		b.nextReading = b.Clock.Now().Add(b.Timing.Reading)
@@ -63,21 +63,21 @@ func (b *budgetState) sync(ctx context.Context, book *decide.Book) {
 	}
 	if ctx.Err() == nil { // A reading that the shutdown cut short says nothing about the server.
 		b.announce(wanted)
-		b.publish(book.Budget)
+		b.publish(snap.Budget)
 	}
 }
 
-// announceFalls returns the limits to apply. After news it reads the book again,
+// announceFalls returns the limits to apply. After news it reads the snapshot again,
 // since pods may have been granted the room until the gate heard.
-func (b *budgetState) announceFalls(ctx context.Context, book *decide.Book) map[string]int {
-	wanted := book.RoleLimits()
+func (b *budgetState) announceFalls(ctx context.Context, snap *snapshot.Snapshot) map[string]int {
+	wanted := snap.RoleLimits()
 	if len(wanted) == 0 || b.uninstalled(ctx) {
 		return nil
 	}
 	if !b.announce(wanted) {
 		return wanted
 	}
-	if fresh := b.gate.FreshBook(b.name); fresh != nil {
+	if fresh := b.gate.Snapshot(b.name); fresh != nil {
 		needs := fresh.RoleLimits()
 		for role, limit := range wanted {
 			wanted[role] = max(limit, needs[role])

@@ -17,10 +17,10 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/controllers/internal/loop"
-	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/observe/usage"
 	"github.com/poolbudget/poolbudget/internal/release"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
 )
 
 // +kubebuilder:rbac:groups="",resources=pods,verbs=list
@@ -32,7 +32,7 @@ const workers = 128
 // Gate is what the controller needs of the leader.
 type Gate interface {
 	Subscribe(notify func(budget string))
-	FreshBook(budget string) *decide.Book
+	Snapshot(budget string) *snapshot.Snapshot
 	CheckLease() error
 	Amend(budget *demand.Budget, owner string, amend func(*v1alpha1.DatabaseBudgetStatus))
 	SetRoleLimits(budget string, limits map[string]int)
@@ -89,20 +89,20 @@ func (r *Reconciler) Reading(budget string) Reading {
 // Reconcile reads a budget's server when that is due, and follows its role limits in between.
 func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Result, error) {
 	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithValues("budget", name))
-	book := r.gate.FreshBook(name)
-	r.queue.SetIdle(name, book != nil && book.Budget.Spec.Connection == nil)
+	snap := r.gate.Snapshot(name)
+	r.queue.SetIdle(name, snap != nil && snap.Budget.Spec.Connection == nil)
 	stored, _ := r.budgets.LoadOrStore(name, &budgetState{Reconciler: r, name: name})
 	b := stored.(*budgetState)
-	if b.monitor != nil && (book == nil || book.Budget.UID != b.uid) {
+	if b.monitor != nil && (snap == nil || snap.Budget.UID != b.uid) {
 		_ = loop.Recover(ctx, func() { b.monitor.release(ctx, b.last.budget) }) // No status is left to show a panic in.
 		b.reset(ctx)
 	}
-	if book == nil {
+	if snap == nil {
 		r.budgets.Delete(name)
 		return reconcile.Result{}, nil
 	}
-	if err := loop.Recover(ctx, func() { b.sync(ctx, book) }); err != nil {
-		b.fail(ctx, book.Budget)
+	if err := loop.Recover(ctx, func() { b.sync(ctx, snap) }); err != nil {
+		b.fail(ctx, snap.Budget)
 		return reconcile.Result{}, err
 	}
 	return loop.After(b.nextReading.Sub(r.Clock.Now())), nil

@@ -10,23 +10,23 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/controllers/internal/loop"
-	"github.com/poolbudget/poolbudget/internal/decide"
-	"github.com/poolbudget/poolbudget/internal/decide/decidetest"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/leader/leadertest"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/test/harness"
 )
 
-// fixedGate has books that never change, and keeps what it is told of each status.
+// fixedGate has snapshots that never change, and keeps what it is told of each status.
 type fixedGate struct {
-	books   map[string]*decide.Book
-	reasons map[string]string
+	snapshots map[string]*snapshot.Snapshot
+	reasons   map[string]string
 }
 
-func (g *fixedGate) Subscribe(func(string))               {}
-func (g *fixedGate) FreshBook(budget string) *decide.Book { return g.books[budget] }
-func (g *fixedGate) CheckLease() error                    { return nil }
-func (g *fixedGate) SetRoleLimits(string, map[string]int) {}
+func (g *fixedGate) Subscribe(func(string))                    {}
+func (g *fixedGate) Snapshot(budget string) *snapshot.Snapshot { return g.snapshots[budget] }
+func (g *fixedGate) CheckLease() error                         { return nil }
+func (g *fixedGate) SetRoleLimits(string, map[string]int)      {}
 
 func (g *fixedGate) Amend(budget *demand.Budget, _ string, amend func(*v1alpha1.DatabaseBudgetStatus)) {
 	var status v1alpha1.DatabaseBudgetStatus
@@ -45,10 +45,10 @@ func TestAPanicCostsOneBudgetUntilItsCauseHasGone(t *testing.T) {
 		}
 		return nil
 	}
-	c, g := decidetest.New(t, "maxConnections: 100"), &fixedGate{books: map[string]*decide.Book{}, reasons: map[string]string{}}
+	c, g := leadertest.New(t, "maxConnections: 100"), &fixedGate{snapshots: map[string]*snapshot.Snapshot{}, reasons: map[string]string{}}
 	for _, name := range []string{"unlucky", "neighbour"} {
 		c.SetBudget(c.Edited(name, "maxConnections: 100, connection: {secretRef: {namespace: db, name: monitor}}"))
-		g.books[name] = c.Leader.Open(name, c.Now)
+		g.snapshots[name] = c.Leader.Snapshot(name)
 	}
 	servers := &Reconciler{Options: *r.options, gate: g, queue: loop.NewBudgets(t.Name())}
 	defer servers.queue.ShutDown()

@@ -23,7 +23,7 @@ import (
 )
 
 // rig is one monitor on a real server. The test stands in for the operator's
-// books, and takes each reading itself.
+// snapshots, and takes each reading itself.
 type rig struct {
 	*testing.T
 	facts

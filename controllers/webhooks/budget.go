@@ -10,13 +10,12 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/controllers/cluster"
-	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/recovery"
 	"github.com/poolbudget/poolbudget/internal/verdict"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-type budgetWebhook struct{ cache *cluster.Cache }
+type budgetWebhook struct{ cache *cluster.Watcher }
 
 func (w *budgetWebhook) Handle(ctx context.Context, request admission.Request) admission.Response {
 	var budget, old v1alpha1.DatabaseBudget
@@ -28,15 +27,13 @@ func (w *budgetWebhook) Handle(ctx context.Context, request admission.Request) a
 			return admission.Allowed("")
 		}
 		// The change is judged against the spec that it replaces, if the watch brings that in time.
-		_ = w.cache.Await(ctx, func(index *demand.Index) bool {
-			known := index.Budget(old.Name)
+		w.cache.Await(ctx, func() bool {
+			known := w.cache.Budget(old.Name)
 			return known != nil && workload.ParseVersion(known.ResourceVersion) >= workload.ParseVersion(old.ResourceVersion)
 		})
 	}
 	return respond(confirmed(ctx, func() (v verdict.Verdict) {
-		if fault := recovery.Catch(func() {
-			w.cache.With(func(index *demand.Index) { v = verdict.Budget(index, &budget, time.Now()) })
-		}); fault != nil {
+		if fault := recovery.Catch(func() { v = verdict.Budget(w.cache.Cache, &budget, time.Now()) }); fault != nil {
 			return verdict.Unchecked(fault) // a budget must stay editable
 		}
 		return v

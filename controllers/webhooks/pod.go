@@ -15,13 +15,14 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/controllers/cluster"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/explain"
 	"github.com/poolbudget/poolbudget/internal/inject"
 	"github.com/poolbudget/poolbudget/internal/verdict"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 type podWebhook struct {
-	cache    *cluster.Cache
+	cache    *cluster.Watcher
 	reserver *reserver
 }
 
@@ -35,9 +36,9 @@ func (w *podWebhook) Handle(ctx context.Context, request admission.Request) admi
 		w.cache.AwaitBudgets(ctx, declaration.Budgets)
 	}
 	injection, v := verdict.Pod(&pod, w.cache.Budget)
-	if injection.Gate && !v.Refused() && w.cache.Crowded(pod.Namespace) {
+	if injection.Gate && !v.Refused() && w.cache.WaitingIn(pod.Namespace) >= verdict.MaxWaitingPods {
 		room := verdict.Crowded(workload.ReadPod(&pod), w.cache.Budget)
-		room.Warnings = append(room.Warnings, v.Warnings...)
+		room.WarnAs(v)
 		v = room
 	}
 	response := respond(v)
@@ -65,18 +66,13 @@ func (w *podWebhook) judgeRoom(ctx context.Context, pod *workload.Pod) verdict.V
 		return verdict.Verdict{}
 	}
 	return confirmed(ctx, func() (v verdict.Verdict) {
-		standIn := pod.StandIn()
-		w.cache.With(func(index *demand.Index) {
-			v = verdict.Unplanned(index, pod)
-			if known := index.Object(pod.Owner); known != nil && known.Declaration.Equal(pod.Declaration) {
-				standIn = nil
-			}
-		})
-		if v.Refused() || standIn == nil {
+		v = verdict.Unplanned(w.cache.Cache, pod)
+		standIn, known := pod.StandIn(), w.cache.Object(pod.Owner)
+		if v.Refused() || standIn == nil || known != nil && known.Declaration.Equal(pod.Declaration) {
 			return v
 		}
 		// This webhook has no side effects, so it reserves nothing.
-		if v = w.reserver.judgeAside(ctx, verdict.Request{Object: standIn, DryRun: true}); v.Reason == verdict.ReasonNamespace {
+		if v = w.reserver.judgeAside(ctx, verdict.Change{Object: standIn, DryRun: true}); v.Code == explain.ReasonNamespace {
 			return verdict.Verdict{} // it waits, like any pod from there
 		}
 		return v

@@ -5,12 +5,15 @@ import (
 	"encoding/json"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolbudget/poolbudget/controllers/cluster"
 	"github.com/poolbudget/poolbudget/internal/recovery"
@@ -23,14 +26,12 @@ import (
 const (
 	reservationsName = "poolbudget-reservations"
 	reservationsKey  = "reservations.json"
-	// reservePatience leaves time to answer before the API server stops waiting.
-	reservePatience = 3 * time.Second
 )
 
 // reserver judges changes against the reservations that all replicas share in
 // one small ConfigMap. Requests that arrive during a write share the next one.
 type reserver struct {
-	cache  *cluster.Cache
+	cache  *cluster.Watcher
 	reader client.Reader
 	writer client.Writer
 	name   client.ObjectKey
@@ -39,24 +40,24 @@ type reserver struct {
 	queue   []ticket
 	serving bool
 
-	// The ConfigMap as last read or written, used by one goroutine at a time.
-	stored       *corev1.ConfigMap
-	reservations *verdict.Reservations
+	// stored is the ConfigMap as last read or written, used by one goroutine at a time.
+	stored *corev1.ConfigMap
+	// reservations are what it holds, with those that are being written or could not be.
+	reservations atomic.Pointer[verdict.Reservations]
 }
 
 type ticket struct {
-	request verdict.Request
+	request verdict.Change
 	answer  chan verdict.Verdict
 }
 
-func newReserver(cache *cluster.Cache, reader client.Reader, writer client.Writer, namespace string) *reserver {
-	return &reserver{
-		cache: cache, reader: reader, writer: writer, name: client.ObjectKey{Namespace: namespace, Name: reservationsName},
-		reservations: &verdict.Reservations{},
-	}
+func newReserver(cache *cluster.Watcher, reader client.Reader, writer client.Writer, namespace string) *reserver {
+	r := &reserver{cache: cache, reader: reader, writer: writer, name: client.ObjectKey{Namespace: namespace, Name: reservationsName}}
+	r.reservations.Store(&verdict.Reservations{})
+	return r
 }
 
-func (r *reserver) judge(ctx context.Context, request verdict.Request) verdict.Verdict {
+func (r *reserver) judge(ctx context.Context, request verdict.Change) verdict.Verdict {
 	answer := make(chan verdict.Verdict, 1)
 	r.mutex.Lock()
 	r.queue = append(r.queue, ticket{request, answer})
@@ -65,17 +66,23 @@ func (r *reserver) judge(ctx context.Context, request verdict.Request) verdict.V
 		go r.serve(context.WithoutCancel(ctx))
 	}
 	r.mutex.Unlock()
-	return <-answer
+	select {
+	case v := <-answer:
+		return v
+	case <-ctx.Done(): // this replica's own view is still worth more than no answer
+		verdicts, _ := r.cache.Judge(ctx, r.reservations.Load(), []verdict.Change{request})
+		return verdicts[0]
+	}
 }
 
 // judgeAside is for a change that bears on no budget as far as this replica knows. It reads the
 // reservations for itself, so that it never queues behind a write, and joins the queue only if it has to.
-func (r *reserver) judgeAside(ctx context.Context, request verdict.Request) verdict.Verdict {
+func (r *reserver) judgeAside(ctx context.Context, request verdict.Change) verdict.Verdict {
 	brief, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	stored := &corev1.ConfigMap{}
 	_ = r.reader.Get(brief, r.name, stored) // without it, this replica's own view is still worth more than nothing
-	if verdicts, next := r.cache.Judge(brief, reservationsIn(stored), []verdict.Request{request}); next == nil {
+	if verdicts, next := r.cache.Judge(brief, reservationsIn(stored), []verdict.Change{request}); next == nil {
 		return verdicts[0]
 	}
 	return r.judge(ctx, request)
@@ -90,7 +97,7 @@ func (r *reserver) serve(ctx context.Context) {
 		if len(batch) == 0 {
 			return
 		}
-		requests := make([]verdict.Request, len(batch))
+		requests := make([]verdict.Change, len(batch))
 		for i := range batch {
 			requests[i] = batch[i].request
 		}
@@ -106,14 +113,17 @@ func (r *reserver) serve(ctx context.Context) {
 
 // settle judges on the last known reservations, and then proves that those
 // were current: by writing over them, or where nothing is to be written, by reading them.
-func (r *reserver) settle(ctx context.Context, requests []verdict.Request) []verdict.Verdict {
-	ctx, cancel := context.WithTimeout(ctx, reservePatience)
+func (r *reserver) settle(ctx context.Context, requests []verdict.Change) []verdict.Verdict {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	for current := false; ; current = true {
-		verdicts, next := r.cache.Judge(ctx, r.reservations, requests)
+		verdicts, next := r.cache.Judge(ctx, r.reservations.Load(), requests)
 		var err error
 		outdated := r.stored == nil
 		if next != nil && !outdated {
+			for i := range verdicts {
+				go verdicts[i].Warnings() // meanwhile
+			}
 			err = r.write(ctx, next)
 			if outdated = apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err); err == nil {
 				return verdicts
@@ -143,7 +153,8 @@ func (r *reserver) read(ctx context.Context) (changed bool, err error) {
 	if r.stored != nil && r.stored.ResourceVersion == stored.ResourceVersion {
 		return false, nil
 	}
-	r.stored, r.reservations = stored, reservationsIn(stored)
+	r.stored = stored
+	r.reservations.Store(reservationsIn(stored))
 	return true, nil
 }
 
@@ -162,13 +173,15 @@ func (r *reserver) write(ctx context.Context, next *verdict.Reservations) error 
 	}
 	stored := &corev1.ConfigMap{Data: map[string]string{reservationsKey: string(text)}}
 	stored.Namespace, stored.Name, stored.ResourceVersion = r.name.Namespace, r.name.Name, r.stored.ResourceVersion
+	stored.ManagedFields = []metav1.ManagedFieldsEntry{{}} // which has the API server stop tracking them, and answer sooner
+	r.reservations.Store(next)
 	if stored.ResourceVersion == "" {
 		err = r.writer.Create(ctx, stored)
 	} else {
 		err = r.writer.Update(ctx, stored)
 	}
 	if err == nil {
-		r.stored, r.reservations = stored, next
+		r.stored = stored
 	}
 	return err
 }

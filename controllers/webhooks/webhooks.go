@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,13 +17,17 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/controllers/cluster"
+	"github.com/poolbudget/poolbudget/internal/explain"
 	"github.com/poolbudget/poolbudget/internal/metrics"
 	"github.com/poolbudget/poolbudget/internal/recovery"
 	"github.com/poolbudget/poolbudget/internal/verdict"
 )
 
+// answerTimeout ends every wait while there is still time to answer: what the API server gives up on passes unchecked.
+const answerTimeout = 3 * time.Second
+
 // Setup registers the webhooks. namespace is the operator's own, and stopping ends a moment before the manager stops.
-func Setup(stopping context.Context, mgr manager.Manager, cache *cluster.Cache, namespace string) error {
+func Setup(stopping context.Context, mgr manager.Manager, cache *cluster.Watcher, namespace string) error {
 	workloads := &workloadWebhook{
 		cache:    cache,
 		reserver: newReserver(cache, mgr.GetAPIReader(), mgr.GetClient(), namespace),
@@ -29,6 +35,8 @@ func Setup(stopping context.Context, mgr manager.Manager, cache *cluster.Cache, 
 	}
 	pods, budgets := &podWebhook{cache, workloads.reserver}, &budgetWebhook{cache}
 	validate := admission.HandlerFunc(func(ctx context.Context, request admission.Request) admission.Response {
+		ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+		defer cancel()
 		switch request.Resource.Group {
 		case corev1.GroupName:
 			return pods.validate(ctx, request)
@@ -46,7 +54,7 @@ func Setup(stopping context.Context, mgr manager.Manager, cache *cluster.Cache, 
 }
 
 // serve holds requests back until the cluster has been listed: a verdict on part of it would be wrong.
-func serve(stopping context.Context, cache *cluster.Cache, handler admission.Handler) http.Handler {
+func serve(stopping context.Context, cache *cluster.Watcher, handler admission.Handler) http.Handler {
 	next := &admission.Webhook{Handler: handler}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if stopping.Err() != nil {
@@ -62,12 +70,19 @@ func serve(stopping context.Context, cache *cluster.Cache, handler admission.Han
 }
 
 func respond(v verdict.Verdict) admission.Response {
-	if fault, ok := errors.AsType[*recovery.Panic](v.Fault); ok {
-		log.Log.Error(fault, "Judging a change panicked", "stack", fault.Stack)
-	}
+	response := admission.Allowed("")
 	if v.Refused() {
-		metrics.Rejected(v.Budget, v.Reason)
-		return admission.Denied(v.Refusal).WithWarnings(v.Warnings...)
+		metrics.Rejected(v.Budget, v.Code)
+		response = admission.Denied(explain.Message(v.Refusal))
 	}
-	return admission.Allowed("").WithWarnings(v.Warnings...)
+	for _, warning := range v.Warnings() {
+		unchecked, _ := warning.(explain.Unchecked)
+		if fault, ok := errors.AsType[*recovery.Panic](unchecked.Cause); ok {
+			log.Log.Error(fault, "Judging a change panicked", "stack", fault.Stack)
+		}
+		if message := explain.Message(warning); !slices.Contains(response.Warnings, message) {
+			response.Warnings = append(response.Warnings, message)
+		}
+	}
+	return response
 }

@@ -13,13 +13,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/poolbudget/poolbudget/controllers/cluster"
-	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/verdict"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 type workloadWebhook struct {
-	cache    *cluster.Cache
+	cache    *cluster.Watcher
 	reserver *reserver
 	exempt   []string
 }
@@ -67,12 +66,12 @@ func (w *workloadWebhook) judgeObject(ctx context.Context, kind *workload.Kind, 
 		return template, nil
 	}
 
-	change := verdict.Request{Object: changed.Object}
+	change := verdict.Change{Object: changed.Object}
 	if old != nil {
 		change.Old = old.Object
 	}
 	v := w.reserve(ctx, change, request)
-	v.Warnings = append(v.Warnings, template.Warnings...)
+	v.WarnAs(template)
 	return v, nil
 }
 
@@ -86,39 +85,31 @@ func (w *workloadWebhook) judgeScale(ctx context.Context, kind *workload.Kind, r
 		UID: old.UID, Version: workload.ParseVersion(old.ResourceVersion),
 		Scale: workload.Scale{Replicas: int(scale.Spec.Replicas)},
 	}
-	w.cache.AwaitSurvey(ctx, object.Ref)
+	w.cache.AwaitUnlabelled(ctx, object.Ref)
 	// An autoscaler's own steps are already counted, and are the common case.
-	var counted bool
-	w.cache.With(func(index *demand.Index) {
-		members := index.Memberships(object.Ref)
-		counted = len(members) > 0 && !members[0].Peak.Autoscaler.IsZero() && object.Replicas <= members[0].Peak.Ceiling &&
-			len(index.Strays(object.Ref)) == 0
-	})
-	if counted {
+	members := w.cache.Memberships(object.Ref)
+	if unlabelled, _ := w.cache.Unlabelled(object.Ref); len(members) > 0 && !members[0].Peak.Autoscaler.IsZero() && object.Replicas <= members[0].Peak.Ceiling && len(unlabelled) == 0 {
 		return verdict.Verdict{}, nil
 	}
-	return w.reserve(ctx, verdict.Request{Object: object, ScaleOnly: true}, request), nil
+	return w.reserve(ctx, verdict.Change{Object: object, ScaleOnly: true}, request), nil
 }
 
-func (w *workloadWebhook) reserve(ctx context.Context, change verdict.Request, request *admission.Request) verdict.Verdict {
+func (w *workloadWebhook) reserve(ctx context.Context, change verdict.Change, request *admission.Request) verdict.Verdict {
 	change.DryRun = ptr.Deref(request.DryRun, false)
 	object := change.Object
-	var related bool
-	var peak workload.Peak
-	w.cache.With(func(index *demand.Index) { related, peak = index.Concerns(object), index.PeakOf(object, 0) })
-	if !related {
+	peak := w.cache.PeakOf(object)
+	if !w.cache.Concerns(object) {
 		return confirmed(ctx, func() verdict.Verdict { return w.reserver.judgeAside(ctx, change) })
 	}
 	// The namespace exists, or the request would not have come this far.
-	_ = w.cache.Await(ctx, func(index *demand.Index) bool { return index.HasNamespace(request.Namespace) })
+	w.cache.Await(ctx, func() bool { return w.cache.HasNamespace(request.Namespace) })
 	if change.Old != nil && object.Replicas > change.Old.Replicas {
-		w.cache.AwaitSurvey(ctx, object.Ref)
+		w.cache.AwaitUnlabelled(ctx, object.Ref)
 	}
 	judge := func() verdict.Verdict { return w.reserver.judge(ctx, change) }
 	v := confirmed(ctx, judge)
 	// An autoscaler that came just before its workload reserved nothing. The write has given its watch the time.
-	var moved bool
-	if w.cache.With(func(index *demand.Index) { moved = index.PeakOf(object, 0) != peak }); moved && !v.Refused() {
+	if !v.Refused() && w.cache.PeakOf(object) != peak {
 		return judge()
 	}
 	return v

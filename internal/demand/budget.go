@@ -1,3 +1,4 @@
+// Package demand works out what one workload asks of one budget, and what all ask of its limits.
 package demand
 
 import (
@@ -124,7 +125,8 @@ func (b *Budget) Reserve(name string) int {
 	return 0
 }
 
-func (b *Budget) quotasOf(namespace labels.Set) []int {
+// QuotasOf lists the indexes of the quotas that select a namespace.
+func (b *Budget) QuotasOf(namespace labels.Set) []int {
 	var quotas []int
 	for i, selector := range b.quotas {
 		if selector.Matches(namespace) {
@@ -134,8 +136,8 @@ func (b *Budget) quotasOf(namespace labels.Set) []int {
 	return quotas
 }
 
-// poolerRefs are the poolers that the budget counts through their own objects, by object.
-func (b *Budget) poolerRefs() map[workload.Ref]string {
+// PoolerRefs are the poolers that the budget counts through their own objects, by object.
+func (b *Budget) PoolerRefs() map[workload.Ref]string {
 	refs := map[workload.Ref]string{}
 	for _, pooler := range b.Spec.Poolers {
 		if pooler.PoolerRef != nil {

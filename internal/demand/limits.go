@@ -2,6 +2,7 @@ package demand
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/poolbudget/poolbudget/internal/plan"
@@ -25,18 +26,18 @@ type Limit struct {
 // Over reports whether the floors do not fit.
 func (l *Limit) Over() bool { return l.Floor > l.Capacity }
 
-// ClaimOf returns the member's claim that counts against the limit, or nil.
-func (l *Limit) ClaimOf(m *Member) *Claim {
+// RequestOf returns the member's request that counts against the limit, or nil.
+func (l *Limit) RequestOf(m *Member) *Request {
 	if m == nil || l.Quota != "" && !slices.Contains(m.Quotas, l.quota) {
 		return nil
 	}
-	return m.Claim(l.Account)
+	return m.Request(l.Account)
 }
 
 // FloorOf is what the member counts against the limit.
 func (l *Limit) FloorOf(m *Member) int {
-	if claim := l.ClaimOf(m); claim != nil {
-		return claim.Floor()
+	if request := l.RequestOf(m); request != nil {
+		return request.Floor()
 	}
 	return 0
 }
@@ -49,33 +50,33 @@ func (l *Limit) String() string {
 }
 
 // Limits adds up a budget's members. The capacity comes first, then each quota, then each pooler.
-func (x *Index) Limits(b *Budget) []Limit {
+func (b *Budget) Limits(members iter.Seq[*Member]) []Limit {
 	server := workload.ServerAccount(b.Name)
 	limits := []Limit{{Account: server, Capacity: b.Capacity}}
 	for i, quota := range b.Spec.Quotas {
 		limits = append(limits, Limit{Account: server, Quota: quota.Name, Capacity: int(quota.Max), quota: i})
 	}
 	for _, pooler := range b.Spec.Poolers {
-		limits = append(limits, Limit{Account: workload.PoolerAccount(b.Name, pooler.Name)})
+		limits = append(limits, Limit{Account: workload.PoolerAccount(b.Name, pooler.Name), Capacity: clientSlots(&pooler, nil)})
 	}
 	poolers := limits[1+len(b.Spec.Quotas):]
-	for _, member := range x.Members(b.Name) {
+	for member := range members {
 		for i := range limits {
-			if claim := limits[i].ClaimOf(member); claim != nil {
-				limits[i].Floor = plan.Total(limits[i].Floor, claim.Peak, claim.FloorCost())
-				limits[i].Most = plan.Total(limits[i].Most, claim.Peak, claim.MaxCost())
+			if request := limits[i].RequestOf(member); request != nil {
+				limits[i].Floor = plan.Total(limits[i].Floor, request.Peak, request.FloorCost())
+				limits[i].Most = plan.Total(limits[i].Most, request.Peak, request.MaxCost())
 			}
 		}
 		for i := range poolers {
 			if member.Pooler != nil && member.Pooler.Name == b.Spec.Poolers[i].Name {
-				poolers[i].PoolerPods += member.Peak.Available
+				poolers[i].PoolerPods, poolers[i].Capacity = poolers[i].PoolerPods+member.Peak.Available, member.ClientSlots
 			}
 		}
 	}
 	for i := range poolers {
 		// Its clients may be applied before the pooler is.
 		poolers[i].PoolerPods = max(1, poolers[i].PoolerPods)
-		poolers[i].Capacity = min(poolers[i].PoolerPods*x.clientSlots(&b.Spec.Poolers[i]), mostClientSlots)
+		poolers[i].Capacity = min(poolers[i].PoolerPods*poolers[i].Capacity, mostClientSlots)
 	}
 	return limits
 }
@@ -90,18 +91,18 @@ const (
 	MaxNameBytes = 400_000
 )
 
-// Census counts members against those limits.
-type Census struct{ workloads, pools, nameBytes int }
+// StatusSize counts members against those limits.
+type StatusSize struct{ workloads, pools, nameBytes int }
 
 // Add counts one member, unless that would pass a limit, which the error then names.
 // One from a namespace that is not allowed takes no place from the others.
-func (c *Census) Add(m *Member) error {
-	if m.Barred {
+func (c *StatusSize) Add(m *Member) error {
+	if m.NamespaceDenied {
 		return nil
 	}
-	next := Census{c.workloads + 1, c.pools + len(m.Pools), c.nameBytes + len(m.Kind) + len(m.Namespace) + len(m.Name)}
-	for i := range m.Claims {
-		next.nameBytes += len(m.Claims[i].Account.Pooler())
+	next := StatusSize{c.workloads + 1, c.pools + len(m.Pools), c.nameBytes + len(m.Kind) + len(m.Namespace) + len(m.Name)}
+	for i := range m.Requests {
+		next.nameBytes += len(m.Requests[i].Account.Pooler())
 	}
 	const advice = "; remove some, or divide the server's connections between two budgets"
 	switch {
@@ -113,5 +114,16 @@ func (c *Census) Add(m *Member) error {
 		return fmt.Errorf("the names of a budget's workloads add up to at most %d bytes"+advice, MaxNameBytes)
 	}
 	*c = next
+	return nil
+}
+
+// CheckStatusSize names the limit that the members pass, if any.
+func CheckStatusSize(members iter.Seq[*Member]) error {
+	var size StatusSize
+	for member := range members {
+		if err := size.Add(member); err != nil {
+			return err
+		}
+	}
 	return nil
 }

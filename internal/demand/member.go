@@ -29,17 +29,19 @@ type Member struct {
 
 	// Pools are those on this budget; a pooler's are its users.
 	Pools []Pool
-	// Claims is empty when the declaration cannot be used.
-	Claims []Claim
+	// Requests is empty when the declaration cannot be used.
+	Requests []Request
 	// Quotas are the indexes of the budget's quotas that select its namespace.
 	Quotas []int
 	// Pooler is set when it runs one of the budget's poolers.
 	Pooler *v1alpha1.Pooler
+	// ClientSlots is what each pod of that pooler accepts.
+	ClientSlots int
 
 	// Problem is why admission refuses it, whatever the room.
 	Problem error
-	// Barred is set when the problem is its namespace.
-	Barred bool
+	// NamespaceDenied is set when the problem is its namespace.
+	NamespaceDenied bool
 }
 
 // Pool is a declared pool with its floor worked out.
@@ -54,31 +56,31 @@ type Pool struct {
 	Smallest int
 }
 
-// Claim is what each of a member's pods costs in one account.
-type Claim struct {
+// Request is what each of a member's pods costs in one account.
+type Request struct {
 	Account workload.Account
 	plan.Workload
-	// Of holds, for each of the claim's pools, its index in Member.Pools.
+	// Of holds, for each of the request's pools, its index in Member.Pools.
 	Of []int
 }
 
-// Floor is the claim's cost at the peak with every pool at its floor.
-func (c *Claim) Floor() int { return plan.Total(0, c.Peak, c.FloorCost()) }
+// Floor is the request's cost at the peak with every pool at its floor.
+func (c *Request) Floor() int { return plan.Total(0, c.Peak, c.FloorCost()) }
 
-// Claim returns nil for an account that the member does not draw on.
-func (m *Member) Claim(account workload.Account) *Claim {
-	for i := range m.Claims {
-		if m.Claims[i].Account == account {
-			return &m.Claims[i]
+// Request returns nil for an account that the member does not draw on.
+func (m *Member) Request(account workload.Account) *Request {
+	for i := range m.Requests {
+		if m.Requests[i].Account == account {
+			return &m.Requests[i]
 		}
 	}
 	return nil
 }
 
-// Sizes picks one size from each of the claim's pools.
-func (m *Member) Sizes(claim *Claim, size func(*Pool) int) []int {
-	sizes := make([]int, len(claim.Of))
-	for i, of := range claim.Of {
+// Sizes picks one size from each of the request's pools.
+func (m *Member) Sizes(request *Request, size func(*Pool) int) []int {
+	sizes := make([]int, len(request.Of))
+	for i, of := range request.Of {
 		sizes[i] = size(&m.Pools[of])
 	}
 	return sizes
@@ -87,14 +89,14 @@ func (m *Member) Sizes(claim *Claim, size func(*Pool) int) []int {
 // Managed reports whether the member is a pooler whose limits the operator writes.
 func (m *Member) Managed() bool { return m.Pooler != nil && m.Pooler.ConfigMap != "" }
 
-// resolve fills in everything that depends on the budget.
-func (m *Member) resolve(b *Budget, poolerLimits func(*v1alpha1.Pooler) *workload.PoolerLimits) {
+// Resolve fills in everything that depends on the budget, which is nil if it does not exist. find finds a pooler's own object.
+func (m *Member) Resolve(b *Budget, find func(workload.Ref) *workload.Object) {
 	if b != nil {
-		m.Quotas = b.quotasOf(m.NamespaceLabels)
+		m.Quotas = b.QuotasOf(m.NamespaceLabels)
 	}
 	// This comes first, so that nothing else that such a namespace writes is ever looked at.
 	if m.Problem = m.checkNamespace(b); m.Problem != nil {
-		m.Barred = true
+		m.NamespaceDenied = true
 		return
 	}
 	if m.Problem = m.Declaration.Err; m.Problem != nil {
@@ -105,13 +107,13 @@ func (m *Member) resolve(b *Budget, poolerLimits func(*v1alpha1.Pooler) *workloa
 		return
 	}
 	if m.Declaration.Pooler != "" {
-		m.Problem = m.resolvePooler(b, poolerLimits)
+		m.Problem = m.resolvePooler(b, find)
 		return
 	}
 	m.addPools()
 	for _, pool := range m.Pools {
 		if err := m.checkNames(b, pool.Pool); err != nil {
-			m.Pools, m.Claims, m.Problem = nil, nil, poolError(pool.Index, err)
+			m.Pools, m.Requests, m.Problem = nil, nil, poolError(pool.Index, err)
 			return
 		}
 	}
@@ -162,27 +164,27 @@ func (m *Member) add(pool Pool) {
 		account, sized.Max = workload.ReserveAccount(m.Budget, pool.Reserve), pool.Floor
 	case pool.Via != "":
 		if pool.Overhead > 0 {
-			m.claimOn(account).Fixed += pool.Overhead
+			m.requestIn(account).Fixed += pool.Overhead
 		}
 		account, sized.Overhead = workload.PoolerAccount(m.Budget, pool.Via), 0
 	}
-	claim := m.claimOn(account)
-	claim.Pools, claim.Of = append(claim.Pools, sized), append(claim.Of, len(m.Pools))
+	request := m.requestIn(account)
+	request.Pools, request.Of = append(request.Pools, sized), append(request.Of, len(m.Pools))
 	m.Pools = append(m.Pools, pool)
 }
 
-func (m *Member) claimOn(account workload.Account) *Claim {
-	if claim := m.Claim(account); claim != nil {
-		return claim
+func (m *Member) requestIn(account workload.Account) *Request {
+	if request := m.Request(account); request != nil {
+		return request
 	}
-	claim := Claim{Account: account, Workload: plan.Workload{
+	request := Request{Account: account, Workload: plan.Workload{
 		ID: m.Namespace + "/" + m.Name + "/" + m.Kind, Peak: m.Peak.Pods, Ceiling: m.Peak.SteadyPodsAt(m.Peak.Ceiling),
 	}}
 	if account == workload.ServerAccount(m.Budget) {
-		claim.Quotas = m.Quotas
+		request.Quotas = m.Quotas
 	}
-	m.Claims = append(m.Claims, claim)
-	return &m.Claims[len(m.Claims)-1]
+	m.Requests = append(m.Requests, request)
+	return &m.Requests[len(m.Requests)-1]
 }
 
 func (m *Member) checkNames(b *Budget, pool poolspec.Pool) error {
@@ -227,12 +229,18 @@ func choices[T any](field string, known []T, name func(T) string) string {
 }
 
 func (m *Member) checkReserves(b *Budget) error {
-	for i := range m.Claims {
-		name := m.Claims[i].Account.Reserve()
-		if cost := m.Claims[i].FloorCost(); name != "" && cost > b.Reserve(name) {
+	for i := range m.Requests {
+		name := m.Requests[i].Account.Reserve()
+		if cost := m.Requests[i].FloorCost(); name != "" && cost > b.Reserve(name) {
 			return fmt.Errorf("one pod needs %d connections of reserve %q, which has %d, so it could never start; lower the size, or raise the reserve to %d",
 				cost, name, b.Reserve(name), cost)
 		}
 	}
 	return nil
 }
+
+// FloorSize is for Sizes.
+func FloorSize(pool *Pool) int { return pool.Floor }
+
+// SizeWithoutLoad is for Sizes.
+func SizeWithoutLoad(pool *Pool) int { return pool.Smallest }

@@ -3,14 +3,11 @@ package demand_test
 import (
 	"encoding/json"
 	"fmt"
-	"reflect"
 	"strings"
 	"testing"
 
-	"pgregory.net/rapid"
-
-	fixture "github.com/poolbudget/poolbudget/internal/decide/decidetest"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	fixture "github.com/poolbudget/poolbudget/internal/leader/leadertest"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -40,8 +37,8 @@ func TestFloorsAndCosts(t *testing.T) {
 		got := fmt.Sprint(member.Problem)
 		if member.Problem == nil {
 			got = fmt.Sprintf("%d by %s", member.Pools[0].Floor, member.Pools[0].FloorRule)
-			for _, claim := range member.Claims {
-				got += fmt.Sprintf("; %s %d", claim.Account, claim.FloorCost())
+			for _, request := range member.Requests {
+				got += fmt.Sprintf("; %s %d", request.Account, request.FloorCost())
 			}
 		}
 		if got != want && (member.Problem == nil || !strings.Contains(got, want)) {
@@ -50,54 +47,7 @@ func TestFloorsAndCosts(t *testing.T) {
 	}
 }
 
-func TestOrderOfArrivalDoesNotMatter(t *testing.T) {
-	budget := fixture.New(t, everything).Budget(fixture.Orders).DatabaseBudget
-	api, agent := fixture.Deployment("api", 2, "min: 2, max: 9", "size: 3, via: main, user: app"), fixture.Deployment("agent", 0, "size: 1")
-	agent.Kind, agent.Placement = "DaemonSet", &workload.Placement{}
-	rollout := &workload.Object{Ref: workload.Ref{Kind: "Rollout", Namespace: "shop", Name: "api"}, TemplateFrom: api.Ref, Scale: workload.Scale{Replicas: 3}}
-	arrivals := []func(*demand.Index){
-		func(x *demand.Index) { x.SetBudget(budget) },
-		func(x *demand.Index) { x.SetNamespace("shop", map[string]string{"env": "preview"}) },
-		func(x *demand.Index) { x.SetNode("one", &workload.Node{}) },
-		func(x *demand.Index) { x.Put(api) },
-		func(x *demand.Index) { x.Put(agent) },
-		func(x *demand.Index) { x.Put(rollout) },
-		func(x *demand.Index) { x.Put(fixture.HPA("api", 5)) },
-		func(x *demand.Index) { undo := x.Try(fixture.HPA("api", 50)); x.Members(fixture.Orders); undo() },
-	}
-	rapid.Check(t, func(t *rapid.T) {
-		index := demand.NewIndex()
-		for _, arrive := range rapid.Permutation(arrivals).Draw(t, "order") {
-			if arrive(index); rapid.Bool().Draw(t, "read") {
-				index.Members(fixture.Orders)
-			}
-		}
-		var floors []int
-		for _, limit := range index.Limits(index.Budget(fixture.Orders)) {
-			floors = append(floors, limit.Floor)
-		}
-		// The Deployment has 6 pods, the Rollout 3 and the DaemonSet 2.
-		if want := []int{20, 20, 27}; !reflect.DeepEqual(floors, want) {
-			t.Fatalf("the floors of the server, the quota and the pooler are %v, want %v", floors, want)
-		}
-	})
-}
-
-func TestPartsLeadToTheirWorkload(t *testing.T) {
-	c := fixture.New(t, "maxConnections: 100")
-	idle := c.Add(fixture.Deployment("api", 0, "size: 1"))
-	rollout := c.Add(&workload.Object{Ref: workload.Ref{Kind: "Rollout", Namespace: "shop", Name: "api"}, TemplateFrom: idle.Ref, Scale: workload.Scale{Replicas: 3}})
-	set := workload.Ref{Kind: "ReplicaSet", Namespace: "shop", Name: "api-7d9f6"}
-	if root := c.Root(set); root != rollout.Ref {
-		t.Errorf("a missing ReplicaSet leads to %s, not to the Rollout that has pods", root)
-	}
-	c.Put(&workload.Object{Ref: set, Owner: idle.Ref, Declaration: idle.Declaration})
-	if root := c.Root(set); root != idle.Ref {
-		t.Errorf("a ReplicaSet leads to %s, not to its owner", root)
-	}
-}
-
-func TestCensusNamesTheLimit(t *testing.T) {
+func TestStatusSizeNamesTheLimit(t *testing.T) {
 	for want, test := range map[string]struct {
 		member *demand.Member
 		fit    int
@@ -106,13 +56,13 @@ func TestCensusNamesTheLimit(t *testing.T) {
 		"at most 5000 pools":     {&demand.Member{Pools: make([]demand.Pool, 32)}, 156},
 		"at most 400000 bytes":   {&demand.Member{Ref: workload.Ref{Name: strings.Repeat("n", 250)}}, 1600},
 	} {
-		var census demand.Census
+		var size demand.StatusSize
 		for range test.fit {
-			if err := census.Add(test.member); err != nil {
+			if err := size.Add(test.member); err != nil {
 				t.Fatal(err)
 			}
 		}
-		fixture.Says(t, fmt.Sprint(census.Add(test.member)), want)
+		fixture.Says(t, size.Add(test.member), want)
 	}
 }
 
@@ -124,9 +74,9 @@ func TestStatusAtTheLimitsFitsEtcd(t *testing.T) {
 	length := demand.MaxNameBytes/demand.MaxWorkloads - len("Deployment"+"shop"+"a"+"b")
 	for i := range demand.MaxWorkloads + 1 {
 		object := c.Add(fixture.Deployment(fmt.Sprintf("%0*d", length, i), 1000, pool+"a", pool+"b"))
-		c.SetStrays(object.Ref, []*workload.Pod{{Name: "unlabelled"}})
+		c.SetUnlabelled(object.Ref, []*workload.Pod{{Name: "unlabelled"}})
 	}
-	book := c.Book()
+	book := c.Snapshot()
 	status := book.Status()
 	text, err := json.Marshal(status)
 	// The rest of the 1.5 MiB is for the spec, the conditions and the observations.
@@ -136,5 +86,5 @@ func TestStatusAtTheLimitsFitsEtcd(t *testing.T) {
 	if len(status.Workloads) != demand.MaxWorkloads || len(status.Workloads[0].Guarantees) != 3 {
 		t.Errorf("it lists %d workloads, the first as %+v", len(status.Workloads), status.Workloads[0])
 	}
-	fixture.Says(t, fmt.Sprint(book.Lines[demand.MaxWorkloads].Problem), "at most 2500 workloads")
+	fixture.Says(t, book.Workloads[demand.MaxWorkloads].Problem, "at most 2500 workloads")
 }

@@ -12,22 +12,25 @@ import (
 const pgbouncerDefaultMaxClientConn = 100
 
 // resolvePooler gives the member one pool for each of the pooler's users.
-func (m *Member) resolvePooler(b *Budget, limitsOf func(*v1alpha1.Pooler) *workload.PoolerLimits) error {
+func (m *Member) resolvePooler(b *Budget, find func(workload.Ref) *workload.Object) error {
 	pooler := b.Pooler(m.Declaration.Pooler)
 	if pooler == nil {
 		return fmt.Errorf("annotation %s: %w", v1alpha1.PoolerAnnotation, unknownPooler(b, m.Declaration.Pooler))
 	}
 	var limits *workload.PoolerLimits
 	if pooler.PoolerRef != nil {
-		switch limits = limitsOf(pooler); {
+		if object := find(poolerObject(pooler)); object != nil {
+			limits = object.Pooler
+		}
+		switch {
 		case limits == nil:
 			return fmt.Errorf("pooler %q is counted from %s, which does not exist; create it, or correct poolerRef", pooler.Name, poolerObject(pooler))
 		case limits.PoolSize == 0 && limits.MaxUserConnections == 0:
 			return fmt.Errorf("spec.pgbouncer.parameters.default_pool_size of %s sets no limit; make it a number above 0", poolerObject(pooler))
 		}
 	}
-	m.Pooler = pooler
-	m.claimOn(workload.ServerAccount(b.Name)).Fixed = int(pooler.Overhead)
+	m.Pooler, m.ClientSlots = pooler, clientSlots(pooler, limits)
+	m.requestIn(workload.ServerAccount(b.Name)).Fixed = int(pooler.Overhead)
 	for index, user := range pooler.Users {
 		pool, _ := floorOf(poolOfUser(user, limits), 0) // it has no rule that could fail
 		pool.Index = index
@@ -53,20 +56,10 @@ func poolOfUser(user v1alpha1.PoolerUser, limits *workload.PoolerLimits) poolspe
 	return pool
 }
 
-func (x *Index) poolerLimits(pooler *v1alpha1.Pooler) *workload.PoolerLimits {
-	if pooler.PoolerRef == nil {
-		return nil
-	}
-	if object := x.objects[poolerObject(pooler)]; object != nil {
-		return object.Pooler
-	}
-	return nil
-}
-
 // clientSlots is what one of the pooler's pods accepts.
-func (x *Index) clientSlots(pooler *v1alpha1.Pooler) int {
+func clientSlots(pooler *v1alpha1.Pooler, limits *workload.PoolerLimits) int {
 	declared := int(pooler.MaxClientConnections)
-	if limits := x.poolerLimits(pooler); limits != nil {
+	if limits != nil {
 		return min(limits.MaxClientConnections, cmp.Or(declared, limits.MaxClientConnections))
 	}
 	return cmp.Or(declared, pgbouncerDefaultMaxClientConn)

@@ -10,12 +10,14 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 // AllowsWithoutGated reports whether gated pods are all that keeps the budget
 // from allowing the victim's eviction. pods are those that the budget selects.
-func AllowsWithoutGated(budget *policyv1.PodDisruptionBudget, pods []corev1.Pod, victim *corev1.Pod) bool {
+func AllowsWithoutGated(budget *policyv1.PodDisruptionBudget, pods []corev1.Pod, victim types.UID) bool {
 	var gated, others, healthy int
 	ordered := true
 	for i := range pods {
@@ -27,7 +29,7 @@ func AllowsWithoutGated(budget *policyv1.PodDisruptionBudget, pods []corev1.Pod,
 			gated++
 		case !pod.Gated && !pod.Stopped:
 			others++
-			if pod.Ready && !pod.Terminating() && !disrupted && pod.UID != victim.UID {
+			if pod.Ready && !pod.Terminating() && !disrupted && pod.UID != victim {
 				healthy++
 			}
 		}

@@ -58,7 +58,7 @@ func TestGatedPodsDoNotUseUpABudget(t *testing.T) {
 		if err := yaml.UnmarshalStrict([]byte(test.spec), &budget.Spec); err != nil {
 			t.Fatal(err)
 		}
-		if pods := podsOf(test.owner, test.pods); disruption.AllowsWithoutGated(budget, pods, &pods[0]) != test.want {
+		if pods := podsOf(test.owner, test.pods); disruption.AllowsWithoutGated(budget, pods, pods[0].UID) != test.want {
 			t.Errorf("%s: want %t", name, test.want)
 		}
 	}

@@ -3,8 +3,6 @@ package ledger
 import (
 	"iter"
 	"slices"
-
-	"github.com/poolbudget/poolbudget/internal/plan"
 )
 
 // Account is a capacity and what draws on it.
@@ -13,9 +11,13 @@ type Account struct {
 	// Quotas holds each quota's maximum.
 	Quotas  []int
 	Entries []*Entry
+	// Unenforced is set when every floor counts, admitted or not, and every pod gets what it wishes.
+	Unenforced bool
 
 	// Limits is set by Admit: the capacity, and then each quota.
 	Limits []Limit
+	// unsettled holds, by seniority, the entries whose guarantees depend on what is free.
+	unsettled []*Entry
 }
 
 // Limit is the capacity or a quota. Every rule of the ledger holds for both alike.
@@ -24,24 +26,54 @@ type Limit struct {
 	// Quota is the quota's index, or -1 for the capacity.
 	Quota int
 
-	floor, held                 int
-	free, spare                 int
-	freeRecorded, freeRecording int
-	// freeAtGoals is what would be free if every guarantee had risen.
-	freeAtGoals int
+	// The running totals of its entries: their floors, what their pods hold, their goals, and the larger of reserved and planned.
+	floors, held, goals, claimed int
+	// What they reserve under their guarantees, under those of the two statuses, and once all have risen.
+	reserved, reservedPersisted, reservedInFlight, reservedAtGoals int
+}
+
+// count adds an entry to the running totals, or with a sign of -1 takes it out.
+func (a *Account) count(e *Entry, sign int) {
+	now := e.Reserved()
+	under := func(g Guarantee) int {
+		if g == e.Guarantee {
+			return sign * now
+		}
+		return sign * e.reservedAt(g)
+	}
+	claimed := now
+	if e.Admitted {
+		claimed = max(now, Guarantee{e.Floor.Pods, e.Planned}.Cost())
+	}
+	for l := range a.LimitsOf(e) {
+		l.held += sign * e.Held()
+		l.goals += sign * e.Goal.Cost()
+		l.claimed += sign * claimed
+		l.reserved += sign * now
+		l.reservedPersisted += under(e.Persisted)
+		l.reservedInFlight += under(e.InFlight)
+		l.reservedAtGoals += under(e.Goal)
+	}
+}
+
+// change keeps the totals true across a change to an entry.
+func (a *Account) change(e *Entry, change func()) {
+	a.count(e, -1)
+	change()
+	a.count(e, 1)
 }
 
 // Counts reports whether the entry counts against the limit.
 func (l *Limit) Counts(e *Entry) bool { return l.Quota < 0 || slices.Contains(e.Quotas, l.Quota) }
 
 // Free is what no pod holds and no guarantee needs; below 0 in an overdraft.
-func (l *Limit) Free() int { return l.free }
+func (l *Limit) Free() int { return l.Max - l.reserved }
 
 // Spare is what the plan has no use for either.
-func (l *Limit) Spare() int { return max(0, l.spare) }
+func (l *Limit) Spare() int { return max(0, l.Max-l.claimed) }
 
 // Short reports whether a guarantee lacks room under the limit.
-func (l *Limit) Short() bool { return l.free < 0 || l.freeAtGoals < 0 }
+func (l *Limit) Short() bool { return max(l.reserved, l.reservedAtGoals) > l.Max }
 
 // LimitsOf yields the limits that an entry counts against.
 func (a *Account) LimitsOf(e *Entry) iter.Seq[*Limit] {
@@ -74,17 +106,11 @@ func (e *Entry) Reserved() int { return e.reservedAt(e.Guarantee) }
 
 // ShortFor reports whether a guarantee lacks room under any of an entry's limits.
 func (a *Account) ShortFor(e *Entry) bool {
-	return a.least(e, func(l *Limit) int { return min(l.free, l.freeAtGoals) }) < 0
+	return a.least(e, func(l *Limit) int { return l.Max - max(l.reserved, l.reservedAtGoals) }) < 0
 }
 
 // Held is what all live pods may open.
-func (a *Account) Held() int {
-	held := 0
-	for _, e := range a.Entries {
-		held += e.Held()
-	}
-	return held
-}
+func (a *Account) Held() int { return a.Limits[0].held }
 
 // Shortfall is the room that the guarantees will still lack under a limit once every leaving pod has gone.
 func (a *Account) Shortfall(limit *Limit) int {
@@ -96,11 +122,8 @@ func (a *Account) Shortfall(limit *Limit) int {
 	for _, e := range a.Entries {
 		if limit.Counts(e) {
 			staying = e.staying(staying[:0])
-			needed = plan.Total(needed, 1, reserved(staying, e.Goal))
+			needed += reserved(staying, e.Goal)
 		}
 	}
 	return max(0, needed-limit.Max)
 }
-
-// less subtracts a cost from what is left. An absurd input stays far below 0 instead of wrapping.
-func less(left, cost int) int { return max(left-cost, -plan.Huge) }

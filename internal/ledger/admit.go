@@ -3,8 +3,6 @@ package ledger
 import (
 	"cmp"
 	"slices"
-
-	"github.com/poolbudget/poolbudget/internal/plan"
 )
 
 // Admit decides whose floors count. A change that got past admission although
@@ -14,41 +12,56 @@ func (a *Account) Admit() {
 	for i, most := range a.Quotas {
 		a.Limits = append(a.Limits, Limit{Max: most, Quota: i})
 	}
-	count := func(e *Entry, cost int) {
+	add := func(e *Entry, cost int) {
 		for limit := range a.LimitsOf(e) {
-			limit.floor = plan.Total(limit.floor, 1, cost)
+			limit.floors += cost
 		}
 	}
 	var asking []*Entry
-	for _, e := range a.Entries {
-		e.had = e.adopted()
-		e.Admitted = e.Floor.Cost() <= e.had.Cost()
-		count(e, min(e.Floor.Cost(), e.had.Cost()))
-		if !e.Admitted {
+	for i, e := range a.Entries {
+		e.index, e.had = i, e.adopted()
+		add(e, min(e.Floor.Cost(), e.had.Cost()))
+		if e.Admitted = !e.asks(); !e.Admitted {
 			asking = append(asking, e)
 		}
 	}
-	slices.SortStableFunc(asking, bySeniority)
+	slices.SortFunc(asking, bySeniority)
 	for _, e := range asking {
-		rise := e.Floor.Cost() - e.had.Cost()
-		if e.Admitted = rise <= a.least(e, func(l *Limit) int { return l.Max - l.floor }); e.Admitted {
-			count(e, rise)
+		e.Admitted = true
+		for limit := range a.LimitsOf(e) {
+			e.Admitted = e.Admitted && limit.Fits(e.Floor.Cost(), limit.Others(e.had.Cost()))
+		}
+		if e.Admitted {
+			add(e, e.Floor.Cost()-e.had.Cost())
+		}
+	}
+	for _, e := range asking {
+		if !e.Admitted {
+			add(e, a.Counted(e)-e.had.Cost())
 		}
 	}
 }
 
+// Fits is the rule that admission, the ledger, the conditions and the plugin all go by.
+func (l *Limit) Fits(floor, others int) bool { return floor <= l.Max-others }
+
+// Others is what the entries count against the limit, less one that counts so much.
+func (l *Limit) Others(own int) int { return l.floors - own }
+
+func (e *Entry) asks() bool { return e.Floor.Cost() > e.had.Cost() }
+
 // adopted guarantees what already runs and what that needs to roll, room or
 // not: nothing that runs is starved. Anything more rises as anyone's does.
 func (e *Entry) adopted() Guarantee {
-	had := e.Recording
-	runs := Guarantee{min(e.Floor.Pods, e.Running.Pods+e.Surge), min(max(e.Floor.Connections, e.Former), e.Running.Connections)}
+	had := e.InFlight
+	runs := Guarantee{min(e.Floor.Pods, e.Unasked.Running.Pods+e.Unasked.Surge), min(max(e.Floor.Connections, e.OldTemplateFloor), e.Unasked.Running.Connections)}
 	switch {
-	case e.Running.Pods == 0 || e.Floor.Cost() == 0:
+	case e.Unasked.Running.Pods == 0 || e.Floor.Cost() == 0:
 		return had
 	case had.Pods == 0:
 		return runs
 	// Once it has joined, the surge comes only with pods beyond the guarantee. Else each use of it would earn another.
-	case min(e.Floor.Pods, e.Running.Pods) > had.Pods, e.Joining && runs.Pods > had.Pods:
+	case min(e.Floor.Pods, e.Unasked.Running.Pods) > had.Pods, e.Unasked.Joining && runs.Pods > had.Pods:
 		return Guarantee{runs.Pods, max(runs.Connections, had.Connections)}
 	// Its floor has risen, and its pods already run above the old one: it trades the places that it does not use.
 	case min(runs.Connections, e.Floor.Connections) > had.Connections:
@@ -58,9 +71,9 @@ func (e *Entry) adopted() Guarantee {
 	return had
 }
 
-// Counted is what the entry takes of the capacity at its floor.
-func (e *Entry) Counted() int {
-	if e.Admitted {
+// Counted is what an entry counts against the floors. One that is not admitted counts as its guarantee, so that it locks nobody out.
+func (a *Account) Counted(e *Entry) int {
+	if e.Admitted || a.Unenforced {
 		return e.Floor.Cost()
 	}
 	return e.had.Cost()
@@ -71,12 +84,12 @@ func (e *Entry) Counted() int {
 func bySeniority(a, b *Entry) int {
 	rank := func(e *Entry) int {
 		switch {
-		case e.Rising:
+		case e.Pending:
 			return 0
-		case e.Running.Pods > 0 && !e.HeldBack:
+		case e.Unasked.Running.Pods > 0 && !e.Unasked.HeldBack:
 			return 1
 		}
 		return 2
 	}
-	return cmp.Or(rank(a)-rank(b), cmp.Compare(a.Seniority, b.Seniority))
+	return cmp.Or(rank(a)-rank(b), cmp.Compare(a.Seniority, b.Seniority), a.index-b.index)
 }

@@ -38,6 +38,8 @@ type Ask struct {
 // Offer says how many connections a new pod of the entry may have.
 func (a *Account) Offer(e *Entry, ask Ask) (int, Refusal) {
 	switch {
+	case a.Unenforced:
+		return ask.Wish, Offered
 	case ask.Behind > 0 && len(e.Pods)+ask.Behind >= e.Guarantee.Pods:
 		return 0, KeptForTraffic
 	case len(e.Pods) < e.Guarantee.Pods:
@@ -91,8 +93,11 @@ func (a *Account) offerBeyond(e *Entry, ask Ask) (int, Refusal) {
 // Durable is the most that a new pod of the entry may have under the guarantees
 // that a new leader might find in the status. For more, it waits for the next write.
 func (a *Account) Durable(e *Entry) int {
+	if a.Unenforced {
+		return largestCost
+	}
 	return a.least(e, func(l *Limit) int {
-		return min(e.mostUnder(e.Recorded, l.freeRecorded), e.mostUnder(e.Recording, l.freeRecording))
+		return min(e.mostUnder(e.Persisted, l.Max-l.reservedPersisted), e.mostUnder(e.InFlight, l.Max-l.reservedInFlight))
 	})
 }
 
@@ -108,16 +113,5 @@ func (e *Entry) mostUnder(g Guarantee, free int) int {
 
 // Take counts a new pod.
 func (a *Account) Take(e *Entry, cost int) {
-	for l := range a.LimitsOf(e) {
-		l.held += cost
-		l.free -= e.addedBy(cost, e.Guarantee)
-		l.freeRecorded -= e.addedBy(cost, e.Recorded)
-		l.freeRecording -= e.addedBy(cost, e.Recording)
-	}
-	claimed := e.claimed()
-	e.Pods = append(e.Pods, Pod{Cost: cost})
-	claimed = e.claimed() - claimed
-	for l := range a.LimitsOf(e) {
-		l.spare -= claimed
-	}
+	a.change(e, func() { e.Pods = append(e.Pods, Pod{Cost: cost}) })
 }

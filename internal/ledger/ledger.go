@@ -8,16 +8,19 @@
 // Each holds for the capacity, and for every quota over the workloads in it.
 //
 // An account is used in three steps: Admit, then Settle once the plan is known,
-// then Offer and Take for each waiting pod.
+// then Offer and Take for each waiting pod. Replace follows a change of pods.
 package ledger
 
 import "github.com/poolbudget/poolbudget/internal/plan"
+
+// largestCost is far above any capacity, and low enough that totals can be added to and taken from without overflow.
+const largestCost = 1 << 44
 
 // Guarantee is g pods at f connections each.
 type Guarantee struct{ Pods, Connections int }
 
 // Cost is g × f.
-func (g Guarantee) Cost() int { return plan.Total(0, g.Pods, g.Connections) }
+func (g Guarantee) Cost() int { return min(plan.Total(0, g.Pods, g.Connections), largestCost) }
 
 // Covers reports whether g gives at least what other does.
 func (g Guarantee) Covers(other Guarantee) bool {
@@ -36,31 +39,28 @@ type Pod struct {
 type Entry struct {
 	// Floor is its peak pods at its floor cost.
 	Floor Guarantee
-	// Former is the largest floor cost among older declarations that still run pods.
-	Former int
-	// Yielding is set while its rollout waits for room in another account.
-	Yielding bool
+	// Least is the least that one of its pods can start with; needed only while its floor rises.
+	Least int
+	// OldTemplateFloor is the largest floor cost among older declarations that still run pods.
+	OldTemplateFloor int
+	// BlockedElsewhere is set while its rollout waits for room in another account.
+	BlockedElsewhere bool
 	// Quotas are the indexes of the quotas that it counts against.
 	Quotas []int
-	// HeldBack is set while it wants more pods than run.
-	HeldBack bool
 	// Seniority orders rises: the smaller goes first.
 	Seniority int64
 	Pods      []Pod
-	// Running is set when some of its pods started without asking the ledger: the
-	// pods that run, and the cost of the smallest. Surge is what those need to roll.
-	Running Guarantee
-	Surge   int
-	// Joining is set while some are from before it joined, and only its rollout can replace them.
-	Joining bool
+	Unasked   Unasked
+	// Idle is set while it makes no pod, so that nobody need give way to it yet.
+	Idle bool
 	// Shared is set when its pods all run at one size, which can change while they run.
 	Shared bool
 
-	// Recorded is its guarantee in the budget's status, and Recording that in a
+	// Persisted is its guarantee in the budget's status, and InFlight that in a
 	// write that may yet land; with no write under way they are equal.
-	Recorded, Recording Guarantee
-	// Rising is set when it was admitted for more than Recording.
-	Rising bool
+	Persisted, InFlight Guarantee
+	// Pending is set when it was admitted for more than InFlight.
+	Pending bool
 
 	// Admitted is set by Admit.
 	Admitted bool
@@ -69,8 +69,20 @@ type Entry struct {
 	// Guarantee and Goal are set by Settle: what it has, and what it rises to.
 	Guarantee, Goal Guarantee
 
-	// had is Recording, or more where Admit has adopted what runs.
-	had Guarantee
+	// had is InFlight, or more where Admit has adopted what runs.
+	had   Guarantee
+	index int
+}
+
+// Unasked is what a workload runs, where some of its pods started without asking the ledger.
+type Unasked struct {
+	// Running is the pods that run, and the cost of the smallest. Surge is what those need to roll.
+	Running Guarantee
+	Surge   int
+	// HeldBack is set while it wants more pods than run.
+	HeldBack bool
+	// Joining is set while some are from before it joined, and only its rollout can replace them.
+	Joining bool
 }
 
 // Short reports whether the entry's guarantee waits for room.
@@ -102,7 +114,7 @@ func reserved(pods []Pod, g Guarantee) int {
 	for _, pod := range pods {
 		sum += max(pod.Cost, g.Connections)
 	}
-	return plan.Total(sum, max(0, g.Pods-len(pods)), g.Connections)
+	return sum + Guarantee{max(0, g.Pods-len(pods)), g.Connections}.Cost()
 }
 
 // addedBy is how much one more pod raises what the entry reserves under g.
@@ -111,12 +123,4 @@ func (e *Entry) addedBy(cost int, g Guarantee) int {
 		return max(0, cost-g.Connections)
 	}
 	return max(cost, g.Connections)
-}
-
-// claimed is what the entry keeps out of the spare capacity.
-func (e *Entry) claimed() int {
-	if !e.Admitted {
-		return e.reservedAt(e.Guarantee)
-	}
-	return max(e.reservedAt(e.Guarantee), plan.Total(0, e.Floor.Pods, e.Planned))
 }

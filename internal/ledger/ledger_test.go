@@ -15,7 +15,7 @@ func of(pods, connections int) guarantee { return guarantee{Pods: pods, Connecti
 
 // entry asks for floor, has recorded, and runs pods of these costs; one below 0 drains.
 func entry(floor, recorded guarantee, pods ...int) *ledger.Entry {
-	e := &ledger.Entry{Floor: floor, Recorded: recorded, Recording: recorded, Planned: floor.Connections}
+	e := &ledger.Entry{Floor: floor, Persisted: recorded, InFlight: recorded, Planned: floor.Connections}
 	for _, cost := range pods {
 		e.Pods = append(e.Pods, ledger.Pod{Cost: max(cost, -cost), Leaving: cost < 0})
 	}
@@ -35,8 +35,8 @@ func inQuota(e *ledger.Entry) { e.Quotas = []int{0} }
 
 func TestGuarantees(t *testing.T) {
 	var none guarantee
-	former := func(e *ledger.Entry) { e.Former = 8 }
-	yielding := func(e *ledger.Entry) { e.Former, e.Yielding = 8, true }
+	former := func(e *ledger.Entry) { e.OldTemplateFloor = 8 }
+	yielding := func(e *ledger.Entry) { e.OldTemplateFloor, e.BlockedElsewhere = 8, true }
 	for name, test := range map[string]struct {
 		account *ledger.Account
 		want    []guarantee
@@ -48,25 +48,25 @@ func TestGuarantees(t *testing.T) {
 		"a lowered capacity lowers none":      {settled(10, entry(of(4, 5), of(4, 5)), entry(of(1, 1), none)), []guarantee{of(4, 5), none}},
 		"a quota admits the first that fit":   {settled(50, with(entry(of(3, 5), none), inQuota), with(entry(of(2, 5), none), inQuota)), []guarantee{of(3, 5), none}},
 		"an admitted rise goes before an older workload's": {
-			settled(50, entry(of(6, 5), none), with(entry(of(6, 5), none), func(e *ledger.Entry) { e.Rising, e.Seniority = true, 9 })), []guarantee{none, of(6, 5)},
+			settled(50, entry(of(6, 5), none), with(entry(of(6, 5), none), func(e *ledger.Entry) { e.Pending, e.Seniority = true, 9 })), []guarantee{none, of(6, 5)},
 		},
 		"a former floor lasts through the rollout": {settled(50, with(entry(of(5, 2), of(5, 8), 8), former), entry(of(5, 4), none)), []guarantee{of(5, 8), of(2, 4)}},
 		"unless that waits in another account":     {settled(50, with(entry(of(5, 2), of(5, 8), 8), yielding), entry(of(5, 4), none)), []guarantee{of(5, 2), of(5, 4)}},
 		"and the room is wanted":                   {settled(60, with(entry(of(5, 2), of(5, 8), 8), yielding), entry(of(5, 4), none)), []guarantee{of(5, 8), of(5, 4)}},
 		"what already runs is adopted, room or not": {
-			settled(20, entry(of(4, 5), of(4, 5)), with(entry(of(3, 5), none, 30, 30), func(e *ledger.Entry) { e.Running, e.Surge = of(2, 30), 1 })), []guarantee{of(4, 5), of(3, 5)},
+			settled(20, entry(of(4, 5), of(4, 5)), with(entry(of(3, 5), none, 30, 30), func(e *ledger.Entry) { e.Unasked.Running, e.Unasked.Surge = of(2, 30), 1 })), []guarantee{of(4, 5), of(3, 5)},
 		},
 		"and no more than runs": {
-			settled(20, entry(of(4, 5), of(4, 5)), with(entry(of(5, 18), none, 18), func(e *ledger.Entry) { e.Running = of(1, 18) })), []guarantee{of(4, 5), of(1, 18)},
+			settled(20, entry(of(4, 5), of(4, 5)), with(entry(of(5, 18), none, 18), func(e *ledger.Entry) { e.Unasked.Running = of(1, 18) })), []guarantee{of(4, 5), of(1, 18)},
 		},
 		"at no more than it runs with": {
-			settled(20, entry(of(4, 5), of(4, 5)), with(entry(of(3, 50), none, 5, 5), func(e *ledger.Entry) { e.Running, e.Surge = of(2, 5), 1 })), []guarantee{of(4, 5), of(3, 5)},
+			settled(20, entry(of(4, 5), of(4, 5)), with(entry(of(3, 50), none, 5, 5), func(e *ledger.Entry) { e.Unasked.Running, e.Unasked.Surge = of(2, 5), 1 })), []guarantee{of(4, 5), of(3, 5)},
 		},
 		"a surge that is in use earns no other": {
-			settled(20, with(entry(of(9, 10), of(3, 10), 10, 10, 10), func(e *ledger.Entry) { e.Running, e.Surge = of(3, 10), 1 })), []guarantee{of(3, 10)},
+			settled(20, with(entry(of(9, 10), of(3, 10), 10, 10, 10), func(e *ledger.Entry) { e.Unasked.Running, e.Unasked.Surge = of(3, 10), 1 })), []guarantee{of(3, 10)},
 		},
 		"one that joins can roll, whatever it had before its pods were seen": {
-			settled(20, with(entry(of(3, 5), of(2, 5), 30, 30), func(e *ledger.Entry) { e.Running, e.Surge, e.Joining = of(2, 30), 1, true })), []guarantee{of(3, 5)},
+			settled(20, with(entry(of(3, 5), of(2, 5), 30, 30), func(e *ledger.Entry) { e.Unasked.Running, e.Unasked.Surge, e.Unasked.Joining = of(2, 30), 1, true })), []guarantee{of(3, 5)},
 		},
 		"a rise waits for room in its quota": {
 			settled(99, with(entry(of(2, 2), of(2, 2), 8, 8), inQuota), with(entry(of(3, 4), none), inQuota)), []guarantee{of(2, 2), of(1, 4)},
@@ -142,14 +142,14 @@ func TestNoGrantBreaksAGuarantee(t *testing.T) {
 	})
 	entries := rapid.Custom(func(t *rapid.T) *ledger.Entry {
 		e := entry(guarantees.Draw(t, "floor"), guarantees.Draw(t, "recorded"), rapid.SliceOfN(rapid.IntRange(1, 12), 0, 4).Draw(t, "pods")...)
-		e.Recording, e.Planned = guarantees.Draw(t, "recording"), e.Planned+rapid.IntRange(0, 9).Draw(t, "growth")
+		e.InFlight, e.Planned = guarantees.Draw(t, "recording"), e.Planned+rapid.IntRange(0, 9).Draw(t, "growth")
 		return e
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		all := rapid.SliceOfN(entries, 1, 4).Draw(t, "entries")
 		promised := func() (sums [3]int) {
 			for _, e := range all {
-				for i, g := range []guarantee{e.Recorded, e.Recording, e.Guarantee} {
+				for i, g := range []guarantee{e.Persisted, e.InFlight, e.Guarantee} {
 					sums[i] += max(0, g.Pods-len(e.Pods)) * g.Connections
 					for _, pod := range e.Pods {
 						sums[i] += max(pod.Cost, g.Connections)

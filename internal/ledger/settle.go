@@ -3,49 +3,70 @@ package ledger
 import (
 	"slices"
 	"sort"
-
-	"github.com/poolbudget/poolbudget/internal/plan"
 )
 
 // Settle moves each guarantee toward its floor: down at once, and up only out of what is free.
 func (a *Account) Settle() {
-	goals := make([]int, len(a.Limits))
 	for _, e := range a.Entries {
-		e.fall()
-		for limit := range a.LimitsOf(e) {
-			goals[1+limit.Quota] = plan.Total(goals[1+limit.Quota], 1, e.Goal.Cost())
+		a.enter(e)
+	}
+	a.resettle()
+}
+
+// Replace puts an entry in the place of one that differs only in its pods, in a time that does not
+// depend on the settled entries. If that could change who is admitted, it does nothing and returns false.
+func (a *Account) Replace(old, next *Entry) bool {
+	if next.adopted() != old.had || next.Floor != old.Floor || old.asks() && next.Unasked != old.Unasked {
+		return false
+	}
+	next.index, next.had, next.Admitted, next.Planned = old.index, old.had, old.Admitted, old.Planned
+	a.count(old, -1)
+	a.Entries[old.index], a.unsettled = next, slices.DeleteFunc(a.unsettled, func(e *Entry) bool { return e == old })
+	a.enter(next)
+	a.resettle()
+	return true
+}
+
+func (a *Account) enter(e *Entry) {
+	e.fall(e.OldTemplateFloor)
+	a.count(e, 1)
+	if e.Short() || e.Shared || e.BlockedElsewhere {
+		a.unsettled = append(a.unsettled, e)
+	}
+}
+
+func (a *Account) resettle() {
+	slices.SortFunc(a.unsettled, bySeniority)
+	for _, e := range a.unsettled {
+		a.change(e, func() { e.fall(e.OldTemplateFloor) })
+	}
+	// Two rollouts could each keep the room that the other waits for.
+	var yielding []*Entry
+	for _, e := range a.unsettled {
+		if e.BlockedElsewhere && a.least(e, func(l *Limit) int { return l.Max - l.goals }) < 0 {
+			yielding = append(yielding, e)
 		}
 	}
-	var short []*Entry
-	for _, e := range a.Entries {
-		if e.Yielding && a.least(e, func(l *Limit) int { return l.Max - goals[1+l.Quota] }) < 0 {
-			// Two rollouts could each keep the room that the other waits for.
-			e.Former = 0
-			e.fall()
-		}
+	for _, e := range yielding {
+		a.change(e, func() { e.fall(0) })
+	}
+	for _, e := range a.unsettled {
 		if e.Short() {
-			short = append(short, e)
+			a.rise(e)
+		}
+		if e.Idle {
+			a.change(e, func() { e.Goal = e.Guarantee })
 		}
 	}
-	a.balance()
-	slices.SortStableFunc(short, bySeniority)
-	for _, e := range short {
-		a.rise(e)
-	}
-	if len(short) > 0 {
-		a.balance()
-	}
-	for _, e := range a.Entries {
+	for _, e := range a.unsettled {
 		if e.Shared && e.Admitted && !e.Short() && !a.ShortFor(e) {
 			a.widen(e)
-			a.balance()
 		}
 	}
 }
 
-// fall drops whatever the entry no longer needs.
-func (e *Entry) fall() {
-	former := e.Former
+// fall drops whatever the entry no longer needs, beside pods that need the former floor.
+func (e *Entry) fall(former int) {
 	if e.Shared {
 		former = e.Planned
 	}
@@ -67,10 +88,14 @@ func (e *Entry) fall() {
 func (a *Account) rise(e *Entry) {
 	if e.Goal.Connections > max(e.Floor.Connections, e.Planned) && !a.affords(e, e.Goal) {
 		// More pods at the former floor are more than the plan makes room for.
-		e.Goal.Connections = e.Floor.Connections
+		a.change(e, func() { e.Goal.Connections = e.Floor.Connections })
 	}
 	wider := Guarantee{min(e.Guarantee.Pods, e.Goal.Pods), e.Goal.Connections}
 	if !a.affords(e, wider) {
+		// With no pod, and places too small to start one in, it trades them for fewer that will do.
+		if room := e.Reserved() + max(0, a.FreeFor(e)); len(e.Pods) == 0 && e.Least > e.Guarantee.Connections && e.Least <= room {
+			a.move(e, Guarantee{min(wider.Pods, room/e.Least), e.Least})
+		}
 		return
 	}
 	a.move(e, wider)
@@ -88,40 +113,11 @@ func (a *Account) widen(e *Entry) {
 	g.Connections += sort.Search(max(0, e.Planned-g.Connections), func(more int) bool {
 		return !a.affords(e, Guarantee{g.Pods, g.Connections + more + 1})
 	})
-	a.move(e, g)
-	e.Goal = g
+	a.change(e, func() { e.Guarantee, e.Goal = g, g })
 }
 
 func (a *Account) affords(e *Entry, g Guarantee) bool {
 	return e.reservedAt(g)-e.reservedAt(e.Guarantee) <= max(0, a.FreeFor(e))
 }
 
-func (a *Account) move(e *Entry, g Guarantee) {
-	added := e.reservedAt(g) - e.reservedAt(e.Guarantee)
-	for limit := range a.LimitsOf(e) {
-		limit.free -= added
-	}
-	e.Guarantee = g
-}
-
-// balance works out what is left under each limit.
-func (a *Account) balance() {
-	for i := range a.Limits {
-		l := &a.Limits[i]
-		l.held, l.free, l.spare, l.freeRecorded, l.freeRecording, l.freeAtGoals = 0, l.Max, l.Max, l.Max, l.Max, l.Max
-	}
-	for _, e := range a.Entries {
-		now := e.reservedAt(e.Guarantee)
-		under := func(g Guarantee) int {
-			if g == e.Guarantee {
-				return now
-			}
-			return e.reservedAt(g)
-		}
-		held, claimed, recorded, recording, atGoal := e.Held(), e.claimed(), under(e.Recorded), under(e.Recording), under(e.Goal)
-		for l := range a.LimitsOf(e) {
-			l.held, l.free, l.spare = l.held+held, less(l.free, now), less(l.spare, claimed)
-			l.freeRecorded, l.freeRecording, l.freeAtGoals = less(l.freeRecorded, recorded), less(l.freeRecording, recording), less(l.freeAtGoals, atGoal)
-		}
-	}
-}
+func (a *Account) move(e *Entry, g Guarantee) { a.change(e, func() { e.Guarantee = g }) }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/poolbudget/poolbudget/internal/verdict"
-	"github.com/poolbudget/poolbudget/internal/workload"
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/explain"
 )
 
 var (
@@ -43,8 +43,8 @@ func Evicted(budget string) { evictions.WithLabelValues(note(budget)).Inc() }
 func StatusWriteFailed(budget string) { failedWrites.WithLabelValues(note(budget)).Inc() }
 
 // Granted records a pod's wait, under its label's budget.
-func Granted(pod *workload.Pod) {
-	waits.WithLabelValues(note(pod.Declaration.Budget)).Observe(time.Since(pod.Seen).Seconds())
+func Granted(budget string, waited time.Duration) {
+	waits.WithLabelValues(note(budget)).Observe(waited.Seconds())
 }
 
 func note(budget string) string {
@@ -69,7 +69,7 @@ func Collect(budgets []string, out chan<- prometheus.Metric) {
 		evictions.WithLabelValues(note(budget))
 		failedWrites.WithLabelValues(budget)
 		waits.WithLabelValues(budget)
-		for _, reason := range []string{verdict.ReasonOverBudget, verdict.ReasonNamespace, verdict.ReasonInvalid} {
+		for _, reason := range []string{v1alpha1.ReasonOverBudget, explain.ReasonNamespace, explain.ReasonInvalid} {
 			rejections.WithLabelValues(budget, reason)
 		}
 	}

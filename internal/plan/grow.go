@@ -13,7 +13,7 @@ const levelScale = 1024
 
 // candidate is a pool that may still grow.
 type candidate struct {
-	Pool
+	*Pool
 	workload *Workload
 	size     *int
 }

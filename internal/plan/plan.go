@@ -86,6 +86,35 @@ type Result struct {
 	Fits bool
 	// Sizes holds each workload's pool sizes, in the order of the input.
 	Sizes [][]int
+
+	left room
+}
+
+// Bound is what keeps a pool from growing: the index of a quota, or one of these.
+type Bound int
+
+// The bounds that are no quota.
+const (
+	BoundMax Bound = -1 - iota
+	BoundCapacity
+	BoundUseful
+)
+
+// BoundOf says what one of a workload's pools has hit at its planned size.
+func (r *Result) BoundOf(w *Workload, pool, size int) Bound {
+	copies := w.Pools[pool].Processes
+	switch {
+	case size >= w.Pools[pool].Max:
+		return BoundMax
+	case copies*w.Peak > r.left.capacity:
+		return BoundCapacity
+	}
+	for _, quota := range w.Quotas {
+		if copies*w.Peak > r.left.quotas[quota] {
+			return Bound(quota)
+		}
+	}
+	return BoundUseful
 }
 
 // Divide starts every pool at its floor and gives the next connection to the
@@ -117,10 +146,11 @@ func Divide(in Input) Result {
 	}
 
 	sizes := make([]int, 0, pools)
-	var growing []candidate
+	growing := make([]candidate, 0, pools)
 	for i := range in.Workloads {
 		w := &in.Workloads[i]
-		for _, pool := range w.Pools {
+		for j := range w.Pools {
+			pool := &w.Pools[j]
 			sizes = append(sizes, pool.Floor)
 			size := &sizes[len(sizes)-1]
 			if w.Peak == 0 {
@@ -133,6 +163,7 @@ func Divide(in Input) Result {
 	}
 	slices.SortStableFunc(growing, func(a, b candidate) int { return strings.Compare(a.workload.ID, b.workload.ID) })
 	grow(growing, &left)
+	result.left = left
 
 	for i := range in.Workloads {
 		w := &in.Workloads[i]

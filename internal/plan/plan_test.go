@@ -63,7 +63,8 @@ func TestDivide(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := plan.Divide(tc.in); !reflect.DeepEqual(got, tc.want) {
+			got := plan.Divide(tc.in)
+			if got := (plan.Result{Floor: got.Floor, Planned: got.Planned, Fits: got.Fits, Sizes: got.Sizes}); !reflect.DeepEqual(got, tc.want) {
 				t.Errorf("got %+v, want %+v", got, tc.want)
 			}
 		})
@@ -219,4 +220,20 @@ func TestDivideIgnoresTheOrderOfItsInput(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestThePlanNamesTheBoundThatAPoolHit(t *testing.T) {
+	for want, in := range map[plan.Bound]plan.Input{
+		plan.BoundMax:      {Capacity: 500, Quotas: []int{500, 500}},
+		plan.BoundCapacity: {Capacity: 50, Quotas: []int{500, 500}},
+		plan.BoundUseful:   {Capacity: 500, Quotas: []int{500, 500}, Useful: 40},
+		1:                  {Capacity: 500, Quotas: []int{500, 50}},
+	} {
+		in.Workloads = []plan.Workload{pods("api", 10, pool(1, 20))}
+		in.Workloads[0].Quotas = []int{0, 1}
+		result := plan.Divide(in)
+		if got := result.BoundOf(&in.Workloads[0], 0, result.Sizes[0][0]); got != want {
+			t.Errorf("%+v: the bound is %d, want %d", in, got, want)
+		}
+	}
 }

@@ -5,9 +5,12 @@ import (
 	"time"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
-	"github.com/poolbudget/poolbudget/internal/decide"
+	"github.com/poolbudget/poolbudget/internal/cache"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/explain"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+	"github.com/poolbudget/poolbudget/internal/resize"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -24,68 +27,70 @@ func CheckBudget(b *demand.Budget) error {
 	return b.CheckRoles()
 }
 
-// Budget judges a new or changed budget, and leaves the index as it was. A
-// capacity that falls below the floors passes: the truth must be recordable.
-func Budget(index *demand.Index, object *v1alpha1.DatabaseBudget, now time.Time) Verdict {
-	var v Verdict
-	b, old := demand.NewBudget(object), index.Budget(object.Name)
+// Budget judges a new or changed budget. A capacity that falls below the floors passes: the truth must be recordable.
+func Budget(c *cache.Cache, object *v1alpha1.DatabaseBudget, now time.Time) (v Verdict) {
+	b := demand.NewBudget(object)
 	if err := CheckBudget(b); err != nil {
-		v.refuse(old, ReasonInvalid, fmt.Sprintf("%s: %v.", b, err))
+		v.refuse(c.Budget(b.Name), explain.ReasonInvalid, explain.Invalid{Object: b, Problem: err})
 		return v
 	}
-	var before *decide.Book
-	if old != nil {
-		before = decide.Plan(index, old)
+	fork := c.ForkBudget(b)
+	var before *snapshot.Snapshot
+	if in := fork.Input(b.Name); in.Budget != nil {
+		before = snapshot.New(in, nil, now)
 	}
-	index.ReplaceBudget(b.Name, b)
-	defer index.ReplaceBudget(b.Name, old)
-	after := decide.Preview(index, b, now)
+	fork.DeleteBudget(b.Name)
+	fork.SetBudget(object)
+	after := snapshot.New(fork.Input(b.Name), nil, now)
 
 	v.judgeDependents(before, after)
-	if misfits := after.Misfits(); len(misfits) > 0 {
-		v.judgeMisfit(before, after, misfits[0])
-	}
+	v.judgeFloors(before, after)
 	if before != nil && b.Injects() && !v.Refused() {
-		v.warnOfShrinking(before, after)
+		v.warnOfShrinking(after.Budget, before.Planned(), after.Planned())
 	}
-	if overdraft := after.Overdraft(); overdraft != "" && !v.Refused() {
-		v.warn("%s", overdraft)
+	if overdraft := resize.Preview(after, now).Overdraft(); overdraft != nil && !v.Refused() {
+		v.warn(*overdraft)
 	}
 	return v
 }
 
 // judgeDependents refuses to take away a reserve, pooler or user that pods still
 // name, since they could no longer start. Shutting a namespace out is deliberate.
-func (v *Verdict) judgeDependents(before, after *decide.Book) {
-	for _, line := range after.Lines {
-		if line.Problem == nil || len(v.Warnings) > 2 {
+func (v *Verdict) judgeDependents(before, after *snapshot.Snapshot) {
+	for _, u := range after.Workloads {
+		if u.Problem == nil || len(v.warnings) > 2 {
 			continue
 		}
-		message := fmt.Sprintf("With this spec of %s, new pods of %s cannot start: %v.", after.Budget, line.Ref, line.Problem)
-		if worked(before, line.Ref) && line.Member != nil && !line.Member.Barred {
-			v.object(after.Budget, ReasonInvalid, message+" Change the workload first.")
+		breaks := explain.BreaksWorkload{Budget: after.Budget, Workload: u.Ref, Problem: u.Problem}
+		if breaks.InUse = worked(before, u.Ref) && u.Member != nil && !u.Member.NamespaceDenied; breaks.InUse {
+			v.object(after.Budget, explain.ReasonInvalid, breaks)
 		} else if after.Budget.Enforces() {
-			v.warn("%s", message)
+			v.warn(breaks)
 		}
 	}
 }
 
-func worked(book *decide.Book, ref workload.Ref) bool {
-	return book != nil && book.Line(ref) != nil && book.Line(ref).Problem == nil
+func worked(s *snapshot.Snapshot, ref workload.Ref) bool {
+	return s != nil && s.Workload(ref) != nil && s.Workload(ref).Problem == nil
 }
 
-func (v *Verdict) judgeMisfit(before, after *decide.Book, first demand.Misfit) {
+func (v *Verdict) judgeFloors(before, after *snapshot.Snapshot) {
 	capacity := &after.Limits[0]
-	for _, line := range after.Lines {
+	for _, u := range after.Workloads {
 		// Only a pooler's floor is in the budget itself.
-		if !capacity.Over() || line.Member == nil || line.Member.Pooler == nil || !worked(before, line.Ref) {
+		if u.Member == nil || u.Member.Pooler == nil || !worked(before, u.Ref) || capacity.FloorOf(u.Member) <= capacity.FloorOf(before.Workload(u.Ref).Member) {
 			continue
 		}
-		needs, others := capacity.FloorOf(line.Member), after.Others(capacity, line.Ref)
-		if needs > capacity.FloorOf(before.Line(line.Ref).Member) && needs > capacity.Capacity-others {
-			v.object(after.Budget, ReasonOverBudget, demand.Explain(after.Budget, line.Member, *capacity, others).String())
+		if shortfall, fits := after.Fit(capacity, u.Member, 0); !fits {
+			v.object(after.Budget, v1alpha1.ReasonOverBudget, explain.DoesNotFit{Shortfall: shortfall})
 			return
 		}
 	}
-	v.warn("The floors add up to %d, above the %d of %s. Running pods stay, but nothing can grow. %s", first.Limit.Floor, first.Limit.Capacity, &first.Limit, first)
+	for _, limit := range after.Limits {
+		if atFault := after.AtFault(&limit); limit.Over() && len(atFault) > 0 {
+			shortfall, _ := after.Fit(&limit, atFault[0].Workload.Member, 0)
+			v.warn(explain.BelowFloors{First: explain.DoesNotFit{Shortfall: shortfall}})
+			return
+		}
+	}
 }

@@ -1,12 +1,14 @@
 package verdict
 
 import (
-	"fmt"
 	"slices"
-	"strings"
+	"sync"
+	"time"
 
-	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/explain"
+	"github.com/poolbudget/poolbudget/internal/resize"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -15,53 +17,64 @@ func roomy(b *demand.Budget, limits []demand.Limit) bool {
 	return b.Spec.Server == nil && !slices.ContainsFunc(limits, func(limit demand.Limit) bool { return limit.Most > limit.Capacity })
 }
 
+// view is a budget without a change, or with it. Each part is worked out only if it is needed.
+type view struct {
+	snapshot.Input
+	snapshot func() *snapshot.Snapshot
+	plan     func() ([]snapshot.Planned, bool)
+}
+
+func viewOf(in snapshot.Input, now time.Time) *view {
+	return &view{in, sync.OnceValue(func() *snapshot.Snapshot { return snapshot.New(in, nil, now) }), sync.OnceValues(in.Plan)}
+}
+
 // warnOfConsequences says which pools will shrink, and whether the subject's pods will wait.
-func (t *trial) warnOfConsequences(budget string, subject workload.Ref) {
-	before := t.without(budget)
-	after := decide.Preview(t.index, t.index.Budget(budget), t.now)
-	t.warnOfShrinking(before, after)
-	if line := after.Line(subject); line != nil && after.Budget.Enforces() {
-		if shortage := after.Shortage(line); shortage != "" {
-			t.warn("Some pods will wait: %s", shortage)
+func (v *Verdict) warnOfConsequences(before, after *view, subject workload.Ref, now time.Time) {
+	will, willBeSimple := after.plan()
+	was, wasSimple := before.plan()
+	if !wasSimple || !willBeSimple {
+		was, will = before.snapshot().Planned(), after.snapshot().Planned()
+	}
+	if v.warnOfShrinking(after.Budget, was, will); !after.Budget.Enforces() || after.SurelyHasRoom() {
+		return
+	}
+	if shortage := resize.Preview(after.snapshot(), now).Shortage(after.snapshot().Workload(subject)); shortage != nil {
+		v.warn(explain.PodsWillWait{Shortage: *shortage})
+	}
+}
+
+func (v *Verdict) warnOfShrinking(b *demand.Budget, before, after []snapshot.Planned) {
+	const shown = 3
+	shrinking := explain.PoolsShrink{Budget: b}
+	for _, u := range after {
+		for len(before) > 0 && before[0].Member != u.Member && before[0].Compare(u.Ref) < 0 {
+			before = before[1:]
 		}
+		// A pool with no pods is planned at its largest, and one whose declaration changes is meant to.
+		if len(before) == 0 || before[0].Member != u.Member && (before[0].Ref != u.Ref || !before[0].Declaration.SamePools(u.Declaration)) || before[0].Peak.Pods == 0 {
+			continue
+		}
+		was, will := before[0].Sizes, u.Sizes
+		for i := range min(len(was), len(will)) {
+			if will[i] < was[i] && len(shrinking.First) < shown {
+				shrinking.First = append(shrinking.First, explain.Shrink{Workload: u.Ref, From: was[i], To: will[i]})
+			} else if will[i] < was[i] {
+				shrinking.More++
+			}
+		}
+	}
+	if len(shrinking.First) > 0 {
+		v.warn(shrinking)
 	}
 }
 
 // warnOfClientSlots says when a change leaves a pooler too small for its clients.
 // That raises no floor, so it passes, as a lowered maxConnections does.
-func (t *trial) warnOfClientSlots(limits []demand.Limit, pooler *demand.Member) {
+func (v *Verdict) warnOfClientSlots(limits []demand.Limit, pooler *demand.Member) {
 	for _, limit := range limits {
 		if limit.Account.Pooler() == pooler.Pooler.Name && limit.Over() {
-			t.warn("The floors add up to %d, above the %d of %s, which %s has with %s available in a rollout. Clients may be turned away: give it more replicas, or a higher max_client_conn.",
-				limit.Floor, limit.Capacity, &limit, pooler.Ref, demand.Count(limit.PoolerPods, "pod"))
+			v.warn(explain.PoolerTooSmall{Pooler: pooler.Ref, Limit: limit})
 		}
-	}
-}
-
-func (v *Verdict) warnOfShrinking(before, after *decide.Book) {
-	const shown = 3
-	var shrunk []string
-	count := 0
-	for _, line := range after.Lines {
-		old := before.Line(line.Ref)
-		// A pool with no pods is planned at its largest, and one whose declaration changes is meant to.
-		if old == nil || old.Member == nil || line.Member == nil || old.Member.Peak.Pods == 0 || !old.Member.Declaration.SamePools(line.Member.Declaration) {
-			continue
-		}
-		was, will := old.Sizes(), line.Sizes()
-		for i := range min(len(was), len(will)) {
-			if will[i] < was[i] {
-				if count++; count <= shown {
-					shrunk = append(shrunk, fmt.Sprintf("%s from %d to %d", line.Ref, was[i], will[i]))
-				}
-			}
-		}
-	}
-	if count > shown {
-		shrunk = append(shrunk, "and "+demand.Count(count-shown, "more pool"))
-	}
-	if count > 0 {
-		v.warn("Pools in %s will shrink: %s.", after.Budget, strings.Join(shrunk, ", "))
 	}
 }
 
@@ -70,11 +83,10 @@ func (v *Verdict) warnOfReserves(b *demand.Budget, member *demand.Member) {
 	if kind := workload.KindNamed(member.Kind); kind == nil || kind.Batch || !b.Enforces() {
 		return
 	}
-	for i := range member.Claims {
-		claim := &member.Claims[i]
-		if name := claim.Account.Reserve(); name != "" && claim.Floor() > b.Reserve(name) {
-			v.warn("Some pods will wait for good, and a rollout may never finish: %s needs %d connections of %s (%s × %d: %s), which has %d. Raise the reserve, or take the pool out of it.",
-				member.Ref, claim.Floor(), claim.Account.Describe(), demand.Count(claim.Peak, "pod"), claim.FloorCost(), member.Peak, b.Reserve(name))
+	for i := range member.Requests {
+		request := &member.Requests[i]
+		if name := request.Account.Reserve(); name != "" && request.Floor() > b.Reserve(name) {
+			v.warn(explain.ReserveTooSmall{Member: member, Request: request, Capacity: b.Reserve(name)})
 		}
 	}
 }

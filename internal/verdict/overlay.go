@@ -1,33 +1,53 @@
 package verdict
 
 import (
-	"slices"
+	"time"
 
+	"github.com/poolbudget/poolbudget/internal/cache"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-// edit is one object laid over the index, with what its workloads asked before and ask now.
+// edit is one object put into a fork of the cache, with what its workloads asked before and ask now.
 type edit struct {
-	changed       *workload.Object
-	before, after []*demand.Member
-	undo          func()
+	fork              *cache.Cache
+	changed, replaced *workload.Object
+	before, after     []*demand.Member
+	// budgets holds those that have been judged with it.
+	budgets map[string]*view
 }
 
-func lay(index *demand.Index, object *workload.Object) *edit {
-	affected := index.Affected(object)
-	if current := index.Object(object.Ref); current != nil && current.Target != object.Target {
-		affected = append(affected, current.Target)
+func lay(fork *cache.Cache, object *workload.Object) *edit {
+	e, affected := &edit{fork: fork, changed: object, replaced: fork.Object(object.Ref), budgets: map[string]*view{}}, fork.Affected(object)
+	if e.replaced != nil && e.replaced.Target != object.Target {
+		affected = append(affected, e.replaced.Target)
 	}
 	members := func() (all []*demand.Member) {
 		for _, ref := range affected {
-			all = append(all, index.Memberships(ref)...)
+			all = append(all, fork.Memberships(ref)...)
 		}
 		return all
 	}
-	e := &edit{changed: object, before: members(), undo: index.Try(object)}
+	e.before = members()
+	fork.Put(object)
 	e.after = members()
 	return e
+}
+
+func (e *edit) drop() {
+	if e.replaced == nil {
+		e.fork.Delete(e.changed.Ref)
+	} else {
+		e.fork.Put(e.replaced)
+	}
+}
+
+// without is a budget as it is without the edit.
+func (e *edit) without(budget string) snapshot.Input {
+	e.drop()
+	defer e.fork.Put(e.changed)
+	return e.fork.Input(budget)
 }
 
 // counterpart finds the same workload in the same budget, or nil.
@@ -44,12 +64,12 @@ func counterpart(member *demand.Member, among []*demand.Member) *demand.Member {
 func exceeds(members, others []*demand.Member) bool {
 	for _, member := range members {
 		other := counterpart(member, others)
-		for i := range member.Claims {
-			claim, was := &member.Claims[i], 0
-			if other != nil && other.Claim(claim.Account) != nil {
-				was = other.Claim(claim.Account).Floor()
+		for i := range member.Requests {
+			request, was := &member.Requests[i], 0
+			if other != nil && other.Request(request.Account) != nil {
+				was = other.Request(request.Account).Floor()
 			}
-			if claim.Floor() > was {
+			if request.Floor() > was {
 				return true
 			}
 		}
@@ -60,46 +80,35 @@ func exceeds(members, others []*demand.Member) bool {
 func (e *edit) raises() bool { return exceeds(e.after, e.before) }
 func (e *edit) lowers() bool { return exceeds(e.before, e.after) }
 
-// overlay is the admitted changes laid over the index. Any of them may never be
-// stored, so each counts where it raises a floor, and frees nothing where it lowers one.
+// overlay is the admitted changes. Any of them may never be stored, so each
+// counts where it raises a floor, and frees nothing where it lowers one.
 type overlay struct {
-	index *demand.Index
 	edits []*edit
 	// slots holds the client slots of poolers as they were before a change to their workloads.
 	slots map[workload.Account]int
+	// life is ReservationLife if any were admitted before this batch.
+	life time.Duration
+	// latest holds each budget as the last edit left it, where that edit's trial has it.
+	latest map[string]*view
 }
 
-// keep leaves an edit in the index until remove, unless all that it does is lower floors.
+// keep leaves an edit in its fork, unless all that it does is lower floors.
 func (o *overlay) keep(e *edit) {
 	if e.lowers() && !e.raises() {
-		e.undo()
+		e.drop()
 		return
 	}
-	o.edits = append(o.edits, e)
+	o.edits, o.latest = append(o.edits, e), e.budgets
 	for _, member := range e.after {
-		if member.Pooler != nil {
-			o.noteSlots(e, member)
+		if member.Pooler == nil {
+			continue
 		}
-	}
-}
-
-func (o *overlay) noteSlots(e *edit, pooler *demand.Member) {
-	account := workload.PoolerAccount(pooler.Budget, pooler.Pooler.Name)
-	if _, noted := o.slots[account]; noted {
-		return
-	}
-	e.undo()
-	for _, limit := range o.index.Limits(o.index.Budget(pooler.Budget)) {
-		if limit.Account == account {
-			o.slots[account] = limit.Capacity
+		account, before := workload.PoolerAccount(member.Budget, member.Pooler.Name), e.without(member.Budget)
+		for _, limit := range before.Budget.Limits(before.Members) {
+			if _, noted := o.slots[account]; limit.Account == account && !noted {
+				o.slots[account] = limit.Capacity
+			}
 		}
-	}
-	e.undo = o.index.Try(e.changed)
-}
-
-func (o *overlay) remove() {
-	for _, e := range slices.Backward(o.edits) {
-		e.undo()
 	}
 }
 

@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
-	"github.com/poolbudget/poolbudget/internal/decide"
-	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/cache"
+	"github.com/poolbudget/poolbudget/internal/explain"
 	"github.com/poolbudget/poolbudget/internal/inject"
 	"github.com/poolbudget/poolbudget/internal/poolspec"
 	"github.com/poolbudget/poolbudget/internal/workload"
@@ -33,10 +33,10 @@ func Pod(pod *corev1.Pod, budgets Budgets) (Injection, Verdict) {
 	if declaration == nil {
 		return Injection{}, v
 	}
-	name := fmt.Sprintf("Pod %s/%s", pod.Namespace, cmp.Or(pod.Name, pod.GenerateName))
+	name := workload.Ref{Kind: "Pod", Namespace: pod.Namespace, Name: cmp.Or(pod.Name, pod.GenerateName)}
 	pools := workload.PoolsToInject(pod.Annotations)
 	if err := checkPod(pod, declaration, pools); err != nil {
-		v.object(budgets(declaration.Budget), ReasonInvalid, fmt.Sprintf("%s: %v.", name, err))
+		v.object(budgets(declaration.Budget), explain.ReasonInvalid, explain.Invalid{Object: name, Problem: err})
 		return Injection{}, v
 	}
 
@@ -51,7 +51,7 @@ func Pod(pod *corev1.Pod, budgets Budgets) (Injection, Verdict) {
 		case pod.Spec.NodeName == "":
 			injection.Gate = true
 		case b != nil:
-			v.object(b, ReasonInvalid, fmt.Sprintf("%s cannot join %s: %v.", name, b, errNodeName))
+			v.object(b, explain.ReasonInvalid, explain.Invalid{Object: name, Budget: b, Problem: errNodeName})
 		}
 		if b == nil {
 			v.warnOfMissing(budget)
@@ -65,24 +65,22 @@ const MaxWaitingPods = 5000
 
 // Crowded refuses a pod in a namespace that has MaxWaitingPods at the gate.
 func Crowded(pod *workload.Pod, budgets Budgets) (v Verdict) {
-	v.object(budgets(pod.Declaration.Budget), ReasonInvalid, fmt.Sprintf(
-		"Namespace %s has %d pods that wait for connections, which is the limit. Delete some, or let them start first.", pod.Namespace, MaxWaitingPods))
+	v.object(budgets(pod.Declaration.Budget), explain.ReasonInvalid, explain.Crowded{Namespace: pod.Namespace, Pods: MaxWaitingPods})
 	return v
 }
 
 // Unplanned judges a pod whose owner never came before admission. A large one may wait, as for a budget that is about to grow.
-func Unplanned(index *demand.Index, pod *workload.Pod) (v Verdict) {
+func Unplanned(c *cache.Cache, pod *workload.Pod) (v Verdict) {
 	for _, name := range pod.Declaration.Budgets {
-		b, member := index.Budget(name), index.Resolve(pod.Owner, pod.Declaration, workload.Peak{}, name)
+		b, member := c.Budget(name), c.Resolve(pod.Owner, pod.Declaration, name)
 		switch {
-		case b == nil || member.Barred: // it waits, and its events say why
+		case b == nil || member.NamespaceDenied: // it waits, and its events say why
 		case member.Problem != nil:
-			v.object(b, ReasonInvalid, fmt.Sprintf("%s cannot join %s: %v.", pod.Owner, b, member.Problem))
+			v.object(b, explain.ReasonInvalid, explain.Invalid{Object: pod.Owner, Budget: b, Problem: member.Problem})
 		case b.Enforces() && pod.StandIn() == nil:
-			for _, limit := range index.Limits(b) {
-				if claim := limit.ClaimOf(member); claim != nil && claim.FloorCost() > limit.Capacity-limit.Floor {
-					v.warn("The pod will wait: it needs %d connections, and the floors leave %d of %s. Give its pool a reserve.",
-						claim.FloorCost(), max(0, limit.Capacity-limit.Floor), &limit)
+			for _, limit := range b.Limits(c.Input(name).Members) {
+				if request := limit.RequestOf(member); request != nil && request.FloorCost() > limit.Capacity-limit.Floor {
+					v.warn(explain.PodWillWait{Needs: request.FloorCost(), Limit: limit})
 				}
 			}
 		}
@@ -99,8 +97,4 @@ func checkPod(pod *corev1.Pod, declaration *workload.Declaration, pools []poolsp
 		return fmt.Errorf("annotation %s: %w", v1alpha1.PoolsAnnotation, err)
 	}
 	return nil
-}
-
-func (v *Verdict) warnOfMissing(budget string) {
-	v.warn("DatabaseBudget %q does not exist. Until it does, each pod waits %s and then starts with its smallest pools.", budget, decide.MissingBudgetWait)
 }

@@ -2,15 +2,16 @@ package verdict_test
 
 import (
 	"fmt"
-	"strings"
+	"slices"
 	"testing"
 	"time"
 
 	"sigs.k8s.io/yaml"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
-	fixture "github.com/poolbudget/poolbudget/internal/decide/decidetest"
-	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/cache"
+	"github.com/poolbudget/poolbudget/internal/explain"
+	fixture "github.com/poolbudget/poolbudget/internal/leader/leadertest"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -33,14 +34,17 @@ spec: {replicas: %d, template: {metadata: {labels: {poolbudget.io/budget: orders
 	}}}
 	budget.Name = "orders"
 	const pooler = "poolbudget.io/pooler: main"
-	index := demand.NewIndex()
+	index := cache.New()
 	index.SetBudget(budget)
 	index.Put(deployment("pgbouncer", 3, pooler))
 	index.Put(deployment("api", 1, `poolbudget.io/pools: "[{size: 60, user: api, via: main}]"`))
 
 	for replicas, warned := range map[int]bool{2: false, 1: true} {
 		v := fixture.DryRun(index, deployment("pgbouncer", replicas, pooler), time.Now())
-		if got := strings.Contains(strings.Join(v.Warnings, " "), "add up to 120, above the 100 of the client slots"); got != warned || v.Refused() {
+		if got := slices.ContainsFunc(v.Warnings(), func(r explain.Reason) bool {
+			small, is := r.(explain.PoolerTooSmall)
+			return is && small.Limit.Floor == 120
+		}); got != warned || v.Refused() {
 			t.Errorf("with %d replicas: %+v; want it admitted, and warned of: %t", replicas, v, warned)
 		}
 	}

@@ -2,11 +2,11 @@ package verdict
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/poolbudget/poolbudget/internal/cache"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/recovery"
 	"github.com/poolbudget/poolbudget/internal/workload"
@@ -17,7 +17,7 @@ import (
 const ReservationLife = 15 * time.Second
 
 // Reservations holds the changes that were admitted and may not have reached
-// every replica's index. All replicas share one, and replace it under
+// every replica's cache. All replicas share one, and replace it under
 // optimistic concurrency, so two cannot both sell the last connections.
 type Reservations struct {
 	Pending []Reservation `json:"pending,omitempty"`
@@ -38,45 +38,48 @@ type Landing struct {
 	Expires time.Time        `json:"expires"`
 }
 
-// Request is a change to judge.
-type Request struct {
+// Change is what admission is asked about.
+type Change struct {
 	// Object's Version is the one that it replaces.
 	Object *workload.Object
-	// Old is the object that it replaces, which the index lacks if that had no label; nil on creation.
+	// Old is the object that it replaces, which the cache lacks if that had no label; nil on creation.
 	Old *workload.Object
 	// ScaleOnly is set when the Object holds only its name, UID, version and replicas.
 	ScaleOnly bool
 	DryRun    bool
 }
 
-// Judge answers requests in order, each against the index, the reservations and
-// those before it. It returns the reservations to store before the answers hold,
-// or nil if they need none; nil holds none. seen gives the newest version of an object that the index has had.
-func (r *Reservations) Judge(index *demand.Index, requests []Request, seen func(*workload.Object) workload.Version, now time.Time) ([]Verdict, *Reservations) {
+// Judge answers changes in order, each against the cache, the reservations and those before it. It returns
+// the reservations to store before the answers hold, or nil if they need none; nil holds none.
+// seen gives the newest version of an object that the cache has had.
+func (r *Reservations) Judge(c *cache.Cache, changes []Change, seen func(*workload.Object) workload.Version, now time.Time) ([]Verdict, *Reservations) {
 	next := cmp.Or(r, &Reservations{}).outstanding(seen, now)
-	pending := &overlay{index: index, slots: map[workload.Account]int{}}
-	defer pending.remove()
+	var objects []*workload.Object
 	for _, reservation := range next.Pending {
-		pending.keep(lay(index, reservation.Object))
+		objects = append(objects, reservation.Object)
 	}
-	waiting := len(next.Pending)
+	for _, change := range changes {
+		objects = append(objects, change.Object)
+	}
+	fork, pending := c.Fork(objects...), &overlay{slots: map[workload.Account]int{}}
+	for _, reservation := range next.Pending {
+		pending.keep(lay(fork, reservation.Object))
+		pending.life = ReservationLife
+	}
 
-	verdicts, reserved := make([]Verdict, len(requests)), false
-	for i, request := range requests {
-		current := index.Object(request.Object.Ref)
-		object := request.change(current)
+	verdicts, reserved := make([]Verdict, len(changes)), false
+	for i, change := range changes {
+		current := fork.Object(change.Object.Ref)
+		object := change.result(current)
 		if object == nil {
 			continue
 		}
-		t := &trial{edit: lay(index, object), pending: pending, index: index, old: cmp.Or(request.Old, current), now: now}
+		t := &trial{edit: lay(fork, object), pending: pending, old: cmp.Or(change.Old, current), now: now}
 		if fault := recovery.Catch(t.judgeAll); fault != nil {
 			t.Verdict = Unchecked(fault) // as the webhook's failure policy would
 		}
-		if t.Reason == ReasonOverBudget && waiting > 0 {
-			t.Refusal += fmt.Sprintf(" The other floors include changes that were admitted in the last %s and are not stored yet.", ReservationLife)
-		}
-		if verdicts[i] = t.Verdict; t.Refused() || request.DryRun || !next.reserve(t, current, now) {
-			t.undo()
+		if verdicts[i] = t.Verdict; t.Refused() || change.DryRun || !next.reserve(t, current, now) {
+			t.drop()
 			continue
 		}
 		reserved = true
@@ -91,7 +94,7 @@ func (r *Reservations) Judge(index *demand.Index, requests []Request, seen func(
 // reserve adds an admitted change, unless no later one could be judged wrongly without it.
 func (r *Reservations) reserve(t *trial, current *workload.Object, now time.Time) bool {
 	object, lowers := t.changed, t.lowers()
-	if !slices.ContainsFunc(t.after, func(m *demand.Member) bool { return len(m.Claims) > 0 && t.index.Budget(m.Budget) != nil }) || lowers && !t.raises() {
+	if !slices.ContainsFunc(t.after, func(m *demand.Member) bool { return len(m.Requests) > 0 && t.fork.Budget(m.Budget) != nil }) || lowers && !t.raises() {
 		return false
 	}
 	replaced := !lowers && r.removeLast(object.Ref)
@@ -103,8 +106,8 @@ func (r *Reservations) reserve(t *trial, current *workload.Object, now time.Time
 	return true
 }
 
-// change is the object as the request would leave it; nil if it bears on no budget.
-func (r Request) change(current *workload.Object) *workload.Object {
+// result is the object as the change would leave it; nil if it bears on no budget.
+func (r Change) result(current *workload.Object) *workload.Object {
 	object := r.Object
 	if r.ScaleOnly {
 		if current == nil || current.UID != object.UID {

@@ -8,7 +8,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	fixture "github.com/poolbudget/poolbudget/internal/decide/decidetest"
+	"github.com/poolbudget/poolbudget/internal/explain"
+	fixture "github.com/poolbudget/poolbudget/internal/leader/leadertest"
 	"github.com/poolbudget/poolbudget/internal/verdict"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -32,9 +33,9 @@ func (p *pair) reservations() (r verdict.Reservations) {
 	return r
 }
 
-func (p *pair) judge(replica int, request verdict.Request) verdict.Verdict {
-	index, reservations := p.replicas[replica].Index, p.reservations()
-	verdicts, next := reservations.Judge(index, []verdict.Request{request}, func(o *workload.Object) workload.Version {
+func (p *pair) judge(replica int, request verdict.Change) verdict.Verdict {
+	index, reservations := p.replicas[replica].Cache, p.reservations()
+	verdicts, next := reservations.Judge(index, []verdict.Change{request}, func(o *workload.Object) workload.Version {
 		if seen := index.Object(o.Ref); seen != nil {
 			return seen.Version
 		}
@@ -65,7 +66,7 @@ func TestTwoReplicasSellEachConnectionOnce(outer *testing.T) {
 				p.replicas[replica].Put(admitted[delivered[replica]])
 			}
 			object := fixture.Deployment(fmt.Sprint("app", i), 1, "size: 5")
-			if v := p.judge(replica, verdict.Request{Object: object}); !v.Refused() {
+			if v := p.judge(replica, verdict.Change{Object: object}); !v.Refused() {
 				admitted = append(admitted, storedAt(object, len(admitted)+1))
 			}
 		}
@@ -78,27 +79,27 @@ func TestTwoReplicasSellEachConnectionOnce(outer *testing.T) {
 func TestReservationOfAChangeThatIsNeverStored(t *testing.T) {
 	p := newPair(t)
 	api, web := fixture.Deployment("api", 5, "size: 10"), fixture.Deployment("web", 5, "size: 10")
-	expect(t, p.judge(0, verdict.Request{Object: web, DryRun: true}))
-	fixture.Says(t, string(p.stored), "{}")
-	expect(t, p.judge(0, verdict.Request{Object: api}))
-	expect(t, p.judge(1, verdict.Request{Object: api})) // a retry does not count twice
-	expect(t, p.judge(1, verdict.Request{Object: web}), "refuses OverBudget", "admitted in the last 15s and are not stored yet")
+	expect(t, p.judge(0, verdict.Change{Object: web, DryRun: true}))
+	fixture.Equal(t, string(p.stored), "{}")
+	expect(t, p.judge(0, verdict.Change{Object: api}))
+	expect(t, p.judge(1, verdict.Change{Object: api})) // a retry does not count twice
+	fixture.Equal(t, lacks(t, p.judge(1, verdict.Change{Object: web}), "size 6").Pending, verdict.ReservationLife)
 	p.now = p.now.Add(verdict.ReservationLife)
-	expect(t, p.judge(1, verdict.Request{Object: web}))
+	expect(t, p.judge(1, verdict.Change{Object: web}))
 }
 
 func TestWorkloadAndAutoscalerAreJudgedTogetherInEitherOrder(t *testing.T) {
 	api, hpa := fixture.Deployment("api", 1, "size: 10"), fixture.HPA("api", 10)
 	p := newPair(t)
-	expect(t, p.judge(0, verdict.Request{Object: api}))
-	expect(t, p.judge(1, verdict.Request{Object: hpa}), "refuses OverBudget", "maxReplicas 9")
+	expect(t, p.judge(0, verdict.Change{Object: api}))
+	lacks(t, p.judge(1, verdict.Change{Object: hpa}), "maxReplicas 9")
 
 	// Alone, an autoscaler concerns no budget, and so counts only once it is stored.
 	p = newPair(t)
-	expect(t, p.judge(0, verdict.Request{Object: hpa}))
-	fixture.Says(t, string(p.stored), "{}")
+	expect(t, p.judge(0, verdict.Change{Object: hpa}))
+	fixture.Equal(t, string(p.stored), "{}")
 	p.replicas[1].Put(hpa)
-	expect(t, p.judge(1, verdict.Request{Object: api}), "refuses OverBudget", "maxReplicas 9")
+	lacks(t, p.judge(1, verdict.Change{Object: api}), "maxReplicas 9")
 }
 
 func TestAChangeThatIsNotStoredYetFreesNothing(t *testing.T) {
@@ -118,8 +119,8 @@ func TestAChangeThatIsNotStoredYetFreesNothing(t *testing.T) {
 					replica.Put(storedAt(object, 1))
 				}
 			}
-			expect(t, p.judge(0, verdict.Request{Object: storedAt(change, 1)}))
-			expect(t, p.judge(1, verdict.Request{Object: fixture.Deployment("web", 4, "size: 10")}), "refuses OverBudget")
+			expect(t, p.judge(0, verdict.Change{Object: storedAt(change, 1)}))
+			expect(t, p.judge(1, verdict.Change{Object: fixture.Deployment("web", 4, "size: 10")}), explain.DoesNotFit{})
 		})
 	}
 }
@@ -129,10 +130,10 @@ func TestScaleIsJudgedAndReserved(t *testing.T) {
 	api := storedAt(fixture.Deployment("api", 1, "size: 10"), 7)
 	p.replicas[0].Put(api)
 	p.replicas[1].Put(api)
-	scale := func(replicas int) verdict.Request {
-		return verdict.Request{ScaleOnly: true, Object: &workload.Object{Ref: api.Ref, UID: api.UID, Version: 7, Scale: workload.Scale{Replicas: replicas}}}
+	scale := func(replicas int) verdict.Change {
+		return verdict.Change{ScaleOnly: true, Object: &workload.Object{Ref: api.Ref, UID: api.UID, Version: 7, Scale: workload.Scale{Replicas: replicas}}}
 	}
-	expect(t, p.judge(0, scale(10)), "refuses OverBudget", "replicas 9")
+	lacks(t, p.judge(0, scale(10)), "replicas 9")
 	expect(t, p.judge(0, scale(9)))
-	expect(t, p.judge(1, verdict.Request{Object: fixture.Deployment("web", 1, "size: 1")}), "refuses OverBudget", "0 of 100 are free")
+	fixture.Equal(t, lacks(t, p.judge(1, verdict.Change{Object: fixture.Deployment("web", 1, "size: 1")}), "maxConnections 105").Free, 0)
 }

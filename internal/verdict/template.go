@@ -6,6 +6,7 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/explain"
 	"github.com/poolbudget/poolbudget/internal/inject"
 	"github.com/poolbudget/poolbudget/internal/poolspec"
 	"github.com/poolbudget/poolbudget/internal/workload"
@@ -21,7 +22,7 @@ func Template(old *workload.Manifest, changed workload.Manifest, budgets Budgets
 	}
 	warnings, err := checkTemplate(changed, budgets, exempt)
 	for _, warning := range warnings {
-		v.warn("%s: %s", changed.Ref, warning)
+		v.warn(explain.Doubtful{Workload: changed.Ref, Doubt: warning})
 	}
 	if err == nil {
 		return v
@@ -29,7 +30,7 @@ func Template(old *workload.Manifest, changed workload.Manifest, budgets Budgets
 	// A fault that is already stored must not block other edits, such as scaling down.
 	if old != nil && changed.Declaration.SamePools(old.Declaration) {
 		if _, before := checkTemplate(*old, budgets, exempt); before != nil && before.Error() == err.Error() {
-			v.warn("%s: %v.", changed.Ref, err)
+			v.warn(explain.Invalid{Object: changed.Ref, Problem: err})
 			return v
 		}
 	}
@@ -37,7 +38,7 @@ func Template(old *workload.Manifest, changed workload.Manifest, budgets Budgets
 	if _, inItself := checkTemplate(changed, func(string) *demand.Budget { return nil }, exempt); inItself == nil {
 		answer = v.object // it is at odds only with its budget's timeouts
 	}
-	answer(budgets(changed.Declaration.Budget), ReasonInvalid, fmt.Sprintf("%s: %v.", changed.Ref, err))
+	answer(budgets(changed.Declaration.Budget), explain.ReasonInvalid, explain.Invalid{Object: changed.Ref, Problem: err})
 	return v
 }
 

@@ -1,18 +1,18 @@
 package verdict
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/poolbudget/poolbudget/internal/decide"
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/explain"
 	"github.com/poolbudget/poolbudget/internal/plan"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 // judgeTransition refuses a change whose end fits, but whose way there does not.
-func (t *trial) judgeTransition(b *demand.Budget, old, member *demand.Member) {
+func (t *trial) judgeTransition(b *demand.Budget, old, member *demand.Member, after func() *snapshot.Snapshot) {
 	kind := workload.KindNamed(member.Kind)
 	if !b.Enforces() || kind == nil || kind.Batch {
 		return
@@ -21,54 +21,70 @@ func (t *trial) judgeTransition(b *demand.Budget, old, member *demand.Member) {
 	if unlabelled == 0 && !stops {
 		return
 	}
-	book := decide.Preview(t.index, b, t.now)
-	line := book.Line(member.Ref)
-	if line.Member == nil {
+	u := after().Workload(member.Ref)
+	if u.Member == nil {
 		return
 	}
-	stops = stops && (old == nil || len(line.Pods) > 0) // one that has no pods has none to lose
-	for i := range member.Claims {
-		claim := &member.Claims[i]
-		room := book.Room(line, claim.Account)
-		if needs := plan.Total(room.Held, unlabelled, claim.MaxCost()); unlabelled > 0 && needs > room.Total {
-			t.refuse(b, ReasonOverBudget, fmt.Sprintf("%s cannot add replicas while it joins %s: Kubernetes would add them to its old revision, "+
-				"whose pods have no label and cannot be made to wait. With those at %d each it could hold %d connections, and there is room for %d. "+
-				"Do it in two steps: join with %s %d, and raise that once the rollout has ended.",
-				member.Ref, room.Limit, claim.MaxCost(), needs, room.Total, kind.ReplicasField, t.old.Replicas))
+	// Once it has joined, it loses only pods of another declaration, whose size a new one may keep.
+	if outdated := slices.IndexFunc(u.Pods, func(pod snapshot.PodUsage) bool { return pod.Terms != u.Member }); outdated >= 0 && old != nil {
+		old = u.Pods[outdated].Terms
+	} else if old != nil && (len(u.Pods) == 0 || old.Declaration.SamePools(member.Declaration)) {
+		stops = false
+	}
+	for i := range member.Requests {
+		request := &member.Requests[i]
+		room := after().Room(u, request.Account)
+		if needs := plan.Total(room.Held, unlabelled, request.MaxCost()); unlabelled > 0 && needs > room.Total {
+			t.refuse(b, v1alpha1.ReasonOverBudget, explain.ScalesWhileJoining{
+				Workload: member.Ref, Limit: room.Limit, PodCost: request.MaxCost(), Needs: needs, Room: room.Total, Replicas: t.old.Replicas,
+			})
 		}
-		if needs := firstPodCost(old, member, claim, room.Guaranteed); stops && needs > room.FirstPod {
-			t.refuse(b, ReasonOverBudget, fmt.Sprintf("%s would be left with no pod: it stops its pods before it starts one, that one needs %s of %s, "+
-				"and there is room for %d until other workloads' pods have been replaced. It would pass with %s.",
-				member.Ref, demand.Count(needs, "connection"), room.Limit, room.FirstPod, waysToStart(old, member, claim, room, needs)))
+		if needs := firstPodCost(old, member, request, room.Guaranteed); stops && needs > room.FirstPod {
+			t.refuse(b, v1alpha1.ReasonOverBudget, explain.LeftWithoutPod{
+				Workload: member.Ref, Limit: room.Limit, Needs: needs, Room: room.FirstPod,
+				RollingHelps: member.Peak.Recreate, InjectingHelps: firstPodCost(old, injected(*member), request, room.Guaranteed) <= room.FirstPod,
+			})
 		}
 	}
 }
 
-// unlabelledAdded counts the pods without the label that a change of replicas would bring
-// into the budget: a controller scales the ReplicaSets that it has before it rolls out.
+// unlabelledAdded counts the pods without the label that a change of replicas would bring into the budget. A
+// controller scales the ReplicaSets that it has before it rolls out, and keeps the old template below a partition.
 func (t *trial) unlabelledAdded(kind *workload.Kind, member *demand.Member) int {
-	switch {
-	case member.Ref != t.changed.Ref || kind.Runs == "" || t.old == nil || t.old.Replicas == 0 || t.changed.Replicas <= t.old.Replicas:
+	old, changed := t.old, t.changed
+	if member.Ref != changed.Ref || old == nil || changed.Idle || changed.Replicas <= old.Replicas {
 		return 0
-	case len(t.index.Strays(member.Ref)) > 0:
-		return t.changed.Replicas - t.old.Replicas
-	case t.old.Declaration == nil && t.changed.Declaration != nil && t.old.TemplateFrom.IsZero() && t.old.Pooler == nil:
-		return t.changed.Replicas
+	}
+	added := changed.Replicas - old.Replicas
+	if kind.Runs == "" {
+		added = min(changed.Replicas, changed.Partition) - old.Replicas
+	} else if old.Replicas == 0 && !changed.Paused {
+		added = 0
+	}
+	switch unlabelled, _ := t.fork.Unlabelled(member.Ref); {
+	case added <= 0:
+	case len(unlabelled) > 0:
+		return added
+	case old.Declaration == nil && changed.Declaration != nil && old.TemplateFrom.IsZero() && old.Pooler == nil, changed.Paused && !t.fork.HasParts(member.Ref):
+		return old.Replicas + added
 	}
 	return 0
 }
 
-// stopsAllPods reports whether the change gives running pods another declaration, and none of them stays until a new one is ready.
+// stopsAllPods reports whether the change may have all running pods stop, and be replaced by ones of another declaration.
 func (t *trial) stopsAllPods(old, member *demand.Member) bool {
-	if t.old == nil || t.old.Declaration.SamePools(t.changed.Declaration) || old != nil && old.Declaration.SamePools(member.Declaration) {
+	if t.old == nil || !member.Peak.StopsFirst() || member.Ref == t.changed.Ref && t.old.Replicas == 0 && t.old.Placement == nil {
 		return false
 	}
-	return member.Peak.StopsFirst() && (member.Ref != t.changed.Ref || t.old.Replicas > 0 || t.old.Placement != nil)
+	if old != nil && old.Declaration.SamePools(member.Declaration) {
+		return !old.Peak.StopsFirst() && member.Peak.Replicas >= old.Peak.Replicas // a change of strategy, in the middle of a rollout
+	}
+	return !t.old.Declaration.SamePools(t.changed.Declaration)
 }
 
 // firstPodCost is the least that a new pod starts with. Within a guarantee, an injected pool keeps its earlier floor until there is room.
-func firstPodCost(old, member *demand.Member, claim *demand.Claim, guaranteed bool) int {
-	return claim.PodCost(member.Sizes(claim, func(pool *demand.Pool) int {
+func firstPodCost(old, member *demand.Member, request *demand.Request, guaranteed bool) int {
+	return request.PodCost(member.Sizes(request, func(pool *demand.Pool) int {
 		if guaranteed && old != nil {
 			if i := slices.IndexFunc(old.Pools, func(was demand.Pool) bool { return was.Index == pool.Index }); i >= 0 {
 				return max(demand.LeastSize(pool), min(pool.Smallest, old.Pools[i].Smallest))
@@ -78,18 +94,10 @@ func firstPodCost(old, member *demand.Member, claim *demand.Claim, guaranteed bo
 	}))
 }
 
-func waysToStart(old, member *demand.Member, claim *demand.Claim, room decide.Room, needs int) string {
-	ways := []string{fmt.Sprintf("%s more there", demand.Count(needs-room.FirstPod, "connection"))}
-	if member.Peak.Recreate {
-		ways = append(ways, "the strategy RollingUpdate")
+func injected(member demand.Member) *demand.Member {
+	member.Pools = slices.Clone(member.Pools)
+	for i := range member.Pools {
+		member.Pools[i].Injected = true
 	}
-	injected := *member
-	injected.Pools = slices.Clone(member.Pools)
-	for i := range injected.Pools {
-		injected.Pools[i].Injected = true
-	}
-	if firstPodCost(old, &injected, claim, room.Guaranteed) <= room.FirstPod {
-		ways = append(ways, "a driver or an env through which the operator can keep the pool at its present size meanwhile")
-	}
-	return strings.Join(ways, ", or ")
+	return &member
 }

@@ -5,13 +5,14 @@ import (
 	"testing"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
-	fixture "github.com/poolbudget/poolbudget/internal/decide/decidetest"
+	"github.com/poolbudget/poolbudget/internal/explain"
+	fixture "github.com/poolbudget/poolbudget/internal/leader/leadertest"
 	"github.com/poolbudget/poolbudget/internal/verdict"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 func update(c *fixture.Cluster, old, changed *workload.Object) verdict.Verdict {
-	verdicts, _ := new(verdict.Reservations).Judge(c.Index, []verdict.Request{{Object: changed, Old: old, DryRun: true}}, nil, c.Now)
+	verdicts, _ := new(verdict.Reservations).Judge(c.Cache, []verdict.Change{{Object: changed, Old: old, DryRun: true}}, nil, c.Now)
 	return verdicts[0]
 }
 
@@ -21,14 +22,38 @@ func TestReplicasAreAddedOnlyOnceUnlabelledPodsHaveGone(t *testing.T) {
 	unlabelled := *joined
 	unlabelled.Declaration = nil
 	expect(t, update(c, &unlabelled, joined.WithReplicas(4)))
-	expect(t, update(c, &unlabelled, joined.WithReplicas(5)), "refuses OverBudget", "could hold 100 connections, and there is room for 97", "two steps: join with replicas 2")
+	refusal := fixture.Is[explain.ScalesWhileJoining](t, update(c, &unlabelled, joined.WithReplicas(5)).Refusal)
+	fixture.Equal(t, []int{refusal.Needs, refusal.Room, refusal.Replicas}, []int{100, 97, 2})
 	expect(t, update(c, &unlabelled, joined))
 
 	c.Add(joined)
-	c.SetStrays(joined.Ref, []*workload.Pod{{Name: "a", Owner: joined.Ref}, {Name: "b", Owner: joined.Ref}})
-	expect(t, update(c, joined, joined.WithReplicas(5)), "refuses OverBudget", "two steps")
-	c.SetStrays(joined.Ref, nil)
-	fixture.Says(t, update(c, joined, joined.WithReplicas(5)).Refusal)
+	c.SetUnlabelled(joined.Ref, []*workload.Pod{{Name: "a", Owner: joined.Ref}, {Name: "b", Owner: joined.Ref}})
+	expect(t, update(c, joined, joined.WithReplicas(5)), explain.ScalesWhileJoining{})
+	c.SetUnlabelled(joined.Ref, nil)
+	fixture.Equal(t, update(c, joined, joined.WithReplicas(5)).Refusal, nil)
+}
+
+func TestReplicasThatWouldGetTheOldTemplateCountAsUnlabelled(t *testing.T) {
+	for name, test := range map[string]struct {
+		kind     string
+		replicas int
+		scale    workload.Scale
+		refused  bool
+	}{
+		"below a partition":   {"StatefulSet", 1, workload.Scale{Partition: 5}, true},
+		"above a partition":   {"StatefulSet", 1, workload.Scale{Partition: 1}, false},
+		"paused at 0":         {"Deployment", 0, workload.Scale{Paused: true}, true},
+		"rolling from 0":      {"Deployment", 0, workload.Scale{}, false},
+		"paused, with no set": {"Deployment", 0, workload.Scale{Paused: true, Idle: true}, false},
+	} {
+		c, joined := fixture.New(t, "maxConnections: 100"), fixture.Deployment("api", 0, "min: 2, max: 20")
+		joined.Kind, joined.Scale = test.kind, test.scale
+		unlabelled := joined.WithReplicas(test.replicas)
+		unlabelled.Declaration = nil
+		if _, refused := update(c, unlabelled, joined.WithReplicas(5)).Refusal.(explain.ScalesWhileJoining); refused != test.refused {
+			t.Errorf("%s: refused: %t", name, refused)
+		}
+	}
 }
 
 func TestNoChangeLeavesAWorkloadWithoutAPod(t *testing.T) {
@@ -38,21 +63,39 @@ func TestNoChangeLeavesAWorkloadWithoutAPod(t *testing.T) {
 		object.Declaration = workload.Declare(map[string]string{v1alpha1.BudgetLabel: fixture.Orders}, map[string]string{v1alpha1.PoolsAnnotation: pools})
 		return object
 	}
-	for pools, want := range map[string][]string{
-		"- {size: 6, env: {POOL: $(SIZE)}}": nil,
-		"- {size: 4}":                       nil,
-		"- {size: 6}":                       {"left with no pod", "needs 6 connections", "room for 5", "1 connection more there, or the strategy RollingUpdate, or a driver or an env"},
-		"- {size: 5, processes: 2, env: {POOL: $(SIZE)}}": {"left with no pod", "needs 10 connections"},
-		"[{size: 5}, {size: 1}]":                          {"left with no pod"},
-		"[{size: 5}, {size: 5, reserve: batch}]":          {"left with no pod", `reserve "batch"`},
+	type way struct {
+		needs, room    int
+		injectingHelps bool
+	}
+	for pools, want := range map[string]way{
+		"- {size: 6, env: {POOL: $(SIZE)}}": {},
+		"- {size: 4}":                       {},
+		"- {size: 6}":                       {6, 5, true},
+		"- {size: 5, processes: 2, env: {POOL: $(SIZE)}}": {10, 5, false},
+		"[{size: 5}, {size: 1}]":                          {6, 5, false},
+		"[{size: 5}, {size: 5, reserve: batch}]":          {5, 0, false},
 	} {
 		c := fixture.New(t, "maxConnections: 105, reserves: {named: [{name: batch, connections: 5}]}")
 		queue := recreated("queue", "- {size: 5}")
 		c.Run(queue)
 		c.Run(recreated("neighbour", "- {min: 2, max: 92, env: {POOL: $(SIZE)}}"))
 		c.Run(recreated("queued", "- {size: 5, reserve: batch}"))
-		fixture.Says(t, update(c, queue, recreated("queue", pools)).Refusal, want...)
+		refusal, _ := update(c, queue, recreated("queue", pools)).Refusal.(explain.LeftWithoutPod)
+		fixture.Equal(t, way{refusal.Needs, refusal.Room, refusal.InjectingHelps}, want)
 	}
+
+	// The same, in two steps.
+	c := fixture.New(t, "maxConnections: 33")
+	rolling := func(pools string) *workload.Object {
+		object := recreated("queue", pools)
+		object.Scale = fixture.Deployment("", 1).Scale
+		return object
+	}
+	c.Run(rolling("- {size: 5}"))
+	c.Run(recreated("neighbour", "- {min: 2, max: 20, env: {POOL: $(SIZE)}}"))
+	c.Put(rolling("- {size: 11}"))
+	c.Record()
+	expect(t, update(c, rolling("- {size: 11}"), recreated("queue", "- {size: 11}")), explain.LeftWithoutPod{})
 }
 
 func TestASecondWorkloadOfAPoolerIsRefusedAfterAStatusWrite(t *testing.T) {
@@ -62,20 +105,20 @@ func TestASecondWorkloadOfAPoolerIsRefusedAfterAStatusWrite(t *testing.T) {
 	c.Add(first)
 	c.Record()
 	c.SetBudget(c.Budget(fixture.Orders).DeepCopy())
-	expect(t, update(c, nil, second), "refuses Invalid", "already run by Deployment shop/first")
+	fixture.Says(t, fixture.Is[explain.Invalid](t, update(c, nil, second).Refusal).Problem, "already run by Deployment shop/first")
 }
 
 func TestAReserveCanBeKeptToSomeNamespaces(t *testing.T) {
 	c := fixture.New(t, `maxConnections: 100, reserves: {named: [{name: batch, connections: 10, namespaceSelector: {matchLabels: {team: data}}}]}`)
 	job := fixture.Deployment("job", 1, "size: 5, reserve: batch")
-	expect(t, update(c, nil, job), "refuses Invalid", `namespaceSelector of reserve "batch" (team=data)`)
+	fixture.Says(t, fixture.Is[explain.Invalid](t, update(c, nil, job).Refusal).Problem, `namespaceSelector of reserve "batch" (team=data)`)
 	c.SetNamespace("shop", map[string]string{"team": "data"})
 	expect(t, update(c, nil, job))
 }
 
 func TestOverheadPastAPoolerIsExplained(t *testing.T) {
 	c := fixture.New(t, `maxConnections: 4, poolers: [{name: main, namespace: db, maxClientConnections: 100, users: [{name: u, size: 5}]}]`)
-	expect(t, update(c, nil, fixture.Deployment("listener", 1, "size: 5, user: u, via: main, overhead: 1")), "refuses OverBudget", "each pod overhead 1", "It would fit with maxConnections 5.")
+	lacks(t, update(c, nil, fixture.Deployment("listener", 1, "size: 5, user: u, via: main, overhead: 1")), "maxConnections 5")
 }
 
 func TestAFollowerKeepsNoNames(t *testing.T) {
@@ -91,12 +134,12 @@ func TestAFollowerKeepsNoNames(t *testing.T) {
 func TestAPodOfNoWorkloadIsJudgedByItself(t *testing.T) {
 	c := fixture.New(t, "maxConnections: 100")
 	c.Add(fixture.Deployment("api", 8, "size: 10"))
-	for pool, want := range map[string][]string{
+	for pool, want := range map[string]reasons{
 		"size: 7":                nil,
-		"size: 8":                {"warns: The pod will wait", "the floors leave 7"},
-		"size: 1, reserve: none": {"refuses Invalid", `no reserve "none"`},
+		"size: 8":                {nil, explain.PodWillWait{}},
+		"size: 1, reserve: none": {explain.Invalid{}},
 	} {
 		owner := workload.Ref{Kind: workload.BarePodKind, Namespace: "shop", Name: "debug"}
-		expect(t, verdict.Unplanned(c.Index, &workload.Pod{Owner: owner, Declaration: fixture.Declare(pool)}), want...)
+		expect(t, verdict.Unplanned(c.Cache, &workload.Pod{Owner: owner, Declaration: fixture.Declare(pool)}), want...)
 	}
 }

@@ -1,68 +1,83 @@
-// Package verdict decides what admission answers. It does no I/O.
+// Package verdict decides what admission answers. It never changes the cache, and does no I/O.
 package verdict
 
 import (
-	"fmt"
 	"slices"
+	"sync"
 
-	"github.com/poolbudget/poolbudget/internal/bounded"
 	"github.com/poolbudget/poolbudget/internal/demand"
-)
-
-// The reasons for a refusal.
-const (
-	// ReasonOverBudget: the change raises the floors above a limit.
-	ReasonOverBudget = "OverBudget"
-	// ReasonNamespace: the workload's namespace may not draw on the budget.
-	ReasonNamespace = "NamespaceNotAllowed"
-	// ReasonInvalid: the declaration or the budget cannot be used.
-	ReasonInvalid = "Invalid"
+	"github.com/poolbudget/poolbudget/internal/explain"
+	"github.com/poolbudget/poolbudget/internal/recovery"
+	"github.com/poolbudget/poolbudget/internal/scheduler"
 )
 
 // Verdict is the answer to one change.
 type Verdict struct {
-	// Refusal is empty when the change passes.
-	Refusal string
-	// Reason and Budget say what kind of refusal it is, and whose. Budget is empty or exists.
-	Reason, Budget string
-	Warnings       []string
-	// Fault is why the change was not judged, for the log.
-	Fault error
+	// Refusal is nil when the change passes.
+	Refusal explain.Reason
+	// Code and Budget say what kind of refusal it is, and whose. Budget is empty or exists.
+	Code, Budget string
+
+	warnings []explain.Reason
+	// later holds the warnings that take a whole plan to work out, which no other change need wait for.
+	later []func() []explain.Reason
 }
 
 // Unchecked passes a change that could not be judged, and says so.
-func Unchecked(cause error) (v Verdict) {
-	v.warn("poolbudget could not check this change: %v", cause)
-	v.Fault = cause
-	return v
+func Unchecked(cause error) Verdict {
+	return Verdict{warnings: []explain.Reason{explain.Unchecked{Cause: cause}}}
 }
 
 // Refused reports whether the change is rejected.
-func (v *Verdict) Refused() bool { return v.Refusal != "" }
+func (v *Verdict) Refused() bool { return v.Refusal != nil }
+
+// Warnings may be called from several goroutines, and works each out once.
+func (v *Verdict) Warnings() []explain.Reason {
+	warnings := slices.Clone(v.warnings)
+	for _, more := range v.later {
+		warnings = append(warnings, more()...)
+	}
+	return warnings
+}
+
+// WarnAs adds another verdict's warnings.
+func (v *Verdict) WarnAs(other Verdict) { v.warn(other.Warnings()...) }
 
 // Budgets finds a budget by name; nil for one that does not exist.
 type Budgets func(name string) *demand.Budget
 
-func (v *Verdict) refuse(b *demand.Budget, reason, message string) {
+func (v *Verdict) refuse(b *demand.Budget, code string, reason explain.Reason) {
 	if v.Refused() {
 		return
 	}
-	if v.Refusal, v.Reason = bounded.Message(message), reason; b != nil {
+	if v.Refusal, v.Code = reason, code; b != nil {
 		v.Budget = b.Name
 	}
 }
 
 // object refuses where the budget enforces, and warns where it does not.
-func (v *Verdict) object(b *demand.Budget, reason, message string) {
+func (v *Verdict) object(b *demand.Budget, code string, reason explain.Reason) {
 	if b == nil || b.Enforces() {
-		v.refuse(b, reason, message)
+		v.refuse(b, code, reason)
 	} else {
-		v.warn("%s This passes because its mode is %s.", message, b.Spec.Mode)
+		v.warn(explain.Tolerated{Refusal: reason, Mode: b.Spec.Mode})
 	}
 }
 
-func (v *Verdict) warn(format string, args ...any) {
-	if warning := bounded.Message(fmt.Sprintf(format, args...)); !slices.Contains(v.Warnings, warning) {
-		v.Warnings = append(v.Warnings, warning)
-	}
+func (v *Verdict) warn(reasons ...explain.Reason) {
+	v.warnings = append(slices.Clip(v.warnings), reasons...)
+}
+
+func (v *Verdict) warnLater(find func(*Verdict)) {
+	v.later = append(v.later, sync.OnceValue(func() []explain.Reason {
+		var found Verdict
+		if fault := recovery.Catch(func() { find(&found) }); fault != nil {
+			found = Unchecked(fault)
+		}
+		return found.warnings
+	}))
+}
+
+func (v *Verdict) warnOfMissing(budget string) {
+	v.warn(explain.NoSuchBudget{Budget: budget, Timeout: scheduler.MissingBudgetTimeout})
 }

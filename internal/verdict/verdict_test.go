@@ -1,24 +1,39 @@
 package verdict_test
 
 import (
-	"strings"
+	"reflect"
+	"slices"
 	"testing"
 
-	fixture "github.com/poolbudget/poolbudget/internal/decide/decidetest"
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/explain"
+	fixture "github.com/poolbudget/poolbudget/internal/leader/leadertest"
 	"github.com/poolbudget/poolbudget/internal/verdict"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-// expect looks for parts of "refuses REASON: ..." or "warns: ..."; with none, for a silent pass.
-func expect(t *testing.T, v verdict.Verdict, parts ...string) {
+type reasons = []explain.Reason
+
+// expect takes the type of the refusal, or nil, and then those of the warnings.
+func expect(t *testing.T, v verdict.Verdict, want ...explain.Reason) {
 	t.Helper()
-	text := ""
-	if v.Refused() {
-		text = "refuses " + v.Reason + ": " + v.Refusal
-	} else if len(v.Warnings) > 0 {
-		text = "warns: " + strings.Join(v.Warnings, "\n")
+	if len(want) == 0 {
+		want = reasons{nil}
 	}
-	fixture.Says(t, text, parts...)
+	got := append(reasons{v.Refusal}, v.Warnings()...)
+	if !slices.EqualFunc(got, want, func(a, b explain.Reason) bool { return reflect.TypeOf(a) == reflect.TypeOf(b) }) {
+		t.Errorf("the refusal and the warnings are %q, want %#v", got, want)
+	}
+}
+
+// lacks expects a refusal for want of room, with this among its fixes.
+func lacks(t *testing.T, v verdict.Verdict, fix string) explain.DoesNotFit {
+	t.Helper()
+	refusal := fixture.Is[explain.DoesNotFit](t, v.Refusal)
+	if !slices.Contains(refusal.Fixes, fix) || v.Code != v1alpha1.ReasonOverBudget {
+		t.Errorf("the refusal is %s with %q, want %q", v.Code, refusal.Fixes, fix)
+	}
+	return refusal
 }
 
 func TestWorkloadVerdicts(t *testing.T) {
@@ -27,55 +42,71 @@ func TestWorkloadVerdicts(t *testing.T) {
 	for name, test := range map[string]struct {
 		spec   string
 		change *workload.Object
-		want   []string
+		want   reasons
+		code   string
 	}{
-		"room to spare":      {"", deployment("web", 1, "size: 8"), nil},
-		"the last that fits": {"", deployment("web", 2, "size: 19"), []string{"warns", "Deployment shop/api from 20 to 10", "Some pods will wait"}},
-		"one too many":       {"", deployment("web", 1, "size: 29"), []string{"refuses OverBudget", "58 connections", "57 of 97 are free"}},
-		"an autoscaler":      {"", fixture.HPA("api", 9), []string{"refuses OverBudget", "maxReplicas 8"}},
-		"one with no target": {"", fixture.HPA("web", 999), nil},
-		"a quota":            {quota, deployment("web", 1, "size: 6"), []string{"refuses OverBudget", `quota "all"`, "the quota's max 52"}},
-		"mode Warn":          {", mode: Warn", deployment("web", 1, "size: 29"), []string{"warns", "This passes because its mode is Warn"}},
-		"an unknown reserve": {"", deployment("web", 1, "size: 1, reserve: batch"), []string{"refuses Invalid", `no reserve "batch"`}},
-		"a missing budget":   {"", deployment("web", 1, "size: 1, budget: other"), []string{"warns", `"other" does not exist`}},
-		"another namespace":  {", namespaceSelector: {matchLabels: {team: a}}", deployment("web", 1, "size: 1"), []string{"refuses NamespaceNotAllowed"}},
+		"room to spare":      {"", deployment("web", 1, "size: 8"), nil, ""},
+		"the last that fits": {"", deployment("web", 2, "size: 19"), reasons{nil, explain.PoolsShrink{}, explain.PodsWillWait{}}, ""},
+		"one too many":       {"", deployment("web", 1, "size: 29"), reasons{explain.DoesNotFit{}}, v1alpha1.ReasonOverBudget},
+		"an autoscaler":      {"", fixture.HPA("api", 9), reasons{explain.DoesNotFit{}}, v1alpha1.ReasonOverBudget},
+		"one with no target": {"", fixture.HPA("web", 999), nil, ""},
+		"a quota":            {quota, deployment("web", 1, "size: 6"), reasons{explain.DoesNotFit{}}, v1alpha1.ReasonOverBudget},
+		"mode Warn":          {", mode: Warn", deployment("web", 1, "size: 29"), reasons{nil, explain.Tolerated{}}, ""},
+		"an unknown reserve": {"", deployment("web", 1, "size: 1, reserve: batch"), reasons{explain.Invalid{}}, explain.ReasonInvalid},
+		"a missing budget":   {"", deployment("web", 1, "size: 1, budget: other"), reasons{nil, explain.NoSuchBudget{}}, ""},
+		"another namespace":  {", namespaceSelector: {matchLabels: {team: a}}", deployment("web", 1, "size: 1"), reasons{explain.Invalid{}}, explain.ReasonNamespace},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := fixture.New(t, "maxConnections: 100")
 			c.Run(deployment("api", 3, "min: 10, max: 20"))
 			c.SetBudget(c.Edited(fixture.Orders, "maxConnections: 100"+test.spec))
-			before := c.Book().Limits[0]
-			expect(t, fixture.DryRun(c.Index, test.change, c.Now), test.want...)
-			if after := c.Book().Limits[0]; after != before {
+			before := c.Snapshot().Limits[0]
+			v := fixture.DryRun(c.Cache, test.change, c.Now)
+			expect(t, v, test.want...)
+			fixture.Equal(t, v.Code, test.code)
+			if after := c.Snapshot().Limits[0]; after != before {
 				t.Errorf("judging has changed %+v to %+v", before, after)
 			}
 		})
 	}
 }
 
+func TestAVerdictGivesTheNumbers(t *testing.T) {
+	c := fixture.New(t, "maxConnections: 100")
+	api := fixture.Deployment("api", 3, "min: 10, max: 20")
+	c.Run(api)
+	refusal := lacks(t, fixture.DryRun(c.Cache, fixture.Deployment("web", 1, "size: 29"), c.Now), "size 28")
+	fixture.Equal(t, []int{refusal.Needs, refusal.Free}, []int{58, 57})
+	lacks(t, fixture.DryRun(c.Cache, fixture.HPA("api", 9), c.Now), "maxReplicas 8")
+	v := fixture.DryRun(c.Cache, fixture.Deployment("web", 2, "size: 19"), c.Now)
+	fixture.Equal(t, fixture.Is[explain.PoolsShrink](t, v.Warnings()[0]).First, []explain.Shrink{{Workload: api.Ref, From: 20, To: 10}})
+	c.SetBudget(c.Edited(fixture.Orders, "maxConnections: 100, quotas: [{name: all, max: 50, namespaceSelector: {}}]"))
+	lacks(t, fixture.DryRun(c.Cache, fixture.Deployment("web", 1, "size: 6"), c.Now), "the quota's max 52")
+}
+
 func TestWorkloadThatSlippedInLocksNobodyOut(t *testing.T) {
 	c := fixture.New(t, "maxConnections: 100")
 	c.Run(fixture.Deployment("api", 3, "size: 10"))
 	c.Put(fixture.Deployment("api", 50, "size: 10"))
-	expect(t, fixture.DryRun(c.Index, fixture.Deployment("web", 2, "size: 19"), c.Now))
-	expect(t, fixture.DryRun(c.Index, fixture.Deployment("api", 40, "size: 10"), c.Now))
-	expect(t, fixture.DryRun(c.Index, fixture.Deployment("api", 51, "size: 10"), c.Now), "refuses OverBudget")
+	expect(t, fixture.DryRun(c.Cache, fixture.Deployment("web", 2, "size: 19"), c.Now))
+	expect(t, fixture.DryRun(c.Cache, fixture.Deployment("api", 40, "size: 10"), c.Now))
+	expect(t, fixture.DryRun(c.Cache, fixture.Deployment("api", 51, "size: 10"), c.Now), explain.DoesNotFit{})
 }
 
 func TestBudgetVerdicts(t *testing.T) {
 	const reserve = ", reserves: {named: [{name: batch, connections: 5}]}"
-	for spec, want := range map[string][]string{
+	for spec, want := range map[string]reasons{
 		"maxConnections: 200" + reserve: nil,
-		"maxConnections: 70" + reserve:  {"warns", "from 20 to 15", "may hold 70 connections, above the 62"},
-		"maxConnections: 20" + reserve:  {"warns", "The floors add up to 40, above the 12"},
-		"maxConnections: 100":           {"refuses Invalid", "new pods of Deployment shop/migrate cannot start"},
-		"maxConnections: 100, namespaceSelector: {matchLabels: {team: a}}" + reserve:                     {"warns", "cannot start"},
-		"maxConnections: 100, namespaceSelector: {matchExpressions: [{key: a, operator: Is}]}" + reserve: {"refuses Invalid", "spec.namespaceSelector"},
+		"maxConnections: 70" + reserve:  {nil, explain.PoolsShrink{}, explain.Overdraft{}},
+		"maxConnections: 20" + reserve:  {nil, explain.BelowFloors{}, explain.PoolsShrink{}, explain.Overdraft{}},
+		"maxConnections: 100":           {explain.BreaksWorkload{}},
+		"maxConnections: 100, namespaceSelector: {matchLabels: {team: a}}" + reserve:                     {nil, explain.BreaksWorkload{}, explain.BreaksWorkload{}},
+		"maxConnections: 100, namespaceSelector: {matchExpressions: [{key: a, operator: Is}]}" + reserve: {explain.Invalid{}},
 	} {
 		c := fixture.New(t, "maxConnections: 100"+reserve)
 		c.Run(fixture.Deployment("api", 3, "min: 10, max: 20"))
 		c.Add(fixture.Deployment("migrate", 1, "size: 5, reserve: batch"))
-		expect(t, verdict.Budget(c.Index, c.Edited(fixture.Orders, spec), c.Now), want...)
+		expect(t, verdict.Budget(c.Cache, c.Edited(fixture.Orders, spec), c.Now), want...)
 		if capacity := c.Budget(fixture.Orders).Capacity; capacity != 92 {
 			t.Errorf("judging has left the capacity at %d", capacity)
 		}
@@ -91,7 +122,7 @@ func TestATimeoutAtOddsWithTheBudgetIsRefusedOnlyWhereItEnforces(t *testing.T) {
 	}
 	for mode, refused := range map[string]bool{"Enforce": true, "Warn": false, "Observe": false} {
 		c := fixture.New(t, "maxConnections: 100, timeouts: {request: 30s}, mode: "+mode)
-		if v := verdict.Template(nil, manifest, c.Budget, nil); v.Refused() != refused || !refused && len(v.Warnings) != 1 {
+		if v := verdict.Template(nil, manifest, c.Budget, nil); v.Refused() != refused || !refused && len(v.Warnings()) != 1 {
 			t.Errorf("in mode %s: %+v", mode, v)
 		}
 	}

@@ -5,27 +5,21 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/poolbudget/poolbudget/internal/decide"
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/explain"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-// trial is a new or changed workload or autoscaler, laid over the index.
+// trial is a new or changed workload or autoscaler, in a fork of the cache that has the pending changes.
 type trial struct {
 	Verdict
 	*edit
 	// old is the object that it replaces, or nil.
 	old     *workload.Object
 	pending *overlay
-	index   *demand.Index
 	now     time.Time
-}
-
-// without is the plan as it is without the change.
-func (t *trial) without(budget string) *decide.Book {
-	t.undo()
-	defer func() { t.undo = t.index.Try(t.changed) }()
-	return decide.Plan(t.index, t.index.Budget(budget))
 }
 
 func (t *trial) judgeAll() {
@@ -35,20 +29,21 @@ func (t *trial) judgeAll() {
 }
 
 func (t *trial) judge(old, member *demand.Member) {
-	b := t.index.Budget(member.Budget)
+	in := t.fork.Input(member.Budget)
+	b := in.Budget
 	if b == nil {
 		t.warnOfMissing(member.Budget)
 		return
 	}
-	if problem := cmp.Or(member.Problem, t.crowding(b, old, member)); problem != nil {
-		message := fmt.Sprintf("%s cannot join %s: %v.", member.Ref, b, problem)
+	if problem := cmp.Or(member.Problem, crowding(in, old, member)); problem != nil {
+		invalid := explain.Invalid{Object: member.Ref, Budget: b, Problem: problem}
 		switch {
 		case old != nil && old.Problem != nil && old.Declaration.SamePools(member.Declaration):
-			t.warn("%s", message)
-		case member.Barred:
-			t.object(b, ReasonNamespace, message)
+			t.warn(invalid)
+		case member.NamespaceDenied:
+			t.object(b, explain.ReasonNamespace, invalid)
 		default:
-			t.object(b, ReasonInvalid, message)
+			t.object(b, explain.ReasonInvalid, invalid)
 		}
 	}
 	if t.Refused() || old != nil && old.Peak == member.Peak && old.Declaration.SamePools(member.Declaration) && old.Pooler == nil {
@@ -56,56 +51,46 @@ func (t *trial) judge(old, member *demand.Member) {
 	}
 
 	t.warnOfReserves(b, member)
-	limits := t.index.Limits(b)
+	limits, before, after := b.Limits(in.Members), t.pending.latest[b.Name], viewOf(in, t.now)
+	if t.budgets[b.Name] = after; before == nil {
+		before = viewOf(t.without(b.Name), t.now)
+	}
 	for i := range limits {
 		limit := &limits[i]
-		needs := limit.FloorOf(member)
-		if needs <= limit.FloorOf(old) {
-			continue
-		}
 		unsure := t.pending.unsure(limit, t.changed.Ref)
-		if limit.Floor+unsure <= limit.Capacity {
+		if limit.FloorOf(member) <= limit.FloorOf(old) || limit.Floor+unsure <= limit.Capacity {
 			continue
 		}
-		if others := t.without(b.Name).Others(limit, member.Ref) + unsure; needs > limit.Capacity-others {
-			t.object(b, ReasonOverBudget, demand.Explain(b, member, *limit, others).String())
+		if shortfall, fits := before.snapshot().Fit(limit, member, unsure); !fits {
+			t.object(b, v1alpha1.ReasonOverBudget, explain.DoesNotFit{Shortfall: shortfall, Pending: t.pending.life})
 			return
 		}
 	}
-	if t.judgeTransition(b, old, member); t.Refused() {
+	if t.judgeTransition(b, old, member, after.snapshot); t.Refused() {
 		return
 	}
 	if member.Pooler != nil {
 		t.warnOfClientSlots(limits, member)
 	}
 	if b.Injects() && !roomy(b, limits) {
-		t.warnOfConsequences(b.Name, member.Ref)
+		t.warnLater(func(v *Verdict) { v.warnOfConsequences(before, after, member.Ref, t.now) })
 	}
 }
 
 // crowding checks what a member can only break together with the others.
-func (t *trial) crowding(b *demand.Budget, old, member *demand.Member) error {
+func crowding(in snapshot.Input, old, member *demand.Member) error {
 	if old != nil && len(member.Pools) <= len(old.Pools) && member.Declaration.Pooler == old.Declaration.Pooler {
 		return nil
 	}
-	if err := CheckSoleRunner(t.index, member); err != nil {
-		return err
-	}
-	var census demand.Census
-	for _, other := range t.index.Members(b.Name) {
-		if err := census.Add(other); err != nil {
-			return err
-		}
-	}
-	return nil
+	return cmp.Or(CheckSoleRunner(in, member), demand.CheckStatusSize(in.Members))
 }
 
 // CheckSoleRunner refuses a second workload for a pooler whose limits the operator writes.
-func CheckSoleRunner(index *demand.Index, member *demand.Member) error {
+func CheckSoleRunner(in snapshot.Input, member *demand.Member) error {
 	if !member.Managed() {
 		return nil
 	}
-	for _, other := range index.Members(member.Budget) {
+	for other := range in.Members {
 		if other.Pooler != nil && other.Pooler.Name == member.Pooler.Name && other.Ref != member.Ref {
 			return fmt.Errorf("pooler %q is already run by %s, and all its pods read one file; give this workload a pooler of its own in spec.poolers", member.Pooler.Name, other.Ref)
 		}

@@ -21,7 +21,9 @@ var _ = register(Kind{
 	Scalable:      true,
 	reader: reads(func(d *appsv1.Deployment, into *Object) *corev1.PodTemplateSpec {
 		into.Scale = deploymentScale(countOr(d.Spec.Replicas, 1), d.Spec.Strategy)
-		into.Selector = selectorText(d.Spec.Selector)
+		into.Selector, into.Paused = selectorText(d.Spec.Selector), d.Spec.Paused
+		// One that was created paused has no revision, and gets none until it is resumed.
+		into.Idle = d.Spec.Paused && d.UID != "" && d.Annotations["deployment.kubernetes.io/revision"] == "" && d.Status.Replicas == 0
 		return &d.Spec.Template
 	}, func(d *appsv1.Deployment) field.ErrorList {
 		return append(notNegative(d.Spec.Replicas, specPath.Child("replicas")), validateStrategy(d.Spec.Strategy, specPath.Child("strategy"))...)

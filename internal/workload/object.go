@@ -107,6 +107,11 @@ type Scale struct {
 	ThirdSet intstr.IntOrString `json:"thirdSet,omitzero"`
 	// Recreate is set when all its pods stop before a new one starts.
 	Recreate bool `json:"recreate,omitempty"`
+	// Paused is set while added replicas get the template that runs, and Partition is how many always do.
+	Paused    bool `json:"paused,omitempty"`
+	Partition int  `json:"partition,omitempty"`
+	// Idle is set while it makes no pod, whatever its replicas.
+	Idle bool `json:"idle,omitempty"`
 }
 
 // Matters reports whether the object can bear on any budget.

@@ -57,18 +57,16 @@ type Pod struct {
 	Batch bool
 }
 
-func (p *Pod) String() string { return "Pod " + p.Namespace + "/" + p.Name }
+func (p *Pod) String() string { return "Pod " + p.Key() }
+
+// Key is the pod as Kubernetes' logs name it.
+func (p *Pod) Key() string { return p.Namespace + "/" + p.Name }
 
 // Terminating reports whether the pod has been deleted and is draining.
 func (p *Pod) Terminating() bool { return !p.Deadline.IsZero() }
 
 // Waiting reports whether the pod needs a grant.
 func (p *Pod) Waiting() bool { return p.Gated && !p.Terminating() && !p.Stopped }
-
-// Live reports whether the pod may hold connections.
-func (p *Pod) Live(now time.Time) bool {
-	return !p.Gated && !p.Stopped && (!p.Terminating() || now.Before(p.Deadline.Add(LostAfter)))
-}
 
 // Older orders pods by age.
 func (p *Pod) Older(other *Pod) int {

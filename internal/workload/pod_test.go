@@ -3,7 +3,6 @@ package workload_test
 import (
 	"slices"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,26 +35,10 @@ func TestGrantIsBoundToItsPod(t *testing.T) {
 	}
 }
 
-func TestPodCountsUntilItStopsOrIsLost(t *testing.T) {
-	now := time.Unix(1000, 0)
-	for _, test := range []struct {
-		phase        corev1.PodPhase
-		pastDeadline time.Duration
-		live         bool
-	}{
-		{corev1.PodPending, 0, true},
-		{corev1.PodRunning, -time.Second, true},
-		{corev1.PodRunning, 29 * time.Second, true},
-		{corev1.PodRunning, 30 * time.Second, false},
-		{corev1.PodSucceeded, 0, false},
-		{corev1.PodFailed, -time.Second, false},
-	} {
-		pod := &corev1.Pod{Status: corev1.PodStatus{Phase: test.phase}}
-		if test.pastDeadline != 0 {
-			pod.DeletionTimestamp = new(metav1.NewTime(now.Add(-test.pastDeadline)))
-		}
-		if live := workload.ReadPod(pod).Live(now); live != test.live {
-			t.Errorf("%+v: live is %t", test, live)
+func TestOnlyAPodThatHasEndedIsStopped(t *testing.T) {
+	for phase, want := range map[corev1.PodPhase]bool{corev1.PodPending: false, corev1.PodRunning: false, corev1.PodSucceeded: true, corev1.PodFailed: true} {
+		if stopped := workload.ReadPod(&corev1.Pod{Status: corev1.PodStatus{Phase: phase}}).Stopped; stopped != want {
+			t.Errorf("%s: stopped is %t", phase, stopped)
 		}
 	}
 }

@@ -18,7 +18,7 @@ var _ = register(Kind{
 	Scalable:      true,
 	reader: reads(func(set *appsv1.StatefulSet, into *Object) *corev1.PodTemplateSpec {
 		rolling := ptr.Deref(set.Spec.UpdateStrategy.RollingUpdate, appsv1.RollingUpdateStatefulSetStrategy{})
-		into.Replicas = countOr(set.Spec.Replicas, 1)
+		into.Replicas, into.Partition = countOr(set.Spec.Replicas, 1), countOr(rolling.Partition, 0)
 		into.Unavailable = ptr.Deref(rolling.MaxUnavailable, intstr.FromInt32(1))
 		into.Selector = selectorText(set.Spec.Selector)
 		return &set.Spec.Template

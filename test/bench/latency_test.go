@@ -34,21 +34,23 @@ type stage struct {
 }
 
 var works = []struct {
-	name, unit, target string
-	measure            func(*stage) float64
+	name, unit string
+	// targets are at 200 workloads and at 2,000.
+	targets [2]string
+	measure func(*stage) float64
 }{
-	{"Update that changes no demand, p50, 1 client", " ms", "≤ 1.25×", func(s *stage) float64 { return s.update(200, 1) }},
-	{"The same, 16 clients", " ms", "≤ 1.25×", func(s *stage) float64 { return s.update(500, 16) }},
-	{"Create that reserves, p50, 1 client", " ms", "≤ 3.5×", func(s *stage) float64 { times, _ := s.create(80, 1); return median(times) }},
-	{"The same, 16 clients, throughput", "/s", "≥ 0.35×", func(s *stage) float64 { _, rate := s.create(320, 16); return rate }},
-	{"Pod create until ungated, p50", " ms", "≤ 3×", func(s *stage) float64 { times, _ := s.start(80, 1); return median(times) }},
-	{"Burst of 500 pods until all are ungated", " ms", "≤ 4×", func(s *stage) float64 { _, total := s.start(burstPods, 16); return total }},
+	{"Update that changes no demand, p50, 1 client", " ms", [2]string{"≤ 1.25×", "≤ 1.25×"}, func(s *stage) float64 { return s.update(200, 1) }},
+	{"The same, 16 clients", " ms", [2]string{"≤ 1.25×", "≤ 1.25×"}, func(s *stage) float64 { return s.update(500, 16) }},
+	{"Create that reserves, p50, 1 client", " ms", [2]string{"≤ 2×", "≤ 3.5×"}, func(s *stage) float64 { times, _ := s.create(80, 1); return median(times) }},
+	{"The same, 16 clients, throughput", "/s", [2]string{"≥ 0.5×", "≥ 0.35×"}, func(s *stage) float64 { _, rate := s.create(320, 16); return rate }},
+	{"Pod create until ungated, p50", " ms", [2]string{"≤ 2.5×", "≤ 3×"}, func(s *stage) float64 { times, _ := s.start(80, 1); return median(times) }},
+	{"Burst of 500 pods until all are ungated", " ms", [2]string{"≤ 4×", "≤ 4×"}, func(s *stage) float64 { _, total := s.start(burstPods, 16); return total }},
 }
 
 func BenchmarkLatency(b *testing.B) {
-	for _, workloads := range []int{200, 2000} {
+	for size, workloads := range []int{200, 2000} {
 		b.Run(strconv.Itoa(workloads), func(b *testing.B) {
-			results := newTable(b, fmt.Sprintf("Work, with %d workloads in the budget", workloads), "Floor", "poolbudget", "Ratio", "Target at 200")
+			results := newTable(b, fmt.Sprintf("Work, with %d workloads in the budget", workloads), "Floor", "poolbudget", "Ratio", "Target")
 			floor, operator := newStage(b, false, workloads), newStage(b, true, workloads)
 			for _, work := range works {
 				var floors, ours []float64
@@ -58,7 +60,7 @@ func BenchmarkLatency(b *testing.B) {
 				show := func(values []float64) string {
 					return fmt.Sprintf("%.4g%s", float64(int(median(values)*10))/10, work.unit)
 				}
-				results.row(work.name, show(floors), show(ours), ratio(median(ours), median(floors)), work.target)
+				results.row(work.name, show(floors), show(ours), ratio(median(ours), median(floors)), work.targets[size])
 			}
 			harness.Must(b, harness.Equal("admission calls that failed open", operator.apiServerMetric("apiserver_admission_webhook_fail_open_count"), 0))
 		})

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
-	"github.com/poolbudget/poolbudget/controllers/gate"
+	"github.com/poolbudget/poolbudget/controllers/apiserver"
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/kube"
 	"github.com/poolbudget/poolbudget/test/harness/node"
@@ -26,14 +26,14 @@ type failover struct {
 
 // In this order no container is killed twice, so the kubelet restarts each at once.
 var failovers = []failover{
-	{"the leader is killed", func(s *kube.Scope, leader, _ *corev1.Pod) { killReplicas(s, leader) }, 3 * gate.LeaseDuration},
+	{"the leader is killed", func(s *kube.Scope, leader, _ *corev1.Pod) { killReplicas(s, leader) }, 3 * apiserver.LeaseDuration},
 	{"the leader hands over", func(s *kube.Scope, leader, _ *corev1.Pod) {
 		harness.Must(s.T, cluster.Client.Delete(s.T.Context(), leader))
 		waitForSuccessor(s, leader)
 	}, gate.RenewDeadline}, // a lease that is left to run out takes longer
-	{"both replicas are killed", func(s *kube.Scope, leader, standby *corev1.Pod) { killReplicas(s, leader, standby) }, 3 * gate.LeaseDuration},
-	{"the API server restarts", func(s *kube.Scope, _, _ *corev1.Pod) { harness.Must(s.T, cluster.RestartAPIServer()) }, 4 * gate.LeaseDuration},
-	{"the leader is frozen past its lease", freezeLeader, 3 * gate.LeaseDuration},
+	{"both replicas are killed", func(s *kube.Scope, leader, standby *corev1.Pod) { killReplicas(s, leader, standby) }, 3 * apiserver.LeaseDuration},
+	{"the API server restarts", func(s *kube.Scope, _, _ *corev1.Pod) { harness.Must(s.T, cluster.RestartAPIServer()) }, 4 * apiserver.LeaseDuration},
+	{"the leader is frozen past its lease", freezeLeader, 3 * apiserver.LeaseDuration},
 }
 
 func TestRolloutsFinishThroughEveryFailover(t *testing.T) {

@@ -3,7 +3,6 @@ package model
 import (
 	"slices"
 
-	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -91,7 +90,7 @@ func (w *world) use(b *bound) (open, most int) {
 func (w *world) allow(b *bound, a *app) (cause bool) {
 	live, unasked, floor := 0, 0, a.template.floor(b.account)
 	for _, p := range w.pods {
-		if known := w.leader.index.Pod(p.uid()); p.set.app == a && (p.live(w.now) || known != nil && !known.Gated) {
+		if known := w.leader.cache.Pod(p.uid()); p.set.app == a && (p.live(w.now) || known != nil && !known.Gated) {
 			live, floor = live+1, max(floor, p.set.template.floor(b.account))
 			if cause = cause || p.unasked || w.unchecked(b.budget()); p.unasked {
 				unasked += p.opens[b.account]
@@ -195,18 +194,18 @@ func (w *world) wants(a *app) int {
 
 // checkGrants holds a leader that knows all there is to know to the letter: past a
 // limit it only replaces pods, and it goes below a floor only for a workload that is losing pods.
-func (w *world) checkGrants(grants []decide.Grant) {
-	if len(grants) == 0 || !w.nothingIsUnderWay() {
+func (w *world) checkGrants(grants []*workload.Pod) {
+	if len(grants) == 0 || !w.nothingButIsUnderWay(len(grants)) {
 		return
 	}
-	granted := grants[0].Pod
+	granted := grants[0]
 	p := w.podNamed(granted.Name)
 	if p == nil {
 		return
 	}
 	a, t := p.set.app, p.set.template
 	staying := len(w.podsWhere(func(p *pod) bool { return p.set.app == a && !p.gated && !p.terminating() }))
-	if !t.pooler && granted.Sizes[0] < t.min && (a.isBatch() || a.surgeAt(a.replicas) > 0 && staying > 0 && t.second == 0 && len(w.leader.strays[a]) == 0) {
+	if !t.pooler && granted.Sizes[0] < t.min && (a.isBatch() || a.surgeAt(a.replicas) > 0 && staying > 0 && t.second == 0 && len(w.leader.unlabelled[a]) == 0) {
 		fail("guarantee 2: %s starts with %d, below its floor of %d", p.name, granted.Sizes[0], t.min)
 	}
 	for _, b := range w.bounds {

@@ -81,7 +81,19 @@ func (w *world) deleteMalformedPods() {
 	for _, odd := range w.odd {
 		if odd.Namespace != outsideNamespace {
 			w.version++
+			odd.DeletionTimestamp = new(metav1.NewTime(w.now))
 			w.publish(podWatch, nil, event{pod: workload.ReadPod(odd), deleted: true})
+		}
+	}
+}
+
+// releaseOddPod is what mode Warn does with one.
+func (w *world) releaseOddPod(name string) {
+	for _, odd := range w.odd {
+		if odd.Name == name && odd.Namespace != outsideNamespace && odd.DeletionTimestamp == nil {
+			w.version++
+			odd.ResourceVersion, odd.Spec.SchedulingGates = w.version.String(), nil
+			w.publish(podWatch, nil, event{pod: workload.ReadPod(odd)})
 		}
 	}
 }

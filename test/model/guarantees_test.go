@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
-	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/resize"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -49,27 +49,30 @@ func (w *world) commitment(a *app, account string, pods, connections int, counts
 }
 
 // nothingIsUnderWay reports whether every write that is still to come will be decided on the cluster as it is now.
-func (w *world) nothingIsUnderWay() bool {
+func (w *world) nothingIsUnderWay() bool { return w.nothingButIsUnderWay(0) }
+
+// nothingButIsUnderWay excuses the grants that have just been decided.
+func (w *world) nothingButIsUnderWay(grants int) bool {
 	r := w.leader
-	return len(w.requests) == 0 && w.upToDate(r) &&
-		(r.decider == nil || r.decider.Unresolved(primary) == nil && r.decider.Unresolved(standby) == nil)
+	return len(w.requests) == 0 && len(r.grantQueue.items) == grants && w.upToDate(r) &&
+		(r.gate == nil || r.inFlight(primary) == nil && r.inFlight(standby) == nil)
 }
 
 // checkNobodyIsBlocked is guarantee 2: after a pass, no pod within its
 // workload's stored guarantee waits, however little the leader knows of the others.
-func (w *world) checkNobodyIsBlocked(passed []string) {
+func (w *world) checkNobodyIsBlocked(passed string) {
 	const patience = 3 * time.Second // for a status that would give it more than its floor
 	r := w.leader
 	for _, p := range w.pods {
 		a, t := p.set.app, p.set.template
-		known := r.index.Pod(p.uid())
+		known := r.cache.Pod(p.uid())
 		entitled := known != nil && known.Gated && !t.reserved && !t.pooler && t == a.template && p.set.owner == a.uid &&
-			r.knows(a, podWatch, appWatch, autoscalerWatch) && r.index.Surveyed(a.Ref) &&
+			r.knows(a, podWatch, appWatch, autoscalerWatch) && r.knowsUnlabelled(a) &&
 			!slices.ContainsFunc(budgetNames, func(budget string) bool { return t.floor(budget) > 0 && !w.withinGuarantee(a, budget) })
 		switch since, was := r.entitled[p]; {
 		case !entitled:
 			delete(r.entitled, p)
-		case !slices.Contains(passed, primary):
+		case passed != primary:
 		case !was:
 			r.entitled[p] = w.now
 		case w.now.Sub(since) > patience:
@@ -81,20 +84,20 @@ func (w *world) checkNobodyIsBlocked(passed []string) {
 func (w *world) withinGuarantee(a *app, budget string) bool {
 	r := w.leader
 	running := w.podsWhere(func(p *pod) bool {
-		known := r.index.Pod(p.uid())
+		known := r.cache.Pod(p.uid())
 		counts := budget == primary || p.set.template.second > 0 || !p.set.template.labelled
 		return p.set.app == a && counts && (p.live(w.now) || p.gated && known != nil && !known.Gated)
 	})
-	for _, status := range []*v1alpha1.DatabaseBudgetStatus{&r.index.Budget(budget).Status, r.decider.Unresolved(budget)} {
+	for _, status := range []*v1alpha1.DatabaseBudgetStatus{&r.cache.Budget(budget).Status, r.inFlight(budget)} {
 		if status == nil {
 			continue
 		}
 		pods, connections := guaranteeOf(status, a)
-		if status.Leader != r.decider.Leader() || len(running) >= min(pods, a.peak()) || connections < a.template.floor(budget) {
+		if status.Leader != r.gate.Identity || len(running) >= min(pods, a.peak()) || connections < a.template.floor(budget) {
 			return false
 		}
 		// In an overdraft, guarantee 1 comes first for a scale-up.
-		if record := demand.RecordsOf(status)[a.Ref]; int(record.Replicas) < w.wants(a) && r.decider.Open(budget, w.now).Overdraft() != "" {
+		if record := demand.RecordsOf(status)[a.Ref]; int(record.Replicas) < w.wants(a) && resize.Preview(r.gate.Snapshot(budget), w.now).Overdraft() != nil {
 			return false
 		}
 	}
@@ -103,12 +106,12 @@ func (w *world) withinGuarantee(a *app, budget string) bool {
 
 // checkSpareOnly is the plan's part in guarantee 2: a pod beyond its
 // workload's guarantee takes nothing that the plan has given to another.
-func (w *world) checkSpareOnly(outcome *decide.Outcome) {
-	book := outcome.Books[primary]
-	if book == nil || len(outcome.Grants) != 1 || !w.nothingIsUnderWay() || w.overdrawn(primary) || w.warns(primary) {
+func (w *world) checkSpareOnly(grants []*workload.Pod) {
+	if len(grants) != 1 || !w.nothingButIsUnderWay(1) || w.overdrawn(primary) || w.warns(primary) {
 		return
 	}
-	status, granted := book.Status(), outcome.Grants[0].Pod
+	decided := w.leader.gate.Snapshot(primary)
+	status, granted := decided.Status(), grants[0]
 	live := func(p *pod) bool { return p.live(w.now) && p.opens[primary] > 0 }
 	asker := w.podNamed(granted.Name).set
 	guaranteed, _ := guaranteeOf(&status, asker.app)
@@ -121,14 +124,14 @@ func (w *world) checkSpareOnly(outcome *decide.Outcome) {
 	claimed := 0
 	for _, a := range w.apps {
 		pods, connections := guaranteeOf(&status, a)
-		_, claim := w.commitment(a, primary, pods, connections, live)
+		_, request := w.commitment(a, primary, pods, connections, live)
 		if a == asker.app {
-			claim += granted.Grant[0].Connections
+			request += granted.Grant[0].Connections
 		}
 		if floor := a.template.floor(primary); floor > 0 && a.peak() > 0 && pods == a.peak() && connections >= floor {
-			claim = max(claim, pods*a.template.processes*book.Line(a.Ref).Sizes()[0])
+			request = max(request, pods*a.template.processes*decided.Workload(a.Ref).Sizes()[0])
 		}
-		claimed += claim
+		claimed += request
 	}
 	if claimed > w.capacity(primary) {
 		fail("guarantee 2: with %s, beyond its guarantee, the pods and the plan come to %d of %d", granted.Name, claimed, w.capacity(primary))
@@ -148,7 +151,8 @@ func (w *world) checkGuaranteesAreKept(budget *v1alpha1.DatabaseBudget, next *v1
 			rises = rises || pods*connections > hadPods*hadConnections
 		}
 		// One that is adopted at a higher floor of its own trades places for that.
-		if connections > hadConnections && w.overdrawn(budget.Name) {
+		// So does one that has no pod, and cannot start one.
+		if connections > hadConnections && (w.overdrawn(budget.Name) || len(w.leader.gate.Snapshot(budget.Name).Workload(a.Ref).Pods) == 0) {
 			hadPods = hadPods * hadConnections / connections
 		}
 		if w.leader.knows(a, appWatch, autoscalerWatch) && a.floor(budget.Name) > 0 && hadPods > 0 &&
@@ -163,12 +167,12 @@ func (w *world) checkGuaranteesAreKept(budget *v1alpha1.DatabaseBudget, next *v1
 }
 
 // checkEvictionIsNeeded is guarantee 4 for a leader that knows all there is to know.
-func (w *world) checkEvictionIsNeeded(eviction decide.Eviction) {
-	budget := w.budgets[eviction.Budget]
+func (w *world) checkEvictionIsNeeded(name string, victim *workload.Pod) {
+	budget := w.budgets[name]
 	if w.upToDate(w.leader) && w.warns(budget.Name) {
-		fail("%s is evicted in mode Warn", eviction.Pod.Name)
+		fail("%s is evicted in mode Warn", victim.Name)
 	}
-	if !w.upToDate(w.leader) || len(w.requests) > 0 || budget.Spec.Resize == v1alpha1.ResizeAlways {
+	if !w.upToDate(w.leader) || len(w.requests)+len(w.leader.grantQueue.items) > 0 || budget.Spec.Resize == v1alpha1.ResizeAlways {
 		return
 	}
 	lacks := slices.ContainsFunc(w.bounds, func(b *bound) bool {
@@ -182,11 +186,11 @@ func (w *world) checkEvictionIsNeeded(eviction decide.Eviction) {
 		}
 		return needed > w.limit(b) || len(b.allowances) > 0 // pods that never asked count at their largest
 	})
-	if !lacks && eviction.Pod.Wanted == 0 {
-		fail("guarantee 4: %s is evicted, though no guarantee lacks room and the operator did not make it small", eviction.Pod.Name)
+	if !lacks && victim.Wanted == 0 {
+		fail("guarantee 4: %s is evicted, though no guarantee lacks room and the operator did not make it small", victim.Name)
 	}
 	if budget.Spec.Resize == v1alpha1.ResizeNever {
-		fail("guarantee 4: %s is evicted under resize Never", eviction.Pod.Name)
+		fail("guarantee 4: %s is evicted under resize Never", victim.Name)
 	}
 }
 

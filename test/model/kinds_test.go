@@ -5,8 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-
-	"github.com/poolbudget/poolbudget/internal/disruption"
 )
 
 // syncStatefulSet makes one move of the StatefulSet controller, which never passes a pod that is not ready.
@@ -80,9 +78,7 @@ func (w *world) disruptionAllowed(p *pod) bool {
 	return !p.ready || w.readyPods(a) > desired
 }
 
-// allowedWithoutGated asks the operator, which reads the same objects.
-func (w *world) allowedWithoutGated(p *pod) bool {
-	a := p.set.app
+func (w *world) disruptionBudgetOf(a *app) (*policyv1.PodDisruptionBudget, []corev1.Pod) {
 	var pods []corev1.Pod
 	for _, other := range w.podsWhere(func(other *pod) bool { return other.set.app == a }) {
 		pods = append(pods, *other.render())
@@ -93,5 +89,5 @@ func (w *world) allowedWithoutGated(p *pod) bool {
 	if a.maxUnavailable > 0 {
 		budget.Spec, budget.Status.ExpectedPods = policyv1.PodDisruptionBudgetSpec{MaxUnavailable: intOrPercent(a.maxUnavailable)}, int32(a.replicas)
 	}
-	return disruption.AllowsWithoutGated(budget, pods, p.render())
+	return budget, pods
 }

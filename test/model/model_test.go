@@ -1,4 +1,4 @@
-// Package model runs the operator's real decisions against a model of
+// Package model runs the operator's real controllers against a model of
 // Kubernetes, with users and faults drawn from a seed, and checks the
 // guarantees against what the model knows to be true.
 package model
@@ -75,7 +75,10 @@ func run(seed uint64, count *tally, trace []string) (events []string, failure vi
 				panic(recovered)
 			}
 		}
-		events = w.trace
+		events, w.trace = w.trace, nil
+		old := w.leader
+		w.leader = w.follower
+		w.hangUp(old)
 	}()
 	for range w.between(3, 40) {
 		w.step(func() bool { w.act(); return true })
@@ -144,9 +147,9 @@ func (w *world) step(actor func() bool) bool {
 
 // actors lists everything that moves by itself, in a random order.
 func (w *world) actors() []func() bool {
-	actors := []func() bool{w.takeOver, w.pass, w.pass, w.keepPooler}
+	actors := append(w.controllers(), w.takeOver, w.keepPooler)
 	for _, a := range w.apps {
-		actors = append(actors, func() bool { w.syncDeployment(a); w.syncStatefulSet(a); return false }, func() bool { return w.survey(a) })
+		actors = append(actors, func() bool { w.syncDeployment(a); w.syncStatefulSet(a); return false }, func() bool { return w.listUnlabelled(a) })
 	}
 	for _, set := range w.sets {
 		actors = append(actors, func() bool { w.syncSet(set); return false })
@@ -156,9 +159,6 @@ func (w *world) actors() []func() bool {
 	}
 	for _, q := range w.requests {
 		actors = append(actors, func() bool { return w.serve(q) })
-	}
-	for _, name := range budgetNames {
-		actors = append(actors, func() bool { return w.sendStatus(name) })
 	}
 	for watch := range watches {
 		actors = append(actors, func() bool {

@@ -1,47 +1,61 @@
 package model
 
 import (
-	"maps"
+	"context"
+	"reflect"
 	"slices"
 	"strconv"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/poolbudget/poolbudget/internal/decide"
-	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/controllers/gate"
+	"github.com/poolbudget/poolbudget/internal/cache"
+	"github.com/poolbudget/poolbudget/internal/explain"
+	"github.com/poolbudget/poolbudget/internal/leader"
+	"github.com/poolbudget/poolbudget/internal/leader/leadertest"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-// replica is one process of the operator: the real decisions, wired as controllers/ wires them.
+// replica is one process of the operator: its real cache and controllers, with the model's watches, queues and API server.
 type replica struct {
-	index *demand.Index
+	*world
+	cache *cache.Cache
 	// delivered counts the events that each watch has had, and reached is the last one's version.
 	delivered [watches]int
 	reached   [watches]workload.Version
 	stalled   [watches]time.Time
 	seen      map[types.UID]workload.Version
-	// strays holds the unlabelled pods as of the pod watch, and surveyed the workloads that follow them.
-	strays   map[*app][]*workload.Pod
-	surveyed map[*app]bool
+	// unlabelled holds those pods as of the pod watch, and listed the workloads that follow them.
+	unlabelled map[*app][]*workload.Pod
+	listed     map[*app]bool
 
-	// decider is nil until the replica leads, which it does no sooner than leadsAt.
-	decider *decide.Decider
+	// gate is nil until the replica leads, which it does no sooner than leadsAt.
+	gate    *gate.Gate
 	leadsAt time.Time
-	again   map[string]time.Time
-	// unwritten holds the budgets whose status is due, and writing those that wait for an answer.
-	unwritten, writing map[string]bool
-	// decided is set while no event has come since the last pass.
-	decided  bool
-	toldFile *decide.File
+	queues
+	// news is set from an event until its budgets have been queued.
+	news     bool
+	refused  *refusedEviction
+	toldFile *snapshot.File
+	// sent is the last status of each budget that was sent.
+	sent map[string]*v1alpha1.DatabaseBudget
 	// entitled holds since when each waiting pod has been within its guarantee.
 	entitled map[*pod]time.Time
+	// lenient holds the grants that were decided in mode Warn.
+	lenient sets.Set[*workload.Pod]
 }
 
 func (w *world) newReplica() *replica {
 	r := &replica{
-		index: demand.NewIndex(), seen: map[types.UID]workload.Version{}, strays: map[*app][]*workload.Pod{}, surveyed: map[*app]bool{},
-		again: map[string]time.Time{}, unwritten: map[string]bool{}, writing: map[string]bool{}, entitled: map[*pod]time.Time{},
+		world: w, cache: cache.New(), seen: map[types.UID]workload.Version{}, unlabelled: map[*app][]*workload.Pod{}, listed: map[*app]bool{},
+		sent: map[string]*v1alpha1.DatabaseBudget{}, entitled: map[*pod]time.Time{}, lenient: sets.New[*workload.Pod](),
 	}
 	for watch := range watches {
 		w.deliver(r, watch, w.version)
@@ -56,44 +70,44 @@ func (w *world) deliver(r *replica, watch int, upTo workload.Version) (moved boo
 			break
 		}
 		r.delivered[watch]++
-		r.reached[watch], moved = e.version, true
-		r.apply(e, w.now)
+		r.reached[watch], r.news, moved = e.version, true, true
+		r.receive(e)
 	}
 	return moved
 }
 
-func (r *replica) apply(e event, now time.Time) {
-	r.decided = false
+func (r *replica) receive(e event) {
 	switch {
 	case e.budget != nil:
-		if known := r.index.Budget(e.budget.Name); known == nil || workload.ParseVersion(known.ResourceVersion) < e.version {
-			if known != nil && known.UID != e.budget.UID && known.Name == primary {
-				r.toldFile = nil // a new budget gets a new worker
-			}
-			r.index.SetBudget(e.budget)
+		if known := r.cache.Budget(primary); e.budget.Name == primary && known != nil && known.UID != e.budget.UID {
+			r.toldFile = nil // the pooler's controller starts afresh with a new budget
 		}
+		r.cache.SetBudget(e.budget)
 	case e.object != nil:
 		r.seen[e.object.UID] = e.version
-		if r.index.Put(e.object); e.deleted {
-			r.index.Delete(e.object.Ref)
+		if r.cache.Put(e.object); e.deleted {
+			r.cache.Delete(e.object.Ref)
 		}
 	case e.pod.Declaration == nil:
-		strays := slices.DeleteFunc(slices.Clone(r.strays[e.app]), func(p *workload.Pod) bool { return p.UID == e.pod.UID })
+		pods := slices.DeleteFunc(slices.Clone(r.unlabelled[e.app]), func(p *workload.Pod) bool { return p.UID == e.pod.UID })
 		if !e.deleted {
-			strays = append(strays, e.pod)
+			pods = append(pods, e.pod)
 		}
-		if r.strays[e.app] = strays; r.surveyed[e.app] && r.index.Surveyed(e.app.Ref) {
-			r.index.SetStrays(e.app.Ref, strays)
+		if r.unlabelled[e.app] = pods; r.listed[e.app] && r.knowsUnlabelled(e.app) {
+			r.cache.SetUnlabelled(e.app.Ref, pods)
 		}
 	case e.deleted:
-		r.index.DeletePod(e.pod.UID)
+		r.cache.DeletePod(e.pod.UID)
 	default:
 		pod := *e.pod
-		if pod.Seen = now; r.index.Pod(pod.UID) != nil {
-			pod.Seen = r.index.Pod(pod.UID).Seen
-		}
-		r.index.PutPod(&pod)
+		pod.Seen = r.now
+		r.cache.PutPod(&pod)
 	}
+}
+
+func (r *replica) knowsUnlabelled(a *app) bool {
+	_, known := r.cache.Unlabelled(a.Ref)
+	return known
 }
 
 // knows reports whether the replica has had every event of the workload in these watches.
@@ -101,8 +115,21 @@ func (r *replica) knows(a *app, in ...int) bool {
 	return !slices.ContainsFunc(in, func(watch int) bool { return r.reached[watch] < a.changed[watch] })
 }
 
-// hasDecided reports whether the replica has acted on all that it has seen.
-func (r *replica) hasDecided() bool { return r.decider != nil && r.decided && len(r.unwritten) == 0 }
+// hasDecided reports whether the replica has acted on all that it has seen. A status may wait over a second.
+func (r *replica) hasDecided() bool {
+	_, unlisted := r.cache.AnyUnlisted()
+	return r.gate != nil && !r.news && !unlisted && r.budgetQueue.idleFor(idleDelay) && r.statusQueue.idleFor(1200*time.Millisecond)
+}
+
+const idleDelay = 100 * time.Millisecond
+
+// inFlight is the status of a write whose outcome the leader does not know.
+func (r *replica) inFlight(budget string) (status *v1alpha1.DatabaseBudgetStatus) {
+	if sent := r.sent[budget]; sent != nil && sent.ResourceVersion == r.cache.Budget(budget).ResourceVersion {
+		r.gate.With(budget, func(b *leader.Budget) { status = b.Write.InFlight() })
+	}
+	return status
+}
 
 func (w *world) upToDate(r *replica) bool {
 	for watch := range watches {
@@ -117,88 +144,122 @@ func (w *world) upToDate(r *replica) bool {
 func (w *world) restart() {
 	w.log("the leader stops")
 	w.tally.restarts++
+	old := w.leader
 	w.leader, w.follower = w.follower, w.newReplica()
 	w.leader.leadsAt = w.within(pick(w, 1, 15))
+	w.hangUp(old)
 }
 
-// takeOver touches every gated pod, and then lists the pods afresh.
 func (w *world) takeOver() bool {
 	r := w.leader
-	if r.decider != nil || w.now.Before(r.leadsAt) {
+	if r.gate != nil || w.now.Before(r.leadsAt) {
 		return false
 	}
 	w.serial++
-	r.decider = decide.New(r.index, "leader-"+strconv.Itoa(w.serial))
-	w.log("%s takes over", r.decider.Leader())
-	for _, p := range w.podsWhere(func(p *pod) bool { return p.gated }) {
-		w.storePod(p)
+	term := &leader.Term{Identity: "leader-" + strconv.Itoa(w.serial), Cache: r.cache, Clock: leadertest.Clock{At: &w.now}}
+	w.log("%s takes over", term.Identity)
+	r.gate = gate.New(term, r, r, r, gate.Queues{
+		Budgets: &r.budgetQueue, Statuses: &r.statusQueue, Evictions: &r.evictionQueue, Grants: &r.grantQueue, Unlisted: &r.unlistedQueue,
+	})
+	r.openQueues()
+	if err := r.gate.Scheduler.TakeOver(quiet); err != nil {
+		fail("the takeover fails: %v", err)
 	}
-	w.deliver(r, podWatch, w.version)
-	for _, a := range w.apps {
-		if record := r.index.Budget(primary).Records[a.Ref]; record != nil && record.Adopting {
-			w.survey(a)
-		}
-	}
+	r.news = true
 	// Nothing fences an eviction; the lease's margin outlasts the request.
-	w.requests = slices.DeleteFunc(w.requests, func(q *request) bool { return q.eviction != nil })
+	w.requests = slices.DeleteFunc(w.requests, func(q *request) bool { return q.evicts })
 	return true
 }
 
-func (w *world) survey(a *app) bool {
-	r := w.leader
-	if r.decider == nil || r.index.Surveyed(a.Ref) {
-		return false
-	}
-	w.deliver(r, podWatch, w.version)
-	r.surveyed[a], r.decided = true, false
-	r.index.SetStrays(a.Ref, r.strays[a])
-	return true
+// RelistPods is part of scheduler.Watcher.
+func (r *replica) RelistPods(context.Context) error {
+	r.deliver(r, podWatch, r.version)
+	return nil
 }
 
-// pass decides for the budgets that have changed or are due, and for no others.
-func (w *world) pass() bool {
-	r := w.leader
-	if r.decider == nil {
-		return false
-	}
-	r.decided = !slices.ContainsFunc(w.apps, func(a *app) bool { return !r.index.Surveyed(a.Ref) })
-	for _, name := range r.index.TakeChanged() {
-		r.again[name] = w.now
-	}
-	due := slices.DeleteFunc(slices.Sorted(maps.Keys(r.again)), func(name string) bool { return r.again[name].After(w.now) })
-	if len(due) == 0 {
-		return false
-	}
-	for _, name := range due {
-		delete(r.again, name)
-	}
-	outcome := r.decider.Pass(due, w.now)
-	for name, at := range outcome.Again {
-		if known, set := r.again[name]; !at.IsZero() && (!set || at.Before(known)) {
-			r.again[name] = at
+// ListUnlabelled is part of scheduler.Watcher.
+func (r *replica) ListUnlabelled(_ context.Context, ref workload.Ref) error {
+	for _, a := range r.apps {
+		if a.Ref == ref && !r.knowsUnlabelled(a) {
+			r.deliver(r, podWatch, r.version)
+			r.listed[a], r.news = true, true
+			r.cache.SetUnlabelled(a.Ref, r.unlabelled[a])
 		}
 	}
-	for name := range outcome.Books {
-		r.unwritten[name] = true
-	}
-	for _, notice := range outcome.Notices {
-		w.log("leader tells %s: %s", notice.Pod.Name, notice.Message)
-		if p := w.podNamed(notice.Pod.Name); p != nil {
+	return nil
+}
+
+// listUnlabelled stands for the leader's work in the background.
+func (w *world) listUnlabelled(a *app) bool {
+	r := w.leader
+	return r.gate != nil && !r.knowsUnlabelled(a) && r.ListUnlabelled(quiet, a.Ref) == nil
+}
+
+// Event is part of record.EventRecorder.
+func (r *replica) Event(object runtime.Object, _, reason, message string) {
+	about, isPod := object.(*corev1.ObjectReference)
+	switch {
+	case reason == v1alpha1.ReasonInternalError:
+		fail("a decision panicked: %s", message)
+	case !isPod || reason == explain.ReasonGranted:
+	case reason == explain.ReasonResized:
+		r.log("%s: %s", about.Name, message)
+	default:
+		r.log("leader tells %s: %s", about.Name, message)
+		if p := r.podNamed(about.Name); p != nil {
 			p.explained = true
 		}
 	}
-	for _, fault := range outcome.Faults {
-		fail("a decision panicked: %v\n%s", fault.Value, fault.Stack)
+}
+
+func (r *replica) Eventf(runtime.Object, string, string, string, ...any) { panic("not used") }
+
+func (r *replica) AnnotatedEventf(runtime.Object, map[string]string, string, string, string, ...any) {
+	panic("not used")
+}
+
+// schedule is the scheduler's Reconcile, with the checks of what it has decided.
+func (r *replica) schedule(ctx context.Context, name string) (reconcile.Result, error) {
+	queued := len(r.grantQueue.items)
+	result, err := r.gate.Scheduler.Reconcile(ctx, name)
+	var grants []*workload.Pod
+	for _, item := range r.grantQueue.items[queued:] {
+		granted := item.key.Pod
+		if grants = append(grants, granted); slices.ContainsFunc(granted.Declaration.Budgets, func(name string) bool { return !r.cache.Budget(name).Enforces() }) {
+			r.lenient.Insert(granted)
+		}
 	}
-	w.checkSpareOnly(outcome)
-	w.checkGrants(outcome.Grants)
-	for _, grant := range outcome.Grants {
-		unchecked := slices.ContainsFunc(grant.Pod.Declaration.Budgets, func(name string) bool { return !r.index.Budget(name).Enforces() })
-		w.sendGrant(grant, unchecked)
+	r.checkSpareOnly(grants)
+	r.checkGrants(grants)
+	r.checkNobodyIsBlocked(name)
+	r.checkRunningTotals(name)
+	return result, err
+}
+
+// checkRunningTotals holds what the leader has updated to a budget that is joined and worked out from nothing.
+func (r *replica) checkRunningTotals(name string) {
+	r.gate.With(name, func(b *leader.Budget) {
+		if b.Fault != nil {
+			fail("a decision panicked: %v\n%s", b.Fault.Value, b.Fault.Stack)
+		}
+		kept := b.Snapshot
+		anew := snapshot.New(r.cache.ForkBudget(kept.Budget).Input(name), b.Write.InFlight(), r.now)
+		anew.Files = kept.Files
+		checkShortWays(r.cache.Input(name), r.now)
+		sameTotals := slices.EqualFunc(kept.Accounts, anew.Accounts, func(a, b *snapshot.Account) bool { return slices.Equal(a.Limits, b.Limits) })
+		if got, want := kept.Status(), anew.Status(); !sameTotals || !reflect.DeepEqual(got, want) {
+			fail("the running totals of %s are %+v with %+v, and should be %+v with %+v", name, kept.Accounts[0].Limits, got, anew.Accounts[0].Limits, want)
+		}
+	})
+}
+
+// checkShortWays holds what admission finds without a snapshot to what one says.
+func checkShortWays(in snapshot.Input, now time.Time) {
+	whole := snapshot.New(in, nil, now)
+	planned, _ := in.Plan()
+	for _, p := range planned {
+		if sizes := whole.Workload(p.Ref).EntryIn(whole.Accounts[0]).Sizes; !slices.Equal(sizes, p.Sizes) {
+			fail("admission plans %s at %v, and the leader at %v", p.Ref, p.Sizes, sizes)
+		}
 	}
-	for _, eviction := range outcome.Evictions {
-		w.sendEviction(eviction)
-	}
-	w.checkNobodyIsBlocked(due)
-	return true
 }

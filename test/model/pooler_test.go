@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
-	"github.com/poolbudget/poolbudget/internal/decide"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
 )
 
 const poolerName = "pgbouncer"
@@ -34,8 +34,8 @@ func (w *world) load(p *pod) {
 // it raises the grants before it writes, and lowers them once a pod has shrunk.
 func (w *world) keepPooler() bool {
 	r := w.leader
-	shares := decide.SharesIn(&r.index.Budget(primary).Status, poolerName)
-	if r.decider == nil {
+	shares := snapshot.SharesIn(&r.cache.Budget(primary).Status, poolerName)
+	if r.gate == nil {
 		return false
 	}
 	if len(shares) == 0 {
@@ -73,42 +73,36 @@ func (w *world) keepPooler() bool {
 }
 
 func (w *world) tellFile(changing bool) (news bool) {
-	r, file := w.leader, &decide.File{Changing: changing}
+	r, file := w.leader, &snapshot.File{Changing: changing}
 	if w.file.total() > 0 {
 		file.Shares = []v1alpha1.Share{{User: "api", Size: int64(w.file[0]), Databases: 1}, {User: "reports", Size: int64(w.file[1]), Databases: 1}}
 	}
 	if reflect.DeepEqual(file, r.toldFile) {
 		return false
 	}
-	r.toldFile, r.again[primary] = file, w.now
-	r.decider.SetFile(primary, poolerName, file)
+	r.toldFile = file
+	r.gate.SetFile(primary, poolerName, file)
 	return true
 }
 
 // raiseGrants reports whether every pod that the leader counts now has so many connections.
 func (w *world) raiseGrants(connections int) bool {
-	var pods []decide.Holding
-	for _, line := range w.leader.decider.Open(primary, w.now).Lines {
+	var pods []snapshot.PodUsage
+	for _, line := range w.leader.gate.Snapshot(primary).Workloads {
 		pods = append(pods, line.Pods...)
 	}
-	slices.SortFunc(pods, func(a, b decide.Holding) int { return a.Older(b.Pod) })
-	return !slices.ContainsFunc(pods, func(holding decide.Holding) bool {
+	slices.SortFunc(pods, func(a, b snapshot.PodUsage) int { return a.Older(b.Pod) })
+	return !slices.ContainsFunc(pods, func(holding snapshot.PodUsage) bool {
 		p := w.podNamed(holding.Name)
 		return holding.Terms.Managed() && (p == nil || p.gated || p.granted < connections && !w.regrant(p, connections))
 	})
 }
 
 func (w *world) regrant(p *pod, connections int) bool {
-	known := w.leader.index.Pod(p.uid())
+	known := w.leader.cache.Pod(p.uid())
 	if known == nil || known.Version != p.version {
 		return false
 	}
-	regranted, err := w.leader.decider.Regrant(primary, known.UID, connections)
-	if err != nil || w.chance(w.failedWrites) {
-		return false
-	}
-	w.log("%s is granted %d", p.name, connections)
-	p.granted, p.annotations[v1alpha1.GrantAnnotation] = connections, regranted.GrantText()
-	w.storePod(p)
-	return true
+	w.leader.news = true
+	return w.leader.gate.Regrant(quiet, primary, known.UID, connections) == nil
 }

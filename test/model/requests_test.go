@@ -1,49 +1,77 @@
 package model
 
 import (
+	"context"
+	"errors"
+	"reflect"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
-	"github.com/poolbudget/poolbudget/internal/decide"
+	"github.com/poolbudget/poolbudget/internal/disruption"
 	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+var (
+	errTimeout   = apierrors.NewTimeoutError("no answer", 0)
+	errConflict  = apierrors.NewConflict(schema.GroupResource{}, "", errors.New("it has changed"))
+	errNotLeader = errors.New("the term has ended")
 )
 
 // request is a write on its way to the API server.
 type request struct {
 	from    *replica
 	arrives time.Time
-	// apply carries it out, and returns what its sender does with the answer.
-	apply func() (answered func())
-	// timedOut is what its sender does without one; nil once it has.
-	timedOut func()
-	eviction *decide.Eviction
+	apply   func() error
+	// answer lets its sender go on; nil once that has.
+	answer func(error)
+	evicts bool
 }
 
-func (w *world) send(q *request) {
-	q.from, q.arrives = w.leader, w.now
-	if w.chance(w.slowWrites) {
-		q.arrives = w.within(20)
+// send returns the answer to a request, or the lack of one. Meanwhile the world goes on.
+func (r *replica) send(ctx context.Context, q *request) (err error) {
+	if err := r.Check(); err != nil {
+		return err
 	}
-	w.requests = append(w.requests, q)
+	c := ctx.Value(coroutineKey{}).(*coroutine)
+	q.from, q.arrives, q.answer = r, r.now, func(answer error) {
+		err, q.answer = answer, nil
+		c.resume()
+	}
+	if r.chance(r.slowWrites) {
+		q.arrives = r.within(20)
+	}
+	r.requests = append(r.requests, q)
+	c.rest()
+	return err
+}
+
+// hangUp ends the waits of a replica that no longer leads.
+func (w *world) hangUp(r *replica) {
+	for _, q := range w.requests {
+		if q.from == r && q.answer != nil {
+			q.answer(errNotLeader)
+		}
+	}
 }
 
 // serve lets a request land, get lost, land without an answer, or land after its sender has given up.
 func (w *world) serve(q *request) bool {
-	if w.now.Before(q.arrives) {
+	if w.now.Before(q.arrives) || !slices.Contains(w.requests, q) {
 		return false
 	}
-	listening := q.from == w.leader && q.timedOut != nil
 	fails := w.chance(w.failedWrites)
-	if fails && listening {
+	if fails && q.answer != nil {
 		w.log("a request times out")
 		w.tally.timeouts++
-		q.timedOut()
-		if q.timedOut = nil; q.eviction == nil && w.chance(30) {
+		if q.answer(errTimeout); !q.evicts && w.chance(30) {
 			q.arrives = w.within(20)
 			return true
 		}
@@ -55,31 +83,33 @@ func (w *world) serve(q *request) bool {
 	if q.from != w.leader {
 		w.tally.lateWrites++
 	}
-	if answered := q.apply(); listening && !fails && answered != nil {
-		answered()
+	if err := q.apply(); q.answer != nil {
+		q.answer(err)
 	}
 	return true
 }
 
-// sendGrant is told whether the grant was decided in mode Warn.
-func (w *world) sendGrant(grant decide.Grant, unchecked bool) {
-	r, granted := w.leader, grant.Pod
-	w.log("leader sends to %s: %v", granted.Name, granted.Grant)
-	w.send(&request{
-		apply: func() func() {
-			if p := w.podNamed(granted.Name); p != nil && p.version == granted.Version {
-				if w.start(p, granted); unchecked {
-					w.startsUnasked(p)
-				}
-			}
-			return nil
-		},
-		timedOut: func() {
-			if current := r.index.Pod(granted.UID); current != nil && current.Version == granted.Version {
-				w.sendGrant(grant, unchecked)
-			}
-		},
-	})
+// The methods from here on are gate.API.
+
+func (r *replica) Check() error {
+	if r != r.leader {
+		return errNotLeader
+	}
+	return nil
+}
+
+func (r *replica) Grant(ctx context.Context, granted *workload.Pod) error {
+	r.log("leader sends to %s: %v", granted.Name, granted.Grant)
+	return r.send(ctx, &request{apply: func() error {
+		p := r.podNamed(granted.Name)
+		if r.releaseOddPod(granted.Name); p == nil || p.version != granted.Version {
+			return errConflict
+		}
+		if r.start(p, granted); r.lenient.Has(granted) {
+			r.startsUnasked(p)
+		}
+		return nil
+	}})
 }
 
 func (w *world) start(p *pod, granted *workload.Pod) {
@@ -104,88 +134,111 @@ func (w *world) start(p *pod, granted *workload.Pod) {
 	w.storePod(p)
 }
 
-func (w *world) sendEviction(eviction decide.Eviction) {
-	r, saw := w.leader, w.leader.reached[podWatch]
-	w.log("leader evicts %s. %s", eviction.Pod.Name, eviction.Message)
-	w.checkEvictionIsNeeded(eviction)
-	refused := func(reason string) func() {
-		return func() {
-			r.decider.EvictionRefused(eviction, reason, w.now)
-			r.again[eviction.Budget] = w.now
-		}
+func (r *replica) Regrant(_ context.Context, regranted *workload.Pod) error {
+	p := r.podNamed(regranted.Name)
+	if r.chance(r.failedWrites) {
+		return errTimeout
 	}
-	w.send(&request{eviction: &eviction, timedOut: refused(""), apply: func() func() {
-		p := w.podNamed(eviction.Pod.Name)
+	if r.log("%s is granted %d", p.name, regranted.GrantTotal()); !r.cache.Budget(primary).Enforces() {
+		r.startsUnasked(p) // its shares follow the plan, whatever the room
+	}
+	p.granted, p.annotations[v1alpha1.GrantAnnotation] = regranted.GrantTotal(), regranted.GrantText()
+	r.storePod(p)
+	return nil
+}
+
+// EachGatedPod does the touching too, since the takeover's own comes from goroutines.
+func (r *replica) EachGatedPod(context.Context, func(*workload.Pod)) error {
+	for _, p := range r.podsWhere(func(p *pod) bool { return p.gated }) {
+		r.storePod(p)
+	}
+	return nil
+}
+
+func (r *replica) Annotate(context.Context, *workload.Pod, string, string) error { return nil }
+
+func (r *replica) Evict(ctx context.Context, budget string, victim *workload.Pod) error {
+	r.log("leader evicts %s", victim.Name)
+	r.checkEvictionIsNeeded(budget, victim)
+	saw := r.reached[podWatch]
+	return r.send(ctx, &request{evicts: true, apply: func() error {
+		p := r.podNamed(victim.Name)
 		switch {
 		case p == nil:
-			return refused("")
+			return errConflict
 		case p.terminating():
-			return nil
-		case w.disruptionAllowed(p):
-		case w.allowedWithoutGated(p):
-			w.checkDisruptionBudgetHolds(p)
-			w.tally.deletions++
+		case r.disruptionAllowed(p):
+			r.evict(p, victim, budget, saw)
 		default:
-			w.checkRefusalIsNeeded(p)
-			return refused("its PodDisruptionBudget does not allow it")
+			// What the controller does about the refusal follows at once.
+			r.refused = &refusedEviction{budget, saw}
+			refusal := apierrors.NewTooManyRequests("it would violate the disruption budget", 0)
+			refusal.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause}}
+			return refusal
 		}
-		w.checkEvictionIsHarmless(p, eviction.Budget, saw)
-		w.tally.evictions++
-		if strings.HasSuffix(eviction.Message, "is back.") {
-			w.tally.grownBack++
-		}
-		p.evictedFor = eviction.Budget
-		w.deletePod(p)
 		return nil
 	}})
 }
 
-func (w *world) sendStatus(name string) bool {
-	r := w.leader
-	if !r.unwritten[name] || r.writing[name] {
-		return false
+type refusedEviction struct {
+	budget string
+	saw    workload.Version
+}
+
+func (w *world) evict(p *pod, victim *workload.Pod, budget string, saw workload.Version) {
+	w.checkEvictionIsHarmless(p, budget, saw)
+	if w.tally.evictions++; victim.Wanted > 0 {
+		w.tally.grownBack++
 	}
-	delete(r.unwritten, name)
-	stored, status := r.index.Budget(name), r.decider.Unresolved(name)
-	repeated := status != nil
-	if !repeated {
-		status, _ = r.decider.NextStatus(name, w.now)
-		if equality.Semantic.DeepEqual(status, &stored.Status) {
-			return true
+	p.evictedFor = budget
+	w.deletePod(p)
+}
+
+func (r *replica) DisruptionBudgetOf(_ context.Context, victim *workload.Pod) (*policyv1.PodDisruptionBudget, []corev1.Pod, error) {
+	p := r.podNamed(victim.Name)
+	budget, pods := r.disruptionBudgetOf(p.set.app)
+	if !disruption.AllowsWithoutGated(budget, pods, victim.UID) {
+		r.checkRefusalIsNeeded(p)
+	}
+	return budget, pods, nil
+}
+
+func (r *replica) Delete(_ context.Context, victim *workload.Pod) error {
+	p := r.podNamed(victim.Name)
+	r.checkDisruptionBudgetHolds(p)
+	r.tally.deletions++
+	r.evict(p, victim, r.refused.budget, r.refused.saw)
+	return nil
+}
+
+func (r *replica) UpdateStatus(ctx context.Context, budget *v1alpha1.DatabaseBudget) error {
+	name, sent := budget.Name, budget.DeepCopy()
+	if !reflect.DeepEqual(sent, r.sent[name]) {
+		r.checkGuaranteesAreKept(r.cache.Budget(name).DatabaseBudget, &sent.Status)
+		checkStatusIsSound(&sent.Status)
+		r.log("leader sends the status of %s: %v", name, guaranteesOf{&sent.Status})
+	}
+	r.sent[name] = sent
+	var stored *v1alpha1.DatabaseBudget
+	err := r.send(ctx, &request{apply: func() error {
+		switch {
+		case r.now.Before(r.refusesUntil):
+			r.tally.refusedWrites++
+			return apierrors.NewForbidden(schema.GroupResource{}, name, errors.New("the status is frozen"))
+		case r.budgets[name].ResourceVersion != sent.ResourceVersion:
+			return errConflict
 		}
-		w.checkGuaranteesAreKept(stored.DatabaseBudget, status)
-		checkStatusIsSound(status)
-		r.decider.Recording(name, status)
-		w.log("leader sends the status of %s: %v", name, guaranteesOf{status})
+		stored = sent.DeepCopy()
+		r.log("the status of %s is stored: %s", name, stored.Status.Conditions[0].Message)
+		r.storeBudget(stored)
+		return nil
+	}})
+	if r.news = true; err == nil {
+		*budget = *stored
 	}
-	r.writing[name] = true
-	w.send(&request{
-		timedOut: func() {
-			r.writing[name], r.unwritten[name] = false, true
-			r.decider.Unanswered(name)
-		},
-		apply: func() func() {
-			if w.now.Before(w.refusesUntil) {
-				w.tally.refusedWrites++
-				return func() {
-					r.writing[name], r.again[name] = false, w.now
-					current := w.budgets[name]
-					r.apply(event{version: workload.ParseVersion(current.ResourceVersion), budget: current}, w.now)
-					r.decider.Refused(name, repeated, w.now)
-				}
-			}
-			if w.budgets[name].ResourceVersion != stored.ResourceVersion {
-				return func() { r.writing[name] = false }
-			}
-			budget := &v1alpha1.DatabaseBudget{ObjectMeta: stored.ObjectMeta, Spec: stored.Spec, Status: *status}
-			w.log("the status of %s is stored: %s", name, status.Conditions[0].Message)
-			w.storeBudget(budget)
-			return func() {
-				r.writing[name] = false
-				r.apply(event{version: w.version, budget: budget}, w.now)
-				r.decider.Resolved(name)
-			}
-		},
-	})
-	return true
+	return err
+}
+
+func (r *replica) GetBudget(_ context.Context, name string) (*v1alpha1.DatabaseBudget, error) {
+	return r.budgets[name], nil
 }

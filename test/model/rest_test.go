@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 // checkRolloutsFinish is guarantee 3. Once the faults have stopped, the floors fit and the
@@ -24,7 +25,7 @@ func (w *world) checkRolloutsFinish() {
 			fail("%s waits, and no event says why", p.name)
 		}
 	}
-	w.checkNoPodWaitsUnderReady(slices.ContainsFunc(w.odd, func(odd *corev1.Pod) bool { return odd.Namespace != outsideNamespace }) && !w.warns(primary))
+	w.checkNoPodWaitsUnderReady(slices.ContainsFunc(w.odd, func(odd *corev1.Pod) bool { return odd.Namespace != outsideNamespace && workload.HasGate(&odd.Spec) }) && !w.warns(primary))
 	w.deleteMalformedPods()
 	w.repair()
 
@@ -143,9 +144,9 @@ func (w *world) checkAllIsDone() {
 
 // comeToRest lets everything move until nothing has been written for minutes.
 func (w *world) comeToRest() {
-	const quiet, mostWrites = 11 * time.Minute, 5000
+	const calm, mostWrites = 11 * time.Minute, 5000
 	first := w.version
-	for lastWrite := w.now; w.now.Before(lastWrite.Add(quiet)); {
+	for lastWrite := w.now; w.now.Before(lastWrite.Add(calm)); {
 		before, moved := w.version, false
 		for _, actor := range w.actors() {
 			moved = w.step(actor) || moved
@@ -157,13 +158,13 @@ func (w *world) comeToRest() {
 			fail("guarantee 3: the cluster does not come to rest")
 		}
 		if w.now = w.now.Add(10 * time.Millisecond); !moved {
-			w.now = w.nextAlarm(lastWrite.Add(quiet))
+			w.now = w.nextAlarm(lastWrite.Add(calm))
 		}
 	}
 }
 
 func (w *world) nextAlarm(latest time.Time) time.Time {
-	alarms := slices.Concat([]time.Time{latest, w.leader.leadsAt, w.leader.again[primary], w.leader.again[standby]}, w.leader.stalled[:])
+	alarms := slices.Concat([]time.Time{latest, w.leader.leadsAt}, w.leader.alarms(), w.leader.stalled[:])
 	for _, p := range w.pods {
 		alarms = append(alarms, p.next)
 	}

@@ -2,9 +2,9 @@ package model
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/explain"
 	"github.com/poolbudget/poolbudget/internal/verdict"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -128,7 +128,7 @@ func (w *world) apply(a *app, next spec) {
 		object, old, store = a.autoscaler(a.changed[autoscalerWatch]), nil, w.storeAutoscaler
 	}
 	judged := (object.Kind == a.Kind || next.maxReplicas > 0) && !w.chance(w.bypasses)
-	if judged && !w.admit(verdict.Request{Object: object, Old: old}, fitted) {
+	if judged && !w.admit(verdict.Change{Object: object, Old: old}, fitted) {
 		a.spec = was
 		return
 	}
@@ -145,15 +145,19 @@ func (w *world) apply(a *app, next spec) {
 }
 
 // admit asks either replica. One that is up to date must refuse exactly what does not fit.
-func (w *world) admit(request verdict.Request, fitted bool) bool {
+func (w *world) admit(request verdict.Change, fitted bool) bool {
 	r := pick(w, w.leader, w.follower)
 	seen := func(o *workload.Object) workload.Version { return r.seen[o.UID] }
-	verdicts, next := w.reservations.Judge(r.index, []verdict.Request{request}, seen, w.now)
+	verdicts, next := w.reservations.Judge(r.cache, []verdict.Change{request}, seen, w.now)
 	if next != nil {
 		w.reservations = next
 	}
 	refused := verdicts[0].Refused()
-	unsafeWay := strings.Contains(verdicts[0].Refusal, "two steps") || strings.Contains(verdicts[0].Refusal, "left with no pod")
+	var unsafeWay bool
+	switch verdicts[0].Refusal.(type) {
+	case explain.ScalesWhileJoining, explain.LeftWithoutPod:
+		unsafeWay = true
+	}
 	if fits := w.fits(primary) && w.fits(standby); w.upToDate(r) && fitted && refused == fits && !unsafeWay {
 		fail("admission: the floors fit with this %s: %t; the refusal is %q", request.Object.Ref, fits, verdicts[0].Refusal)
 	}

@@ -87,7 +87,7 @@ func TestTheManualListsEverything(t *testing.T) {
 	}
 	names = append(names, reasonsOf(t, "api/v1alpha1", "controllers/certificate")...)
 	// The reasons of events and refusals.
-	names = append(names, reasonsOf(t, "internal/decide", "internal/verdict", "controllers/gate")...)
+	names = append(names, reasonsOf(t, "internal/explain")...)
 
 	manual := harness.Read(t, "docs/status.md")
 	for _, name := range names {

@@ -1022,6 +1022,15 @@ spec:
                 - maxConnections
                 - reserved
                 type: object
+              unplannedNamespaces:
+                description: |-
+                  unplannedNamespaces are those in which pods of no listed workload hold
+                  connections. Those pods go on counting if their namespace is shut out.
+                items:
+                  type: string
+                maxItems: 500
+                type: array
+                x-kubernetes-list-type: atomic
               usage:
                 description: |-
                   usage shows who holds the server's connections. Small changes show within
@@ -1190,6 +1199,11 @@ spec:
                     namespace:
                       description: namespace is the workload's namespace.
                       type: string
+                    overBudget:
+                      description: |-
+                        overBudget is set while it asks for more than fits, after a change that
+                        admission did not check or only warned of.
+                      type: boolean
                     peakPods:
                       description: peakPods is the most pods that it runs at once,
                         draining ones aside.
@@ -1201,6 +1215,11 @@ spec:
                       items:
                         description: PoolStatus is one pool's planned size.
                         properties:
+                          bound:
+                            description: |-
+                              bound is the field of the spec that keeps the pool from growing: server, or
+                              one of the quotas, as in quotas[0]. It is absent at the pool's max, and at the capacity.
+                            type: string
                           floor:
                             description: floor is the least that the pool may be given.
                             format: int64

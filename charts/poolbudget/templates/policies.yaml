@@ -95,11 +95,11 @@ spec:
     - {apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}
   {{- include "poolbudget.ownRequests" $operator | nindent 2 }}
   validations:
-  - message: poolbudget may delete only a pod that has the label poolbudget.io/budget, a grant and the annotation poolbudget.io/evicted
+  - message: poolbudget may delete only a pod that has the label poolbudget.io/budget and the annotation poolbudget.io/evicted
     reason: Forbidden
     expression: >-
       oldObject.metadata.?labels[?'poolbudget.io/budget'].hasValue() &&
-      ['poolbudget.io/grant', 'poolbudget.io/evicted'].all(k, oldObject.metadata.?annotations[?k].hasValue())
+      oldObject.metadata.?annotations[?'poolbudget.io/evicted'].hasValue()
   - message: poolbudget may not shorten the grace period of a pod that runs
     reason: Forbidden
     expression: >-

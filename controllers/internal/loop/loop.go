@@ -23,6 +23,16 @@ const (
 	idlePause = 500 * time.Millisecond
 )
 
+// Queue is how one controller gives another work.
+type Queue[T comparable] interface {
+	AddAfter(item T, pause time.Duration)
+}
+
+// Prompt retries within seconds however long a failure has lasted, for work that pods wait for.
+func Prompt[T comparable]() workqueue.TypedRateLimiter[T] {
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[T](10*time.Millisecond, 3*time.Second)
+}
+
 // Budgets is a queue of budgets' names. Unlike a source, it takes
 // wake-ups before its controller has started, and never blocks the gate.
 type Budgets struct {
@@ -54,7 +64,7 @@ func (b *Budgets) SetIdle(budget string, idle bool) {
 }
 
 // New returns a controller for the queue, for the caller to add to the manager.
-func New[T comparable](name string, workers int, queue priorityqueue.PriorityQueue[T], work reconcile.TypedFunc[T]) (controller.TypedController[T], error) {
+func New[T comparable](name string, workers int, queue workqueue.TypedRateLimitingInterface[T], work reconcile.TypedFunc[T]) (controller.TypedController[T], error) {
 	return controller.NewTypedUnmanaged(name, controller.TypedOptions[T]{
 		Reconciler: work, MaxConcurrentReconciles: workers, Logger: log.Log,
 		NewQueue: func(string, workqueue.TypedRateLimiter[T]) workqueue.TypedRateLimitingInterface[T] { return queue },

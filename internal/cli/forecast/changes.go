@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/poolbudget/poolbudget/internal/cli/inventory"
-	"github.com/poolbudget/poolbudget/internal/decide"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -18,7 +18,7 @@ type Baseline map[string]Budget
 func NewBaseline(state *inventory.Inventory, now time.Time) Baseline {
 	index, baseline := state.Index(), Baseline{}
 	for _, name := range index.BudgetNames() {
-		baseline[name] = describe(decide.Preview(index, index.Budget(name), now), state)
+		baseline[name] = describe(snapshot.New(index.Input(name), nil, now), state)
 	}
 	return baseline
 }

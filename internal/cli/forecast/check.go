@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/cache"
 	"github.com/poolbudget/poolbudget/internal/cli/inventory"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/poolspec"
@@ -20,11 +21,11 @@ import (
 // checker finds what is wrong with the files, or missing from them.
 type checker struct {
 	state    *inventory.Inventory
-	index    *demand.Index
+	index    *cache.Cache
 	warnings []string
 }
 
-func check(state *inventory.Inventory, index *demand.Index) (warnings []string, err error) {
+func check(state *inventory.Inventory, index *cache.Cache) (warnings []string, err error) {
 	if len(state.Budgets) == 0 {
 		return nil, errors.New(`found no DatabaseBudget: add its file with another -f, or take the cluster's with --live ("kubectl poolbudget scan" proposes one)`)
 	}
@@ -64,7 +65,7 @@ func (c *checker) object(object inventory.Object) error {
 	case object.Unplanned():
 		c.warn(object.Ref, "no pods are planned for this kind: they draw on a named reserve or on spare capacity. To plan some, annotate them with %s.", v1alpha1.MaxPodsAnnotation)
 		for _, budget := range object.Declaration.Budgets {
-			members = append(members, c.index.Resolve(object.Ref, object.Declaration, workload.Peak{}, budget))
+			members = append(members, c.index.Resolve(object.Ref, object.Declaration, budget))
 		}
 	case len(members) == 0:
 		if template := object.Template; template != nil && (object.Labelled || template.Annotations[v1alpha1.PoolsAnnotation] != "") {
@@ -95,13 +96,13 @@ func (c *checker) member(member *demand.Member) error {
 			}
 		}
 	}
-	if member.Problem != nil && !member.Barred {
+	if member.Problem != nil && !member.NamespaceDenied {
 		return member.Problem
 	}
 	if budget == nil {
 		return fmt.Errorf("it names DatabaseBudget %q, which is not among those found: %q", member.Budget, c.index.BudgetNames())
 	}
-	if err := verdict.CheckSoleRunner(c.index, member); err != nil {
+	if err := verdict.CheckSoleRunner(c.index.Input(member.Budget), member); err != nil {
 		return err
 	}
 	if c.index.HasNamespace(member.Namespace) {
@@ -135,8 +136,10 @@ func (c *checker) template(object inventory.Object) error {
 	}
 	judged := verdict.Template(nil, object.Manifest, c.index.Budget, []string{metav1.NamespaceSystem, "poolbudget-system"})
 	if judged.Refused() {
-		return errors.New(strings.TrimPrefix(judged.Refusal, object.String()+": "))
+		return errors.New(strings.TrimPrefix(judged.Refusal.String(), object.String()+": "))
 	}
-	c.warnings = append(c.warnings, judged.Warnings...)
+	for _, warning := range judged.Warnings() {
+		c.warnings = append(c.warnings, warning.String())
+	}
 	return nil
 }

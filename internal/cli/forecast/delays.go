@@ -11,25 +11,27 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cli/inventory"
-	"github.com/poolbudget/poolbudget/internal/decide"
+	"github.com/poolbudget/poolbudget/internal/resize"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
 )
 
 // slowRollout is the time at the gate from which a rollout is worth a warning.
 const slowRollout = 5 * time.Minute
 
 // delays warns of the workloads in the files whose pods would wait.
-func delays(book *decide.Book, limits []Limit, state *inventory.Inventory) []string {
+func delays(snap *snapshot.Snapshot, limits []Limit, state *inventory.Inventory, now time.Time) []string {
 	var warnings []string
-	for _, line := range book.Lines {
-		if line.Member == nil || !state.Objects[line.Ref].InFile() {
+	review := resize.Preview(snap, now)
+	for _, u := range snap.Workloads {
+		if u.Member == nil || !state.Objects[u.Ref].InFile() {
 			continue
 		}
-		if shortage := book.Shortage(line); shortage != "" {
-			warnings = append(warnings, shortage)
+		if shortage := review.Shortage(u); shortage != nil {
+			warnings = append(warnings, shortage.String())
 		}
-		if template := state.Template(line.Ref); template != nil {
+		if template := state.Template(u.Ref); template != nil {
 			seconds := min(ptr.Deref(template.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds), math.MaxInt32)
-			if warning := slowDrain(book, limits, line, int(seconds)); warning != "" {
+			if warning := slowDrain(snap, limits, u, int(seconds)); warning != "" {
 				warnings = append(warnings, warning)
 			}
 		}
@@ -38,16 +40,16 @@ func delays(book *decide.Book, limits []Limit, state *inventory.Inventory) []str
 }
 
 // slowDrain estimates a rollout at the ceiling in which every old pod drains for its whole grace period.
-func slowDrain(book *decide.Book, limits []Limit, line *decide.Line, graceSeconds int) string {
-	peak := line.Member.Peak
+func slowDrain(snap *snapshot.Snapshot, limits []Limit, u *snapshot.WorkloadUsage, graceSeconds int) string {
+	peak := u.Member.Peak
 	if peak.SurgeAt(peak.Ceiling) == 0 {
 		return "" // with no surge, the workload is not in a hurry to overlap its pods
 	}
 	sparePods, affordablePods := math.MaxInt32, math.MaxInt32
-	for i := range book.Limits {
-		if claim := book.Limits[i].ClaimOf(line.Member); claim != nil {
-			sparePods = min(sparePods, max(0, limits[i].Capacity-limits[i].Planned)/max(1, podCost(line, claim)))
-			affordablePods = min(affordablePods, (limits[i].Capacity-limits[i].Floor)/max(1, claim.FloorCost()))
+	for i := range snap.Limits {
+		if request := snap.Limits[i].RequestOf(u.Member); request != nil {
+			sparePods = min(sparePods, max(0, limits[i].Capacity-limits[i].Planned)/max(1, podCost(u, request)))
+			affordablePods = min(affordablePods, (limits[i].Capacity-limits[i].Floor)/max(1, request.FloorCost()))
 		}
 	}
 	// New pods start in the room above the ceiling. Once they are ready, as many old ones
@@ -74,5 +76,5 @@ func slowDrain(book *decide.Book, limits []Limit, line *decide.Line, graceSecond
 		ways = fmt.Sprintf(`the annotation %s: "%d" (%s, but pools may shrink), %s`, v1alpha1.MaxPodsAnnotation, most, outcome, ways)
 	}
 	return fmt.Sprintf("A rollout of %s at %d pods can take %s: new pods wait for old ones to drain, in %d rounds of up to %ds. It is quicker with %s.",
-		line.Ref, peak.Ceiling, duration.HumanDuration(wait(now)), now, graceSeconds, ways)
+		u.Ref, peak.Ceiling, duration.HumanDuration(wait(now)), now, graceSeconds, ways)
 }

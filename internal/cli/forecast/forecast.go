@@ -8,10 +8,11 @@ import (
 	"time"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/cache"
 	"github.com/poolbudget/poolbudget/internal/cli/inventory"
-	"github.com/poolbudget/poolbudget/internal/decide"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/plan"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -99,12 +100,12 @@ func Make(state *inventory.Inventory, now time.Time) (*Forecast, error) {
 	}
 	forecast := &Forecast{Warnings: warnings}
 	for _, name := range index.BudgetNames() {
-		book := open(index, index.Budget(name), now)
-		budget := describe(book, state)
+		snap := open(index, index.Budget(name), now)
+		budget := describe(snap, state)
 		budget.Mode = index.Budget(name).Spec.Mode
 		forecast.Budgets = append(forecast.Budgets, budget)
-		if budget.Fits && book.Budget.Enforces() {
-			forecast.Warnings = append(forecast.Warnings, delays(book, budget.Limits, state)...)
+		if budget.Fits && snap.Budget.Enforces() {
+			forecast.Warnings = append(forecast.Warnings, delays(snap, budget.Limits, state, now)...)
 		}
 	}
 	return forecast, nil
@@ -112,54 +113,55 @@ func Make(state *inventory.Inventory, now time.Time) (*Forecast, error) {
 
 // open plans a budget. Where the floors do not fit, whom Enforce turns away depends
 // on the order of applying; the plan then counts everyone, as Warn does.
-func open(index *demand.Index, budget *demand.Budget, now time.Time) *decide.Book {
-	if slices.ContainsFunc(index.Limits(budget), func(limit demand.Limit) bool { return limit.Over() }) {
+func open(index *cache.Cache, budget *demand.Budget, now time.Time) *snapshot.Snapshot {
+	in := index.Input(budget.Name)
+	if slices.ContainsFunc(budget.Limits(in.Members), func(limit demand.Limit) bool { return limit.Over() }) {
 		lenient := budget.DeepCopy()
 		lenient.Spec.Mode = v1alpha1.ModeWarn
-		budget = demand.NewBudget(lenient)
+		in.Budget = demand.NewBudget(lenient)
 	}
-	return decide.Preview(index, budget, now)
+	return snapshot.New(in, nil, now)
 }
 
-func describe(book *decide.Book, state *inventory.Inventory) Budget {
-	server := &book.Limits[0]
+func describe(snap *snapshot.Snapshot, state *inventory.Inventory) Budget {
+	server := &snap.Limits[0]
 	budget := Budget{
-		Name: book.Budget.Name, MaxConnections: int(book.Budget.Spec.MaxConnections),
-		Capacity: server.Capacity, Floor: server.Floor, Planned: book.Planned, Fits: true, Workloads: []Workload{},
+		Name: snap.Budget.Name, MaxConnections: int(snap.Budget.Spec.MaxConnections),
+		Capacity: server.Capacity, Floor: server.Floor, Planned: snap.Accounts[0].Plan.Planned, Fits: true, Workloads: []Workload{},
 	}
 	budget.inFiles = state.Budgets[budget.Name].Source.File != ""
-	for _, line := range book.Lines {
-		budget.inFiles = budget.inFiles || state.Objects[line.Ref].InFile()
-		if line.Problem != nil && state.Objects[line.Ref].InFile() {
-			budget.Fits, budget.Refusals = false, append(budget.Refusals, line.String()+": "+line.Problem.Error())
+	for _, u := range snap.Workloads {
+		budget.inFiles = budget.inFiles || state.Objects[u.Ref].InFile()
+		if u.Problem != nil && state.Objects[u.Ref].InFile() {
+			budget.Fits, budget.Refusals = false, append(budget.Refusals, u.String()+": "+u.Problem.Error())
 		}
-		if line.Member != nil && !line.Member.Barred {
-			budget.Workloads = append(budget.Workloads, describeLine(line, server))
+		if u.Member != nil && !u.Member.NamespaceDenied {
+			budget.Workloads = append(budget.Workloads, describeWorkload(u, server))
 		}
 	}
-	for i := range book.Limits {
-		limit := &book.Limits[i]
+	for i := range snap.Limits {
+		limit := &snap.Limits[i]
 		described := Limit{Quota: limit.Quota, Pooler: limit.Account.Pooler(), Capacity: limit.Capacity, Floor: limit.Floor}
-		for _, line := range book.Lines {
-			if claim := limit.ClaimOf(line.Member); claim != nil {
-				described.Planned = plan.Total(described.Planned, claim.Peak, podCost(line, claim))
+		for _, u := range snap.Workloads {
+			if request := limit.RequestOf(u.Member); request != nil {
+				described.Planned = plan.Total(described.Planned, request.Peak, podCost(u, request))
 			}
 		}
 		if limit.Over() {
-			budget.Fits, described.Fixes = false, fixes(book, limit, state)
+			budget.Fits, described.Fixes = false, fixes(snap, limit, state)
 		}
 		budget.Limits = append(budget.Limits, described)
 	}
 	return budget
 }
 
-func describeLine(line *decide.Line, server *demand.Limit) Workload {
-	member := line.Member
-	described := Workload{Ref: line.Ref, PeakPods: member.Peak.Pods, Derivation: member.Peak.String(), Floor: server.FloorOf(member), Pools: []Pool{}}
-	if claim := server.ClaimOf(member); claim != nil {
-		described.Planned = plan.Total(0, claim.Peak, podCost(line, claim))
+func describeWorkload(u *snapshot.WorkloadUsage, server *demand.Limit) Workload {
+	member := u.Member
+	described := Workload{Ref: u.Ref, PeakPods: member.Peak.Pods, Derivation: member.Peak.String(), Floor: server.FloorOf(member), Pools: []Pool{}}
+	if request := server.RequestOf(member); request != nil {
+		described.Planned = plan.Total(0, request.Peak, podCost(u, request))
 	}
-	for i, size := range line.Sizes() {
+	for i, size := range u.Sizes() {
 		described.Pools = append(described.Pools, PoolOf(member.Pools[i], size))
 	}
 	return described
@@ -173,33 +175,34 @@ func PoolOf(pool demand.Pool, size int) Pool {
 	}
 }
 
-// podCost is what one pod costs in the claim's account at the planned sizes.
-func podCost(line *decide.Line, claim *demand.Claim) int {
-	all := line.Sizes()
-	sizes := make([]int, len(claim.Of))
-	for i, of := range claim.Of {
+// podCost is what one pod costs in the request's account at the planned sizes.
+func podCost(u *snapshot.WorkloadUsage, request *demand.Request) int {
+	all := u.Sizes()
+	sizes := make([]int, len(request.Of))
+	for i, of := range request.Of {
 		sizes[i] = all[of]
 	}
-	return claim.PodCost(sizes)
+	return request.PodCost(sizes)
 }
 
 // fixes asks what admission would tell each of the largest workloads if it came last. Those in the files go first.
-func fixes(book *decide.Book, limit *demand.Limit, state *inventory.Inventory) []Fix {
+func fixes(snap *snapshot.Snapshot, limit *demand.Limit, state *inventory.Inventory) []Fix {
 	const mostWorkloads = 5
 	var members []*demand.Member
-	for _, line := range book.Lines {
-		if limit.FloorOf(line.Member) > 0 {
-			members = append(members, line.Member)
+	for _, u := range snap.Workloads {
+		if limit.FloorOf(u.Member) > 0 {
+			members = append(members, u.Member)
 		}
 	}
 	slices.SortStableFunc(members, func(m, n *demand.Member) int {
-		return cmp.Or(compareBool(state.Objects[n.Ref].InFile(), state.Objects[m.Ref].InFile()), cmp.Compare(limit.FloorOf(n), limit.FloorOf(m)))
+		return cmp.Or(snapshot.Rank(state.Objects[n.Ref].InFile())-snapshot.Rank(state.Objects[m.Ref].InFile()), cmp.Compare(limit.FloorOf(n), limit.FloorOf(m)))
 	})
 	var found []Fix
 	var larger []string
 	for _, member := range members {
 		// The last is to raise the limit, which is the same for all.
-		all := demand.Explain(book.Budget, member, *limit, limit.Floor-limit.FloorOf(member)).Fixes
+		shortfall, _ := snap.Fit(limit, member, 0)
+		all := shortfall.Fixes
 		if larger = all[len(all)-1:]; len(all) > 1 {
 			found = append(found, Fix{member.String(), all[:len(all)-1]})
 		}
@@ -207,15 +210,5 @@ func fixes(book *decide.Book, limit *demand.Limit, state *inventory.Inventory) [
 			break
 		}
 	}
-	return append(found, Fix{book.Budget.String(), larger})
-}
-
-func compareBool(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return 1
-	}
-	return -1
+	return append(found, Fix{snap.Budget.String(), larger})
 }

@@ -9,9 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/cache"
 	"github.com/poolbudget/poolbudget/internal/cli/manifest"
 	"github.com/poolbudget/poolbudget/internal/cli/scan"
-	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -88,8 +88,8 @@ func (v *Inventory) Template(ref workload.Ref) *corev1.PodTemplateSpec {
 }
 
 // Index puts everything into a new index.
-func (v *Inventory) Index() *demand.Index {
-	index := demand.NewIndex()
+func (v *Inventory) Index() *cache.Cache {
+	index := cache.New()
 	for _, budget := range v.Budgets {
 		index.SetBudget(budget.DatabaseBudget)
 	}
@@ -116,7 +116,7 @@ func (v *Inventory) Scannable() []scan.Workload {
 	var workloads []scan.Workload
 	for ref, object := range v.Objects {
 		if template := v.Template(ref); template != nil && !object.IsPart() {
-			peak := index.PeakOf(object.Object, 0)
+			peak := index.PeakOf(object.Object)
 			found := scan.Workload{Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name, PeakPods: int64(peak.Pods), Derivation: peak.String(), Template: template}
 			if v.LacksNodes(object) {
 				found.PeakPods, found.Derivation = 1, "one node is counted; give their number with --nodes"

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/cache"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -64,15 +65,15 @@ func (c Cluster) Subject(ctx context.Context, asked workload.Ref) (*Subject, err
 			return nil, err
 		}
 		s.Pods = []*workload.Pod{workload.ReadPod(pod)}
-		s.Ref = index.Root(s.Pods[0].Owner)
+		s.Ref = index.WorkloadOf(s.Pods[0].Owner)
 	} else {
 		object, exists := v.Objects[asked]
 		if exists && !object.Target.IsZero() {
 			s.Ref = object.Target
 		}
-		s.Ref = index.Root(s.Ref)
+		s.Ref = index.WorkloadOf(s.Ref)
 		for i := range v.Pods {
-			if pod := workload.ReadPod(&v.Pods[i]); index.Root(pod.Owner) == s.Ref || !exists && pod.BelongsTo(s.Ref) {
+			if pod := workload.ReadPod(&v.Pods[i]); index.WorkloadOf(pod.Owner) == s.Ref || !exists && pod.BelongsTo(s.Ref) {
 				s.Pods = append(s.Pods, pod)
 			}
 		}
@@ -118,7 +119,7 @@ func (c Cluster) readAround(ctx context.Context, s *Subject, v *Inventory) (err 
 	return s.tolerate("pods", err)
 }
 
-func (c Cluster) addMembers(ctx context.Context, s *Subject, index *demand.Index) error {
+func (c Cluster) addMembers(ctx context.Context, s *Subject, index *cache.Cache) error {
 	var declaration *workload.Declaration
 	if members := index.Memberships(s.Ref); len(members) > 0 {
 		declaration = members[0].Declaration
@@ -139,7 +140,7 @@ func (c Cluster) addMembers(ctx context.Context, s *Subject, index *demand.Index
 	}
 	if s.Members = index.Memberships(s.Ref); len(s.Members) == 0 {
 		for _, name := range declaration.Budgets {
-			s.Members = append(s.Members, index.Resolve(s.Ref, declaration, workload.Peak{}, name))
+			s.Members = append(s.Members, index.Resolve(s.Ref, declaration, name))
 		}
 	}
 	return nil
@@ -160,7 +161,7 @@ func (c Cluster) addStrays(ctx context.Context, s *Subject) error {
 	return err
 }
 
-func (c Cluster) addEvents(ctx context.Context, s *Subject, index *demand.Index) error {
+func (c Cluster) addEvents(ctx context.Context, s *Subject, index *cache.Cache) error {
 	for _, pod := range s.Pods {
 		if pod.Waiting() && len(s.Waiters) < MaxReasons {
 			s.Waiters = append(s.Waiters, Waiter{Pod: pod})
@@ -172,7 +173,7 @@ func (c Cluster) addEvents(ctx context.Context, s *Subject, index *demand.Index)
 	events, err := list[corev1.Event](ctx, c, core("events"), s.Namespace, metav1.ListOptions{FieldSelector: "reason=FailedCreate"})
 	refusal := latest(events, func(event *corev1.Event) bool {
 		creator := workload.Ref{Kind: event.InvolvedObject.Kind, Namespace: s.Namespace, Name: event.InvolvedObject.Name}
-		return index.Root(creator) == s.Ref && strings.Contains(event.Message, "poolbudget")
+		return index.WorkloadOf(creator) == s.Ref && strings.Contains(event.Message, "poolbudget")
 	})
 	// A pod that was created since shows that the refusal is over.
 	if len(s.Pods) == 0 || s.Pods[len(s.Pods)-1].Created <= lastSeen(&refusal).Unix() {

@@ -54,7 +54,7 @@ func membership(page *terminal.Page, subject *inventory.Subject, member *demand.
 	}
 
 	// Without the namespace's labels, only the operator can tell whether it is allowed.
-	if member.Problem != nil && (!member.Barred || subject.MayRead("namespaces")) {
+	if member.Problem != nil && (!member.NamespaceDenied || subject.MayRead("namespaces")) {
 		field(terminal.Bad, "refused", member.Problem.Error())
 	}
 	switch {
@@ -73,7 +73,7 @@ func membership(page *terminal.Page, subject *inventory.Subject, member *demand.
 		planned := forecast.PoolOf(pool, int(record.Pools[i].Size))
 		planned.Floor, planned.FloorRule = int(record.Pools[i].Floor), record.Pools[i].FloorRule
 		field(terminal.Plain, "pool", poolTerms(planned))
-		field(terminal.Strong, "size", fmt.Sprintf("%d, %s", planned.Size, whyThisSize(budget, member, int(record.PeakPods), planned)))
+		field(terminal.Strong, "size", fmt.Sprintf("%d, %s", planned.Size, whyThisSize(budget, record, record.Pools[i].Bound, planned)))
 	}
 	switch {
 	case budget == nil && subject.MayRead("databasebudgets"):
@@ -105,8 +105,8 @@ func poolsOf(member *demand.Member) []demand.Pool {
 }
 
 // whyThisSize names the bound that one more connection would cross.
-func whyThisSize(budget *demand.Budget, member *demand.Member, peakPods int, pool forecast.Pool) string {
-	status, step := &budget.Status, int64(peakPods*pool.Processes)
+func whyThisSize(budget *demand.Budget, record *v1alpha1.WorkloadStatus, bound string, pool forecast.Pool) string {
+	status, step := &budget.Status, record.PeakPods*int64(pool.Processes)
 	left, of := status.Capacity-status.Planned, "the budget's connections"
 	if i := slices.IndexFunc(status.Poolers, func(p v1alpha1.PoolerStatus) bool { return p.Name == pool.Via }); i >= 0 {
 		left, of = status.Poolers[i].ClientCapacity-status.Poolers[i].ClientPlanned, "the pooler's client slots"
@@ -119,21 +119,17 @@ func whyThisSize(budget *demand.Budget, member *demand.Member, peakPods int, poo
 		return "its max"
 	case pool.Reserve != "":
 		return "its floor, since nothing divides a reserve"
-	case step > left:
-		return fmt.Sprintf("%s, and %d of %s are spare. The plan shares them by weight among %s.",
-			cost, max(0, left), of, demand.Count(len(status.Workloads), "workload"))
-	}
-	var bounds []string
-	for _, quota := range member.Quotas {
-		bounds = append(bounds, fmt.Sprintf("quota %q (max %d)", budget.Spec.Quotas[quota].Name, budget.Spec.Quotas[quota].Max))
-	}
-	if server := budget.Spec.Server; server != nil {
-		bounds = append(bounds, fmt.Sprintf("the %d that spec.server can keep busy", server.UsefulConnections()))
-	}
-	if len(bounds) == 0 || meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionWithinBudget) && pool.Size == pool.Floor {
+	case record.OverBudget && budget.Enforces():
 		return "its floor, until the workload is admitted in full"
+	case bound == "server" && budget.Spec.Server != nil:
+		return fmt.Sprintf("%s, which goes past the %d that spec.server can keep busy", cost, budget.Spec.Server.UsefulConnections())
 	}
-	return cost + ", which goes past " + strings.Join(bounds, " or ")
+	for i, quota := range budget.Spec.Quotas {
+		if bound == fmt.Sprintf("quotas[%d]", i) {
+			return fmt.Sprintf("%s, which goes past quota %q (max %d)", cost, quota.Name, quota.Max)
+		}
+	}
+	return fmt.Sprintf("%s, and %d of %s are spare. The plan shares them by weight among %s.", cost, max(0, left), of, demand.Count(len(status.Workloads), "workload"))
 }
 
 func pods(page *terminal.Page, all []*workload.Pod, now time.Time) {

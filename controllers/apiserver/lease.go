@@ -1,0 +1,119 @@
+package apiserver
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+)
+
+// +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=create,namespace=poolbudget-system
+// +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=get;update,resourceNames=poolbudget,namespace=poolbudget-system
+
+// The timing of leader election.
+const (
+	// LeaseDuration is how long pods wait after the leader has frozen, or lost its node.
+	LeaseDuration = 15 * time.Second
+	// RenewDeadline is how long a leader acts without renewing. The rest of the
+	// lease is the margin for requests that it has under way.
+	RenewDeadline = 10 * time.Second
+	// RetryPeriod, with up to 120% of jitter, is how long pods wait in a planned handover.
+	RetryPeriod = 600 * time.Millisecond
+)
+
+var errNotLeader = errors.New("this replica's lease has run out")
+
+// Lease is a leader election lock that can be asked whether it still holds. The
+// elector alone notices too late: a process that was frozen just carries on.
+type Lease struct {
+	resourcelock.Interface
+	podName string
+
+	mutex   sync.Mutex
+	renewed time.Time
+	lost    bool
+}
+
+// NewLease returns the lock of one process, which leads for at most one term.
+func NewLease(config *rest.Config, namespace, podName string) (*Lease, error) {
+	config = protobuf(config)
+	config.Timeout = RenewDeadline / 2
+	client, err := coordination.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Lease{podName: podName, Interface: &resourcelock.LeaseLock{
+		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: "poolbudget"},
+		Client:     client,
+		LockConfig: resourcelock.ResourceLockConfig{Identity: podName + "_" + string(uuid.NewUUID())},
+	}}, nil
+}
+
+// Check returns an error unless no other replica can be the leader.
+func (l *Lease) Check() error {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.lost || l.renewed.IsZero() || time.Since(l.renewed) >= RenewDeadline {
+		return errNotLeader
+	}
+	return nil
+}
+
+// Get ends the term for good once another holder has been seen.
+func (l *Lease) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	record, raw, err := l.Interface.Get(ctx)
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if err == nil && !l.renewed.IsZero() && record.HolderIdentity != l.Identity() {
+		l.lost = true
+	}
+	if l.lost {
+		return nil, nil, errNotLeader
+	}
+	if err == nil && l.heldByPredecessor(record) {
+		record.HolderIdentity = ""
+	}
+	return record, raw, err
+}
+
+// heldByPredecessor reports whether the holder is an earlier process of this
+// very pod. That one has ended, so pods need not wait for its lease to run out.
+func (l *Lease) heldByPredecessor(record *resourcelock.LeaderElectionRecord) bool {
+	return l.podName != "" && record.HolderIdentity != l.Identity() && strings.HasPrefix(record.HolderIdentity, l.podName+"_")
+}
+
+// Create takes the lease for the first time.
+func (l *Lease) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.write(ctx, record, l.Interface.Create)
+}
+
+// Update takes, renews or releases the lease.
+func (l *Lease) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.write(ctx, record, l.Interface.Update)
+}
+
+func (l *Lease) write(ctx context.Context, record resourcelock.LeaderElectionRecord, send func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+	sent := time.Now()
+	releases := record.HolderIdentity != l.Identity()
+	l.mutex.Lock()
+	lost := l.lost
+	l.lost = lost || releases
+	l.mutex.Unlock()
+	if lost {
+		return errNotLeader
+	}
+	if err := send(ctx, record); err != nil {
+		return err
+	}
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.renewed = sent
+	return nil
+}

@@ -1,0 +1,189 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/verdict"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// +kubebuilder:rbac:groups=poolbudget.io,resources=databasebudgets,verbs=get;list;watch
+// +kubebuilder:rbac:groups="",resources=pods;namespaces;nodes,verbs=list;watch
+
+// NeedLeaderElection is false: every replica answers admission from its own view.
+func (w *Watcher) NeedLeaderElection() bool { return false }
+
+// Start watches the cluster until ctx ends.
+func (w *Watcher) Start(ctx context.Context) error {
+	listed := []<-chan struct{}{w.budgetReflector().run(ctx), w.namespaceReflector().run(ctx), w.nodeReflector().run(ctx), w.pods.run(ctx)}
+	for _, kind := range workload.Kinds {
+		if kind.Custom {
+			listed = append(listed, w.followCRD(ctx, kind))
+			continue
+		}
+		list, err := w.client.Scheme().New(kind.Resource.GroupVersion().WithKind(kind.Name + "List"))
+		if err != nil {
+			return fmt.Errorf("watch %s: %w", kind.Name, err)
+		}
+		listed = append(listed, w.workloadReflector(kind, list.(client.ObjectList)).run(ctx))
+	}
+	if await(ctx, listed...) == nil {
+		close(w.synced)
+	}
+	<-ctx.Done()
+	return nil
+}
+
+// Ready is a readiness check.
+func (w *Watcher) Ready(*http.Request) error {
+	select {
+	case <-w.synced:
+		return nil
+	default:
+		return errors.New("the cluster has not been listed yet")
+	}
+}
+
+// RelistPods returns once the cache shows every pod as the API server held it at the call.
+func (w *Watcher) RelistPods(ctx context.Context) error { return w.pods.relist(ctx) }
+
+func (w *Watcher) podReflector() *reflector {
+	return w.newReflector(reflector{
+		kind: "Pod", list: &corev1.PodList{}, options: []client.ListOption{client.HasLabels{v1alpha1.BudgetLabel}},
+		reduce: func(object client.Object) func() {
+			pod := workload.ReadPod(object.(*corev1.Pod))
+			if pod.Stopped {
+				return nil
+			}
+			return func() {
+				pod.Seen = time.Now()
+				w.PutPod(pod)
+			}
+		},
+		forget: func(_ types.NamespacedName, uid types.UID, _ workload.Version) { w.DeletePod(uid) },
+	})
+}
+
+func (w *Watcher) budgetReflector() *reflector {
+	return w.newReflector(reflector{
+		kind: "DatabaseBudget", list: &v1alpha1.DatabaseBudgetList{},
+		reduce: func(object client.Object) func() {
+			return func() { w.SetBudget(object.(*v1alpha1.DatabaseBudget)) }
+		},
+		forget: func(name types.NamespacedName, _ types.UID, _ workload.Version) { w.DeleteBudget(name.Name) },
+	})
+}
+
+func (w *Watcher) namespaceReflector() *reflector {
+	return w.newReflector(reflector{
+		kind: "Namespace", list: &corev1.NamespaceList{},
+		reduce: func(object client.Object) func() {
+			name, labels := object.GetName(), object.GetLabels()
+			return func() { w.SetNamespace(name, labels) }
+		},
+		forget: func(name types.NamespacedName, _ types.UID, _ workload.Version) { w.DeleteNamespace(name.Name) },
+	})
+}
+
+func (w *Watcher) nodeReflector() *reflector {
+	return w.newReflector(reflector{
+		kind: "Node", list: &corev1.NodeList{},
+		reduce: func(object client.Object) func() {
+			name, node := object.GetName(), workload.ReadNode(object.(*corev1.Node))
+			return func() { w.SetNode(name, node) }
+		},
+		forget: func(name types.NamespacedName, _ types.UID, _ workload.Version) { w.SetNode(name.Name, nil) },
+	})
+}
+
+func (w *Watcher) workloadReflector(kind *workload.Kind, list client.ObjectList) *reflector {
+	return w.newReflector(reflector{
+		kind: kind.Name, list: list,
+		reduce: func(object client.Object) func() {
+			manifest, err := kind.Read(object)
+			if err != nil {
+				log.Log.Error(err, "Leaving out an object that cannot be read")
+				return nil
+			}
+			read := manifest.Object
+			if !read.Matters() {
+				return nil
+			}
+			return func() {
+				w.Put(read)
+				if !read.IsPart() {
+					w.seen.Set(read.UID, read.Version, 2*verdict.ReservationLife)
+				}
+			}
+		},
+		forget: func(name types.NamespacedName, uid types.UID, version workload.Version) {
+			w.Delete(workload.Ref{Kind: kind.Name, Namespace: name.Namespace, Name: name.Name})
+			w.seen.Set(uid, version, 2*verdict.ReservationLife)
+		},
+	})
+}
+
+// followCRD watches a custom kind for as long as its CRD is installed. The
+// channel is closed once the kind has been listed, or is known to be missing.
+func (w *Watcher) followCRD(ctx context.Context, kind *workload.Kind) <-chan struct{} {
+	// A neighbour's broken CRD must not keep the operator from starting.
+	const timeout = 10 * time.Second
+	definitions := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinitionList"}}
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(kind.Resource.GroupVersion().WithKind(kind.Name + "List"))
+
+	var objects *reflector
+	var objectsListed <-chan struct{}
+	var stop context.CancelFunc
+	definition := w.newReflector(reflector{
+		kind: "CustomResourceDefinition", list: definitions,
+		options: []client.ListOption{client.MatchingFields{"metadata.name": kind.Resource.GroupResource().String()}},
+		reduce: func(client.Object) func() {
+			return func() {
+				if objects == nil {
+					var installed context.Context
+					installed, stop = context.WithCancel(ctx)
+					objects = w.workloadReflector(kind, list)
+					objectsListed = objects.run(installed)
+				}
+			}
+		},
+		forget: func(_ types.NamespacedName, _ types.UID, version workload.Version) {
+			stop()
+			objects.mutex.Lock()
+			defer objects.mutex.Unlock()
+			for name, uid := range objects.kept {
+				objects.forget(name, uid, version)
+			}
+			objects = nil
+		},
+	})
+	definitionListed := definition.run(ctx)
+
+	listed := make(chan struct{})
+	go func() {
+		defer close(listed)
+		_ = await(ctx, definitionListed)
+		definition.mutex.Lock()
+		pending := objectsListed
+		definition.mutex.Unlock()
+		if pending != nil {
+			bounded, cancel := context.WithTimeout(ctx, timeout)
+			defer cancel()
+			_ = await(bounded, pending)
+		}
+	}()
+	return listed
+}

@@ -1,0 +1,75 @@
+// Package cluster keeps a cache.Cache up to date with the API server. It
+// stores only what bears on a budget, so other pods and workloads cost no memory.
+package cluster
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/cache"
+	"github.com/poolbudget/poolbudget/internal/verdict"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// Watcher is one replica's view of the cluster.
+type Watcher struct {
+	*cache.Cache
+	client client.WithWatch
+	pods   *reflector
+	synced chan struct{}
+	// reached holds, for each kind, the version that its watch has delivered.
+	reached sync.Map
+	// seen holds the last version of each workload, deleted ones included, for longer than a reservation lives.
+	seen *utilcache.Expiring
+	// unlabelled holds how to stop the watch of each workload's unlabelled pods.
+	unlabelled sync.Map
+}
+
+// New returns a watcher whose cache fills once it is started.
+func New(reader client.WithWatch) *Watcher {
+	w := &Watcher{Cache: cache.New(), client: reader, synced: make(chan struct{}), seen: utilcache.NewExpiring()}
+	w.pods = w.podReflector()
+	return w
+}
+
+// Synced is closed once every kind has been listed.
+func (w *Watcher) Synced() <-chan struct{} { return w.synced }
+
+// Await waits a moment for the cache to show something that the API server is known to hold.
+// A watch that is a second behind must not stop deploys: the gate stands behind admission.
+func (w *Watcher) Await(ctx context.Context, shown func() bool) {
+	if !shown() {
+		_ = wait.PollUntilContextTimeout(ctx, time.Millisecond, time.Second, false, func(context.Context) (bool, error) { return shown(), nil })
+	}
+}
+
+// AwaitBudgets makes sure that a budget is not taken for missing only because it is milliseconds old.
+func (w *Watcher) AwaitBudgets(ctx context.Context, names []string) {
+	for _, name := range names {
+		if name != "" && w.Budget(name) == nil && w.client.Get(ctx, client.ObjectKey{Name: name}, &v1alpha1.DatabaseBudget{}) == nil {
+			w.Await(ctx, func() bool { return w.Budget(name) != nil })
+		}
+	}
+}
+
+// Judge is verdict.Reservations.Judge on this replica's view, once that has
+// caught up with every change that the reservations no longer list.
+func (w *Watcher) Judge(ctx context.Context, reservations *verdict.Reservations, changes []verdict.Change) ([]verdict.Verdict, *verdict.Reservations) {
+	for kind, landing := range reservations.Landed {
+		w.Await(ctx, func() bool {
+			return versionIn(w.reached.Load(kind)) >= landing.Version || !time.Now().Before(landing.Expires)
+		})
+	}
+	return reservations.Judge(w.Cache, changes, func(object *workload.Object) workload.Version { return versionIn(w.seen.Get(object.UID)) }, time.Now())
+}
+
+func versionIn(stored any, _ bool) workload.Version {
+	version, _ := stored.(workload.Version)
+	return version
+}

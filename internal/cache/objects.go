@@ -1,0 +1,159 @@
+package cache
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// graph holds the workloads and autoscalers.
+type graph struct {
+	objects map[workload.Ref]*workload.Object
+	// referrers holds each object's autoscalers, its parts, and those that use its template.
+	referrers links
+	// placed holds those whose pods depend on the nodes.
+	placed sets.Set[workload.Ref]
+}
+
+func newGraph() graph {
+	return graph{map[workload.Ref]*workload.Object{}, links{}, sets.New[workload.Ref]()}
+}
+
+// Object returns nil for an object that is missing, or that bears on no budget.
+func (c *Cache) Object(ref workload.Ref) *workload.Object {
+	defer c.lock()()
+	return c.objects[ref]
+}
+
+// Put adds or replaces a workload or an autoscaler.
+func (c *Cache) Put(object *workload.Object) {
+	defer c.lock()()
+	c.replace(object.Ref, object)
+}
+
+// Delete forgets a workload or an autoscaler.
+func (c *Cache) Delete(ref workload.Ref) {
+	defer c.lock()()
+	c.replace(ref, nil)
+	c.settleIfDue()
+}
+
+// replace puts an object, or with nil none, under a name.
+func (c *Cache) replace(ref workload.Ref, object *workload.Object) {
+	if object != nil && !object.Matters() {
+		object = nil
+	}
+	old := c.objects[ref]
+	switch {
+	case old == nil && object == nil:
+		return
+	case old != nil && object != nil && old.UID == object.UID && old.Selector == object.Selector && slices.Equal(old.Serving, object.Serving) && old.SameDemand(object):
+		c.objects[ref] = object
+		return
+	}
+	former := c.workloadOf(ref)
+	if old != nil {
+		c.invalidateAround(old)
+		for _, link := range linksOf(old) {
+			c.referrers.remove(link, ref)
+		}
+		delete(c.objects, ref)
+		c.placed.Delete(ref)
+	}
+	if object != nil {
+		c.objects[ref] = object
+		for _, link := range linksOf(object) {
+			c.referrers.add(link, ref)
+		}
+		if object.Placement != nil {
+			c.placed.Insert(ref)
+		}
+		c.invalidateAround(object)
+	}
+	c.regroup(former)
+	for _, kind := range workload.Kinds {
+		c.regroup(workload.Ref{Kind: kind.Name, Namespace: ref.Namespace, Name: ref.Name})
+	}
+}
+
+func (c *Cache) invalidateAround(object *workload.Object) {
+	if object.IsPart() && object.Declaration != nil {
+		for _, budget := range object.Declaration.Budgets {
+			c.mark(budget, object.Owner)
+		}
+		c.markEverywhere(object.Owner)
+	}
+	c.invalidate(c.affected(object)...)
+}
+
+func linksOf(object *workload.Object) []workload.Ref {
+	linked := []workload.Ref{object.Target, object.TemplateFrom}
+	if object.IsPart() {
+		linked = append(linked, object.Owner)
+	}
+	return slices.DeleteFunc(linked, workload.Ref.IsZero)
+}
+
+// Affected lists the workloads whose demand depends on the object.
+func (c *Cache) Affected(object *workload.Object) []workload.Ref {
+	defer c.lock()()
+	return c.affected(object)
+}
+
+func (g *graph) affected(object *workload.Object) []workload.Ref {
+	if !object.Target.IsZero() {
+		return []workload.Ref{object.Target}
+	}
+	affected := []workload.Ref{object.Ref}
+	if object.IsPart() && workload.KindNamed(object.Kind).Batch {
+		affected = append(affected, object.Owner)
+	}
+	for ref := range g.referrers[object.Ref] {
+		if g.objects[ref].TemplateFrom == object.Ref {
+			affected = append(affected, ref)
+		}
+	}
+	return affected
+}
+
+// WorkloadOf is the one way from a pod's owner to its workload, which may be unknown.
+func (c *Cache) WorkloadOf(owner workload.Ref) workload.Ref {
+	defer c.lock()()
+	return c.workloadOf(owner)
+}
+
+// workloadOf goes by the name of a part that is missing, so that its pods keep their places in their
+// workload's guarantee. A Rollout may have the name of the idle Deployment that holds its template.
+func (g *graph) workloadOf(ref workload.Ref) workload.Ref {
+	if g.objects[ref] == nil && len(g.referrers[ref]) == 0 {
+		most := -1
+		for i, likely := range ref.LikelyOwners() {
+			if owner := g.objects[likely]; owner != nil && owner.Replicas > most {
+				ref, most = likely, owner.Replicas
+			} else if i == 0 {
+				ref = likely
+			}
+		}
+	}
+	for object := g.objects[ref]; object != nil && object.IsPart(); object = g.objects[ref] {
+		ref = object.Owner
+	}
+	return ref
+}
+
+// HasParts reports whether a workload has any ReplicaSet or Job with the budget label.
+func (c *Cache) HasParts(ref workload.Ref) bool {
+	defer c.lock()()
+	return len(c.partsOf(ref)) > 0
+}
+
+func (g *graph) partsOf(ref workload.Ref) (parts []*workload.Object) {
+	for referrer := range g.referrers[ref] {
+		if part := g.objects[referrer]; part.Owner == ref && part.Declaration != nil {
+			parts = append(parts, part)
+		}
+	}
+	return parts
+}

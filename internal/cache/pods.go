@@ -1,0 +1,218 @@
+package cache
+
+import (
+	"iter"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/poolbudget/poolbudget/internal/snapshot"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// podStore holds the labelled pods by their direct owners, and each workload's unlabelled ones.
+type podStore struct {
+	pods   map[types.UID]*workload.Pod
+	groups map[workload.Ref]*group
+	// owners holds the owners of each workload's pods.
+	owners links
+	// waitingIn counts the pods at the gate by namespace, and waitingFor by budget.
+	waitingIn, waitingFor map[string]int
+
+	unlabelled map[workload.Ref][]*workload.Pod
+	// unlisted holds the workloads whose unlabelled pods are not known yet.
+	unlisted sets.Set[workload.Ref]
+}
+
+type group struct {
+	workload workload.Ref
+	pods     map[types.UID]*workload.Pod
+}
+
+func newPodStore() podStore {
+	return podStore{
+		pods: map[types.UID]*workload.Pod{}, groups: map[workload.Ref]*group{}, owners: links{}, waitingIn: map[string]int{}, waitingFor: map[string]int{},
+		unlabelled: map[workload.Ref][]*workload.Pod{}, unlisted: sets.New[workload.Ref](),
+	}
+}
+
+// Pod returns nil for a pod that is gone.
+func (c *Cache) Pod(uid types.UID) *workload.Pod {
+	defer c.lock()()
+	return c.pods[uid]
+}
+
+// PutPod adds a labelled pod, or replaces an older version of it, from which it takes when it was first seen.
+func (c *Cache) PutPod(pod *workload.Pod) {
+	defer c.lock()()
+	if old := c.pods[pod.UID]; old == nil {
+		c.replacePod(nil, pod)
+	} else if old.Version < pod.Version {
+		pod.Seen = old.Seen
+		c.replacePod(old, pod)
+	}
+}
+
+// AssumePod replaces a pod with what a patch will make of it, and reports false if the pod has moved on.
+// A patch names the version that it applies to, so the next version shows its outcome for good.
+func (c *Cache) AssumePod(pod *workload.Pod) bool {
+	defer c.lock()()
+	old := c.pods[pod.UID]
+	if old == nil || old.Version != pod.Version {
+		return false
+	}
+	c.replacePod(old, pod)
+	return true
+}
+
+// DeletePod forgets a pod.
+func (c *Cache) DeletePod(uid types.UID) {
+	defer c.lock()()
+	c.replacePod(c.pods[uid], nil)
+}
+
+// WaitingIn is the number of a namespace's pods at the gate.
+func (c *Cache) WaitingIn(namespace string) int {
+	defer c.lock()()
+	return c.waitingIn[namespace]
+}
+
+// PodsWithoutBudget counts the pods that name a budget which does not exist, once for each.
+func (c *Cache) PodsWithoutBudget() (pods int) {
+	defer c.lock()()
+	for _, pod := range c.pods {
+		for _, name := range budgetsOf(pod) {
+			pods += snapshot.Rank(c.budgets[name] == nil)
+		}
+	}
+	return pods
+}
+
+func (c *Cache) replacePod(old, pod *workload.Pod) {
+	if pod != nil && (pod.Stopped || pod.Declaration == nil) {
+		pod = nil
+	}
+	if old != nil {
+		g := c.groups[old.Owner]
+		c.count(old, g, -1)
+		delete(c.pods, old.UID)
+		if delete(g.pods, old.UID); len(g.pods) == 0 {
+			delete(c.groups, old.Owner)
+			c.owners.remove(g.workload, old.Owner)
+		}
+	}
+	if pod != nil {
+		g := c.groups[pod.Owner]
+		if g == nil {
+			g = &group{c.workloadOf(pod.Owner), map[types.UID]*workload.Pod{}}
+			c.groups[pod.Owner] = g
+			c.owners.add(g.workload, pod.Owner)
+		}
+		c.pods[pod.UID], g.pods[pod.UID] = pod, pod
+		c.count(pod, g, 1)
+	}
+	if old == nil || pod == nil || old.Owner != pod.Owner || !old.Declaration.Equal(pod.Declaration) {
+		c.standInForOwner(old)
+		c.standInForOwner(pod)
+	}
+	c.settleIfDue()
+}
+
+func (c *Cache) count(pod *workload.Pod, g *group, sign int) {
+	add := func(counts map[string]int, key string) {
+		if counts[key] += sign * snapshot.Rank(pod.Waiting()); counts[key] == 0 {
+			delete(counts, key)
+		}
+	}
+	add(c.waitingIn, pod.Namespace)
+	for _, budget := range budgetsOf(pod) {
+		add(c.waitingFor, budget)
+		c.mark(budget, g.workload)
+	}
+}
+
+// budgetsOf includes the grant's, so that editing a running pod's label frees nothing.
+func budgetsOf(pod *workload.Pod) []string {
+	budgets := pod.Declaration.Budgets
+	for _, charge := range pod.Grant {
+		if budget := charge.Account.Budget(); !slices.Contains(budgets, budget) {
+			budgets = append(slices.Clip(budgets), budget)
+		}
+	}
+	return budgets
+}
+
+// regroup moves those of a workload's pods that belong to another by now.
+func (c *Cache) regroup(ref workload.Ref) {
+	for owner := range c.owners[ref] {
+		if next := c.workloadOf(owner); next != ref {
+			c.markEverywhere(ref)
+			c.owners.remove(ref, owner)
+			c.owners.add(next, owner)
+			c.groups[owner].workload = next
+			c.markEverywhere(next)
+		}
+	}
+}
+
+func (p *podStore) podsOf(ref workload.Ref) iter.Seq[*workload.Pod] {
+	return func(yield func(*workload.Pod) bool) {
+		for owner := range p.owners[ref] {
+			for _, pod := range p.groups[owner].pods {
+				if !yield(pod) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// standInForOwner makes a workload of an owner whose kind is unknown, for as
+// long as it has pods that state max-pods. The newest speaks for all.
+func (c *Cache) standInForOwner(pod *workload.Pod) {
+	if pod == nil || pod.StandIn() == nil {
+		return
+	}
+	var newest *workload.Pod
+	for sibling := range c.podsOf(pod.Owner) {
+		if sibling.Declaration.MaxPods > 0 && (newest == nil || newest.Older(sibling) < 0) {
+			newest = sibling
+		}
+	}
+	if newest == nil {
+		c.replace(pod.Owner, nil)
+	} else {
+		c.replace(pod.Owner, newest.StandIn())
+	}
+}
+
+// Unlabelled lists a workload's pods that carry no budget label, if they are known.
+func (c *Cache) Unlabelled(ref workload.Ref) (pods []*workload.Pod, known bool) {
+	defer c.lock()()
+	c.refresh()
+	return c.unlabelled[ref], !c.unlisted.Has(ref)
+}
+
+// AnyUnlisted returns a workload for which they are not, if there is any.
+func (c *Cache) AnyUnlisted() (workload.Ref, bool) {
+	defer c.lock()()
+	c.refresh()
+	for ref := range c.unlisted {
+		return ref, true
+	}
+	return workload.Ref{}, false
+}
+
+// SetUnlabelled replaces that list.
+func (c *Cache) SetUnlabelled(ref workload.Ref, pods []*workload.Pod) {
+	defer c.lock()()
+	if c.refresh(); len(c.members[ref]) == 0 {
+		return
+	}
+	if c.unlabelled[ref] = pods; len(pods) == 0 {
+		delete(c.unlabelled, ref)
+	}
+	c.unlisted.Delete(ref)
+	c.markEverywhere(ref)
+}

@@ -1,0 +1,140 @@
+package demand
+
+import (
+	"fmt"
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/poolbudget/poolbudget/internal/plan"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// Shortfall explains why a member's floor does not fit under a limit.
+type Shortfall struct {
+	Member *Member
+	Limit  Limit
+	// Needs is its floor, and Free what the other floors leave.
+	Needs, Free int
+	// Fixes are the changes of which each alone would make it fit, such as "min 2".
+	Fixes []string
+}
+
+// ShortfallOf works out the shortfall of a member beside others that count so many connections.
+func ShortfallOf(b *Budget, m *Member, limit Limit, others int) Shortfall {
+	request := limit.RequestOf(m)
+	shortfall := Shortfall{Member: m, Limit: limit, Needs: request.Floor(), Free: max(0, limit.Capacity-others)}
+	shortfall.Fixes = slices.DeleteFunc([]string{
+		shortfall.fewerPods(request), shortfall.lessSurge(request), shortfall.smallerPools(request),
+		largerLimit(b, limit, plan.Total(others, 1, shortfall.Needs)),
+	}, func(fix string) bool { return fix == "" })
+	return shortfall
+}
+
+// Count writes a number with its noun, such as "1 pod" or "3 pods".
+func Count[N ~int | ~int32 | ~int64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// largest returns the largest n in [0, limit] that is ok; those below it must be ok too.
+func largest(limit int, ok func(n int) bool) int {
+	return sort.Search(limit, func(n int) bool { return !ok(n + 1) })
+}
+
+func (m Shortfall) fewerPods(request *Request) string {
+	peak, pods := m.Member.Peak, m.Free/request.FloorCost()
+	byLoad := slices.ContainsFunc(m.Member.Pools, func(pool Pool) bool { return pool.Load != nil })
+	if pods == 0 || byLoad { // fewer pods would each need a larger pool
+		return ""
+	}
+	var changes []string
+	lowered := peak
+	if peak.MaxPods > pods {
+		lowered.MaxPods = pods
+		changes = append(changes, fmt.Sprintf("max-pods %d", pods))
+	}
+	if peak.Field != "" && lowered.PodsAt(peak.Ceiling) > pods {
+		ceiling := largest(peak.Ceiling, func(n int) bool { return lowered.PodsAt(n) <= pods })
+		if ceiling == 0 {
+			return ""
+		}
+		if peak.Range.Max > ceiling {
+			changes = append(changes, fmt.Sprintf("%s %d", peak.Range.Field, ceiling))
+		}
+		if peak.Range.Min > ceiling {
+			changes = append(changes, fmt.Sprintf("%s %d", strings.Replace(peak.Range.Field, "max", "min", 1), ceiling))
+		}
+		if peak.Replicas > ceiling {
+			changes = append(changes, fmt.Sprintf("%s %d", workload.KindNamed(m.Member.Kind).ReplicasField, ceiling))
+		}
+	}
+	return strings.Join(changes, " and ")
+}
+
+func (m Shortfall) lessSurge(request *Request) string {
+	peak, pods := m.Member.Peak, m.Free/request.FloorCost()
+	surge := pods - peak.SteadyPodsAt(peak.Ceiling)
+	if surge < 1 || peak.FixedSurge || peak.MaxPods > pods {
+		return ""
+	}
+	return fmt.Sprintf("maxSurge %d", surge)
+}
+
+// smallerPools looks for one size to which all larger floors could be lowered.
+func (m Shortfall) smallerPools(request *Request) string {
+	least := m.Member.Sizes(request, func(pool *Pool) int {
+		unbound := pool.Pool
+		unbound.Min = 1
+		lowest, _ := floorOf(unbound, request.Ceiling)
+		return lowest.Floor
+	})
+	fits := func(limit int) bool {
+		sizes := make([]int, len(least))
+		for i, pool := range request.Pools {
+			sizes[i] = max(least[i], min(pool.Floor, limit))
+		}
+		return plan.Total(0, request.Peak, request.PodCost(sizes)) <= m.Free
+	}
+	size := largest(request.FloorCost(), fits)
+	if size == 0 || len(request.Pools) == 0 { // only overhead, past a pooler
+		return ""
+	}
+	field := m.Member.Pools[request.Of[0]].FloorRule
+	switch pooler := m.Member.Pooler; {
+	case pooler != nil && pooler.PoolerRef != nil:
+		return fmt.Sprintf("default_pool_size + reserve_pool_size %d", size)
+	case len(request.Pools) > 1:
+		return fmt.Sprintf("no min or size above %d", size)
+	case field != RuleSize:
+		field = RuleMin
+	}
+	return fmt.Sprintf("%s %d", field, size)
+}
+
+func largerLimit(b *Budget, limit Limit, total int) string {
+	switch {
+	case limit.Quota != "":
+		return fmt.Sprintf("the quota's max %d", total)
+	case limit.PoolerPods > 0:
+		return fmt.Sprintf("maxClientConnections %d", (total+limit.PoolerPods-1)/limit.PoolerPods)
+	}
+	return b.raisedTo(total)
+}
+
+// raisedTo says what would give the budget this capacity.
+func (b *Budget) raisedTo(capacity int) string {
+	slots := capacity + setAside(&b.Spec)
+	declared := fmt.Sprintf("maxConnections %d", int(b.Spec.MaxConnections)+slots-DeclaredSlots(&b.Spec))
+	server := b.observedServer()
+	if server == nil || int(server.MaxConnections-server.Reserved) >= slots {
+		return declared
+	}
+	actual := fmt.Sprintf("max_connections %d on the server", slots+int(server.Reserved))
+	if DeclaredSlots(&b.Spec) >= slots {
+		return actual
+	}
+	return declared + " and " + actual
+}

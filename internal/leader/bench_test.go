@@ -1,0 +1,61 @@
+package leader_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/cache"
+	"github.com/poolbudget/poolbudget/internal/leader"
+	fixture "github.com/poolbudget/poolbudget/internal/leader/leadertest"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// BenchmarkDecisions times the two decisions that something waits for, in a full budget with five pods for each workload.
+func BenchmarkDecisions(b *testing.B) {
+	declaration := workload.Declare(map[string]string{v1alpha1.BudgetLabel: "db"}, map[string]string{v1alpha1.PoolsAnnotation: "- {driver: hikari, min: 2, max: 500}"})
+	object := func(i int) *workload.Object {
+		return &workload.Object{Ref: workload.Ref{Kind: "StatefulSet", Namespace: "shop", Name: fmt.Sprint("service-", i)}, Declaration: declaration, Scale: workload.Scale{Replicas: 6}}
+	}
+	pod := func(owner workload.Ref, name string) *workload.Pod {
+		return &workload.Pod{Name: name, UID: types.UID(name), Owner: owner, Declaration: declaration, Gated: true}
+	}
+	for _, workloads := range []int{20, 200, 2000} {
+		index, now := cache.New(), time.Now()
+		budget := v1alpha1.DatabaseBudget{ObjectMeta: metav1.ObjectMeta{Name: "db", Generation: 1}, Spec: v1alpha1.DatabaseBudgetSpec{MaxConnections: 100_000}}
+		index.SetBudget(budget.DeepCopy())
+		for i := range workloads {
+			index.Put(object(i))
+			for j := range 5 {
+				index.PutPod(pod(object(i).Ref, fmt.Sprint(i, "-", j)).Granted([]workload.Charge{{Account: "db", Connections: 8}}, []int{8}))
+			}
+		}
+		term := &leader.Term{Identity: "leader", Cache: index, Clock: fixture.Clock{At: &now}}
+		budget.Status = term.Snapshot("db").Status()
+		budget.Status.Leader = "leader"
+		index.SetBudget(&budget)
+
+		b.Run(fmt.Sprint("grant/", workloads), func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				index.PutPod(pod(object(0).Ref, "new"))
+				if granted := len(term.Schedule("db").Grants); granted != 1 {
+					b.Fatalf("granted %d pods", granted)
+				}
+				index.DeletePod("new")
+			}
+		})
+		b.Run(fmt.Sprint("admit/", workloads), func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				if v := fixture.DryRun(index, object(-1), now); v.Refused() || len(v.Warnings()) == 0 && workloads == 2000 {
+					b.Fatal("it is refused, or shrinks no pool: ", v.Refusal)
+				}
+			}
+		})
+	}
+}

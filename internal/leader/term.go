@@ -1,0 +1,215 @@
+// Package leader keeps what one leader knows of each budget, and runs the decisions on it. Each budget has
+// a lock and a snapshot of its own, so a busy one delays no other. It does no I/O.
+package leader
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/cache"
+	"github.com/poolbudget/poolbudget/internal/explain"
+	"github.com/poolbudget/poolbudget/internal/recovery"
+	"github.com/poolbudget/poolbudget/internal/resize"
+	"github.com/poolbudget/poolbudget/internal/scheduler"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
+	"github.com/poolbudget/poolbudget/internal/wakeup"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// Term is one leader's time in office. It is safe for concurrent use.
+type Term struct {
+	// Identity differs from that of every earlier term.
+	Identity string
+	Cache    *cache.Cache
+	Clock    clock.PassiveClock
+
+	budgets sync.Map
+}
+
+// Budget is one budget, for whoever holds its lock.
+type Budget struct {
+	scheduler.Budget
+	Write StatusWrite
+
+	name    string
+	uid     types.UID
+	mutex   sync.Mutex
+	dropped bool
+}
+
+// With runs use on a budget that is up to date with the cache. use must not block.
+func (t *Term) With(name string, use func(*Budget)) {
+	b := t.lock(name)
+	defer t.unlock(b)
+	use(b)
+}
+
+func (t *Term) lock(name string) *Budget {
+	for {
+		stored, known := t.budgets.Load(name)
+		if !known {
+			stored, _ = t.budgets.LoadOrStore(name, &Budget{name: name})
+		}
+		b := stored.(*Budget)
+		if b.mutex.Lock(); !b.dropped {
+			t.sync(b)
+			return b
+		}
+		b.mutex.Unlock()
+	}
+}
+
+func (t *Term) unlock(b *Budget) {
+	if b.Snapshot == nil && b.Input.Budget == nil && len(b.Input.Workloads) == 0 {
+		b.dropped = true
+		t.budgets.Delete(b.name)
+	}
+	b.mutex.Unlock()
+}
+
+// sync updates the snapshot where only pods have changed, and else makes it anew.
+func (t *Term) sync(b *Budget) {
+	budget, changed, complete := t.Cache.TakeChanges(b.name)
+	now, s := t.Clock.Now(), b.Snapshot
+	if s != nil && complete && s.Budget == budget && s.InFlight == cmp.Or(b.Write.inFlight, s.Persisted) && !s.Expired(now) {
+		var updated bool
+		_ = recovery.Catch(func() { // making it anew meets the panic again, or does without it
+			updated = !slices.ContainsFunc(changed, func(w *snapshot.Workload) bool { return !s.Update(w, now) })
+		})
+		if updated {
+			b.Fenced = !b.Inherited || b.Write.outlasted
+			return
+		}
+	}
+
+	b.Snapshot, b.Fault, b.Input = nil, nil, t.Cache.Input(b.name)
+	budget = b.Input.Budget
+	if budget == nil || b.Resizer == nil || b.uid != budget.UID {
+		b.Write, b.Files, b.RoleLimits, b.Resizer = StatusWrite{}, map[string]snapshot.File{}, nil, resize.New()
+	}
+	if budget == nil {
+		return
+	}
+	if b.uid = budget.UID; b.Write.replaces != budget.ResourceVersion {
+		b.Write.inFlight = nil
+	}
+	b.Inherited = budget.Status.Leader != t.Identity
+	b.Fenced = !b.Inherited || b.Write.outlasted
+	b.Fault = recovery.Catch(func() {
+		b.Snapshot = snapshot.New(b.Input, b.Write.inFlight, now)
+		b.Snapshot.Files = b.Files
+	})
+}
+
+// Outcome is what one pass wants done. Its grants already count in the cache.
+type Outcome struct {
+	scheduler.Outcome
+	// Budgets are all that were looked at, and Delay is when to look again though nothing changes; 0 for never.
+	Budgets []string
+	Delay   time.Duration
+}
+
+// Schedule decides for the pods that wait for a budget.
+func (t *Term) Schedule(name string) Outcome {
+	for names := []string{name}; ; {
+		outcome, needed := t.scheduleWithin(name, names)
+		if len(needed) == len(names) {
+			return outcome
+		}
+		names = needed
+	}
+}
+
+// scheduleWithin locks these budgets, in order. If the pods name further ones, it decides nothing and returns them all.
+func (t *Term) scheduleWithin(name string, names []string) (outcome Outcome, needed []string) {
+	budgets, named := map[string]*scheduler.Budget{}, sets.New(names...)
+	for _, other := range names {
+		b := t.lock(other)
+		defer t.unlock(b)
+		budgets[other] = &b.Budget
+	}
+	own := budgets[name]
+	for _, w := range own.Waiting() {
+		for _, pod := range w.Waiting {
+			named.Insert(pod.Declaration.Budgets...)
+		}
+	}
+	if len(named) > len(names) {
+		return outcome, sets.List(named)
+	}
+
+	clock := &wakeup.Clock{Now: t.Clock.Now()}
+	outcome = Outcome{Outcome: scheduler.Schedule(name, budgets, clock), Budgets: names}
+	// A pod that has changed meanwhile is decided again, and what it took is given back by that change.
+	outcome.Grants = slices.DeleteFunc(outcome.Grants, func(grant explain.Granted) bool { return !t.Cache.AssumePod(grant.Pod) })
+	if own.Fault != nil {
+		outcome.Faults = append(outcome.Faults, own.Fault)
+	} else if own.Snapshot != nil {
+		clock.Before(own.Snapshot.Expires)
+	}
+	outcome.Delay = clock.Delay()
+	return outcome, names
+}
+
+// Budgets lists the budgets that this leader has looked at.
+func (t *Term) Budgets() (names []string) {
+	for name := range t.budgets.Range {
+		names = append(names, name.(string))
+	}
+	return names
+}
+
+// Snapshot makes one that the caller may keep, with every grant so far; nil if the budget does not exist.
+func (t *Term) Snapshot(name string) *snapshot.Snapshot {
+	var in snapshot.Input
+	var inFlight *v1alpha1.DatabaseBudgetStatus
+	var promised map[string]int
+	var files map[string]snapshot.File
+	t.With(name, func(b *Budget) {
+		if in, promised, files = t.Cache.Input(name), b.PromisedToRoles(), maps.Clone(b.Files); in.Budget != nil && in.Budget.ResourceVersion == b.Write.replaces {
+			inFlight = b.Write.inFlight
+		}
+	})
+	if in.Budget == nil {
+		return nil
+	}
+	s := snapshot.New(in, inFlight, t.Clock.Now())
+	s.PromisedToRoles, s.Files = promised, files
+	return s
+}
+
+// Regrant changes what a live pooler pod may hold, and returns the pod as the
+// patch should leave it. A rise counts from now, and a fall once the patch is seen.
+func (t *Term) Regrant(budget string, uid types.UID, connections int) (*workload.Pod, error) {
+	b := t.lock(budget)
+	defer t.unlock(b)
+	pod, s, account := t.Cache.Pod(uid), b.Snapshot, workload.ServerAccount(budget)
+	if pod == nil || s == nil || pod.Gated {
+		return nil, fmt.Errorf("the pod or DatabaseBudget %q is gone", budget)
+	}
+	regranted := pod.Granted([]workload.Charge{{Account: account, Connections: connections}}, nil)
+	if held := (&snapshot.PodUsage{Charges: pod.Grant}).Cost(account); held == 0 || connections <= held {
+		return regranted, nil
+	}
+	room := 0
+	if u := s.Workload(t.Cache.WorkloadOf(pod.Owner)); u != nil && u.EntryIn(s.Accounts[0]) != nil {
+		e := u.EntryIn(s.Accounts[0])
+		room = min(e.Persisted.Connections, e.InFlight.Connections)
+	}
+	if room < connections && !s.Accounts[0].Unenforced {
+		return nil, fmt.Errorf("%s has room for %d connections in %s, not %d", s.Budget, room, pod, connections)
+	}
+	if !t.Cache.AssumePod(regranted) {
+		return nil, fmt.Errorf("%s has just changed", pod)
+	}
+	return regranted, nil
+}

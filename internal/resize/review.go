@@ -1,0 +1,165 @@
+package resize
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/explain"
+	"github.com/poolbudget/poolbudget/internal/ledger"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
+	"github.com/poolbudget/poolbudget/internal/wakeup"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// Review is one look at a snapshot, for the pods that are in the way of a guarantee.
+type Review struct {
+	*Resizer
+	budget   *snapshot.Snapshot
+	clock    *wakeup.Clock
+	inTheWay func() []candidate
+}
+
+// Review costs nothing until it is asked something.
+func (r *Resizer) Review(s *snapshot.Snapshot, clock *wakeup.Clock) *Review {
+	review := &Review{Resizer: r, budget: s, clock: clock}
+	review.inTheWay = sync.OnceValue(review.findInTheWay)
+	return review
+}
+
+// Preview is a Review without a leader's memory, for admission and the command line.
+func Preview(s *snapshot.Snapshot, now time.Time) *Review {
+	return new(Resizer).Review(s, &wakeup.Clock{Now: now})
+}
+
+// candidate is a pod that holds something else than the plan gives it.
+type candidate struct {
+	*snapshot.PodUsage
+	entry *snapshot.Entry
+	// gain is the room that replacing it makes.
+	gain    int
+	blocker explain.Blocker
+}
+
+// findInTheWay lists the pods that hold too much of a limit that lacks room, the best to evict first.
+func (r *Review) findInTheWay() (found []candidate) {
+	for _, a := range r.budget.Accounts {
+		var lacking []*ledger.Limit
+		for i := range a.Limits {
+			if a.Shortfall(&a.Limits[i]) > 0 {
+				lacking = append(lacking, &a.Limits[i])
+			}
+		}
+		if len(lacking) == 0 {
+			continue
+		}
+		for e := range r.budget.EntriesIn(a) {
+			if !e.Shared && slices.ContainsFunc(lacking, func(limit *ledger.Limit) bool { return limit.Counts(&e.Entry) }) {
+				found = append(found, r.candidatesOf(e)...)
+			}
+		}
+	}
+	rank := func(c candidate) int { return int(min(c.blocker.Kind, explain.WorkloadChanging+1)) }
+	slices.SortFunc(found, func(c, d candidate) int {
+		return cmp.Or(rank(c)-rank(d), snapshot.Rank(c.Ready)-snapshot.Rank(d.Ready), d.gain-c.gain, d.Older(c.Pod))
+	})
+	return found
+}
+
+func (r *Review) candidatesOf(e *snapshot.Entry) (found []candidate) {
+	u, health := e.Workload, r.healthOf(e.Workload)
+	var staying []*snapshot.PodUsage
+	for i := range u.Pods {
+		if pod := &u.Pods[i]; pod.Cost(e.Account.Name) > 0 && !pod.Terminating() && (pod.Declaration != nil || !u.ReplacingUnlabelled) {
+			staying = append(staying, pod)
+		}
+	}
+	// Those beyond the guarantee are the ones that its controller would miss least.
+	beyond := len(staying) - e.Goal.Pods
+	if beyond > 0 {
+		slices.SortFunc(staying, func(p, q *snapshot.PodUsage) int {
+			return cmp.Or(snapshot.Rank(p.Ready)-snapshot.Rank(q.Ready), q.Older(p.Pod))
+		})
+	}
+	for i, pod := range staying {
+		switch cost := pod.Cost(e.Account.Name); {
+		case e.Goal.Pods == 0:
+			found = append(found, candidate{pod, e, cost, explain.Blocker{Kind: explain.NotPlanned}})
+		case cost > e.Allowed():
+			found = append(found, candidate{pod, e, cost - e.Goal.Connections, r.blockerOf(pod, u, health)})
+		case i < beyond:
+			found = append(found, candidate{pod, e, cost, explain.Blocker{Kind: explain.BeyondGuarantee, Detail: demand.Count(e.Goal.Pods, "pod")}})
+		}
+	}
+	return found
+}
+
+// Outlook says how a limit that lacks room will get it.
+func (r *Review) Outlook(a *snapshot.Account, limit *ledger.Limit) explain.Outlook {
+	outlook := explain.Outlook{Lacking: a.Shortfall(limit)}
+	if outlook.Lacking == 0 {
+		return outlook
+	}
+	evictable, gain := 0, 0
+	outlook.Stalled = true
+	for _, c := range r.inTheWay() {
+		switch {
+		case c.entry.Account != a || !limit.Counts(&c.entry.Entry):
+		case c.blocker.Lasts():
+			outlook.InTheWay = &explain.InTheWay{Holds: c.Cost(a.Name), Planned: c.entry.Allowed(), Blocker: c.blocker, Remedy: RemedyFor(c.entry.Workload, c.Pod)}
+			return outlook
+		default:
+			if outlook.Stalled, evictable, gain = false, evictable+1, gain+c.gain; gain >= outlook.Lacking {
+				outlook.Evictions = evictable
+				return outlook
+			}
+		}
+	}
+	for e := range r.budget.EntriesIn(a) {
+		if e.Goal.Cost() > e.Floor.Cost() && !e.Shared && limit.Counts(&e.Entry) {
+			outlook.Rollout = &explain.UnfinishedRollout{Workload: e.Workload.Ref, Floor: e.Goal.Connections}
+			outlook.Stalled = outlook.Stalled && !e.Workload.JustChanged(r.clock)
+			break
+		}
+	}
+	return outlook
+}
+
+// Shortage says why some of a workload's pods would wait, and what ends the wait; nil if none would.
+func (r *Review) Shortage(u *snapshot.WorkloadUsage) *explain.Shortage {
+	for _, e := range u.Entries {
+		if e.Short() {
+			limit := e.Tightest()
+			return &explain.Shortage{Workload: u.Ref, Guarantee: e.Guarantee, Goal: e.Goal, Limit: e.Account.Declared(limit), Outlook: r.Outlook(e.Account, limit)}
+		}
+	}
+	return nil
+}
+
+// Overdraft says by how much pods may hold more than there is, and what ends that; nil if they may not.
+func (r *Review) Overdraft() *explain.Overdraft {
+	for _, a := range r.budget.Accounts {
+		for i := range a.Limits {
+			if limit := &a.Limits[i]; limit.Free() < 0 {
+				return &explain.Overdraft{Limit: a.Declared(limit), Reserved: limit.Max - limit.Free(), Outlook: r.Outlook(a, limit)}
+			}
+		}
+	}
+	return nil
+}
+
+// AnyInTheWay reports whether any pod holds too much of a limit that lacks room.
+func (r *Review) AnyInTheWay() bool { return len(r.inTheWay()) > 0 }
+
+// RemedyFor suggests no rollout that would wait for the very room that it is to make, or whose controller is stuck.
+func RemedyFor(u *snapshot.WorkloadUsage, pod *workload.Pod) explain.Remedy {
+	kind := workload.KindNamed(u.Kind)
+	// A rollout waits behind a scale-up that is held back, here or in another budget, and a StatefulSet's behind any pod.
+	heldBack := u.WaitingPods > 0 && (u.Staying < u.Wanted() || kind != nil && kind.Runs == "")
+	return explain.Remedy{
+		Pod: pod, Workload: u.Ref, Partitioned: u.Member != nil && u.Member.Peak.Partition > 0,
+		Restart: kind != nil && kind.Restartable && u.Guaranteed() && !heldBack && u.Staying <= u.Member.Peak.Pods,
+	}
+}

@@ -1,0 +1,73 @@
+package snapshot
+
+import (
+	"slices"
+
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/ledger"
+	"github.com/poolbudget/poolbudget/internal/plan"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// Admission asks these of every change. Each has a short way for the usual budget, which saves making a snapshot.
+
+// Planned is a member with the planned sizes of its pools.
+type Planned struct {
+	*demand.Member
+	Sizes []int
+}
+
+// Planned lists the members, in order.
+func (s *Snapshot) Planned() (planned []Planned) {
+	for _, u := range s.Workloads {
+		if u.Member != nil {
+			planned = append(planned, Planned{u.Member, u.Sizes()})
+		}
+	}
+	return planned
+}
+
+// Plan is Snapshot.Planned for the pools that the plan divides the server among. It
+// returns false unless those are all, and every floor fits, so that the pods do not matter.
+func (in Input) Plan() ([]Planned, bool) {
+	limits := in.Budget.Limits(in.Members)
+	if len(in.Budget.Spec.Poolers) > 0 || slices.ContainsFunc(limits, func(limit demand.Limit) bool { return limit.Over() }) {
+		return nil, false
+	}
+	planned, workloads := make([]Planned, 0, len(in.Workloads)), make([]plan.Workload, 0, len(in.Workloads))
+	for member := range in.Members {
+		if request := member.Request(limits[0].Account); request != nil {
+			planned, workloads = append(planned, Planned{Member: member}), append(workloads, request.Workload)
+		}
+	}
+	for i, sizes := range divide(in.Budget, limits, workloads).Sizes {
+		planned[i].Sizes = sizes
+	}
+	return planned, true
+}
+
+// SurelyHasRoom reports whether every guarantee would fit even on top of all that pods hold now.
+func (in Input) SurelyHasRoom() bool {
+	server, most := workload.ServerAccount(in.Budget.Name), 0
+	if len(in.Budget.Spec.Poolers)+len(in.Budget.Spec.Quotas) > 0 {
+		return false
+	}
+	for _, w := range in.Workloads {
+		g, _ := GuaranteeIn(in.Budget.Records[w.Ref], server)
+		if w.Member != nil && w.Member.Request(server) != nil {
+			floor := floorOf(w.Member.Request(server))
+			g = ledger.Guarantee{Pods: max(g.Pods, floor.Pods), Connections: max(g.Connections, floor.Connections)}
+		}
+		for i := range w.Started {
+			most += w.Started[i].ServerCost(in.Budget.Name)
+			if !w.Started[i].Granted {
+				return false
+			}
+		}
+		if g.Pods = max(g.Pods, len(w.Started)); len(w.Unlabelled) > 0 {
+			return false
+		}
+		most += g.Cost()
+	}
+	return most <= in.Budget.Capacity && in.Budget.Status.ObservedGeneration > 0
+}

@@ -1,0 +1,6 @@
+package leader
+
+func (t *Term) sync(b *Budget) {
+	t.real(b)
+	b.Fenced = true
+}

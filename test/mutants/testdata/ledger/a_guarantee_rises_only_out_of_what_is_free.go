@@ -1,0 +1,3 @@
+package ledger
+
+func (a *Account) rise(e *Entry) { a.move(e, e.Goal) }

@@ -1,0 +1,3 @@
+package scheduler
+
+func (o *offer) succeedsStoppedPod() bool { return false }

@@ -1,0 +1,6 @@
+package scheduler
+
+func (p *pass) fileCost(o *offer) (int, bool) {
+	cost, _ := p.real(o)
+	return cost, true
+}

@@ -1,0 +1,3 @@
+package snapshot
+
+func (u *WorkloadUsage) Adds() bool { return false }
