@@ -71,6 +71,6 @@ func (p *pooler) regrant(ctx context.Context, pod livePod, connections int) erro
 		return fmt.Errorf("granting %d connections to %s: %w", connections, pod.Pod, err)
 	}
 	pod.box.regrant.connections = connections
-	log.FromContext(ctx).Info("Changed a pooler pod's grant", "pod", pod.Pod.String(), "from", pod.grant, "to", connections)
+	log.FromContext(ctx).Info("Changed a pooler pod's grant", "pod", pod.String(), "from", pod.grant, "to", connections)
 	return nil
 }

@@ -96,7 +96,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 func (r *Reconciler) SendGrant(ctx context.Context, grant *explain.Granted) (reconcile.Result, error) {
 	pod := grant.Pod
 	err := r.API.Grant(ctx, pod)
-	if err == nil {
+	switch {
+	case err == nil:
 		kind := corev1.EventTypeNormal
 		if grant.Unbudgeted != "" {
 			kind = corev1.EventTypeWarning
@@ -106,9 +107,9 @@ func (r *Reconciler) SendGrant(ctx context.Context, grant *explain.Granted) (rec
 		}
 		log.FromContext(ctx).Info("Granted a pod", "budget", pod.Declaration.Budget, "pod", pod.Key(), "connections", pod.GrantTotal(), "sizes", pod.Sizes)
 		r.Events.Event(apiserver.PodReference(pod), kind, explain.ReasonGranted, explain.Message(grant))
-	} else if apierrors.IsConflict(err) || apierrors.IsNotFound(err) || r.Cache.Pod(pod.UID) != pod {
+	case apierrors.IsConflict(err) || apierrors.IsNotFound(err) || r.Cache.Pod(pod.UID) != pod:
 		err = nil
-	} else if apiserver.Denied(err) || apierrors.IsInternalError(err) { // the latter is how a broken webhook shows
+	case apiserver.Denied(err) || apierrors.IsInternalError(err): // the latter is how a broken webhook shows
 		r.Events.Event(apiserver.PodReference(pod), corev1.EventTypeWarning, explain.ReasonGrantFailed, explain.Message(explain.PatchRefused{Cause: err}))
 	}
 

@@ -167,7 +167,8 @@ func (c *Cache) settle(name string) []*snapshot.Workload {
 				next = append(next, w)
 			}
 		}
-		r.sorted, r.edits = append(next, rest.Workloads...), map[workload.Ref]*snapshot.Workload{}
+		next = append(next, rest.Workloads...)
+		r.sorted, r.edits = next, map[workload.Ref]*snapshot.Workload{}
 	}
 	if len(r.sorted) == 0 {
 		delete(c.byBudget, name)

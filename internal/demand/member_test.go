@@ -76,8 +76,8 @@ func TestStatusAtTheLimitsFitsEtcd(t *testing.T) {
 		object := c.Add(fixture.Deployment(fmt.Sprintf("%0*d", length, i), 1000, pool+"a", pool+"b"))
 		c.SetUnlabelled(object.Ref, []*workload.Pod{{Name: "unlabelled"}})
 	}
-	book := c.Snapshot()
-	status := book.Status()
+	snap := c.Snapshot()
+	status := snap.Status()
 	text, err := json.Marshal(status)
 	// The rest of the 1.5 MiB is for the spec, the conditions and the observations.
 	if most := 1536<<10 - 200<<10; err != nil || len(text) > most {
@@ -86,5 +86,5 @@ func TestStatusAtTheLimitsFitsEtcd(t *testing.T) {
 	if len(status.Workloads) != demand.MaxWorkloads || len(status.Workloads[0].Guarantees) != 3 {
 		t.Errorf("it lists %d workloads, the first as %+v", len(status.Workloads), status.Workloads[0])
 	}
-	fixture.Says(t, book.Workloads[demand.MaxWorkloads].Problem, "at most 2500 workloads")
+	fixture.Says(t, snap.Workloads[demand.MaxWorkloads].Problem, "at most 2500 workloads")
 }

@@ -435,7 +435,7 @@ func (c *anyCluster) putPods() {
 func (c *anyCluster) putUnlabelled() {
 	if len(c.objects) > 0 {
 		pod := c.pod()
-		pod.UID, pod.Labels, pod.Spec.SchedulingGates = types.UID("stray-"+pod.ResourceVersion), nil, nil
+		pod.UID, pod.Labels, pod.Spec.SchedulingGates = types.UID("unlabelled-"+pod.ResourceVersion), nil, nil
 		c.SetUnlabelled(anyOf(c.t, c.objects...).Ref, anyOf(c.t, []*workload.Pod{workload.ReadPod(pod)}, nil))
 	}
 }

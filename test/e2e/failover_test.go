@@ -30,7 +30,7 @@ var failovers = []failover{
 	{"the leader hands over", func(s *kube.Scope, leader, _ *corev1.Pod) {
 		harness.Must(s.T, cluster.Client.Delete(s.T.Context(), leader))
 		waitForSuccessor(s, leader)
-	}, gate.RenewDeadline}, // a lease that is left to run out takes longer
+	}, apiserver.RenewDeadline}, // a lease that is left to run out takes longer
 	{"both replicas are killed", func(s *kube.Scope, leader, standby *corev1.Pod) { killReplicas(s, leader, standby) }, 3 * apiserver.LeaseDuration},
 	{"the API server restarts", func(s *kube.Scope, _, _ *corev1.Pod) { harness.Must(s.T, cluster.RestartAPIServer()) }, 4 * apiserver.LeaseDuration},
 	{"the leader is frozen past its lease", freezeLeader, 3 * apiserver.LeaseDuration},

@@ -61,7 +61,7 @@ func (w *world) nothingButIsUnderWay(grants int) bool {
 // checkNobodyIsBlocked is guarantee 2: after a pass, no pod within its
 // workload's stored guarantee waits, however little the leader knows of the others.
 func (w *world) checkNobodyIsBlocked(passed string) {
-	const patience = 3 * time.Second // for a status that would give it more than its floor
+	const timeout = 3 * time.Second // for a status that would give it more than its floor
 	r := w.leader
 	for _, p := range w.pods {
 		a, t := p.set.app, p.set.template
@@ -75,7 +75,7 @@ func (w *world) checkNobodyIsBlocked(passed string) {
 		case passed != primary:
 		case !was:
 			r.entitled[p] = w.now
-		case w.now.Sub(since) > patience:
+		case w.now.Sub(since) > timeout:
 			fail("guarantee 2: %s waits, though it is within its workload's guarantee", p.name)
 		}
 	}

@@ -111,7 +111,7 @@ func (p Pool) fields() []string {
 func (c Client) Patch(budget string) string {
 	var patch strings.Builder
 	indent := ""
-	for _, key := range strings.Split(cmp.Or(workload.KindNamed(c.Kind).TemplateField, "spec.template")+".metadata", ".") {
+	for key := range strings.SplitSeq(cmp.Or(workload.KindNamed(c.Kind).TemplateField, "spec.template")+".metadata", ".") {
 		patch.WriteString(indent + key + ":\n")
 		indent += "  "
 	}
