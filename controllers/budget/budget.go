@@ -36,6 +36,8 @@ const wholeRetry = 15 * time.Second
 
 // API is what the controller asks of the API server.
 type API interface {
+	// Check returns an error unless this replica may still write.
+	Check() error
 	UpdateStatus(ctx context.Context, budget *v1alpha1.DatabaseBudget) error
 	GetBudget(ctx context.Context, name string) (*v1alpha1.DatabaseBudget, error)
 }
@@ -98,6 +100,9 @@ func (r *Reconciler) Enqueue(name string, urgent bool) {
 
 // Reconcile writes the status if it has changed.
 func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Result, error) {
+	if err := r.API.Check(); err != nil {
+		return reconcile.Result{}, err
+	}
 	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithValues("budget", name))
 	clock := &wakeup.Clock{Now: r.Clock.Now()}
 	var stored *demand.Budget

@@ -32,8 +32,6 @@ type API interface {
 	budget.API
 	eviction.API
 	Regrant(ctx context.Context, pod *workload.Pod) error
-	// Check returns an error unless this replica may still write.
-	Check() error
 }
 
 // Queues are the controllers'.

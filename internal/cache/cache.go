@@ -77,7 +77,9 @@ func (c *Cache) setBudget(object *v1alpha1.DatabaseBudget, onlyIfKnown bool) {
 		c.invalidateBudget(object.Name)
 		c.invalidate(slices.Collect(maps.Keys(budget.PoolerRefs()))...)
 	}
-	c.markShared(object.Name)
+	if c.markShared(object.Name); old == nil {
+		c.markPodsOf(object.Name)
+	}
 }
 
 // DeleteBudget forgets a budget.
@@ -85,6 +87,7 @@ func (c *Cache) DeleteBudget(name string) {
 	defer c.lock()()
 	delete(c.budgets, name)
 	c.invalidateBudget(name)
+	c.markPodsOf(name)
 }
 
 // HasNamespace reports whether the namespace's labels are known.

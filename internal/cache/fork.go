@@ -91,6 +91,7 @@ func (c *Cache) copyAround(refs []workload.Ref) *Cache {
 		for owner := range c.owners[ref] {
 			fork.groups[owner] = &group{ref, maps.Clone(c.groups[owner].pods)}
 			fork.owners.add(ref, owner)
+			maps.Copy(fork.pods, c.groups[owner].pods)
 		}
 		if fork.unlabelled[ref] = c.unlabelled[ref]; !c.unlisted.Has(ref) {
 			fork.unlisted.Delete(ref)

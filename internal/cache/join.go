@@ -30,7 +30,7 @@ func (c *Cache) join(budget string, ref workload.Ref) *snapshot.Workload {
 	}
 	for pod := range c.podsOf(ref) {
 		switch {
-		case !slices.Contains(budgetsOf(pod), budget):
+		case !slices.Contains(c.listedIn(pod), budget):
 		case pod.Waiting():
 			w.Waiting = append(w.Waiting, snapshot.PodUsage{Pod: pod, Terms: terms(pod.Declaration)})
 		case !pod.Gated:

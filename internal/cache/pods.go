@@ -126,9 +126,30 @@ func (c *Cache) count(pod *workload.Pod, g *group, sign int) {
 		}
 	}
 	add(c.waitingIn, pod.Namespace)
+	for _, budget := range c.listedIn(pod) {
+		c.mark(budget, g.workload)
+	}
 	for _, budget := range budgetsOf(pod) {
 		add(c.waitingFor, budget)
-		c.mark(budget, g.workload)
+	}
+}
+
+// listedIn leaves out the budgets that do not exist, but for the label's. Else any pod could cost as much as 32.
+func (c *Cache) listedIn(pod *workload.Pod) []string {
+	budgets := budgetsOf(pod)
+	if len(budgets) == 1 {
+		return budgets
+	}
+	return slices.DeleteFunc(slices.Clone(budgets), func(name string) bool { return name != pod.Declaration.Budget && c.budgets[name] == nil })
+}
+
+// markPodsOf is for a budget that has come or gone.
+func (c *Cache) markPodsOf(budget string) {
+	for _, pod := range c.pods {
+		if pod.Declaration.Budget != budget && slices.Contains(budgetsOf(pod), budget) {
+			c.mark(budget, c.groups[pod.Owner].workload)
+			c.mark(pod.Declaration.Budget, c.groups[pod.Owner].workload)
+		}
 	}
 }
 

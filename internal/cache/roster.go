@@ -138,7 +138,7 @@ func (c *Cache) markEverywhere(ref workload.Ref) {
 		note(part.Declaration.Budgets...)
 	}
 	for pod := range c.podsOf(ref) {
-		note(budgetsOf(pod)...)
+		note(c.listedIn(pod)...)
 	}
 }
 

@@ -131,12 +131,16 @@ func (o Outlook) String() string {
 type Remedy struct {
 	Pod      *workload.Pod
 	Workload workload.Ref
+	// Outdated is a pod at the gate that must go first, or nil.
+	Outdated *workload.Pod
 	// Restart is set when a rollout would do it, and Partitioned when the pod would come back as it is.
 	Restart, Partitioned bool
 }
 
 func (r Remedy) String() string {
 	switch {
+	case r.Outdated != nil:
+		return fmt.Sprintf("First remove %s, which is left from an earlier revision and holds up its workload: %s", r.Outdated, removal(r.Outdated))
 	case r.Pod.Declaration == nil && r.Partitioned:
 		return fmt.Sprintf("Let the rollout of %s finish: lower its partition, or scale it down.", r.Workload)
 	case r.Pod.Declaration == nil:

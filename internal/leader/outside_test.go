@@ -112,3 +112,20 @@ func TestABusyBudgetHoldsUpNoOthersPod(t *testing.T) {
 		starts(t, fixture.Outcome{Outcome: c.Leader.Schedule(fixture.Orders).Outcome}, 5)
 	})
 }
+
+func TestBudgetsThatDoNotExistCostNothing(t *testing.T) {
+	c := fixture.New(t, slots97)
+	api := fixture.Deployment("debug", 1, "size: 1", "size: 2, budget: a", "size: 3, budget: b")
+	api.Kind = workload.BarePodKind
+	c.Record()
+	c.Create(api, 1)
+	waits[explain.BudgetMissing](t, c.Pass())
+	fixture.Equal(t, c.Leader.Budgets(), []string{fixture.Orders})
+
+	c.SetBudget(c.Edited("a", slots97))
+	c.Record()
+	c.SetBudget(c.Edited("b", slots97))
+	c.Record()
+	starts(t, c.Pass(), 1)
+	fixture.Equal(t, c.Leader.Snapshot("b").Held("b"), 3)
+}

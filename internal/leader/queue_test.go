@@ -51,3 +51,15 @@ func TestAQueueBehindAStuckHolderLetsSmallerPodsPass(t *testing.T) {
 	starts(t, c.Pass())
 	starts(t, c.After(snapshot.StartupTimeout), 2)
 }
+
+func TestAPodOfTwoBudgetsOvertakesNoQueue(t *testing.T) {
+	c := fixture.New(t, withReserve)
+	c.SetBudget(c.Edited("standby", slots97))
+	large := fixture.Deployment("large", 1, "size: 7, reserve: batch")
+	c.Run(large)
+	c.Edit(c.Create(large, 1)[0], func(p *workload.Pod) { p.Batch = true })
+	both := c.Add(fixture.Deployment("small", 1, "size: 2, reserve: batch", "size: 1, budget: standby"))
+	c.Record()
+	c.Create(both, 1)
+	starts(t, c.Pass())
+}

@@ -237,3 +237,15 @@ func TestADeploymentThatWasCreatedPausedEvictsNobodyUntilItIsResumed(t *testing.
 	c.Put(fixture.Deployment("web", 1, "size: 20"))
 	evicts(t, c.After(2*time.Second), pods[3])
 }
+
+func TestAStatefulSetsOutdatedPodIsRemovedBeforeOneThatRuns(t *testing.T) {
+	c := fixture.New(t, slots97)
+	queue, _ := single(c, "queue", "min: 2, max: 97")
+	earlier := *queue
+	earlier.Declaration = fixture.Declare("size: 60")
+	outdated := c.Create(&earlier, 1)[0]
+	c.Add(fixture.Deployment("web", 1, "size: 20"))
+	c.Record()
+	c.After(time.Hour)
+	fixture.Equal(t, blocked(t, c, explain.OnlyReadyPod).Outdated, outdated)
+}

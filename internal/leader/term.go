@@ -57,11 +57,13 @@ func (t *Term) lock(name string) *Budget {
 	for {
 		stored, known := t.budgets.Load(name)
 		if !known {
-			stored, _ = t.budgets.LoadOrStore(name, &Budget{name: name})
+			stored, _ = t.budgets.LoadOrStore(name, &Budget{name: name, Budget: scheduler.Budget{Resizer: resize.New(), Files: map[string]snapshot.File{}}})
 		}
 		b := stored.(*Budget)
 		if b.mutex.Lock(); !b.dropped {
-			t.sync(b)
+			if fault := recovery.Catch(func() { t.sync(b) }); fault != nil {
+				b.Snapshot, b.Fault = nil, fault
+			}
 			return b
 		}
 		b.mutex.Unlock()
@@ -93,7 +95,7 @@ func (t *Term) sync(b *Budget) {
 
 	b.Snapshot, b.Fault, b.Input = nil, nil, t.Cache.Input(b.name)
 	budget = b.Input.Budget
-	if budget == nil || b.Resizer == nil || b.uid != budget.UID {
+	if budget == nil || b.uid != budget.UID {
 		b.Write, b.Files, b.RoleLimits, b.Resizer = StatusWrite{}, map[string]snapshot.File{}, nil, resize.New()
 	}
 	if budget == nil {
@@ -104,10 +106,8 @@ func (t *Term) sync(b *Budget) {
 	}
 	b.Inherited = budget.Status.Leader != t.Identity
 	b.Fenced = !b.Inherited || b.Write.outlasted
-	b.Fault = recovery.Catch(func() {
-		b.Snapshot = snapshot.New(b.Input, b.Write.inFlight, now)
-		b.Snapshot.Files = b.Files
-	})
+	b.Snapshot = snapshot.New(b.Input, b.Write.inFlight, now)
+	b.Snapshot.Files = b.Files
 }
 
 // Outcome is what one pass wants done. Its grants already count in the cache.
@@ -129,7 +129,7 @@ func (t *Term) Schedule(name string) Outcome {
 	}
 }
 
-// scheduleWithin locks these budgets, in order. If the pods name further ones, it decides nothing and returns them all.
+// scheduleWithin locks these budgets, in order. If the pods name further ones that exist, it decides nothing and returns them all.
 func (t *Term) scheduleWithin(name string, names []string) (outcome Outcome, needed []string) {
 	budgets, named := map[string]*scheduler.Budget{}, sets.New(names...)
 	for _, other := range names {
@@ -140,7 +140,11 @@ func (t *Term) scheduleWithin(name string, names []string) (outcome Outcome, nee
 	own := budgets[name]
 	for _, w := range own.Waiting() {
 		for _, pod := range w.Waiting {
-			named.Insert(pod.Declaration.Budgets...)
+			for _, other := range pod.Declaration.Budgets {
+				if !named.Has(other) && (other == pod.Declaration.Budget || t.Cache.Budget(other) != nil) {
+					named.Insert(other)
+				}
+			}
 		}
 	}
 	if len(named) > len(names) {
@@ -149,8 +153,17 @@ func (t *Term) scheduleWithin(name string, names []string) (outcome Outcome, nee
 
 	clock := &wakeup.Clock{Now: t.Clock.Now()}
 	outcome = Outcome{Outcome: scheduler.Schedule(name, budgets, clock), Budgets: names}
-	// A pod that has changed meanwhile is decided again, and what it took is given back by that change.
-	outcome.Grants = slices.DeleteFunc(outcome.Grants, func(grant explain.Granted) bool { return !t.Cache.AssumePod(grant.Pod) })
+	outcome.Grants = slices.DeleteFunc(outcome.Grants, func(grant explain.Granted) bool {
+		assumed := t.Cache.AssumePod(grant.Pod)
+		// A pod that has changed meanwhile is decided again, on snapshots that do not count it.
+		for _, name := range grant.Pod.Declaration.Budgets {
+			if b := budgets[name]; !assumed && b != nil && b.Snapshot != nil {
+				b.Snapshot.Expires = clock.Now
+				clock.Before(clock.Now.Add(time.Millisecond))
+			}
+		}
+		return !assumed
+	})
 	if own.Fault != nil {
 		outcome.Faults = append(outcome.Faults, own.Fault)
 	} else if own.Snapshot != nil {

@@ -156,10 +156,17 @@ func (r *Review) AnyInTheWay() bool { return len(r.inTheWay()) > 0 }
 // RemedyFor suggests no rollout that would wait for the very room that it is to make, or whose controller is stuck.
 func RemedyFor(u *snapshot.WorkloadUsage, pod *workload.Pod) explain.Remedy {
 	kind := workload.KindNamed(u.Kind)
+	// A StatefulSet brings no pod back behind an outdated one at the gate.
+	var outdated *workload.Pod
+	for _, waiting := range u.Source.Waiting {
+		if kind != nil && kind.Runs == "" && !kind.Batch && u.Source.Outdated(waiting.Pod) && (outdated == nil || waiting.Older(outdated) < 0) {
+			outdated = waiting.Pod
+		}
+	}
 	// A rollout waits behind a scale-up that is held back, here or in another budget, and a StatefulSet's behind any pod.
 	heldBack := u.WaitingPods > 0 && (u.Staying < u.Wanted() || kind != nil && kind.Runs == "")
 	return explain.Remedy{
-		Pod: pod, Workload: u.Ref, Partitioned: u.Member != nil && u.Member.Peak.Partition > 0,
+		Pod: pod, Outdated: outdated, Workload: u.Ref, Partitioned: u.Member != nil && u.Member.Peak.Partition > 0,
 		Restart: kind != nil && kind.Restartable && u.Guaranteed() && !heldBack && u.Staying <= u.Member.Peak.Pods,
 	}
 }

@@ -45,17 +45,15 @@ type offerPart struct {
 }
 
 func (p *pass) offer(name string, pod waitingPod) (*offer, *wait) {
-	b := p.budgets[name]
-	if b.Fault != nil {
-		return nil, because(explain.InternalError{Fault: b.Fault})
-	}
+	b, note := p.budgets[name], p.noteOf(pod.Pod)
 	o := &offer{budget: b, pod: pod.Pod}
-	if !o.find(pod.of.Ref) {
-		return nil, &wait{} // this budget has seen a change that the other is about to
-	}
-	note := p.noteOf(pod.Pod)
-	if b.Snapshot == nil {
+	switch {
+	case b != nil && b.Fault != nil:
+		return nil, because(explain.InternalError{Fault: b.Fault})
+	case b == nil || b.Snapshot == nil:
 		return p.offerWithoutBudget(name, o, note)
+	case !o.find(pod.of.Ref):
+		return nil, &wait{} // this budget has seen a change that the other is about to
 	}
 	if note.missing == name {
 		note.missing = ""
@@ -93,15 +91,10 @@ func (p *pass) offer(name string, pod waitingPod) (*offer, *wait) {
 
 // find looks the pod up in the budget, for what it asks there.
 func (o *offer) find(ref workload.Ref) bool {
-	var waiting []snapshot.PodUsage
-	if s := o.budget.Snapshot; s != nil {
-		if o.usage = s.Workload(ref); o.usage != nil {
-			waiting = o.usage.Source.Waiting
-		}
-	} else if at, found := o.budget.Input.Find(ref); found {
-		waiting = o.budget.Input.Workloads[at].Waiting
+	if o.usage = o.budget.Snapshot.Workload(ref); o.usage == nil {
+		return false
 	}
-	for _, sibling := range waiting {
+	for _, sibling := range o.usage.Source.Waiting {
 		if sibling.Declaration == o.pod.Declaration {
 			o.terms = sibling.Terms
 			return true
@@ -119,6 +112,8 @@ func (p *pass) offerWithoutBudget(name string, o *offer, note waitNote) (*offer,
 	if p.clock.Before(note.missingSince.Add(MissingBudgetTimeout)) {
 		return nil, because(explain.BudgetMissing{Budget: name, Timeout: MissingBudgetTimeout})
 	}
+	o.terms = &demand.Member{Ref: o.pod.Owner, Budget: name, Declaration: o.pod.Declaration}
+	o.terms.Resolve(nil, nil)
 	for i := range o.terms.Requests {
 		request := &o.terms.Requests[i]
 		o.parts = append(o.parts, offerPart{request: request, sizes: o.terms.Sizes(request, demand.FloorSize), cost: request.FloorCost(), wish: request.FloorCost()})
@@ -162,14 +157,16 @@ func (p *pass) offerPart(o *offer, request *demand.Request) (offerPart, *wait) {
 
 	ask = p.weigh(o, e, ask)
 	cost, refusal := a.Offer(&e.Entry, ask)
-	if p.queued.Has(a.Name) {
+	first := o.budget.first[a.Name]
+	behind := first != nil && first.UID != o.pod.UID && first.Older(o.pod) < 0
+	if behind {
 		refusal = ledger.NoSpare
 	}
 	if refusal != ledger.Offered {
 		wait := p.roomWait(o, e, refusal, ask.Wish)
 		// Only a pod that will end, and get its turn, holds up the queue behind it.
-		if a.Name.Reserve() != "" && !p.queued.Has(a.Name) && ask.Wish <= a.Capacity && o.pod.Batch && slices.ContainsFunc(wait.holders(), p.willMoveOn) {
-			p.queued.Insert(a.Name)
+		if a.Name.Reserve() != "" && !behind && ask.Wish <= a.Capacity && o.pod.Batch && slices.ContainsFunc(wait.holders(), p.willMoveOn) {
+			put(&o.budget.first, a.Name, o.pod)
 		}
 		return offerPart{}, wait
 	}

@@ -35,6 +35,8 @@ type Budget struct {
 	LongWait *explain.LongWait
 	// promised holds the needs of the pods that wait for a role's limit.
 	promised map[types.UID]map[string]int
+	// first holds, for each reserve, a waiting pod that no younger one may overtake.
+	first map[workload.Account]*workload.Pod
 	// waits and failures are for the pods whose label names this budget.
 	waits    map[types.UID]waitNote
 	failures map[types.UID]failure
@@ -66,15 +68,13 @@ type pass struct {
 	budgets map[string]*Budget
 	clock   *wakeup.Clock
 	reviews map[*Budget]*resize.Review
-	// queued holds the reserves in which a pod waits that none may overtake.
-	queued sets.Set[workload.Account]
 }
 
-// Schedule decides for one budget's pods. budgets must have all that those name: a pod gets its grant in all of them, or in none.
+// Schedule decides for one budget's pods. budgets must have those of their labels, and all others that exist: a pod gets its grant in all of them, or in none.
 func Schedule(name string, budgets map[string]*Budget, clock *wakeup.Clock) Outcome {
-	p := &pass{Outcome: Outcome{Unwritten: sets.New[string]()}, budgets: budgets, clock: clock, reviews: map[*Budget]*resize.Review{}, queued: sets.New[workload.Account]()}
+	p := &pass{Outcome: Outcome{Unwritten: sets.New[string]()}, budgets: budgets, clock: clock, reviews: map[*Budget]*resize.Review{}}
 	b := budgets[name]
-	b.LongWait, b.promised = nil, nil
+	b.LongWait, b.promised, b.first = nil, nil, nil
 	waiting := sets.New[types.UID]()
 	for _, pod := range queueOf(b) {
 		waiting.Insert(pod.UID)
@@ -123,7 +123,7 @@ func (p *pass) consider(pod waitingPod) {
 	for _, name := range pod.Declaration.Budgets {
 		o, wait := p.offer(name, pod)
 		if wait != nil {
-			p.hold(pod, p.budgets[name], wait)
+			p.hold(pod, cmp.Or(p.budgets[name], &Budget{}), wait)
 			return
 		}
 		for _, part := range o.parts {
@@ -165,9 +165,9 @@ func (p *pass) review(b *Budget) *resize.Review {
 }
 
 // put adds to a map that may be nil.
-func put[V any](in *map[types.UID]V, pod types.UID, value V) {
+func put[K comparable, V any](in *map[K]V, key K, value V) {
 	if *in == nil {
-		*in = map[types.UID]V{}
+		*in = map[K]V{}
 	}
-	(*in)[pod] = value
+	(*in)[key] = value
 }
