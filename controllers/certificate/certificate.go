@@ -14,7 +14,6 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,10 +23,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"k8s.io/client-go/tools/record"
+
 	"github.com/poolbudget/poolbudget/controllers/configurations"
 )
-
-// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch,namespace=poolbudget-system
 
 // SecretName names the certificate's Secret.
 const SecretName = "poolbudget-webhook-cert"
@@ -61,7 +60,7 @@ type Keeper struct {
 	Namespace string
 
 	client client.Client
-	events events.EventRecorder
+	events record.EventRecorder
 	served atomic.Pointer[credentials]
 
 	// stored is the last sound content of the Secret, and trustedSince when the
@@ -83,7 +82,7 @@ func (k *Keeper) ConfigureTLS(config *tls.Config) {
 // Setup adds the keeper to a manager whose client does not read from a cache. A
 // replica is ready once the API server trusts it, so an install that has finished admits pods.
 func (k *Keeper) Setup(mgr manager.Manager) error {
-	k.client, k.events = mgr.GetClient(), mgr.GetEventRecorder("poolbudget")
+	k.client, k.events = mgr.GetClient(), mgr.GetEventRecorderFor("poolbudget") //nolint:staticcheck // The newer API merges events that differ only in their message.
 	again := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
 		return []reconcile.Request{{NamespacedName: configurations.Key}}
 	})
@@ -150,5 +149,5 @@ func (k *Keeper) serve(ctx context.Context) (time.Duration, error) {
 func (k *Keeper) report(ctx context.Context, kind, reason, message string) {
 	log.FromContext(ctx).Info(message, "reason", reason)
 	secret := &corev1.ObjectReference{APIVersion: "v1", Kind: "Secret", Namespace: k.Namespace, Name: SecretName}
-	k.events.Eventf(secret, nil, kind, reason, "KeepCertificate", "%s", message)
+	k.events.Event(secret, kind, reason, message)
 }

@@ -210,10 +210,3 @@ rules:
   verbs:
   - get
   - update
-- apiGroups:
-  - events.k8s.io
-  resources:
-  - events
-  verbs:
-  - create
-  - patch
