@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	appsv1 "k8s.io/api/apps/v1"
+
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/kube"
@@ -92,11 +94,13 @@ func TestOneUnlabelledPodDoesNotLetANewcomerPastTheCapacity(t *testing.T) {
 	s.ApplyBudget("maxConnections: 100")
 	s.Apply(s.Recreating(kube.App{Name: "api", Replicas: 1, Pools: kube.Pool(2, 79)}))
 	s.WaitSizes("api", 79)
-	s.Deploy(kube.App{Name: "worker", Replicas: 1, Drain: 8 * time.Second})
-	s.Kubectl("scale", "deployment/worker", "--replicas=0")
-	harness.Eventually(t, func() error {
-		return harness.Equal("the old pod drains", s.Kubectl("get", "pods", "--selector=app=worker", "--output=jsonpath={..deletionTimestamp}") != "", true)
+	// A ReplicaSet that has a controller is not scaled by the Deployment that comes next.
+	old, holder := s.Deployment(kube.App{Name: "worker", Replicas: 1}), s.GetBudget()
+	s.Apply(&appsv1.ReplicaSet{
+		ObjectMeta: metav1.ObjectMeta{Name: "worker-old", OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(holder, v1alpha1.GroupVersion.WithKind("DatabaseBudget"))}},
+		Spec:       appsv1.ReplicaSetSpec{Selector: old.Spec.Selector, Template: old.Spec.Template},
 	})
+	harness.Eventually(t, func() error { return harness.Equal("old pods", len(s.Pods("worker")), 1) })
 
 	// The old pod counts at 18, and fills the budget.
 	s.Apply(s.Deployment(kube.App{Name: "worker", Replicas: 4, Pools: kube.Pool(18, 18)}))
@@ -106,6 +110,7 @@ func TestOneUnlabelledPodDoesNotLetANewcomerPastTheCapacity(t *testing.T) {
 	// One new pod is what the old one needs to roll.
 	staysWithin(t, s.Follow(), 79+18)
 
+	s.Kubectl("delete", "replicaset", "worker-old")
 	s.Kubectl("delete", "pods", "--selector=app=api")
 	s.WaitSizes("worker", 18, 18, 18, 18)
 	s.WaitCondition(v1alpha1.ConditionReady, metav1.ConditionTrue)

@@ -19,6 +19,7 @@ func (w *world) checkRolloutsFinish() {
 	w.log("THE FAULTS STOP")
 	w.refusesUntil = w.now
 	w.comeToRest()
+	w.provoke()
 	w.checkNobodyIsDown()
 	for _, p := range w.pods {
 		if p.gated && !p.explained {
@@ -48,6 +49,32 @@ func (w *world) checkRolloutsFinish() {
 		}
 	}
 	fail("guarantee 3: following Stalled %d times has not helped", mostRemedies)
+}
+
+// provoke makes a change whose check holds only for a leader that is at rest, which chance alone seldom brings.
+func (w *world) provoke() {
+	a := pick(w, w.apps...)
+	next := a.spec
+	if !a.exists || a.isBatch() || a.peak() == 0 || a.template.pooler {
+		return
+	}
+	steps := a.maxReplicas > a.replicas
+	w.editBudget(primary, func(spec *v1alpha1.DatabaseBudgetSpec) {
+		if spec.Resize = v1alpha1.ResizeNever; steps {
+			spec.MaxConnections = 15
+		}
+	})
+	if w.comeToRest(); steps {
+		next.replicas = a.maxReplicas // an autoscaler's step, in an overdraft
+	} else {
+		// The largest pool that the floors have room for, which the program is not told of.
+		floors, _ := w.floors(primary)
+		size := a.template.min + max(0, w.capacity(primary)-floors)/(a.peak()*a.template.processes)
+		next.template.min, next.template.max, next.template.counted, w.bypasses = size, size, true, 0
+	}
+	w.apply(a, next)
+	w.bypasses = 100
+	w.comeToRest()
 }
 
 func (w *world) unready() []string {
