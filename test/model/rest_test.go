@@ -67,10 +67,10 @@ func (w *world) provoke() {
 	if w.comeToRest(); steps {
 		next.replicas = a.maxReplicas // an autoscaler's step, in an overdraft
 	} else {
-		// The largest pool that the floors have room for, which the program is not told of.
+		// The largest pool that the floors have room for.
 		floors, _ := w.floors(primary)
 		size := a.template.min + max(0, w.capacity(primary)-floors)/(a.peak()*a.template.processes)
-		next.template.min, next.template.max, next.template.counted, w.bypasses = size, size, true, 0
+		next.template.min, next.template.max, next.template.counted, w.bypasses = size, size, w.chance(50), 0
 	}
 	w.apply(a, next)
 	w.bypasses = 100

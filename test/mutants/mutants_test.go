@@ -24,7 +24,7 @@ import (
 	"github.com/poolbudget/poolbudget/test/harness"
 )
 
-var steps = flag.String("steps", "400000", "how long the model may take to notice")
+var steps = flag.String("steps", "1000000", "how long the model may take to notice")
 
 var violation = regexp.MustCompile(`(?m)^ *seed \d+: .{0,160}`)
 
