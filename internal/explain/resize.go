@@ -51,6 +51,7 @@ const (
 	PodsMissing
 	ReplacementCouldNotStart
 	LastEvictionUnreplaced
+	RolloutWaits
 	SiblingNotReady
 	OnlyReadyPod
 	OnlyReadyPodOfRevision
@@ -69,6 +70,7 @@ var blockers = map[BlockerKind]string{
 	PodsMissing:              "its workload has fewer pods than it wants, so a replacement may not be created",
 	ReplacementCouldNotStart: "its replacement could not start",
 	LastEvictionUnreplaced:   "the last pod evicted from its workload has no ready replacement",
+	RolloutWaits:             "its workload is in the middle of a rollout, which waits for the room that it holds",
 	SiblingNotReady:          "$ of the same workload is not ready",
 	OnlyReadyPod:             "it is its workload's only ready pod",
 	OnlyReadyPodOfRevision:   "it is its revision's only ready pod",

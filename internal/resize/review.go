@@ -121,10 +121,31 @@ func (r *Review) Outlook(a *snapshot.Account, limit *ledger.Limit) explain.Outlo
 		if e.Goal.Cost() > e.Floor.Cost() && !e.Shared && limit.Counts(&e.Entry) {
 			outlook.Rollout = &explain.UnfinishedRollout{Workload: e.Workload.Ref, Floor: e.Goal.Connections}
 			outlook.Stalled = outlook.Stalled && !e.Workload.JustChanged(r.clock)
+			if pod := holdsUpRollout(e.Workload); pod != nil && outlook.Stalled {
+				outlook.InTheWay = &explain.InTheWay{
+					Holds: pod.Cost(a.Name), Planned: e.Planned, Blocker: explain.Blocker{Kind: explain.RolloutWaits}, Remedy: RemedyFor(e.Workload, pod.Pod),
+				}
+			}
 			break
 		}
 	}
 	return outlook
+}
+
+// holdsUpRollout finds an old pod of a StatefulSet, which replaces none while another is at the gate.
+func holdsUpRollout(u *snapshot.WorkloadUsage) (oldest *snapshot.PodUsage) {
+	for i := 0; rollsInOrder(u) && u.WaitingPods > 0 && i < len(u.Pods); i++ {
+		if pod := &u.Pods[i]; pod.Terms != u.Member && (oldest == nil || pod.Older(oldest.Pod) < 0) {
+			oldest = pod
+		}
+	}
+	return oldest
+}
+
+// rollsInOrder reports whether the workload runs its pods itself, and so waits for each before it replaces the next.
+func rollsInOrder(u *snapshot.WorkloadUsage) bool {
+	kind := workload.KindNamed(u.Kind)
+	return kind != nil && kind.Runs == "" && !kind.Batch
 }
 
 // Shortage says why some of a workload's pods would wait, and what ends the wait; nil if none would.
@@ -159,12 +180,12 @@ func RemedyFor(u *snapshot.WorkloadUsage, pod *workload.Pod) explain.Remedy {
 	// A StatefulSet brings no pod back behind an outdated one at the gate.
 	var outdated *workload.Pod
 	for _, waiting := range u.Source.Waiting {
-		if kind != nil && kind.Runs == "" && !kind.Batch && u.Source.Outdated(waiting.Pod) && (outdated == nil || waiting.Older(outdated) < 0) {
+		if rollsInOrder(u) && u.Source.Outdated(waiting.Pod) && (outdated == nil || waiting.Older(outdated) < 0) {
 			outdated = waiting.Pod
 		}
 	}
 	// A rollout waits behind a scale-up that is held back, here or in another budget, and a StatefulSet's behind any pod.
-	heldBack := u.WaitingPods > 0 && (u.Staying < u.Wanted() || kind != nil && kind.Runs == "")
+	heldBack := u.WaitingPods > 0 && (u.Staying < u.Wanted() || rollsInOrder(u))
 	return explain.Remedy{
 		Pod: pod, Outdated: outdated, Workload: u.Ref, Partitioned: u.Member != nil && u.Member.Peak.Partition > 0,
 		Restart: kind != nil && kind.Restartable && u.Guaranteed() && !heldBack && u.Staying <= u.Member.Peak.Pods,

@@ -243,3 +243,12 @@ func (w *world) checkEvictionIsHarmless(p *pod, budget string, saw workload.Vers
 		}
 	}
 }
+
+// checkLastLeaderIsFenced is guarantee 1 across terms: no pod starts while an earlier leader's status can still land.
+func (r *replica) checkLastLeaderIsFenced(granted *workload.Pod) {
+	for _, name := range granted.Declaration.Budgets {
+		if r.refusesUntil.IsZero() && r.cache.Budget(name).Status.Leader != r.gate.Identity {
+			fail("guarantee 1: %s is granted before this leader has written the status of %s", granted.Name, name)
+		}
+	}
+}

@@ -227,6 +227,8 @@ func (r *replica) schedule(ctx context.Context, name string) (reconcile.Result, 
 		granted := item.key.Pod
 		if grants = append(grants, granted); slices.ContainsFunc(granted.Declaration.Budgets, func(name string) bool { return !r.cache.Budget(name).Enforces() }) {
 			r.lenient.Insert(granted)
+		} else {
+			r.checkLastLeaderIsFenced(granted)
 		}
 	}
 	r.checkSpareOnly(grants)

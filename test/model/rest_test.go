@@ -17,7 +17,9 @@ import (
 func (w *world) checkRolloutsFinish() {
 	w.weather = weather{unlabelled: w.unlabelled, bypasses: 100}
 	w.log("THE FAULTS STOP")
-	w.refusesUntil = w.now
+	if !w.refusesUntil.IsZero() {
+		w.refusesUntil = w.now
+	}
 	w.comeToRest()
 	w.provoke()
 	w.checkNobodyIsDown()
