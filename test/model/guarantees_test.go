@@ -252,3 +252,10 @@ func (r *replica) checkLastLeaderIsFenced(granted *workload.Pod) {
 		}
 	}
 }
+
+// checkFileIsSettled fails a pooler's pod that starts while the leader cannot know which file it will read.
+func (r *replica) checkFileIsSettled(granted *workload.Pod) {
+	if granted.Declaration.Pooler != "" && (r.toldFile == nil || r.toldFile.Changing) {
+		fail("guarantee 1: %s is granted while its pooler's file is unread or changing", granted.Name)
+	}
+}

@@ -229,6 +229,7 @@ func (r *replica) schedule(ctx context.Context, name string) (reconcile.Result, 
 			r.lenient.Insert(granted)
 		} else {
 			r.checkLastLeaderIsFenced(granted)
+			r.checkFileIsSettled(granted)
 		}
 	}
 	r.checkSpareOnly(grants)
