@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/bounded"
 	"github.com/poolbudget/poolbudget/internal/release"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -117,6 +118,7 @@ func (c *Client) EachGatedPod(ctx context.Context, visit func(*workload.Pod)) er
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return c.clientset.CoreV1().Pods("").List(ctx, options)
 	})
+	pages.PageSize, pages.PageBufferSize = bounded.PageSize, 0
 	return pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: v1alpha1.BudgetLabel, FieldSelector: "spec.nodeName="}, func(object runtime.Object) error {
 		if pod := object.(*corev1.Pod); workload.HasGate(&pod.Spec) {
 			visit(&workload.Pod{Namespace: pod.Namespace, Name: pod.Name})

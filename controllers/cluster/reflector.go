@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/poolbudget/poolbudget/internal/bounded"
 	"github.com/poolbudget/poolbudget/internal/recovery"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -66,7 +67,9 @@ func (f *reflector) run(ctx context.Context) (listed <-chan struct{}) {
 				defer close(ended)
 				source := &toolscache.ListWatch{ListWithContextFunc: f.listPage, WatchFuncWithContext: f.watch}
 				options := toolscache.ReflectorOptions{Name: f.kind, TypeDescription: f.kind, Backoff: new(reconnect)}
-				toolscache.NewReflectorWithOptions(source, nil, f, options).RunWithContext(term)
+				r := toolscache.NewReflectorWithOptions(source, nil, f, options)
+				r.WatchListPageSize = bounded.PageSize
+				r.RunWithContext(term)
 			}()
 			var relisted chan struct{}
 			select {
@@ -114,9 +117,7 @@ func (f *reflector) watch(ctx context.Context, raw metav1.ListOptions) (watch.In
 
 // listPage reduces each page as it comes, where the API server cannot stream a list.
 func (f *reflector) listPage(ctx context.Context, raw metav1.ListOptions) (runtime.Object, error) {
-	if raw.ResourceVersion == "0" {
-		raw.ResourceVersion = "" // "any version" could be a stale one
-	}
+	raw.ResourceVersion = "" // the newest: with any other, a paged list could be stale
 	list, options := f.request(raw)
 	if err := f.watcher.client.List(ctx, list, options...); err != nil {
 		return nil, err

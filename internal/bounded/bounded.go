@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// PageSize bounds the whole objects that a list holds in memory. client-go would read 5,000 ahead.
+const PageSize = 100
+
 // MessageBytes is the longest message of a condition, an event or a refusal.
 const MessageBytes = 2048
 

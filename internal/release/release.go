@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/bounded"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -105,6 +106,7 @@ func releaseOnce(ctx context.Context, client kubernetes.Interface, out io.Writer
 	pods := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, options)
 	})
+	pods.PageSize, pods.PageBufferSize = bounded.PageSize, 0
 	// Selecting by node and not by label also finds a gated pod that has lost its label.
 	unscheduled := metav1.ListOptions{FieldSelector: "spec.nodeName="}
 	err := pods.EachListItem(ctx, unscheduled, func(object runtime.Object) error {
