@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -24,8 +25,9 @@ type monitor struct {
 	board          advice.Board
 	excesses       debounce.Set[usage.Ref, usage.Excess]
 
-	started time.Time
-	server  *v1alpha1.ObservedServer
+	// firstSeen is when it first saw the server's connections.
+	firstSeen time.Time
+	server    *v1alpha1.ObservedServer
 	// reading and failure are the outcome of the last reading; both are nil without spec.connection.
 	reading *advice.Server
 	failure error
@@ -44,7 +46,6 @@ func newMonitor(options *Options, checkLease func() error, status v1alpha1.Datab
 		display:        usage.Display{Shown: status.Usage, LargeAfter: timing.Reading / 2, AnyAfter: 3 * timing.Lasts},
 		board:          advice.Board{Lasts: timing.Lasts, Remembers: timing.Remembers},
 		server:         status.Server,
-		started:        options.Clock.Now(),
 	}
 	m.board.Restore(m.Clock.Now(), status.Advice)
 	if earlier := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionUsageWithinGrants); earlier != nil {
@@ -110,6 +111,7 @@ func (m *monitor) judgeUsage(now time.Time) {
 		m.excesses, m.within = debounce.Set[usage.Ref, usage.Excess]{}, usageUnseen()
 		return
 	}
+	m.firstSeen = cmp.Or(m.firstSeen, now)
 	m.display.Offer(now, m.reading.Usage.Status())
 	lasts := m.Timing.Lasts
 	for _, excess := range m.reading.Usage.Excesses {
@@ -117,7 +119,7 @@ func (m *monitor) judgeUsage(now time.Time) {
 	}
 	raised := m.excesses.Settle(now)
 	// An earlier verdict stands until the excess that is seen now has had time to last.
-	if len(raised) > 0 || !m.excesses.Pending() || m.within.Status != metav1.ConditionFalse || now.Sub(m.started) > 2*lasts {
+	if len(raised) > 0 || !m.excesses.Pending() || m.within.Status != metav1.ConditionFalse || now.Sub(m.firstSeen) > 2*lasts {
 		m.within = usageSeen(raised)
 	}
 }

@@ -6,6 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/utils/clock"
+	clocktesting "k8s.io/utils/clock/testing"
+
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/pgtest"
@@ -100,7 +103,10 @@ func TestAnExcessIsNamedOnceItLasts(t *testing.T) {
 			"{{27 0 0} 2 [{Deployment shop greedy {20 0 0} 2} {Deployment shop api {5 0 0} 5}] [{Role  app {2 0 0} 0}]}"))
 
 		before := r.read()
+		// The new leader's first reading comes a minute after its start.
+		r.options.Clock = clocktesting.NewFakeClock(time.Now().Add(-time.Minute))
 		r.failOver()
+		r.options.Clock = clock.RealClock{}
 		harness.Consistently(r, time.Second, func() error {
 			if after := r.read(); !reflect.DeepEqual(after, before) {
 				return fmt.Errorf("a new leader changed the status from %+v to %+v", before, after)

@@ -59,7 +59,7 @@ func (u *unknownClients) name(ctx context.Context, addresses []string) map[strin
 				u.lookups[address] = last.next(owner, u.Clock.Now())
 			} else {
 				left = 0
-				log.FromContext(ctx).V(1).Info("Cannot look for the pod at a client'u address", "address", address, "error", err)
+				log.FromContext(ctx).V(1).Info("Cannot look for the pod at a client's address", "address", address, "error", err)
 			}
 		}
 		if owner := u.lookups[address].owner; owner != (usage.Ref{}) {
@@ -76,7 +76,7 @@ func (u *unknownClients) find(ctx context.Context, address string) (usage.Ref, e
 	if err := u.Reader.List(ctx, &pods, fromWatchCache, running); err != nil {
 		return usage.Ref{}, err
 	}
-	// A node'u address is also that of every pod behind its NAT.
+	// A node's address is also that of every pod behind its NAT.
 	if len(pods.Items) != 1 || pods.Items[0].Spec.HostNetwork {
 		return usage.Ref{}, nil
 	}
