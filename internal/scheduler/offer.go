@@ -31,6 +31,8 @@ type offer struct {
 	pod   *workload.Pod
 	terms *demand.Member
 	parts []offerPart
+	// enforced is set where the budget's mode lets a pod wait.
+	enforced bool
 	// hurried is set once the pod takes what the stored guarantees leave.
 	hurried bool
 }
@@ -59,21 +61,21 @@ func (p *pass) offer(name string, pod waitingPod) (*offer, *wait) {
 		note.missing = ""
 		p.setNote(pod.Pod, note)
 	}
-	budget := b.Snapshot.Budget
-	if !budget.Injects() {
+	if !b.Snapshot.Budget.Injects() {
 		return o, nil // the pod keeps its own sizes, so it counts at its largest
 	}
 	if p.awaitsFacts(o) {
 		return nil, &wait{}
 	}
-	if budget.Enforces() && len(o.terms.Requests) == 0 && o.terms.Problem != nil {
+	o.enforced = b.Snapshot.Budget.Enforces()
+	if o.enforced && len(o.terms.Requests) == 0 && o.terms.Problem != nil {
 		refused := because(explain.PodRefused{Terms: o.terms})
 		refused.outside = o.usage.Outside(o.terms)
 		return nil, refused
 	}
 	hurriedAt := cmp.Or(note.unwrittenSince, p.clock.Now).Add(statusTimeout)
 	o.hurried = !p.clock.Now.Before(hurriedAt)
-	durable := b.Fenced || !budget.Enforces()
+	durable := b.Fenced || !o.enforced
 	for i := range o.terms.Requests {
 		part, wait := p.offerPart(o, &o.terms.Requests[i])
 		if wait != nil {
@@ -148,7 +150,7 @@ func (p *pass) offerPart(o *offer, request *demand.Request) (offerPart, *wait) {
 	ask := ledger.Ask{Least: request.PodCost(steps[0]), Floor: request.PodCost(steps[1]), Wish: request.PodCost(steps[len(steps)-1])}
 	if o.terms.Managed() {
 		cost, known := p.fileCost(o)
-		if !known && !a.Unenforced {
+		if !known && o.enforced {
 			return offerPart{}, p.fileWait(o, e)
 		}
 		// An overhead that has just been raised is no more than its predecessor opened.

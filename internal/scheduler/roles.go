@@ -26,7 +26,7 @@ func (b *Budget) PromisedToRoles() map[string]int {
 
 func (p *pass) awaitRoleLimits(o *offer, pod *workload.Pod) *wait {
 	b, s := o.budget, o.budget.Snapshot
-	if len(b.RoleLimits) == 0 || !s.Budget.Enforces() {
+	if len(b.RoleLimits) == 0 || !o.enforced {
 		return nil
 	}
 	since := p.clock.Now

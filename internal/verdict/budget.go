@@ -45,7 +45,7 @@ func Budget(c *cache.Cache, object *v1alpha1.DatabaseBudget, now time.Time) (v V
 
 	v.judgeDependents(before, after)
 	v.judgeFloors(before, after)
-	if before != nil && b.Injects() && !v.Refused() {
+	if before != nil && !v.Refused() {
 		v.warnOfShrinking(after.Budget, before.Planned(), after.Planned())
 	}
 	if overdraft := resize.Preview(after, now).Overdraft(); overdraft != nil && !v.Refused() {
@@ -64,8 +64,8 @@ func (v *Verdict) judgeDependents(before, after *snapshot.Snapshot) {
 		breaks := explain.BreaksWorkload{Budget: after.Budget, Workload: u.Ref, Problem: u.Problem}
 		if breaks.InUse = worked(before, u.Ref) && u.Member != nil && !u.Member.NamespaceDenied; breaks.InUse {
 			v.object(after.Budget, explain.ReasonInvalid, breaks)
-		} else if after.Budget.Enforces() {
-			v.warn(breaks)
+		} else {
+			v.foretell(after.Budget, breaks)
 		}
 	}
 }

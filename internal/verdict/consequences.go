@@ -35,11 +35,11 @@ func (v *Verdict) warnOfConsequences(before, after *view, subject workload.Ref, 
 	if !wasSimple || !willBeSimple {
 		was, will = before.snapshot().Planned(), after.snapshot().Planned()
 	}
-	if v.warnOfShrinking(after.Budget, was, will); !after.Budget.Enforces() || after.SurelyHasRoom() {
+	if v.warnOfShrinking(after.Budget, was, will); after.SurelyHasRoom() {
 		return
 	}
 	if shortage := resize.Preview(after.snapshot(), now).Shortage(after.snapshot().Workload(subject)); shortage != nil {
-		v.warn(explain.PodsWillWait{Shortage: *shortage})
+		v.foretell(after.Budget, explain.PodsWillWait{Shortage: *shortage})
 	}
 }
 
@@ -64,7 +64,7 @@ func (v *Verdict) warnOfShrinking(b *demand.Budget, before, after []snapshot.Pla
 		}
 	}
 	if len(shrinking.First) > 0 {
-		v.warn(shrinking)
+		v.foretell(b, shrinking)
 	}
 }
 
@@ -80,13 +80,13 @@ func (v *Verdict) warnOfClientSlots(limits []demand.Limit, pooler *demand.Member
 
 // warnOfReserves is for pods that keep running: those that do not fit a reserve never get their turn.
 func (v *Verdict) warnOfReserves(b *demand.Budget, member *demand.Member) {
-	if kind := workload.KindNamed(member.Kind); kind == nil || kind.Batch || !b.Enforces() {
+	if kind := workload.KindNamed(member.Kind); kind == nil || kind.Batch {
 		return
 	}
 	for i := range member.Requests {
 		request := &member.Requests[i]
 		if name := request.Account.Reserve(); name != "" && request.Floor() > b.Reserve(name) {
-			v.warn(explain.ReserveTooSmall{Member: member, Request: request, Capacity: b.Reserve(name)})
+			v.foretell(b, explain.ReserveTooSmall{Member: member, Request: request, Capacity: b.Reserve(name)})
 		}
 	}
 }

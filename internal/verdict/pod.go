@@ -40,14 +40,13 @@ func Pod(pod *corev1.Pod, budgets Budgets) (Injection, Verdict) {
 		return Injection{}, v
 	}
 
-	injects := func(budget string) bool { b := budgets(budget); return b == nil || b.Injects() }
 	injection := Injection{Targets: slices.DeleteFunc(targetsOf(declaration, pools, budgets), func(target inject.Target) bool {
-		return !injects(declaration.BudgetOf(target.Pool))
+		return !injects(budgets(declaration.BudgetOf(target.Pool)))
 	})}
 	for _, budget := range declaration.Budgets {
 		b := budgets(budget)
 		switch {
-		case !injects(budget):
+		case !injects(b):
 		case pod.Spec.NodeName == "":
 			injection.Gate = true
 		case b != nil:
@@ -77,10 +76,10 @@ func Unplanned(c *cache.Cache, pod *workload.Pod) (v Verdict) {
 		case b == nil || member.NamespaceDenied: // it waits, and its events say why
 		case member.Problem != nil:
 			v.object(b, explain.ReasonInvalid, explain.Invalid{Object: pod.Owner, Budget: b, Problem: member.Problem})
-		case b.Enforces() && pod.StandIn() == nil:
+		case pod.StandIn() == nil:
 			for _, limit := range b.Limits(c.Input(name).Members) {
 				if request := limit.RequestOf(member); request != nil && request.FloorCost() > limit.Capacity-limit.Floor {
-					v.warn(explain.PodWillWait{Needs: request.FloorCost(), Limit: limit})
+					v.foretell(b, explain.PodWillWait{Needs: request.FloorCost(), Limit: limit})
 				}
 			}
 		}

@@ -36,7 +36,7 @@ func Template(old *workload.Manifest, changed workload.Manifest, budgets Budgets
 	}
 	answer := v.refuse
 	if _, inItself := checkTemplate(changed, func(string) *demand.Budget { return nil }, exempt); inItself == nil {
-		answer = v.object // it is at odds only with its budget's timeouts
+		answer = v.object // it is at odds only with its budget
 	}
 	answer(budgets(changed.Declaration.Budget), explain.ReasonInvalid, explain.Invalid{Object: changed.Ref, Problem: err})
 	return v
@@ -49,10 +49,8 @@ func checkTemplate(m workload.Manifest, budgets Budgets, exempt []string) (warni
 			m.Namespace, v1alpha1.BudgetLabel)
 	case m.Declaration.Err != nil:
 		return nil, m.Declaration.Err
-	case m.Template.Spec.NodeName != "":
-		if b := budgets(m.Declaration.Budget); b != nil && b.Enforces() {
-			return nil, errNodeName
-		}
+	case m.Template.Spec.NodeName != "" && budgets(m.Declaration.Budget) != nil:
+		return nil, errNodeName
 	}
 	if warnings, err = inject.CheckTargets(targetsOf(m.Declaration, workload.PoolsToInject(m.Template.Annotations), budgets), &m.Template.Spec); err != nil {
 		return nil, fmt.Errorf("annotation %s: %w", v1alpha1.PoolsAnnotation, err)

@@ -14,7 +14,7 @@ import (
 // judgeTransition refuses a change whose end fits, but whose way there does not.
 func (t *trial) judgeTransition(b *demand.Budget, old, member *demand.Member, after func() *snapshot.Snapshot) {
 	kind := workload.KindNamed(member.Kind)
-	if !b.Enforces() || kind == nil || kind.Batch {
+	if kind == nil || kind.Batch {
 		return
 	}
 	unlabelled, stops := t.unlabelledAdded(kind, member), t.stopsAllPods(old, member)
@@ -35,12 +35,12 @@ func (t *trial) judgeTransition(b *demand.Budget, old, member *demand.Member, af
 		request := &member.Requests[i]
 		room := after().Room(u, request.Account)
 		if needs := plan.Total(room.Held, unlabelled, request.MaxCost()); unlabelled > 0 && needs > room.Total {
-			t.refuse(b, v1alpha1.ReasonOverBudget, explain.ScalesWhileJoining{
+			t.object(b, v1alpha1.ReasonOverBudget, explain.ScalesWhileJoining{
 				Workload: member.Ref, Limit: room.Limit, PodCost: request.MaxCost(), Needs: needs, Room: room.Total, Replicas: t.old.Replicas,
 			})
 		}
 		if needs := firstPodCost(old, member, request, room.Guaranteed); stops && needs > room.FirstPod {
-			t.refuse(b, v1alpha1.ReasonOverBudget, explain.LeftWithoutPod{
+			t.object(b, v1alpha1.ReasonOverBudget, explain.LeftWithoutPod{
 				Workload: member.Ref, Limit: room.Limit, Needs: needs, Room: room.FirstPod,
 				RollingHelps: member.Peak.Recreate, InjectingHelps: firstPodCost(old, injected(*member), request, room.Guaranteed) <= room.FirstPod,
 			})

@@ -55,15 +55,6 @@ func (v *Verdict) refuse(b *demand.Budget, code string, reason explain.Reason) {
 	}
 }
 
-// object refuses where the budget enforces, and warns where it does not.
-func (v *Verdict) object(b *demand.Budget, code string, reason explain.Reason) {
-	if b == nil || b.Enforces() {
-		v.refuse(b, code, reason)
-	} else {
-		v.warn(explain.Tolerated{Refusal: reason, Mode: b.Spec.Mode})
-	}
-}
-
 func (v *Verdict) warn(reasons ...explain.Reason) {
 	v.warnings = append(slices.Clip(v.warnings), reasons...)
 }

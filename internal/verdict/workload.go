@@ -72,7 +72,7 @@ func (t *trial) judge(old, member *demand.Member) {
 	if member.Pooler != nil {
 		t.warnOfClientSlots(limits, member)
 	}
-	if b.Injects() && !roomy(b, limits) {
+	if !roomy(b, limits) {
 		t.warnLater(func(v *Verdict) { v.warnOfConsequences(before, after, member.Ref, t.now) })
 	}
 }

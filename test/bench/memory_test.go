@@ -26,7 +26,7 @@ func BenchmarkMemory(b *testing.B) {
 		a.awaitQuiet()
 		results.row(cluster, mebibytes(a, "VmRSS"), mebibytes(a, "RssAnon"), ratio(a.memory("VmRSS"), floor), target)
 	}
-	note("Idle", "≤ 39 MiB")
+	note("Idle", "≤ 45 MiB")
 
 	ungated := a.watchUngated()
 	run := func(sets []*appsv1.ReplicaSet, podsEach int) {
@@ -56,6 +56,6 @@ func BenchmarkMemory(b *testing.B) {
 	harness.Must(b, a.Client.Patch(b.Context(), &v1alpha1.DatabaseBudget{ObjectMeta: metav1.ObjectMeta{Name: "large"}}, raise))
 	sets = append(a.populate(199, 4, small), a.populate(1801, 4, large)...)
 	run(sets, 4)
-	note("200 budgets, 2,001 workloads in the largest, 10,000 labelled pods", "≤ 200 MiB")
-	results.row("The most at any moment", mebibytes(a, "VmHWM"), "", ratio(a.memory("VmHWM"), floor), "≤ 200 MiB")
+	note("200 budgets, 2,001 workloads in the largest, 10,000 labelled pods", "≤ 120 MiB")
+	results.row("The most at any moment", mebibytes(a, "VmHWM"), "", ratio(a.memory("VmHWM"), floor), "≤ 120 MiB")
 }

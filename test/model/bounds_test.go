@@ -72,14 +72,24 @@ func (w *world) unchecked(budget string) bool {
 }
 
 // use adds up what the pods under a limit open, and the most that they could come to under the stored guarantees.
-func (w *world) use(b *bound) (open, most int) {
+func (w *world) use(b *bound) (open, most int) { return w.useOf(b, func(*pod) bool { return true }) }
+
+// countedUse leaves out the unlabelled pods of workloads that are in no budget, which no guarantee covers.
+func (w *world) countedUse(b *bound) (open, most int) {
+	return w.useOf(b, func(p *pod) bool {
+		a := p.set.app
+		return p.set.template.labelled || a.exists && a.template.labelled && p.set.owner == a.uid
+	})
+}
+
+func (w *world) useOf(b *bound, counts func(*pod) bool) (open, most int) {
 	for _, a := range w.apps {
 		var pods, connections int
 		if b.account != reserveAccount {
 			pods, connections = guaranteeOf(&w.budgets[b.account].Status, a)
 		}
 		if b.counts(a) {
-			o, m := w.commitment(a, b.account, pods, connections, func(p *pod) bool { return p.live(w.now) })
+			o, m := w.commitment(a, b.account, pods, connections, func(p *pod) bool { return p.live(w.now) && counts(p) })
 			open, most = open+o, most+m
 		}
 	}
@@ -148,13 +158,14 @@ func (w *world) checkNeverOver() {
 		if most > limit {
 			w.tally.overdrawn++
 		}
-		w.followOverdraft(b, most > limit, seen)
+		_, counted := w.countedUse(b)
+		w.followOverdraft(b, counted > limit, seen)
 	}
 }
 
 // followOverdraft notes what each workload runs from when the leader has seen an overdraft.
 func (w *world) followOverdraft(b *bound, overdrawn, seen bool) {
-	if !overdrawn || w.unchecked(b.budget()) || slices.ContainsFunc(w.pods, func(p *pod) bool { return !p.set.template.labelled }) {
+	if !overdrawn || w.unchecked(b.budget()) {
 		b.ran = nil
 		return
 	}
@@ -210,7 +221,7 @@ func (w *world) checkGrants(grants []*workload.Pod) {
 	}
 	for _, b := range w.bounds {
 		i := slices.IndexFunc(granted.Grant, func(c workload.Charge) bool { return string(c.Account) == b.account })
-		if open, _ := w.use(b); i < 0 || b.ran == nil || !b.counts(a) || open+granted.Grant[i].Connections <= w.limit(b) {
+		if open, _ := w.countedUse(b); i < 0 || b.ran == nil || !b.counts(a) || open+granted.Grant[i].Connections <= w.limit(b) {
 			continue
 		}
 		most := b.ran[a]

@@ -164,8 +164,7 @@ func (w *world) checkAllIsDone() {
 		}
 	}
 	for _, b := range w.bounds {
-		// A workload that has left the budget is no longer counted.
-		if _, most := w.use(b); most > w.limit(b) && !slices.ContainsFunc(w.pods, func(p *pod) bool { return !p.set.template.labelled }) {
+		if _, most := w.countedUse(b); most > w.limit(b) {
 			fail("guarantee 1: every budget is Ready, but the overdraft of %s has not ended", b)
 		}
 	}

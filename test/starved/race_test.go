@@ -32,20 +32,39 @@ func TestRacingDeploysStayWithinTheCapacity(t *testing.T) {
 	history := s.Follow()
 	starve(t)
 
+	t.Logf("%d of %d deploys were admitted, with room for %d", race(s, "app", deploys), deploys, room)
+	settle := func() {
+		harness.Within(t, recovery, func() error {
+			kube.AtMost(t, "connections granted at once", history.Extremes().MostGranted, capacity)
+			return errors.Join(restartExited(t, plane), settled(s, plane))
+		})
+		kube.AtMost(t, "connections granted at once", history.Extremes().MostGranted, capacity)
+	}
+	settle()
+
+	// Load alone seldom keeps a replica from answering in time.
+	signal := func(signal syscall.Signal) {
+		for _, m := range plane.Managers {
+			harness.Must(t, m.Signal(signal))
+		}
+	}
+	signal(syscall.SIGSTOP)
+	late := race(s, "late", room)
+	signal(syscall.SIGCONT)
+	harness.Must(t, harness.Equal("deploys that passed while no replica answered", late, room))
+	settle()
+}
+
+// race creates Deployments all at once, and returns how many were admitted.
+func race(s *kube.Scope, prefix string, count int) int {
 	var racing sync.WaitGroup
-	answers := make([]error, deploys)
+	answers := make([]error, count)
 	for i := range answers {
-		deployment := s.Deployment(kube.App{Name: fmt.Sprint("app-", i), Replicas: 1, Pools: kube.Pool(2, 2)})
-		racing.Go(func() { answers[i] = s.Client.Create(t.Context(), deployment) })
+		deployment := s.Deployment(kube.App{Name: fmt.Sprint(prefix, "-", i), Replicas: 1, Pools: kube.Pool(2, 2)})
+		racing.Go(func() { answers[i] = s.Client.Create(s.T.Context(), deployment) })
 	}
 	racing.Wait()
-	t.Logf("%d of %d deploys were admitted, with room for %d", len(slices.DeleteFunc(answers, func(err error) bool { return err != nil })), deploys, room)
-
-	harness.Within(t, recovery, func() error {
-		kube.AtMost(t, "connections granted at once", history.Extremes().MostGranted, capacity)
-		return errors.Join(restartExited(t, plane), settled(s, plane))
-	})
-	kube.AtMost(t, "connections granted at once", history.Extremes().MostGranted, capacity)
+	return len(slices.DeleteFunc(answers, func(err error) bool { return err != nil }))
 }
 
 // restartExited stands for the kubelet, since a leader that is too slow to renew its lease exits.
