@@ -14,46 +14,34 @@ import (
 	"github.com/poolbudget/poolbudget/internal/spelling"
 )
 
-// field is one key of a YAML mapping that decodes into a T. The mapping is read
-// node by node, so that every error can carry its path and its fix.
-type field[T any] struct {
-	name      string
-	decode    func(path string, node *yaml.Node, into *T) error
-	mandatory bool
-	excludes  []string
+// field is one key of a YAML mapping, and knows where its value goes. The mapping
+// is read node by node, so that every error can carry its path and its fix.
+type field struct {
+	name   string
+	decode func(path string, node *yaml.Node) error
 }
 
-func (f field[T]) required() field[T] {
-	f.mandatory = true
-	return f
-}
-
-func (f field[T]) excluding(names ...string) field[T] {
-	f.excludes = names
-	return f
-}
-
-func scalar[T any](name string, set func(into *T, value string) error) field[T] {
-	return field[T]{name: name, decode: func(path string, node *yaml.Node, into *T) error {
+func scalar(name string, set func(value string) error) field {
+	return field{name, func(path string, node *yaml.Node) error {
 		if node.Kind != yaml.ScalarNode || isNull(node) || node.Value == "" {
 			return fmt.Errorf("%s: is %s; give it one value, or remove the field", path, describe(node))
 		}
-		if err := set(into, node.Value); err != nil {
+		if err := set(node.Value); err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 		return nil
 	}}
 }
 
-func number[T any](name string, least, most int, target func(*T) *int) field[T] {
-	return scalar(name, func(into *T, value string) (err error) {
-		*target(into), err = wholeNumber(value, least, most)
+func number(name string, least, most int, into *int) field {
+	return scalar(name, func(value string) (err error) {
+		*into, err = wholeNumber(value, least, most)
 		return err
 	})
 }
 
-func text[T any](name string, check func(string) []string, target func(*T) *string) field[T] {
-	return scalar(name, func(into *T, value string) error {
+func text(name string, check func(string) []string, into *string) field {
+	return scalar(name, func(value string) error {
 		if problems := check(value); len(problems) > 0 {
 			rule, _, _ := strings.Cut(problems[0], " (e.g.")
 			if name == "variable" {
@@ -61,41 +49,41 @@ func text[T any](name string, check func(string) []string, target func(*T) *stri
 			}
 			return fmt.Errorf("%s is not valid: %s", quote(value), rule)
 		}
-		*target(into) = value
+		*into = value
 		return nil
 	})
 }
 
-func decodeFields[T any](path string, node *yaml.Node, into *T, fields []field[T]) error {
-	if node.Kind != yaml.MappingNode {
-		return fmt.Errorf("%s: is %s, not a mapping; write {FIELD: VALUE, ...} with fields from: %s",
-			path, describe(node), strings.Join(fieldNames(fields), ", "))
-	}
-	var seen []string
-	err := eachEntry(path, node, func(name string, value *yaml.Node) error {
-		i := slices.IndexFunc(fields, func(f field[T]) bool { return f.name == name })
-		if i < 0 {
-			return fmt.Errorf("%s: unknown field %s; %s", path, quote(name), fieldHint(name, fieldNames(fields)))
+// pair is a mapping that needs both of its fields.
+func pair(name string, first, second field) field {
+	return field{name, func(path string, node *yaml.Node) error {
+		absent, err := decodeFields(path, node, first, second)
+		if err == nil && len(absent) > 0 {
+			return fmt.Errorf("%s.%s: is missing; give both %s and %s", path, absent[0], first.name, second.name)
 		}
-		seen = append(seen, name)
-		return fields[i].decode(path+"."+name, value, into)
-	})
-	if err != nil {
 		return err
+	}}
+}
+
+// decodeFields returns the names of the fields that the mapping lacks.
+func decodeFields(path string, node *yaml.Node, fields ...field) (absent []string, err error) {
+	names := make([]string, len(fields))
+	for i, f := range fields {
+		names[i] = f.name
 	}
-	for _, f := range fields {
-		present := slices.Contains(seen, f.name)
-		if f.mandatory && !present {
-			return fmt.Errorf("%s.%s: is missing; give both %s", path, f.name, strings.Join(fieldNames(fields), " and "))
-		}
-		for _, other := range f.excludes {
-			if present && slices.Contains(seen, other) {
-				return fmt.Errorf("%s.%s: cannot be combined with %s; give either %s, or %s",
-					path, f.name, other, f.name, strings.Join(f.excludes, " and "))
-			}
-		}
+	if node.Kind != yaml.MappingNode {
+		return nil, fmt.Errorf("%s: is %s, not a mapping; write {FIELD: VALUE, ...} with fields from: %s", path, describe(node), strings.Join(names, ", "))
 	}
-	return nil
+	absent = slices.Clone(names)
+	err = eachEntry(path, node, func(name string, value *yaml.Node) error {
+		i := slices.Index(names, name)
+		if i < 0 {
+			return fmt.Errorf("%s: unknown field %s; %s", path, quote(name), fieldHint(name, names))
+		}
+		absent = slices.DeleteFunc(absent, func(other string) bool { return other == name })
+		return fields[i].decode(path+"."+name, value)
+	})
+	return absent, err
 }
 
 // eachEntry visits a mapping's entries. Aliases are never followed, so the work
@@ -118,14 +106,6 @@ func eachEntry(path string, mapping *yaml.Node, visit func(key string, value *ya
 		}
 	}
 	return nil
-}
-
-func fieldNames[T any](fields []field[T]) []string {
-	names := make([]string, len(fields))
-	for i, f := range fields {
-		names[i] = f.name
-	}
-	return names
 }
 
 // fieldSynonyms are the words of other pools' settings, folded.
@@ -162,14 +142,6 @@ func wholeNumber(value string, least, most int) (int, error) {
 		return 0, fmt.Errorf("%s is above the limit of %d; lower it", clip(value), most)
 	}
 	return n, nil
-}
-
-func positiveNumber(value string, most float64) (float64, error) {
-	n, err := strconv.ParseFloat(strings.TrimSpace(value), 64)
-	if err == nil && n > 0 && n <= most {
-		return n, nil
-	}
-	return 0, fmt.Errorf("%s is not a number above 0 and up to %.0f; write one such as 250 or 0.5", quote(value), most)
 }
 
 func isSeparator(value string) []string {

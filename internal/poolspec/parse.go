@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"time"
 
@@ -23,10 +24,8 @@ func ParsePools(annotation string) ([]Pool, error) {
 	pools := make([]Pool, len(entries))
 	var total int64
 	for i, entry := range entries {
-		path := fmt.Sprintf("pools[%d]", i)
-		pool := &pools[i]
-		*pool = Pool{Processes: 1, Weight: 1}
-		if err := decodeFields(path, entry, pool, poolFields); err != nil {
+		path, pool := fmt.Sprintf("pools[%d]", i), &pools[i]
+		if err := pool.decode(path, entry); err != nil {
 			return nil, err
 		}
 		if err := pool.checkFields(); err != nil {
@@ -43,13 +42,13 @@ func ParsePools(annotation string) ([]Pool, error) {
 
 // ParseMaxPods reads the value of MaxPodsAnnotation.
 func ParseMaxPods(annotation string) (int, error) {
-	return wholeNumber(strings.TrimPrefix(annotation, "\ufeff"), 1, MaxPods)
+	return wholeNumber(strings.TrimPrefix(annotation, "\ufeff"), 1, maxPods)
 }
 
 // poolEntries returns the items of the annotation's one list.
 func poolEntries(annotation string) ([]*yaml.Node, error) {
-	if len(annotation) > MaxPoolsBytes {
-		return nil, fmt.Errorf("is %d bytes long, above the limit of %d; shorten it", len(annotation), MaxPoolsBytes)
+	if len(annotation) > maxPoolsBytes {
+		return nil, fmt.Errorf("is %d bytes long, above the limit of %d; shorten it", len(annotation), maxPoolsBytes)
 	}
 	var list *yaml.Node
 	for decoder := yaml.NewDecoder(strings.NewReader(annotation)); ; {
@@ -83,58 +82,70 @@ func poolEntries(annotation string) ([]*yaml.Node, error) {
 	return list.Content, nil
 }
 
-var poolFields = []field[Pool]{
-	number("min", 1, MaxPodConnections, func(p *Pool) *int { return &p.Min }),
-	number("max", 1, MaxPodConnections, func(p *Pool) *int { return &p.Max }),
-	scalar("size", func(p *Pool, value string) (err error) {
-		p.Min, err = wholeNumber(value, 1, MaxPodConnections)
-		p.Max, p.Fixed = p.Min, true
+func (p *Pool) decode(path string, entry *yaml.Node) error {
+	*p = Pool{Processes: 1, Weight: 1}
+	var size int
+	var load Load
+	var nested Nested
+	_, err := decodeFields(path, entry,
+		number("min", 1, MaxPodConnections, &p.Min),
+		number("max", 1, MaxPodConnections, &p.Max),
+		number("size", 1, MaxPodConnections, &size),
+		scalar("driver", p.setDriver),
+		field{"env", p.decodeEnv},
+		text("variable", validation.IsEnvVarName, &p.Variable),
+		text("separator", isSeparator, &p.Separator),
+		text("container", validation.IsDNS1123Label, &p.Container),
+		number("processes", 1, MaxPodConnections, &p.Processes),
+		number("overflow", 0, MaxPodConnections, &p.Overflow),
+		number("overhead", 0, MaxPodConnections, &p.Overhead),
+		number("weight", 1, maxWeight, &p.Weight),
+		text("budget", isBudgetName, &p.Budget),
+		text("reserve", validation.IsDNS1123Label, &p.Reserve),
+		text("user", isRoleName, &p.User),
+		text("via", validation.IsDNS1123Label, &p.Via),
+		pair("load", scalar("requestsPerSecond", load.setRate), scalar("holdTime", load.setHoldTime)),
+		pair("nested", number("threads", 1, MaxPodConnections, &nested.Threads),
+			number("connectionsPerThread", 1, maxConnectionsPerThread, &nested.ConnectionsPerThread)),
+	)
+	if load != (Load{}) {
+		p.Load = &load
+	}
+	if nested != (Nested{}) {
+		p.Nested = &nested
+	}
+	const clash = "%s.size: cannot be combined with %s; give either size, or min and max"
+	switch {
+	case err != nil || size == 0:
 		return err
-	}).excluding("min", "max"),
-	scalar("driver", func(p *Pool, value string) error {
-		p.Driver = strings.ToLower(strings.TrimSpace(value))
-		return nil
-	}),
-	{name: "env", decode: decodeEnv},
-	text("variable", validation.IsEnvVarName, func(p *Pool) *string { return &p.Variable }),
-	text("separator", isSeparator, func(p *Pool) *string { return &p.Separator }),
-	text("container", validation.IsDNS1123Label, func(p *Pool) *string { return &p.Container }),
-	number("processes", 1, MaxPodConnections, func(p *Pool) *int { return &p.Processes }),
-	number("overflow", 0, MaxPodConnections, func(p *Pool) *int { return &p.Overflow }),
-	number("overhead", 0, MaxPodConnections, func(p *Pool) *int { return &p.Overhead }),
-	number("weight", 1, MaxWeight, func(p *Pool) *int { return &p.Weight }),
-	text("budget", isBudgetName, func(p *Pool) *string { return &p.Budget }),
-	text("reserve", validation.IsDNS1123Label, func(p *Pool) *string { return &p.Reserve }),
-	text("user", isRoleName, func(p *Pool) *string { return &p.User }),
-	text("via", validation.IsDNS1123Label, func(p *Pool) *string { return &p.Via }),
-	{name: "load", decode: func(path string, node *yaml.Node, p *Pool) error {
-		p.Load = &Load{}
-		return decodeFields(path, node, p.Load, loadFields)
-	}},
-	{name: "nested", decode: func(path string, node *yaml.Node, p *Pool) error {
-		p.Nested = &Nested{}
-		return decodeFields(path, node, p.Nested, nestedFields)
-	}},
+	case p.Min > 0:
+		return fmt.Errorf(clash, path, "min")
+	case p.Max > 0:
+		return fmt.Errorf(clash, path, "max")
+	}
+	p.Min, p.Max, p.Fixed = size, size, true
+	return nil
 }
 
-var loadFields = []field[Load]{
-	scalar("requestsPerSecond", func(l *Load, value string) (err error) {
-		l.RequestsPerSecond, err = positiveNumber(value, MaxRequestsPerSecond)
-		return err
-	}).required(),
-	scalar("holdTime", func(l *Load, value string) (err error) {
-		l.HoldTime, err = time.ParseDuration(strings.TrimSpace(value))
-		if err != nil || l.HoldTime <= 0 || l.HoldTime > MaxHoldTime {
-			return fmt.Errorf("%s is not a time above 0 and up to %.0fh; write it with a unit, such as 20ms",
-				quote(value), MaxHoldTime.Hours())
-		}
-		return nil
-	}).required(),
+func (p *Pool) setDriver(value string) error {
+	p.Driver = strings.ToLower(strings.TrimSpace(value))
+	return nil
 }
 
-var nestedFields = []field[Nested]{
-	number("threads", 1, MaxPodConnections, func(n *Nested) *int { return &n.Threads }).required(),
-	number("connectionsPerThread", 1, MaxConnectionsPerThread, func(n *Nested) *int { return &n.ConnectionsPerThread }).required(),
+func (l *Load) setRate(value string) (err error) {
+	l.RequestsPerSecond, err = strconv.ParseFloat(strings.TrimSpace(value), 64)
+	if err == nil && l.RequestsPerSecond > 0 && l.RequestsPerSecond <= maxRequestsPerSecond {
+		return nil
+	}
+	return fmt.Errorf("%s is not a number above 0 and up to %d; write one such as 250 or 0.5", quote(value), maxRequestsPerSecond)
+}
+
+func (l *Load) setHoldTime(value string) (err error) {
+	l.HoldTime, err = time.ParseDuration(strings.TrimSpace(value))
+	if err == nil && l.HoldTime > 0 && l.HoldTime <= maxHoldTime {
+		return nil
+	}
+	return fmt.Errorf("%s is not a time above 0 and up to %.0fh; write it with a unit, such as 20ms", quote(value), maxHoldTime.Hours())
 }
 
 // checkFields applies the rules that span fields. Its errors start with a field's name.
@@ -156,13 +167,13 @@ func (p *Pool) checkFields() error {
 	return nil
 }
 
-func decodeEnv(path string, node *yaml.Node, p *Pool) error {
+func (p *Pool) decodeEnv(path string, node *yaml.Node) error {
 	if node.Kind != yaml.MappingNode {
 		return fmt.Errorf("%s: is %s, not a mapping; write it as {DB_POOL: $(SIZE)}", path, describe(node))
 	}
-	if count := len(node.Content) / 2; count > MaxPoolVariables {
+	if count := len(node.Content) / 2; count > maxPoolVariables {
 		return fmt.Errorf("%s: sets %d variables, above the limit of %d; move the others to the container's env",
-			path, count, MaxPoolVariables)
+			path, count, maxPoolVariables)
 	}
 	p.Env = make(map[string]string, len(node.Content)/2)
 	return eachEntry(path, node, func(name string, value *yaml.Node) error {

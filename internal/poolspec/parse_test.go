@@ -135,7 +135,7 @@ var refusals = []struct{ annotation, want string }{
 	{aliasBomb(), "pools[1]: is a list"},
 	{strings.Repeat("[", 8000) + strings.Repeat("]", 8000), "pools[0]: is a list"},
 	{strings.Repeat("- {size: 1}\n", MaxPools+1), "lists 33 pools, above the limit of 32"},
-	{"- {size: 1}" + strings.Repeat(" ", MaxPoolsBytes), "above the limit of 16384"},
+	{"- {size: 1}" + strings.Repeat(" ", maxPoolsBytes), "above the limit of 16384"},
 }
 
 func TestParsePoolsNamesTheCauseAndTheFix(t *testing.T) {
@@ -148,7 +148,7 @@ func TestParsePoolsNamesTheCauseAndTheFix(t *testing.T) {
 }
 
 func TestParseMaxPods(t *testing.T) {
-	for text, want := range map[string]int{"1": 1, "40\r\n": 40, "1000000": MaxPods} {
+	for text, want := range map[string]int{"1": 1, "40\r\n": 40, "1000000": maxPods} {
 		if got, err := ParseMaxPods(text); got != want || err != nil {
 			t.Errorf("%q: got %d, %v", text, got, err)
 		}

@@ -5,24 +5,18 @@ import "time"
 
 // Limits of the pools annotation.
 const (
-	// MaxPoolsBytes is the longest pools annotation.
-	MaxPoolsBytes = 16 << 10
 	// MaxPools is the most pools in one pod.
 	MaxPools = 32
 	// MaxPodConnections is the most that one pod's pools may add up to at their largest.
 	MaxPodConnections = 1_000_000
-	// MaxWeight is the largest weight.
-	MaxWeight = 1000
-	// MaxPoolVariables is the most variables in one pool's env.
-	MaxPoolVariables = 32
-	// MaxRequestsPerSecond is the largest load.requestsPerSecond.
-	MaxRequestsPerSecond = 10_000_000
-	// MaxHoldTime is the longest load.holdTime.
-	MaxHoldTime = 24 * time.Hour
-	// MaxConnectionsPerThread is the largest nested.connectionsPerThread.
-	MaxConnectionsPerThread = 1000
-	// MaxPods is the largest value of the max-pods annotation.
-	MaxPods = 1_000_000
+
+	maxPoolsBytes           = 16 << 10
+	maxWeight               = 1000
+	maxPoolVariables        = 32
+	maxRequestsPerSecond    = 10_000_000
+	maxHoldTime             = 24 * time.Hour
+	maxConnectionsPerThread = 1000
+	maxPods                 = 1_000_000
 )
 
 // Pool is one entry of the pools annotation, as ParsePools returns it: checked,
