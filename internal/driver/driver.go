@@ -122,10 +122,8 @@ func All() []Driver { return table }
 
 // Lookup finds a driver by its name.
 func Lookup(name string) (Driver, bool) {
-	for i := range table {
-		if table[i].Name == name {
-			return table[i], true
-		}
+	if i := slices.IndexFunc(table, func(d Driver) bool { return d.Name == name }); i >= 0 {
+		return table[i], true
 	}
 	return Driver{}, false
 }
@@ -150,10 +148,8 @@ func SmallestSize(name string) int {
 
 // Setting returns the driver's first setting with this role.
 func (d Driver) Setting(role Role) (Setting, bool) {
-	for _, s := range d.Settings {
-		if s.Role == role {
-			return s, true
-		}
+	if i := slices.IndexFunc(d.Settings, func(s Setting) bool { return s.Role == role }); i >= 0 {
+		return d.Settings[i], true
 	}
 	return Setting{}, false
 }

@@ -12,6 +12,11 @@ func TestEveryEntryIsSizedOneWay(t *testing.T) {
 		if _, sized := d.Setting(Size); sized == (d.Manual != nil) || sized && d.Settings[0].Role != Size {
 			t.Errorf("%s needs either settings that start with the size, or Manual", d.Name)
 		}
+		for _, s := range d.Settings {
+			if s.Role >= Acquire && s.Unit == (Unit{}) {
+				t.Errorf("%s gives %s no unit", d.Name, s.Key)
+			}
+		}
 		if d.Prepares && d.DisablePrepared == "" {
 			t.Errorf("%s prepares statements, and does not say how to stop that", d.Name)
 		}

@@ -28,8 +28,8 @@ var presets = []Driver{
 			{Role: Size, Key: "SPRING_R2DBC_POOL_MAXSIZE"},
 			{Role: Minimum, Key: "SPRING_R2DBC_POOL_INITIALSIZE", Always: true},
 			{Role: Minimum, Key: "SPRING_R2DBC_POOL_MINIDLE"},
-			{Role: Acquire, Key: "SPRING_R2DBC_POOL_MAXACQUIRETIME", Unit: SuffixedMilliseconds},
-			{Role: Lifetime, Key: "SPRING_R2DBC_POOL_MAXLIFETIME", Unit: SuffixedMilliseconds},
+			{Role: Acquire, Key: "SPRING_R2DBC_POOL_MAXACQUIRETIME", Unit: suffixedMilliseconds},
+			{Role: Lifetime, Key: "SPRING_R2DBC_POOL_MAXLIFETIME", Unit: suffixedMilliseconds},
 		},
 		Rivals: append(beatenBy(`r2dbc.*pool.*max[-_]?size`), Rival{
 			regexp.MustCompile(`r2dbcs?:pool:`),
@@ -61,7 +61,7 @@ var presets = []Driver{
 			{Role: Size, Key: "KC_DB_POOL_MAX_SIZE"},
 			{Role: Minimum, Key: "KC_DB_POOL_MIN_SIZE", Always: true},
 			{Role: Minimum, Key: "KC_DB_POOL_INITIAL_SIZE", Always: true},
-			{Role: Lifetime, Key: "KC_DB_POOL_MAX_LIFETIME", Unit: SuffixedSeconds},
+			{Role: Lifetime, Key: "KC_DB_POOL_MAX_LIFETIME", Unit: suffixedSeconds},
 		},
 		Rivals:   beatenBy(`db-pool-max-size`),
 		Smallest: 4, DefaultSize: 100, DefaultAcquire: 5 * time.Second,
@@ -134,7 +134,7 @@ var presets = []Driver{
 		Settings: []Setting{
 			{Role: Size, Key: "pool_max_conns"},
 			{Role: Minimum, Key: "pool_min_conns"},
-			{Role: Lifetime, Key: "pool_max_conn_lifetime", Unit: SuffixedSeconds},
+			{Role: Lifetime, Key: "pool_max_conn_lifetime", Unit: suffixedSeconds},
 		},
 		DefaultLifetime: time.Hour,
 		Prepares:        true, DisablePrepared: "default_query_exec_mode=exec in the connection string",
@@ -165,11 +165,11 @@ func hikariSettings(prefix, between string) []Setting {
 	return []Setting{
 		{Role: Size, Key: key("MAXIMUM POOL SIZE")},
 		{Role: Minimum, Key: key("MINIMUM IDLE")},
-		{Role: Acquire, Key: key("CONNECTION TIMEOUT"), Least: 250 * time.Millisecond},
-		{Role: Validation, Key: key("VALIDATION TIMEOUT"), Least: 250 * time.Millisecond},
-		{Role: Lifetime, Key: key("MAX LIFETIME"), Least: 30 * time.Second},
-		{Role: Keepalive, Key: key("KEEPALIVE TIME"), Least: 30 * time.Second},
-		{Role: LeakDetection, Key: key("LEAK DETECTION THRESHOLD"), Least: 2 * time.Second},
+		{Role: Acquire, Key: key("CONNECTION TIMEOUT"), Unit: Milliseconds, Least: 250 * time.Millisecond},
+		{Role: Validation, Key: key("VALIDATION TIMEOUT"), Unit: Milliseconds, Least: 250 * time.Millisecond},
+		{Role: Lifetime, Key: key("MAX LIFETIME"), Unit: Milliseconds, Least: 30 * time.Second},
+		{Role: Keepalive, Key: key("KEEPALIVE TIME"), Unit: Milliseconds, Least: 30 * time.Second},
+		{Role: LeakDetection, Key: key("LEAK DETECTION THRESHOLD"), Unit: Milliseconds, Least: 2 * time.Second},
 	}
 }
 

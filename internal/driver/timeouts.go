@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 )
 
@@ -20,12 +22,7 @@ func asked(role Role, timeouts *v1alpha1.Timeouts) time.Duration {
 	if timeouts == nil {
 		return 0
 	}
-	of := func(d *v1alpha1.Duration) time.Duration {
-		if d == nil {
-			return 0
-		}
-		return d.Duration
-	}
+	of := func(d *v1alpha1.Duration) time.Duration { return ptr.Deref(d, v1alpha1.Duration{}).Duration }
 	switch role {
 	case Acquire:
 		return of(timeouts.Acquire)
@@ -51,7 +48,7 @@ func (s Setting) Injected(timeouts *v1alpha1.Timeouts) time.Duration {
 	if s.Most > 0 {
 		wanted = min(wanted, s.Most)
 	}
-	return max(wanted.Truncate(s.Unit.step()), s.Least, s.Unit.step())
+	return max(wanted.Truncate(s.Unit.step), s.Least, s.Unit.step)
 }
 
 // Effective is the Acquire or Lifetime of a pool whose container sets none:
@@ -64,37 +61,30 @@ func (d Driver) Effective(role Role, timeouts *v1alpha1.Timeouts) time.Duration 
 }
 
 // Unit is how a library writes a time.
-type Unit int
-
-const (
-	// Milliseconds is a bare number of milliseconds.
-	Milliseconds Unit = iota
-	// Seconds is a bare number of seconds.
-	Seconds
-	// SuffixedMilliseconds is written as 2000ms; a bare number means milliseconds.
-	SuffixedMilliseconds
-	// SuffixedSeconds is written as 2s; a bare number means seconds.
-	SuffixedSeconds
-)
-
-func (u Unit) step() time.Duration {
-	if u == Seconds || u == SuffixedSeconds {
-		return time.Second
-	}
-	return time.Millisecond
+type Unit struct {
+	// step is what a bare number counts.
+	step   time.Duration
+	suffix string
 }
+
+// The units. Two seconds are written as 2000, 2, 2000ms and 2s.
+var (
+	Milliseconds         = Unit{time.Millisecond, ""}
+	Seconds              = Unit{time.Second, ""}
+	suffixedMilliseconds = Unit{time.Millisecond, "ms"}
+	suffixedSeconds      = Unit{time.Second, "s"}
+)
 
 // Format writes a time in this unit.
 func (u Unit) Format(d time.Duration) string {
-	suffix := map[Unit]string{SuffixedMilliseconds: "ms", SuffixedSeconds: "s"}[u]
-	return strconv.FormatInt(int64(d/u.step()), 10) + suffix
+	return strconv.FormatInt(int64(d/u.step), 10) + u.suffix
 }
 
 // Parse reads a time that a user wrote: a bare number, 30s, or Java's PT30S.
 func (u Unit) Parse(text string) (time.Duration, bool) {
 	text = strings.ToLower(strings.TrimSpace(text))
 	if n, err := strconv.ParseInt(text, 10, 32); err == nil {
-		return time.Duration(n) * u.step(), true
+		return time.Duration(n) * u.step, true
 	}
 	d, err := time.ParseDuration(strings.TrimPrefix(text, "pt"))
 	return d, err == nil
