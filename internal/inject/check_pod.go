@@ -1,6 +1,7 @@
 package inject
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -29,24 +30,20 @@ func CheckPod(pools []poolspec.Pool, spec *corev1.PodSpec, timeouts *v1alpha1.Ti
 func CheckTargets(targets []Target, spec *corev1.PodSpec) (warnings []string, err error) {
 	all := slices.Concat(spec.Containers, spec.InitContainers)
 	for _, target := range targets {
-		c := podCheck{Target: target}
-		c.driver, _ = driver.Lookup(target.Pool.Driver)
+		c := &podCheck{pool: poolOf(target)}
 		for i := range all {
 			if reaches(target.Pool, &all[i]) {
-				c.containers = append(c.containers, checkedContainer{&all[i], environmentOf(&all[i])})
+				c.containers = append(c.containers, environmentOf(&all[i]))
 			}
 		}
 		if len(c.containers) == 0 && target.Pool.Container != "" {
 			return nil, fmt.Errorf("pools[%d].container: %w", target.Index, unknownContainer(target.Pool.Container, all))
 		}
-		for _, check := range []func() error{c.checkConnectionString, c.checkReferences, c.checkOrder, c.checkAcquire} {
-			if err := check(); err != nil {
-				return nil, fmt.Errorf("pools[%d].%w", target.Index, err)
-			}
+		if err := cmp.Or(c.checkConnectionString(), c.checkReferences(), c.checkOrder(), c.checkAcquire()); err != nil {
+			return nil, fmt.Errorf("pools[%d].%w", target.Index, err)
 		}
-		for _, warning := range c.warnings() {
-			warnings = append(warnings, fmt.Sprintf("pools[%d]: %s", target.Index, warning))
-		}
+		c.findWarnings()
+		warnings = append(warnings, c.warnings...)
 	}
 	return warnings, nil
 }
@@ -58,14 +55,9 @@ type DoubtError struct{ error }
 
 // podCheck checks one pool against the containers that it reaches. Its errors start with a field's name.
 type podCheck struct {
-	Target
-	driver     driver.Driver
-	containers []checkedContainer
-}
-
-type checkedContainer struct {
-	*corev1.Container
-	env *environment
+	pool
+	containers []*environment
+	warnings   []string
 }
 
 func unknownContainer(name string, containers []corev1.Container) error {
@@ -80,7 +72,7 @@ func unknownContainer(name string, containers []corev1.Container) error {
 }
 
 // where names the containers in a message that says what none of them has.
-func (c podCheck) where() string {
+func (c *podCheck) where() string {
 	if len(c.containers) == 1 {
 		return fmt.Sprintf("container %q does not have", c.containers[0].Name)
 	}
@@ -88,24 +80,21 @@ func (c podCheck) where() string {
 }
 
 // holders are the containers whose connection string is extended.
-func (c podCheck) holders() []checkedContainer {
-	name := connectionVariable(c.Pool, c.driver)
-	return slices.DeleteFunc(slices.Clone(c.containers), func(container checkedContainer) bool {
-		return c.driver.Syntax == driver.Variables || !container.env.hasConnectionString(name)
-	})
+func (c *podCheck) holders() []*environment {
+	return slices.DeleteFunc(slices.Clone(c.containers), func(e *environment) bool { return !c.inString() || !e.hasConnectionString(c.variable()) })
 }
 
-func (c podCheck) checkConnectionString() error {
-	if c.driver.Syntax == driver.Variables {
+func (c *podCheck) checkConnectionString() error {
+	if !c.inString() {
 		return nil
 	}
-	name, holders := connectionVariable(c.Pool, c.driver), c.holders()
+	name, holders := c.variable(), c.holders()
 	if len(holders) == 0 {
 		return fmt.Errorf("variable: %s a connection string in %s, through which %s is sized; "+
 			"add it to env or envFrom, or set variable to the one that holds it", c.where(), name, c.driver.Title)
 	}
-	unknown := slices.DeleteFunc(slices.Clone(holders), func(container checkedContainer) bool {
-		return container.env.connectionString(name).separator(c.driver.Syntax, c.Pool.Separator) != ""
+	unknown := slices.DeleteFunc(slices.Clone(holders), func(container *environment) bool {
+		return container.connectionString(name).separator(c.driver.Syntax, c.Pool.Separator) != ""
 	})
 	if len(unknown) == 0 {
 		return nil
@@ -118,19 +107,19 @@ func (c podCheck) checkConnectionString() error {
 		fix += "; or name the pool's container"
 	}
 	err := fmt.Errorf("separator: is missing, and the template does not show how %s ends in container %q; %s", name, unknown[0].Name, fix)
-	namesIt := func(container checkedContainer) bool { return container.env.original(name) >= 0 }
+	namesIt := func(container *environment) bool { return container.original(name) >= 0 }
 	if len(unknown) < len(holders) && !slices.ContainsFunc(unknown, namesIt) {
 		return DoubtError{err}
 	}
 	return err
 }
 
-func (c podCheck) checkReferences() error {
+func (c *podCheck) checkReferences() error {
 	for _, name := range envNames(c.Pool) {
 		value := c.Pool.Env[name]
 		supplied, missing := false, ""
 		for _, container := range c.containers {
-			if lacks := container.env.unsupplied(value); lacks != "" {
+			if lacks := container.unsupplied(value); lacks != "" {
 				missing = lacks
 				continue
 			}
@@ -150,13 +139,13 @@ func (c podCheck) checkReferences() error {
 var continuedReference = regexp.MustCompile(`^\$\(([^)]*)\)([?&])`)
 
 // checkJoin catches a value that adds a parameter to a visible URL with the wrong separator.
-func checkJoin(value string, container checkedContainer) error {
+func checkJoin(value string, container *environment) error {
 	match := continuedReference.FindStringSubmatch(value)
 	if match == nil {
 		return nil
 	}
 	name, used := match[1], match[2]
-	url := container.env.connectionString(name)
+	url := container.connectionString(name)
 	if needed := url.separator(driver.URL, used); url.isURL() && needed != used {
 		return fmt.Errorf("the URL in %s of container %q must be continued with %q, not %q; write $(%s)%s",
 			name, container.Name, needed, used, name, needed)
@@ -165,11 +154,11 @@ func checkJoin(value string, container checkedContainer) error {
 }
 
 // checkOrder catches a variable that had to move below one that reads it.
-func (c podCheck) checkOrder() error {
+func (c *podCheck) checkOrder() error {
 	for _, container := range c.containers {
 		injected, _ := Env(container.Container, []Target{c.Target})
 		for _, name := range envNames(c.Pool) {
-			before, after := container.env.last(name), lastIndex(injected, name)
+			before, after := container.last(name), lastIndex(injected, name)
 			if before < 0 {
 				continue
 			}
@@ -184,30 +173,28 @@ func (c podCheck) checkOrder() error {
 	return nil
 }
 
-// own returns what a container itself says for the driver's settings.
-func (c podCheck) own(container checkedContainer) ownSetting {
-	if c.driver.Syntax != driver.Variables {
-		return container.env.connectionString(connectionVariable(c.Pool, c.driver)).setting(c.driver.Syntax)
+// own returns what a container itself says for one of the driver's settings.
+func (c *podCheck) own(container *environment, s driver.Setting) (value string) {
+	names := envNames(c.Pool)
+	switch i := slices.IndexFunc(names, s.Matches); {
+	case c.inString():
+		value, _ = container.connectionString(c.variable()).setting(c.driver.Syntax)(s)
+	case i >= 0:
+		value, _ = c.fill(c.Pool.Env[names[i]])
+	default:
+		value, _ = container.setting(s)
 	}
-	return func(s driver.Setting) (string, bool) {
-		names := envNames(c.Pool)
-		if i := slices.IndexFunc(names, s.Matches); i >= 0 {
-			value, _ := c.fill(c.Pool.Env[names[i]])
-			return value, true
-		}
-		return container.env.setting(s)
-	}
+	return value
 }
 
-func (c podCheck) checkAcquire() error {
+func (c *podCheck) checkAcquire() error {
 	s, ok := c.driver.Setting(driver.Acquire)
 	if !ok || c.Timeouts == nil || c.Timeouts.Request == nil {
 		return nil
 	}
 	request := c.Timeouts.Request.Duration
 	for _, container := range c.containers {
-		value, _ := c.own(container)(s)
-		acquire, readable := s.Unit.Parse(value)
+		acquire, readable := s.Unit.Parse(c.own(container, s))
 		if !readable || acquire > 0 && acquire < request {
 			continue
 		}

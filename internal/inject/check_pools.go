@@ -1,6 +1,7 @@
 package inject
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -13,38 +14,33 @@ import (
 )
 
 // CheckPools reports why parsed pools could not be injected into any pod.
-func CheckPools(pools []poolspec.Pool) error {
-	for i, pool := range pools {
-		for _, check := range []func(poolspec.Pool) error{checkDriver, checkConnectionFields, checkEnv, checkSized} {
-			if err := check(pool); err != nil {
-				return fmt.Errorf("pools[%d].%w", i, err)
-			}
+func CheckPools(declared []poolspec.Pool) error {
+	pools := make([]pool, len(declared))
+	for i := range pools {
+		pools[i] = poolOf(Target{Index: i, Pool: declared[i]})
+		p := pools[i]
+		if err := cmp.Or(p.checkDriver(), p.checkConnectionFields(), p.checkEnv(), p.checkSized()); err != nil {
+			return fmt.Errorf("pools[%d].%w", i, err)
 		}
 	}
 	return checkSharedVariables(pools)
 }
 
-func checkDriver(pool poolspec.Pool) error {
-	if pool.Driver == "" {
-		return nil
+func (p pool) checkDriver() error {
+	d, field := p.driver, "max"
+	if p.Pool.Fixed {
+		field = "size"
 	}
-	d, known := driver.Lookup(pool.Driver)
-	switch smallest := driver.SmallestSize(pool.Driver); {
-	case !known:
-		return fmt.Errorf("driver: %.40q is unknown; %s", pool.Driver, driverHint(pool.Driver))
+	switch _, set := p.Pool.Env[p.variable()]; {
+	case d.Name != p.Pool.Driver:
+		return fmt.Errorf("driver: %.40q is unknown; %s", p.Pool.Driver, driverHint(p.Pool.Driver))
 	case d.Manual != nil:
 		return fmt.Errorf("driver: %s takes its pool size from no variable; replace driver with env: %s, and read it in the program: %s",
 			d.Title, d.Manual.Env, d.Manual.Code)
-	case pool.Max < smallest:
-		field := "max"
-		if pool.Fixed {
-			field = "size"
-		}
-		return fmt.Errorf("%s: %d is below %d, the smallest pool that %s starts with; raise %s", field, pool.Max, smallest, d.Title, field)
-	}
-	size := driverVariable(pool)
-	if _, set := pool.Env[size]; set {
-		return fmt.Errorf("env.%s: driver %s sets this variable too; remove one of them", size, d.Name)
+	case p.Pool.Max < d.Smallest:
+		return fmt.Errorf("%s: %d is below %d, the smallest pool that %s starts with; raise %s", field, p.Pool.Max, d.Smallest, d.Title, field)
+	case set:
+		return fmt.Errorf("env.%s: driver %s sets this variable too; remove one of them", p.variable(), d.Name)
 	}
 	return nil
 }
@@ -71,43 +67,30 @@ func driverNames(keep func(driver.Driver) bool) string {
 	return strings.Join(names, ", ")
 }
 
-// driverVariable is the variable through which the pool's driver gets its size, or "".
-func driverVariable(pool poolspec.Pool) string {
-	d, _ := driver.Lookup(pool.Driver)
-	if d.Syntax != driver.Variables {
-		return connectionVariable(pool, d)
-	}
-	size, _ := d.Setting(driver.Size)
-	return size.Key
-}
-
 var separators = map[driver.Syntax][]string{
 	driver.URL:           {"?", "&"},
 	driver.URLOrKeywords: {"?", "&", " "},
 	driver.Semicolons:    {";"},
 }
 
-func checkConnectionFields(pool poolspec.Pool) error {
-	d, _ := driver.Lookup(pool.Driver)
-	if d.Syntax == driver.Variables {
-		field := "variable"
-		if pool.Variable == "" {
-			field = "separator"
-		}
-		if pool.Variable+pool.Separator == "" {
-			return nil
-		}
+func (p pool) checkConnectionFields() error {
+	misplaced := func(field string) error {
 		return fmt.Errorf("%s: applies only to the drivers that are sized through a connection string (%s); "+
 			"remove it, or set a variable of your own with env: {NAME: $(SIZE)}",
 			field, driverNames(func(d driver.Driver) bool { return d.Syntax != driver.Variables }))
 	}
-	switch name := connectionVariable(pool, d); {
+	switch d, name := p.driver, p.variable(); {
+	case !p.inString() && p.Pool.Variable != "":
+		return misplaced("variable")
+	case !p.inString() && p.Pool.Separator != "":
+		return misplaced("separator")
+	case !p.inString():
 	case name == "":
 		return fmt.Errorf("variable: is missing; name the variable that holds %s's connection string, such as ConnectionStrings__Default", d.Title)
 	case strings.HasPrefix(name, reservedPrefix):
 		return fmt.Errorf("variable: names that start with %s are the operator's; name the program's own variable", reservedPrefix)
-	case pool.Separator != "" && !slices.Contains(separators[d.Syntax], pool.Separator):
-		return fmt.Errorf("separator: %q does not join settings for %s; use one of %q", pool.Separator, d.Title, separators[d.Syntax])
+	case p.Pool.Separator != "" && !slices.Contains(separators[d.Syntax], p.Pool.Separator):
+		return fmt.Errorf("separator: %q does not join settings for %s; use one of %q", p.Pool.Separator, d.Title, separators[d.Syntax])
 	}
 	return nil
 }
@@ -115,9 +98,9 @@ func checkConnectionFields(pool poolspec.Pool) error {
 // shellSize matches the size as a shell or a template would write it.
 var shellSize = regexp.MustCompile(`(?i)\$\{?SIZE\b\}?|\$\(SIZE$`)
 
-func checkEnv(pool poolspec.Pool) error {
-	for _, name := range envNames(pool) {
-		value := pool.Env[name]
+func (p pool) checkEnv() error {
+	for _, name := range envNames(p.Pool) {
+		value := p.Pool.Env[name]
 		if strings.HasPrefix(name, reservedPrefix) {
 			return fmt.Errorf("env.%s: names that start with %s are the operator's; choose another", name, reservedPrefix)
 		}
@@ -146,16 +129,15 @@ func placeholderMeant(name string) string {
 // Sizes reports whether the pool's program is told its size.
 func Sizes(pool poolspec.Pool) bool { return pool.Driver != "" || len(sizedVariables(pool)) > 0 }
 
-func checkSized(pool poolspec.Pool) error {
+func (p pool) checkSized() error {
+	const otherwise = "or replace min and max with the size that the program really uses"
 	switch {
-	case pool.Min == pool.Max || Sizes(pool):
+	case p.Pool.Min == p.Pool.Max || Sizes(p.Pool):
 		return nil
-	case len(pool.Env) > 0:
-		return errors.New("env: no value uses $(SIZE), so the pool would never learn its size; add it, as in {DB_POOL: $(SIZE)}, " +
-			"or replace min and max with the size that the program really uses")
+	case len(p.Pool.Env) > 0:
+		return errors.New("env: no value uses $(SIZE), so the pool would never learn its size; add it, as in {DB_POOL: $(SIZE)}, " + otherwise)
 	}
-	return errors.New("driver: is missing, so the pool would never learn its size; add driver, or env: {DB_POOL: $(SIZE)}, " +
-		"or replace min and max with the size that the program really uses")
+	return errors.New("driver: is missing, so the pool would never learn its size; add driver, or env: {DB_POOL: $(SIZE)}, " + otherwise)
 }
 
 // sizedVariables lists the variables of a pool's env that carry the size.
@@ -164,44 +146,43 @@ func sizedVariables(pool poolspec.Pool) []string {
 }
 
 // variablesSet lists every variable that the pool may set.
-func variablesSet(pool poolspec.Pool) []string {
-	d, _ := driver.Lookup(pool.Driver)
-	if d.Syntax != driver.Variables {
-		return append([]string{driverVariable(pool)}, envNames(pool)...)
+func (p pool) variablesSet() (names []string) {
+	if p.inString() {
+		return append([]string{p.variable()}, envNames(p.Pool)...)
 	}
-	var names []string
-	for _, s := range d.Settings {
+	for _, s := range p.driver.Settings {
 		names = append(names, s.Key)
 	}
-	return append(names, envNames(pool)...)
+	return append(names, envNames(p.Pool)...)
 }
 
 // checkSharedVariables makes sure that the order of injection cannot matter.
-func checkSharedVariables(pools []poolspec.Pool) error {
+func checkSharedVariables(pools []pool) error {
 	setters := map[string][]int{}
-	for i, pool := range pools {
-		for _, name := range variablesSet(pool) {
+	for i, p := range pools {
+		for _, name := range p.variablesSet() {
 			setters[name] = append(setters[name], i)
 		}
 	}
-	for i, pool := range pools {
-		setterOf := func(name string, among func(j int) bool) (int, bool) {
+	for i, p := range pools {
+		// setterOf is the first pool that sets a variable in one of this pool's containers, or -1.
+		setterOf := func(name string) int {
 			for _, j := range setters[name] {
-				if other := pools[j].Container; among(j) && (other == "" || pool.Container == "" || other == pool.Container) {
-					return j, true
+				if other := pools[j].Pool.Container; other == "" || p.Pool.Container == "" || other == p.Pool.Container {
+					return j
 				}
 			}
-			return 0, false
+			return -1
 		}
-		for _, name := range variablesSet(pool) {
-			if j, found := setterOf(name, func(j int) bool { return j < i }); found {
+		for _, name := range p.variablesSet() {
+			if j := setterOf(name); j < i {
 				return fmt.Errorf("pools[%d]: sets %s, as pools[%d] does; give each its own container or variable, "+
 					"or count equal pools in one entry with processes", i, name, j)
 			}
 		}
-		for _, name := range envNames(pool) {
-			for _, read := range variablesRead(pool.Env[name]) {
-				if j, found := setterOf(read, func(int) bool { return read != name }); found {
+		for _, name := range envNames(p.Pool) {
+			for _, read := range variablesRead(p.Pool.Env[name]) {
+				if j := setterOf(read); j >= 0 && read != name {
 					return fmt.Errorf("pools[%d].env.%s: refers to $(%s), which pools[%d] sets; write its value out instead", i, name, read, j)
 				}
 			}

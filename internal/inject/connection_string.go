@@ -9,16 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolbudget/poolbudget/internal/driver"
-	"github.com/poolbudget/poolbudget/internal/poolspec"
 )
 
 // connectionString is as much of one as the template shows: empty if it comes
 // from a Secret, and with references where only parts of it do.
 type connectionString string
-
-func connectionVariable(pool poolspec.Pool, d driver.Driver) string {
-	return cmp.Or(pool.Variable, d.Variable)
-}
 
 func (e *environment) connectionString(name string) connectionString {
 	if i := e.original(name); i >= 0 {
@@ -102,21 +97,21 @@ func (c connectionString) setting(syntax driver.Syntax) ownSetting {
 	}
 }
 
-func (t Target) extendConnectionString(d driver.Driver, e *environment) []corev1.EnvVar {
-	name := connectionVariable(t.Pool, d)
+func (p pool) extendConnectionString(e *environment) []corev1.EnvVar {
+	name, syntax := p.variable(), p.driver.Syntax
 	before := e.connectionString(name)
-	if name == "" || !e.hasConnectionString(name) || before.separator(d.Syntax, t.Pool.Separator) == "" {
+	if name == "" || !e.hasConnectionString(name) || before.separator(syntax, p.Pool.Separator) == "" {
 		return nil
 	}
-	settings := t.settings(d, before.setting(d.Syntax))
-	if i := e.original(name); i >= 0 && d.Syntax != driver.Semicolons {
+	settings := p.settings(before.setting(syntax), nil)
+	if i := e.original(name); i >= 0 && syntax != driver.Semicolons {
 		e.vars[i].Value = connectionString(strings.TrimSpace(e.vars[i].Value)).without(settings)
 	}
 	after := e.connectionString(name)
-	separator := after.separator(d.Syntax, t.Pool.Separator)
+	separator := after.separator(syntax, p.Pool.Separator)
 	pairs := make([]string, len(settings))
 	for i, s := range settings {
-		pairs[i] = s.Key + "=" + s.value
+		pairs[i] = s.Name + "=" + s.Value
 	}
 	added := strings.Join(pairs, strings.ReplaceAll(separator, "?", "&"))
 	if _, query, found := after.cutQuery(); !found || query != "" {
@@ -127,14 +122,14 @@ func (t Target) extendConnectionString(d driver.Driver, e *environment) []corev1
 
 // without removes the settings from a URL's query, since libraries differ on
 // whether the first or the last of a repeated key counts.
-func (c connectionString) without(settings []injectedSetting) string {
+func (c connectionString) without(settings []corev1.EnvVar) string {
 	base, query, found := c.cutQuery()
 	if !found {
 		return string(c)
 	}
 	kept := slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool {
 		key, _, _ := strings.Cut(pair, "=")
-		return pair == "" || slices.ContainsFunc(settings, func(s injectedSetting) bool { return s.Key == key })
+		return pair == "" || slices.ContainsFunc(settings, func(s corev1.EnvVar) bool { return s.Name == key })
 	})
 	return base + "?" + strings.Join(kept, "&")
 }

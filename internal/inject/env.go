@@ -3,6 +3,7 @@
 package inject
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -23,6 +24,29 @@ type Target struct {
 	Timeouts *v1alpha1.Timeouts
 }
 
+// pool is a target with its driver, which is zero if it has none.
+type pool struct {
+	Target
+	driver driver.Driver
+}
+
+func poolOf(target Target) pool {
+	d, _ := driver.Lookup(target.Pool.Driver)
+	return pool{target, d}
+}
+
+// inString reports whether the pool is sized through a connection string.
+func (p pool) inString() bool { return p.driver.Syntax != driver.Variables }
+
+// variable is the one through which the pool's driver gets its size, or "".
+func (p pool) variable() string {
+	if p.inString() {
+		return cmp.Or(p.Pool.Variable, p.driver.Variable)
+	}
+	size, _ := p.driver.Setting(driver.Size)
+	return size.Key
+}
+
 // Env returns the container's whole env with the targets injected, and whether
 // that differs from what it has. It passes over targets that name another
 // container, and a second injection changes nothing.
@@ -33,7 +57,7 @@ func Env(container *corev1.Container, targets []Target) (env []corev1.EnvVar, ch
 	e := environmentOf(container)
 	for _, target := range targets {
 		if reaches(target.Pool, container) {
-			target.inject(e)
+			poolOf(target).inject(e)
 		}
 	}
 	return e.vars, !equality.Semantic.DeepEqual(e.vars, container.Env)
@@ -43,16 +67,16 @@ func reaches(pool poolspec.Pool, container *corev1.Container) bool {
 	return pool.Container == "" || pool.Container == container.Name
 }
 
-func (t Target) size() string { return reference(SizeVariable(t.Index)) }
+func (p pool) size() string { return reference(SizeVariable(p.Index)) }
 
-func (t Target) inject(e *environment) {
-	assignments := append(t.driverAssignments(e), t.envAssignments(e)...)
-	if anyRefersTo(assignments, SizeVariable(t.Index)) {
-		e.set(corev1.EnvVar{Name: SizeVariable(t.Index), ValueFrom: &corev1.EnvVarSource{
+func (p pool) inject(e *environment) {
+	assignments := append(p.driverAssignments(e), p.envAssignments(e)...)
+	if anyRefersTo(assignments, SizeVariable(p.Index)) {
+		e.set(corev1.EnvVar{Name: SizeVariable(p.Index), ValueFrom: &corev1.EnvVarSource{
 			FieldRef: &corev1.ObjectFieldSelector{
 				// The API server defaults the version, which would make a second injection differ.
 				APIVersion: "v1",
-				FieldPath:  "metadata.annotations['" + v1alpha1.SizeAnnotation(t.Index) + "']",
+				FieldPath:  "metadata.annotations['" + v1alpha1.SizeAnnotation(p.Index) + "']",
 			},
 		}})
 	}
@@ -65,29 +89,19 @@ func (t Target) inject(e *environment) {
 	}
 }
 
-func (t Target) driverAssignments(e *environment) []corev1.EnvVar {
-	d, ok := driver.Lookup(t.Pool.Driver)
-	if !ok || d.Manual != nil {
-		return nil
+func (p pool) driverAssignments(e *environment) []corev1.EnvVar {
+	if p.inString() {
+		return p.extendConnectionString(e)
 	}
-	if d.Syntax != driver.Variables {
-		return t.extendConnectionString(d, e)
-	}
-	var assignments []corev1.EnvVar
-	for _, s := range t.settings(d, e.setting) {
-		// The pool's own env has the last word on a minimum or a timeout.
-		if !slices.ContainsFunc(envNames(t.Pool), s.Matches) {
-			assignments = append(assignments, corev1.EnvVar{Name: s.Key, Value: s.value})
-		}
-	}
-	return assignments
+	// The pool's own env has the last word on a minimum or a timeout.
+	return p.settings(e.setting, envNames(p.Pool))
 }
 
-func (t Target) envAssignments(e *environment) []corev1.EnvVar {
+func (p pool) envAssignments(e *environment) []corev1.EnvVar {
 	var assignments []corev1.EnvVar
-	for _, name := range envNames(t.Pool) {
-		value := t.Pool.Env[name]
-		filled, lacking := t.fill(value)
+	for _, name := range envNames(p.Pool) {
+		value := p.Pool.Env[name]
+		filled, lacking := p.fill(value)
 		if e.unsupplied(value) == "" && (lacking == "" || refersTo(value, sizePlaceholder)) {
 			assignments = append(assignments, corev1.EnvVar{Name: name, Value: filled})
 		}
@@ -97,8 +111,8 @@ func (t Target) envAssignments(e *environment) []corev1.EnvVar {
 
 // unsupplied returns a variable that a pool's env value needs and the container is known to lack, or "".
 func (e *environment) unsupplied(value string) string {
-	for _, name := range references(value) {
-		if !slices.Contains(placeholders, name) && !e.maySupply(name) {
+	for _, name := range variablesRead(value) {
+		if !e.maySupply(name) {
 			return name
 		}
 	}

@@ -10,14 +10,15 @@ import (
 // environment is a copy of one container's env. Its edits keep to the kubelet's
 // rule that a variable sees only envFrom and the variables before it.
 type environment struct {
+	// Container is as it was given, and is never changed.
+	*corev1.Container
 	vars []corev1.EnvVar
-	from []corev1.EnvFromSource
 	// front is where the next new variable goes: early, so that the template's own see it.
 	front int
 }
 
 func environmentOf(container *corev1.Container) *environment {
-	return &environment{vars: slices.Clone(container.Env), from: container.EnvFrom}
+	return &environment{Container: container, vars: slices.Clone(container.Env)}
 }
 
 // last returns the index of the definition that counts, or -1.
@@ -38,7 +39,7 @@ func (e *environment) remove(name string) {
 
 // envFromMaySupply reports whether a Secret or ConfigMap, which the operator does not read, could hold the name.
 func (e *environment) envFromMaySupply(name string) bool {
-	return slices.ContainsFunc(e.from, func(source corev1.EnvFromSource) bool {
+	return slices.ContainsFunc(e.EnvFrom, func(source corev1.EnvFromSource) bool {
 		return strings.HasPrefix(name, source.Prefix)
 	})
 }
@@ -111,14 +112,10 @@ func (e *environment) extend(name, value string) {
 
 // dropShadowed removes the earlier definitions of a name, unless one of them is read.
 func (e *environment) dropShadowed(name string) {
-	last := e.last(name)
-	if anyRefersTo(e.vars[:last+1], name) {
-		return
+	if last := e.last(name); !anyRefersTo(e.vars[:last+1], name) {
+		earlier := slices.DeleteFunc(e.vars[:last], func(v corev1.EnvVar) bool { return v.Name == name })
+		e.vars = append(earlier, e.vars[last:]...)
 	}
-	rest := slices.Clone(e.vars[last:])
-	e.vars = e.vars[:last]
-	e.remove(name)
-	e.vars = append(e.vars, rest...)
 }
 
 // mostLookups bounds the work on a value whose references multiply.

@@ -36,20 +36,14 @@ func Injected(spec *corev1.PodSpec) bool {
 // nothing. It also takes in a "$(" that is never closed, so that no text is scanned twice.
 var referencePattern = regexp.MustCompile(`\$\$|\$\([^)]*\)?`)
 
-func referenceName(match string) (name string, isReference bool) {
-	return strings.CutSuffix(match[len("$("):], ")")
-}
-
 func reference(name string) string { return "$(" + name + ")" }
 
 // references lists the names that a value refers to.
-func references(value string) []string {
-	var names []string
-	for _, match := range referencePattern.FindAllString(value, -1) {
-		if name, ok := referenceName(match); ok {
-			names = append(names, name)
-		}
-	}
+func references(value string) (names []string) {
+	substitute(value, func(name string) (string, bool) {
+		names = append(names, name)
+		return "", false
+	})
 	return names
 }
 
@@ -60,7 +54,7 @@ func refersTo(value, name string) bool {
 // substitute replaces the references for which lookup has a text, and leaves the rest to the kubelet.
 func substitute(value string, lookup func(name string) (string, bool)) string {
 	return referencePattern.ReplaceAllStringFunc(value, func(match string) string {
-		if name, ok := referenceName(match); ok {
+		if name, ok := strings.CutSuffix(match[len("$("):], ")"); ok {
 			if text, ok := lookup(name); ok {
 				return text
 			}
@@ -103,25 +97,25 @@ func variablesRead(value string) []string {
 
 // fill replaces the placeholders in a pool's env value. It also returns a field
 // of spec.timeouts that the value needs and the budget lacks.
-func (t Target) fill(value string) (filled, lacking string) {
+func (p pool) fill(value string) (filled, lacking string) {
 	filled = substitute(value, func(name string) (string, bool) {
 		switch name {
 		case sizePlaceholder:
-			return t.size(), true
+			return p.size(), true
 		case "PROCESSES":
-			return strconv.Itoa(t.Pool.Processes), true
+			return strconv.Itoa(p.Pool.Processes), true
 		case "OVERFLOW":
-			return strconv.Itoa(t.Pool.Overflow), true
+			return strconv.Itoa(p.Pool.Overflow), true
 		}
-		p, ok := timePlaceholders[name]
+		wanted, ok := timePlaceholders[name]
 		if !ok {
 			return "", false
 		}
-		timeout := p.Injected(t.Timeouts)
+		timeout := wanted.Injected(p.Timeouts)
 		if timeout == 0 {
-			timeout, lacking = p.fallback, p.field
+			timeout, lacking = wanted.fallback, wanted.field
 		}
-		return p.Unit.Format(timeout), true
+		return wanted.Unit.Format(timeout), true
 	})
 	return filled, lacking
 }

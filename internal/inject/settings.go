@@ -1,9 +1,12 @@
 package inject
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolbudget/poolbudget/internal/driver"
 )
@@ -26,23 +29,17 @@ func (e *environment) setting(s driver.Setting) (string, bool) {
 	return e.visible(i), true
 }
 
-type injectedSetting struct {
-	driver.Setting
-	value string
-}
-
-// settings decides which of a driver's settings are injected, and with what.
-func (t Target) settings(d driver.Driver, own ownSetting) []injectedSetting {
-	var injected []injectedSetting
-	lifetime := t.effective(d, driver.Lifetime, own)
-	for _, s := range d.Settings {
-		value, set := own(s)
-		switch {
-		case s.Role == driver.Size, s.Role == driver.Minimum && t.minimumFollowsSize(s, value, set):
-			injected = append(injected, injectedSetting{s, t.size()})
+// settings decides which of the driver's settings are injected, and with what. It leaves out those that are taken.
+func (p pool) settings(own ownSetting, taken []string) (injected []corev1.EnvVar) {
+	lifetime := p.lifetime(own)
+	for _, s := range p.driver.Settings {
+		switch value, set := own(s); {
+		case slices.ContainsFunc(taken, s.Matches):
+		case s.Role == driver.Size, s.Role == driver.Minimum && p.minimumFollowsSize(s, value, set):
+			injected = append(injected, corev1.EnvVar{Name: s.Key, Value: p.size()})
 		case !set:
-			if timeout := withinLifetime(s, s.Injected(t.Timeouts), lifetime); timeout > 0 {
-				injected = append(injected, injectedSetting{s, s.Unit.Format(timeout)})
+			if timeout := withinLifetime(s, s.Injected(p.Timeouts), lifetime); timeout > 0 {
+				injected = append(injected, corev1.EnvVar{Name: s.Key, Value: s.Unit.Format(timeout)})
 			}
 		}
 	}
@@ -51,25 +48,25 @@ func (t Target) settings(d driver.Driver, own ownSetting) []injectedSetting {
 
 // minimumFollowsSize keeps a minimum of the template's that no size can fall
 // below, and makes the pool a fixed one when the budget has timeouts.
-func (t Target) minimumFollowsSize(s driver.Setting, value string, set bool) bool {
+func (p pool) minimumFollowsSize(s driver.Setting, value string, set bool) bool {
 	if !set {
-		return s.Always || t.Timeouts != nil
+		return s.Always || p.Timeouts != nil
 	}
 	if own, err := strconv.Atoi(strings.TrimSpace(value)); err == nil {
-		return own > t.Pool.Min
+		return own > p.Pool.Min
 	}
 	return s.Always
 }
 
-// effective is the Acquire or Lifetime that the pool will run with; 0 is no limit.
-func (t Target) effective(d driver.Driver, role driver.Role, own ownSetting) time.Duration {
-	if s, ok := d.Setting(role); ok {
+// lifetime is the one that the pool will run with; 0 is no limit.
+func (p pool) lifetime(own ownSetting) time.Duration {
+	if s, ok := p.driver.Setting(driver.Lifetime); ok {
 		value, _ := own(s)
 		if timeout, ok := s.Unit.Parse(value); ok {
 			return timeout
 		}
 	}
-	return d.Effective(role, t.Timeouts)
+	return p.driver.Effective(driver.Lifetime, p.Timeouts)
 }
 
 // withinLifetime adjusts the times that pools switch off when they pass a connection's lifetime.
