@@ -16,12 +16,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
-	"github.com/poolbudget/poolbudget/internal/bounded"
 	"github.com/poolbudget/poolbudget/internal/release"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -68,12 +66,8 @@ func PodReference(pod *workload.Pod) *corev1.ObjectReference {
 
 // podPatch is a strategic merge patch. A UID or a version makes it apply to that one only.
 type podPatch struct {
-	Metadata struct {
-		UID             types.UID         `json:"uid,omitempty"`
-		ResourceVersion string            `json:"resourceVersion,omitempty"`
-		Annotations     map[string]string `json:"annotations"`
-	} `json:"metadata"`
-	Spec json.RawMessage `json:"spec,omitempty"`
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Spec     json.RawMessage   `json:"spec,omitempty"`
 }
 
 func (c *Client) patch(ctx context.Context, pod *workload.Pod, patch podPatch) error {
@@ -108,23 +102,12 @@ func (c *Client) grant(ctx context.Context, pod *workload.Pod, patch podPatch) e
 
 // Annotate sets one annotation.
 func (c *Client) Annotate(ctx context.Context, pod *workload.Pod, key, value string) error {
-	var patch podPatch
-	patch.Metadata.UID, patch.Metadata.Annotations = pod.UID, map[string]string{key: value}
-	return c.patch(ctx, pod, patch)
+	return c.patch(ctx, pod, podPatch{Metadata: metav1.ObjectMeta{UID: pod.UID, Annotations: map[string]string{key: value}}})
 }
 
 // EachGatedPod lists the labelled pods at the gate, page by page.
 func (c *Client) EachGatedPod(ctx context.Context, visit func(*workload.Pod)) error {
-	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return c.clientset.CoreV1().Pods("").List(ctx, options)
-	})
-	pages.PageSize, pages.PageBufferSize = bounded.PageSize, 0
-	return pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: v1alpha1.BudgetLabel, FieldSelector: "spec.nodeName="}, func(object runtime.Object) error {
-		if pod := object.(*corev1.Pod); workload.HasGate(&pod.Spec) {
-			visit(&workload.Pod{Namespace: pod.Namespace, Name: pod.Name})
-		}
-		return nil
-	})
+	return release.EachGatedPod(ctx, c.clientset, v1alpha1.BudgetLabel, func(pod *corev1.Pod) { visit(&workload.Pod{Namespace: pod.Namespace, Name: pod.Name}) })
 }
 
 // Evict sends an Eviction with the budget's label, which the admission policy asks for.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,9 +36,9 @@ type Lease struct {
 	resourcelock.Interface
 	podName string
 
-	mutex   sync.Mutex
-	renewed time.Time
-	lost    bool
+	// Only the elector's goroutine writes these. renewed is nil until the term starts.
+	renewed atomic.Pointer[time.Time]
+	lost    atomic.Bool
 }
 
 // NewLease returns the lock of one process, which leads for at most one term.
@@ -58,9 +58,7 @@ func NewLease(config *rest.Config, namespace, podName string) (*Lease, error) {
 
 // Check returns an error unless no other replica can be the leader.
 func (l *Lease) Check() error {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	if l.lost || l.renewed.IsZero() || time.Since(l.renewed) >= RenewDeadline {
+	if renewed := l.renewed.Load(); renewed == nil || l.lost.Load() || time.Since(*renewed) >= RenewDeadline {
 		return errNotLeader
 	}
 	return nil
@@ -69,12 +67,10 @@ func (l *Lease) Check() error {
 // Get ends the term for good once another holder has been seen.
 func (l *Lease) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	record, raw, err := l.Interface.Get(ctx)
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	if err == nil && !l.renewed.IsZero() && record.HolderIdentity != l.Identity() {
-		l.lost = true
+	if err == nil && l.renewed.Load() != nil && record.HolderIdentity != l.Identity() {
+		l.lost.Store(true)
 	}
-	if l.lost {
+	if l.lost.Load() {
 		return nil, nil, errNotLeader
 	}
 	if err == nil && l.heldByPredecessor(record) {
@@ -101,19 +97,13 @@ func (l *Lease) Update(ctx context.Context, record resourcelock.LeaderElectionRe
 
 func (l *Lease) write(ctx context.Context, record resourcelock.LeaderElectionRecord, send func(context.Context, resourcelock.LeaderElectionRecord) error) error {
 	sent := time.Now()
-	releases := record.HolderIdentity != l.Identity()
-	l.mutex.Lock()
-	lost := l.lost
-	l.lost = lost || releases
-	l.mutex.Unlock()
-	if lost {
+	// A release ends the term before it is sent.
+	if releases := record.HolderIdentity != l.Identity(); !l.lost.CompareAndSwap(false, releases) {
 		return errNotLeader
 	}
 	if err := send(ctx, record); err != nil {
 		return err
 	}
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	l.renewed = sent
+	l.renewed.Store(&sent)
 	return nil
 }

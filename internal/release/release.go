@@ -60,23 +60,19 @@ func Run(ctx context.Context, client kubernetes.Interface, out io.Writer) error 
 }
 
 func deleteWebhooks(ctx context.Context, client kubernetes.Interface, out io.Writer) error {
-	admission := client.AdmissionregistrationV1()
-	var failures []error
-	for _, configuration := range []struct {
-		kind   string
-		delete func(context.Context, string, metav1.DeleteOptions) error
-	}{
-		{"MutatingWebhookConfiguration", admission.MutatingWebhookConfigurations().Delete},
-		{"ValidatingWebhookConfiguration", admission.ValidatingWebhookConfigurations().Delete},
-	} {
-		switch err := configuration.delete(ctx, WebhookConfiguration, metav1.DeleteOptions{}); {
+	remove := func(kind string, send func(context.Context, string, metav1.DeleteOptions) error) error {
+		switch err := send(ctx, WebhookConfiguration, metav1.DeleteOptions{}); {
 		case err == nil:
-			say(out, "%s %q deleted\n", configuration.kind, WebhookConfiguration)
+			say(out, "%s %q deleted\n", kind, WebhookConfiguration)
 		case !apierrors.IsNotFound(err):
-			failures = append(failures, fmt.Errorf("deleting %s %q: %w", configuration.kind, WebhookConfiguration, err))
+			return fmt.Errorf("deleting %s %q: %w", kind, WebhookConfiguration, err)
 		}
+		return nil
 	}
-	return errors.Join(failures...)
+	return errors.Join(
+		remove("MutatingWebhookConfiguration", client.AdmissionregistrationV1().MutatingWebhookConfigurations().Delete),
+		remove("ValidatingWebhookConfiguration", client.AdmissionregistrationV1().ValidatingWebhookConfigurations().Delete),
+	)
 }
 
 // releaseAll repeats passes until several in a row have released nothing, and
@@ -103,17 +99,8 @@ func releaseAll(ctx context.Context, client kubernetes.Interface, out io.Writer)
 func releaseOnce(ctx context.Context, client kubernetes.Interface, out io.Writer) (int, error) {
 	released := 0
 	var failures []error
-	pods := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, options)
-	})
-	pods.PageSize, pods.PageBufferSize = bounded.PageSize, 0
-	// Selecting by node and not by label also finds a gated pod that has lost its label.
-	unscheduled := metav1.ListOptions{FieldSelector: "spec.nodeName="}
-	err := pods.EachListItem(ctx, unscheduled, func(object runtime.Object) error {
-		pod, ok := object.(*corev1.Pod)
-		if !ok || !workload.HasGate(&pod.Spec) {
-			return nil
-		}
+	// With no selector, it also finds a gated pod that has lost its label.
+	err := EachGatedPod(ctx, client, "", func(pod *corev1.Pod) {
 		_, err := client.CoreV1().Pods(pod.Namespace).
 			Patch(ctx, pod.Name, types.StrategicMergePatchType, []byte(`{"spec":`+SpecWithoutGate+`}`), metav1.PatchOptions{FieldManager: FieldManager})
 		switch {
@@ -123,12 +110,25 @@ func releaseOnce(ctx context.Context, client kubernetes.Interface, out io.Writer
 		case !apierrors.IsNotFound(err):
 			failures = append(failures, fmt.Errorf("releasing pod %s/%s: %w", pod.Namespace, pod.Name, err))
 		}
-		return nil
 	})
 	if err != nil {
 		failures = append(failures, fmt.Errorf("listing pods: %w", err))
 	}
 	return released, errors.Join(failures...)
+}
+
+// EachGatedPod lists the pods at the gate that a label selector matches, page by page.
+func EachGatedPod(ctx context.Context, client kubernetes.Interface, selector string, visit func(*corev1.Pod)) error {
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, options)
+	})
+	pages.PageSize, pages.PageBufferSize = bounded.PageSize, 0
+	return pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: selector, FieldSelector: "spec.nodeName="}, func(object runtime.Object) error {
+		if pod := object.(*corev1.Pod); workload.HasGate(&pod.Spec) {
+			visit(pod)
+		}
+		return nil
+	})
 }
 
 // say reports progress. A closed output is no reason to leave pods waiting.
