@@ -11,7 +11,6 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
-	"k8s.io/utils/ptr"
 	ctrlcache "sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
@@ -121,9 +120,9 @@ func newManager(restConfig *rest.Config, o options, lease *apiserver.Lease) (man
 		LeaderElectionID:                    "poolbudget",
 		LeaderElectionResourceLockInterface: lease,
 		LeaderElectionReleaseOnCancel:       true,
-		LeaseDuration:                       ptr.To(apiserver.LeaseDuration),
-		RenewDeadline:                       ptr.To(apiserver.RenewDeadline),
-		RetryPeriod:                         ptr.To(apiserver.RetryPeriod),
+		LeaseDuration:                       new(apiserver.LeaseDuration),
+		RenewDeadline:                       new(apiserver.RenewDeadline),
+		RetryPeriod:                         new(apiserver.RetryPeriod),
 	})
 	if err != nil || !o.manageCertificates {
 		return mgr, err

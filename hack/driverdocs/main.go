@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,17 +27,32 @@ func main() {
 	if !found {
 		log.Fatalf("%s lacks the line %s", page, marker)
 	}
-	if err := os.WriteFile(page, []byte(prose+marker+presets()+timeouts()+manual()), 0o644); err != nil {
+	if err := os.WriteFile(page, []byte(prose+marker+tables()), 0o644); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func presets() string {
-	rows := []string{"\n## Presets\n\n\"Run\" says what the tests run against PostgreSQL. " +
-		"The other entries follow the libraries' sources and manuals.\n\n" +
+// example is the timeouts that the page names.
+var example = &v1alpha1.Timeouts{
+	Acquire:       &v1alpha1.Duration{Duration: 2 * time.Second},
+	NetworkIdle:   &v1alpha1.Duration{Duration: 15 * time.Minute},
+	LeakDetection: &v1alpha1.Duration{Duration: 20 * time.Second},
+}
+
+func tables() string {
+	presets := []string{"\n## Presets\n\n\"Run\" says what the tests run against PostgreSQL. The other entries follow the libraries' sources and manuals.\n\n",
 		header("`driver`", "Library", "Size", "Follows the size", "Run", "Notes")}
+	timeouts := []string{"\n## What timeouts add\n\nWith `timeouts: {acquire: 2s, networkIdle: 15m, leakDetection: 20s}` on the budget:\n\n",
+		header("`driver`", "Settings")}
+	manual := []string{"\n## Libraries that read no variable\n\nNaming one of these as `driver` is rejected. Give the pool this `env`, and the program this line.\n\n",
+		header("Name", "Library", "`env`", "Code", "Run")}
 	for _, d := range driver.All() {
+		tested := "No"
+		if d.Tested != "" {
+			tested = "**Yes**: " + d.Tested
+		}
 		if d.Manual != nil {
+			manual = append(manual, row(code(d.Name), d.Title, code(d.Manual.Env), code(d.Manual.Code), tested))
 			continue
 		}
 		size := code(d.Settings[0].Key)
@@ -46,57 +62,23 @@ func presets() string {
 		if d.Smallest > 1 {
 			size += fmt.Sprintf(", at least %d", d.Smallest)
 		}
-		var minimums []string
+		var minimums, added []string
 		for _, s := range d.Settings {
-			if s.Role == driver.Minimum && s.Always {
-				minimums = append(minimums, code(s.Key))
-			}
-		}
-		rows = append(rows, row(code(d.Name), d.Title, size, strings.Join(minimums, "<br>"), tested(d), d.Note))
-	}
-	return strings.Join(rows, "")
-}
-
-func timeouts() string {
-	example := &v1alpha1.Timeouts{
-		Acquire:       &v1alpha1.Duration{Duration: 2 * time.Second},
-		NetworkIdle:   &v1alpha1.Duration{Duration: 15 * time.Minute},
-		LeakDetection: &v1alpha1.Duration{Duration: 20 * time.Second},
-	}
-	rows := []string{"\n## What timeouts add\n\nWith `timeouts: {acquire: 2s, networkIdle: 15m, leakDetection: 20s}` on the budget:\n\n" +
-		header("`driver`", "Settings")}
-	for _, d := range driver.All() {
-		var added []string
-		for _, s := range d.Settings {
-			if timeout := s.Injected(example); timeout > 0 {
+			switch timeout := s.Injected(example); {
+			case timeout > 0:
 				added = append(added, code(s.Key+"="+s.Unit.Format(timeout)))
-			} else if s.Role == driver.Minimum && !s.Always {
+			case s.Role == driver.Minimum && s.Always:
+				minimums = append(minimums, code(s.Key))
+			case s.Role == driver.Minimum:
 				added = append(added, code(s.Key+"=$(SIZE)"))
 			}
 		}
+		presets = append(presets, row(code(d.Name), d.Title, size, strings.Join(minimums, "<br>"), tested, d.Note))
 		if len(added) > 0 {
-			rows = append(rows, row(code(d.Name), strings.Join(added, "<br>")))
+			timeouts = append(timeouts, row(code(d.Name), strings.Join(added, "<br>")))
 		}
 	}
-	return strings.Join(rows, "")
-}
-
-func manual() string {
-	rows := []string{"\n## Libraries that read no variable\n\nNaming one of these as `driver` is rejected. " +
-		"Give the pool this `env`, and the program this line.\n\n" + header("Name", "Library", "`env`", "Code", "Run")}
-	for _, d := range driver.All() {
-		if d.Manual != nil {
-			rows = append(rows, row(code(d.Name), d.Title, code(d.Manual.Env), code(d.Manual.Code), tested(d)))
-		}
-	}
-	return strings.Join(rows, "")
-}
-
-func tested(d driver.Driver) string {
-	if d.Tested == "" {
-		return "No"
-	}
-	return "**Yes**: " + d.Tested
+	return strings.Join(slices.Concat(presets, timeouts, manual), "")
 }
 
 func code(text string) string { return "`" + text + "`" }

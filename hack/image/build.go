@@ -3,6 +3,7 @@ package main
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"io/fs"
@@ -12,11 +13,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
-	"github.com/google/go-containerregistry/pkg/v1/types"
 )
-
-// The same family as the manifests of empty.Image, since some registries refuse a mix.
-const indexType = types.DockerManifestList
 
 func build(architecture string, entrypoint, folders []string) (v1.Image, error) {
 	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
@@ -75,11 +72,6 @@ func pack(files fs.FS) ([]byte, error) {
 		_, err = writer.Write(content)
 		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	if err := writer.Close(); err != nil {
-		return nil, err
-	}
-	return archive.Bytes(), nil
+	err = cmp.Or(err, writer.Close())
+	return archive.Bytes(), err
 }

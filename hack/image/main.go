@@ -23,6 +23,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
 func main() {
@@ -38,9 +39,7 @@ func run(args []string) error {
 	entrypoint := flags.String("entrypoint", "", "the command that the image runs")
 	output := flags.String("output", "", "write an archive of one architecture to this file")
 	push := flags.Bool("push", false, "push every architecture, with the credentials of Docker's config file")
-	if err := flags.Parse(args); err != nil {
-		return err
-	}
+	_ = flags.Parse(args) // It exits on an error.
 	tag, err := name.NewTag(*reference)
 	if err != nil {
 		return err
@@ -53,19 +52,19 @@ func run(args []string) error {
 		}
 		folders[architecture] = append(folders[architecture], folder)
 	}
-	var images []v1.Image
+	var images []mutate.IndexAddendum
 	for _, architecture := range slices.Sorted(maps.Keys(folders)) {
 		image, err := build(architecture, strings.Fields(*entrypoint), folders[architecture])
 		if err != nil {
 			return err
 		}
-		images = append(images, image)
+		images = append(images, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: architecture}}})
 	}
 	switch {
 	case *push && len(images) > 0:
 		return pushIndex(tag, images)
 	case *output != "" && len(images) == 1:
-		return writeArchive(*output, tag, images[0])
+		return writeArchive(*output, tag, images[0].Add.(v1.Image))
 	default:
 		return errors.New("give -output and one architecture, or -push and at least one")
 	}
@@ -82,15 +81,9 @@ func writeArchive(path string, tag name.Tag, image v1.Image) error {
 	return os.Rename(path+".part", path)
 }
 
-func pushIndex(tag name.Tag, images []v1.Image) error {
-	index := mutate.IndexMediaType(empty.Index, indexType)
-	for _, image := range images {
-		config, err := image.ConfigFile()
-		if err != nil {
-			return err
-		}
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: config.Platform()}})
-	}
+func pushIndex(tag name.Tag, images []mutate.IndexAddendum) error {
+	// The same family as the manifests of empty.Image, since some registries refuse a mix.
+	index := mutate.AppendManifests(mutate.IndexMediaType(empty.Index, types.DockerManifestList), images...)
 	if err := remote.WriteIndex(tag, index, remote.WithAuthFromKeychain(authn.DefaultKeychain)); err != nil {
 		return err
 	}

@@ -13,16 +13,10 @@ import (
 )
 
 var (
-	rejections = prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "poolbudget_rejections_total", Help: "Changes that admission refused, dry runs included.",
-	}, []string{"budget", "reason"})
-	evictions = prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "poolbudget_evictions_total", Help: "Pods evicted to change their size.",
-	}, []string{"budget"})
-	failedWrites = prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "poolbudget_status_write_failures_total", Help: "Writes of the budget's status that failed, conflicts aside.",
-	}, []string{"budget"})
-	waits = prometheus.NewHistogramVec(prometheus.HistogramOpts{
+	rejections   = counter("poolbudget_rejections_total", "Changes that admission refused, dry runs included.", "budget", "reason")
+	evictions    = counter("poolbudget_evictions_total", "Pods evicted to change their size.", "budget")
+	failedWrites = counter("poolbudget_status_write_failures_total", "Writes of the budget's status that failed, conflicts aside.", "budget")
+	waits        = prometheus.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "poolbudget_pod_wait_seconds", Help: "Time from the operator's first sight of a pod to its grant.",
 		Buckets: []float64{0.01, 0.05, 0.25, 1, 5, 15, 30, 60, 120, 300, 900},
 	}, []string{"budget"})
@@ -32,6 +26,10 @@ var (
 	// counted holds the budgets that have series.
 	counted sync.Map
 )
+
+func counter(name, help string, labels ...string) *prometheus.CounterVec {
+	return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+}
 
 // Rejected counts a refused change. budget is empty if the change names none that exists.
 func Rejected(budget, reason string) { rejections.WithLabelValues(note(budget), reason).Inc() }
