@@ -30,8 +30,8 @@ func (a *app) completeBudgets(command *cobra.Command, args []string, _ string) (
 	var names []string
 	if cluster, err := a.cluster(); err == nil && len(args) == 0 {
 		budgets, _ := cluster.Budgets(command.Context())
-		for i := range budgets {
-			names = append(names, budgets[i].Name)
+		for _, budget := range budgets {
+			names = append(names, budget.Name)
 		}
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
@@ -40,8 +40,7 @@ func (a *app) completeBudgets(command *cobra.Command, args []string, _ string) (
 func (a *app) completeWorkloads(command *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 	state := inventory.New()
 	if cluster, err := a.cluster(); err == nil && len(args) == 0 {
-		namespace, _ := a.namespace()
-		_ = cluster.AddWorkloads(command.Context(), state, namespace)
+		_ = cluster.AddWorkloads(command.Context(), state, cluster.Namespace)
 	}
 	var names []string
 	for _, ref := range state.Refs() {

@@ -33,6 +33,7 @@ The right to read one namespace's pods and events is enough for the second.`,
 			if err != nil {
 				return err
 			}
+			ref.Namespace = cluster.Namespace
 			subject, err := cluster.Subject(command.Context(), ref)
 			if err != nil {
 				return err
@@ -48,10 +49,6 @@ func (a *app) parseRef(text string) (workload.Ref, error) {
 	if resource == "" || name == "" || strings.Contains(name, "/") {
 		return workload.Ref{}, errors.New("name one workload or pod as KIND/NAME, such as deployment/api")
 	}
-	namespace, err := a.namespace()
-	if err != nil {
-		return workload.Ref{}, err
-	}
 	mapper, err := a.kube.ToRESTMapper()
 	if err != nil {
 		return workload.Ref{}, err
@@ -60,7 +57,7 @@ func (a *app) parseRef(text string) (workload.Ref, error) {
 	if meta.IsNoMatchError(err) {
 		return workload.Ref{}, fmt.Errorf("the cluster has no kind %q", resource)
 	}
-	ref := workload.Ref{Kind: kind.GroupKind().String(), Namespace: namespace, Name: name}
+	ref := workload.Ref{Kind: kind.GroupKind().String(), Name: name}
 	if known := workload.KindOf(kind.GroupKind()); known != nil {
 		ref.Kind = known.Name
 	} else if kind.Kind == "DatabaseBudget" {

@@ -20,8 +20,8 @@ func (a *app) complain(label string, tone terminal.Tone, messages ...string) {
 	if len(messages) > most {
 		messages = append(messages[:most:most], fmt.Sprintf("and %d more", len(messages)-most))
 	}
-	page := terminal.NewPage(a.ErrOut)
 	for _, message := range messages {
+		page := terminal.NewPage(a.ErrOut)
 		switch {
 		case message == "":
 		case terminal.IsInteractive(a.ErrOut):
@@ -29,8 +29,8 @@ func (a *app) complain(label string, tone terminal.Tone, messages ...string) {
 		default:
 			page.Code(label + " " + strings.TrimSpace(message))
 		}
+		_, _ = fmt.Fprint(a.ErrOut, page)
 	}
-	_ = page.Print(a.ErrOut)
 }
 
 // format is the value of -o.
@@ -79,5 +79,6 @@ func (a *app) print(as format, data any, write func(*terminal.Page)) error {
 	case formatText:
 	}
 	write(page)
-	return page.Print(a.Out)
+	_, err := fmt.Fprint(a.Out, page)
+	return err
 }

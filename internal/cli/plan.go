@@ -54,13 +54,10 @@ func (a *app) plan(ctx context.Context, o *planOptions) error {
 		if err != nil {
 			return err
 		}
-		if namespace, err = a.namespace(); err != nil {
-			return err
-		}
 		if state, err = cluster.Everything(ctx); err != nil {
 			return err
 		}
-		baseline = forecast.NewBaseline(state, now)
+		namespace, baseline = cluster.Namespace, forecast.NewBaseline(state, now)
 	}
 	o.Lenient = !o.validate
 	if err := o.applyTo(a, state, namespace); err != nil {
@@ -71,10 +68,7 @@ func (a *app) plan(ctx context.Context, o *planOptions) error {
 		return err
 	}
 	if o.live {
-		result.Compare(baseline)
-		if len(o.Paths) > 0 {
-			result.DropUntouched()
-		}
+		result.Compare(baseline, len(o.Paths) > 0)
 	}
 	if err := a.print(o.output, result, func(page *terminal.Page) { report.Plan(page, result) }); err != nil {
 		return err

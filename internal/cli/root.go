@@ -120,11 +120,6 @@ func (a *app) cluster() (inventory.Cluster, error) {
 	}
 	client, clientErr := dynamic.NewForConfig(config)
 	kinds, kindsErr := discovery.NewDiscoveryClientForConfig(config)
-	return inventory.Cluster{Client: client, Discovery: kinds}, cmp.Or(clientErr, kindsErr)
-}
-
-// namespace is that of -n, or else the context's.
-func (a *app) namespace() (string, error) {
-	namespace, _, err := a.kube.ToRawKubeConfigLoader().Namespace()
-	return namespace, err
+	namespace, _, namespaceErr := a.kube.ToRawKubeConfigLoader().Namespace()
+	return inventory.Cluster{Client: client, Discovery: kinds, Namespace: namespace}, cmp.Or(clientErr, kindsErr, namespaceErr)
 }

@@ -15,15 +15,13 @@ import (
 	"github.com/poolbudget/poolbudget/internal/cli/report"
 	"github.com/poolbudget/poolbudget/internal/cli/scan"
 	"github.com/poolbudget/poolbudget/internal/cli/terminal"
-	"github.com/poolbudget/poolbudget/internal/demand"
 )
 
 type scanOptions struct {
 	files
-	output         format
-	allNamespaces  bool
-	maxConnections int32
-	budget, host   string
+	output        format
+	allNamespaces bool
+	server        scan.Server
 }
 
 func (a *app) scanCommand() *cobra.Command {
@@ -39,28 +37,25 @@ prints no value but sizes and host names.`,
   helm template shop ./chart | kubectl poolbudget scan -f -`,
 		Args: noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return a.scan(command.Context(), &o, command.Flags().Changed("max-connections"))
+			o.server.Assumed = !command.Flags().Changed("max-connections")
+			return a.scan(command.Context(), &o)
 		},
 	}
 	o.addTo(command)
 	o.output.addTo(command)
 	flags := command.Flags()
 	flags.BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "Scan every namespace of the cluster")
-	flags.Int32Var(&o.maxConnections, "max-connections", 100, "The server's max_connections")
-	flags.StringVar(&o.budget, "budget", "postgres", "The name of the budget to propose")
-	flags.StringVar(&o.host, "db-host", "", "Leave out the clients that name a host without this text")
+	flags.Int32Var(&o.server.MaxConnections, "max-connections", 100, "The server's max_connections")
+	flags.StringVar(&o.server.Budget, "budget", "postgres", "The name of the budget to propose")
+	flags.StringVar(&o.server.Host, "db-host", "", "Leave out the clients that name a host without this text")
 	return command
 }
 
-func (a *app) scan(ctx context.Context, o *scanOptions, limitGiven bool) error {
-	server := report.Server{
-		Budget: o.budget, MaxConnections: int(o.maxConnections), Assumed: !limitGiven,
-		Capacity: demand.DeclaredSlots(&v1alpha1.DatabaseBudgetSpec{MaxConnections: o.maxConnections}),
-	}
-	if o.maxConnections <= v1alpha1.DefaultSuperuserReserve {
+func (a *app) scan(ctx context.Context, o *scanOptions) error {
+	if o.server.MaxConnections <= v1alpha1.DefaultSuperuserReserve {
 		return fmt.Errorf("--max-connections must be above the %d that are kept for superusers", v1alpha1.DefaultSuperuserReserve)
 	}
-	if problems := validation.IsDNS1123Label(o.budget); len(problems) > 0 {
+	if problems := validation.IsDNS1123Label(o.server.Budget); len(problems) > 0 {
 		return errors.New("--budget: " + strings.Join(problems, "; "))
 	}
 
@@ -77,9 +72,9 @@ func (a *app) scan(ctx context.Context, o *scanOptions, limitGiven bool) error {
 	if err != nil {
 		return err
 	}
-	result := scan.Scan(state.Scannable(), lookup, o.host, server.Capacity)
+	result := scan.Scan(state.Scannable(), lookup, o.server)
 	return a.print(o.output, result, func(page *terminal.Page) {
-		report.Scan(page, result, server, live)
+		report.Scan(page, result, o.server, live)
 		if live && !o.allNamespaces {
 			page.Gap()
 			page.Text(terminal.Faint, "Only one namespace was scanned. Add -A if others use the same server.")
@@ -92,16 +87,12 @@ func (a *app) scanCluster(ctx context.Context, o *scanOptions, state *inventory.
 	if err != nil {
 		return nil, err
 	}
-	namespace, err := a.namespace()
-	if err != nil {
-		return nil, err
-	}
 	if o.allNamespaces {
-		namespace = ""
+		cluster.Namespace = ""
 	}
 	// Without the nodes, the report says how it counted each DaemonSet.
 	_ = cluster.AddNodes(ctx, state)
-	err = cluster.AddWorkloads(ctx, state, namespace)
+	err = cluster.AddWorkloads(ctx, state, cluster.Namespace)
 	if apierrors.IsForbidden(err) && len(state.Objects) > 0 {
 		a.warn(strings.Split("the scan is incomplete: "+err.Error(), "\n")...)
 		err = nil

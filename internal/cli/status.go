@@ -10,12 +10,12 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cli/inventory"
 	"github.com/poolbudget/poolbudget/internal/cli/report"
 	"github.com/poolbudget/poolbudget/internal/cli/terminal"
+	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 const (
@@ -52,7 +52,7 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 type budgetStatus struct {
-	Budget  v1alpha1.DatabaseBudget
+	Budget  *v1alpha1.DatabaseBudget
 	Waiters []inventory.Waiter
 }
 
@@ -62,23 +62,21 @@ func readStatus(ctx context.Context, cluster inventory.Cluster, names []string) 
 		return nil, err
 	}
 	if len(names) > 0 {
-		budgets = slices.DeleteFunc(budgets, func(budget v1alpha1.DatabaseBudget) bool { return budget.Name != names[0] })
+		budgets = slices.DeleteFunc(budgets, func(budget *v1alpha1.DatabaseBudget) bool { return budget.Name != names[0] })
 		if len(budgets) == 0 {
 			return nil, fmt.Errorf(`DatabaseBudget %q not found: "kubectl get databasebudgets" lists them`, names[0])
 		}
 	}
 	// Without the right to list pods, the status still has their number.
-	waiters, err := cluster.Waiting(ctx, metav1.NamespaceAll)
+	pods, err := cluster.Unscheduled(ctx)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
 	}
 	statuses := make([]budgetStatus, len(budgets))
 	for i, budget := range budgets {
-		own := slices.DeleteFunc(slices.Clone(waiters), func(waiter inventory.Waiter) bool {
-			return !slices.Contains(waiter.Declaration.Budgets, budget.Name)
-		})
-		statuses[i] = budgetStatus{budget, own[:min(len(own), inventory.MaxReasons)]}
-		if err := cluster.AddReasons(ctx, statuses[i].Waiters); err != nil && !apierrors.IsForbidden(err) {
+		own := slices.DeleteFunc(slices.Clone(pods), func(pod *workload.Pod) bool { return !slices.Contains(pod.Declaration.Budgets, budget.Name) })
+		statuses[i].Budget = budget
+		if statuses[i].Waiters, err = cluster.Waiters(ctx, own); err != nil && !apierrors.IsForbidden(err) {
 			return nil, err
 		}
 	}
@@ -123,8 +121,8 @@ func (a *app) printStatus(statuses []budgetStatus, watching bool) error {
 	if len(statuses) == 0 {
 		page.Text(terminal.Plain, `There is no DatabaseBudget yet. "kubectl poolbudget scan" proposes one.`)
 	}
-	for i := range statuses {
-		report.Status(page, &statuses[i].Budget, statuses[i].Waiters, now)
+	for _, status := range statuses {
+		report.Status(page, status.Budget, status.Waiters, now)
 	}
 	_, err := io.WriteString(a.Out, start+page.String())
 	return err

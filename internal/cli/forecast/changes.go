@@ -2,6 +2,7 @@ package forecast
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -16,25 +17,20 @@ type Baseline map[string]Budget
 
 // NewBaseline plans a cluster as it stands.
 func NewBaseline(state *inventory.Inventory, now time.Time) Baseline {
-	index, baseline := state.Index(), Baseline{}
-	for _, name := range index.BudgetNames() {
-		baseline[name] = describe(snapshot.New(index.Input(name), nil, now), state)
+	baseline := Baseline{}
+	for _, name := range state.BudgetNames() {
+		baseline[name] = describe(snapshot.New(state.Input(name), nil, now), state)
 	}
 	return baseline
 }
 
-// Compare fills in each budget's changes.
-func (f *Forecast) Compare(baseline Baseline) {
+// Compare fills in each budget's changes. With files, it leaves out the budgets that they
+// have no bearing on, so that trouble in one of those does not fail the check.
+func (f *Forecast) Compare(baseline Baseline, withFiles bool) {
 	for i := range f.Budgets {
-		changes := changesOf(baseline[f.Budgets[i].Name], f.Budgets[i])
-		f.Budgets[i].Changes = &changes
+		f.Budgets[i].Changes = new(changesOf(baseline[f.Budgets[i].Name], f.Budgets[i]))
 	}
-}
-
-// DropUntouched leaves out the budgets that the files have no bearing on, so that
-// trouble in one of those does not fail the check. It follows Compare.
-func (f *Forecast) DropUntouched() {
-	f.Budgets = slices.DeleteFunc(f.Budgets, func(b Budget) bool { return !b.inFiles && len(*b.Changes) == 0 })
+	f.Budgets = slices.DeleteFunc(f.Budgets, func(b Budget) bool { return withFiles && !b.inFiles && len(*b.Changes) == 0 })
 }
 
 func changesOf(before, after Budget) []string {
@@ -68,10 +64,8 @@ func changesOf(before, after Budget) []string {
 			changes = append(changes, fmt.Sprintf("%s: %s.", w.Ref, strings.Join(differences, "; ")))
 		}
 	}
-	for _, w := range before.Workloads {
-		if _, left := former[w.Ref]; left {
-			changes = append(changes, fmt.Sprintf("%s leaves.", w.Ref))
-		}
+	for _, ref := range slices.SortedFunc(maps.Keys(former), workload.Ref.Compare) {
+		changes = append(changes, fmt.Sprintf("%s leaves.", ref))
 	}
 	return changes
 }

@@ -3,6 +3,7 @@ package forecast
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
-	"github.com/poolbudget/poolbudget/internal/cache"
 	"github.com/poolbudget/poolbudget/internal/cli/inventory"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/poolspec"
@@ -18,77 +18,76 @@ import (
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-// checker finds what is wrong with the files, or missing from them.
-type checker struct {
-	state    *inventory.Inventory
-	index    *cache.Cache
-	warnings []string
-}
-
-func check(state *inventory.Inventory, index *cache.Cache) (warnings []string, err error) {
-	if len(state.Budgets) == 0 {
-		return nil, errors.New(`found no DatabaseBudget: add its file with another -f, or take the cluster's with --live ("kubectl poolbudget scan" proposes one)`)
+// check finds what is wrong with the files, or missing from them.
+func (f *Forecast) check(state *inventory.Inventory) error {
+	if len(state.BudgetNames()) == 0 {
+		return errors.New(`found no DatabaseBudget: add its file with another -f, or take the cluster's with --live ("kubectl poolbudget scan" proposes one)`)
 	}
-	c := checker{state: state, index: index}
 	var failures []error
-	for _, name := range index.BudgetNames() {
-		if source := state.Budgets[name].Source; source.File != "" {
-			if err := verdict.CheckBudget(index.Budget(name)); err != nil {
-				failures = append(failures, fmt.Errorf("%s: %s: %w", source, index.Budget(name), err))
-			}
+	for _, name := range slices.Sorted(maps.Keys(state.BudgetSources)) {
+		if err := verdict.CheckBudget(state.Budget(name)); err != nil {
+			failures = append(failures, fmt.Errorf("%s: %s: %w", state.BudgetSources[name], state.Budget(name), err))
 		}
 	}
 	for _, ref := range state.Refs() {
 		if object := state.Objects[ref]; object.InFile() {
-			if err := c.object(object); err != nil {
+			if err := f.checkObject(state, object); err != nil {
 				failures = append(failures, fmt.Errorf("%s: %s: %w", object.Source, ref, err))
 			}
 		}
 	}
-	return c.warnings, errors.Join(failures...)
+	return errors.Join(failures...)
 }
 
-func (c *checker) warn(ref workload.Ref, format string, args ...any) {
-	c.warnings = append(c.warnings, ref.String()+": "+fmt.Sprintf(format, args...))
-}
-
-func (c *checker) object(object inventory.Object) error {
+func (f *Forecast) checkObject(state *inventory.Inventory, object inventory.Object) error {
 	for _, link := range []workload.Ref{object.Target, object.TemplateFrom} {
-		if _, found := c.state.Objects[link]; !found && !link.IsZero() {
-			c.warn(object.Ref, "it refers to %s, which was not found, so it does not count.", link)
+		if _, found := state.Objects[link]; !found && !link.IsZero() {
+			f.warn("%s: it refers to %s, which was not found, so it does not count.", object.Ref, link)
 		}
 	}
-	members := c.index.Memberships(object.Ref)
+	members := state.Memberships(object.Ref)
 	switch {
 	case object.IsPart():
 		return nil
 	case object.Unplanned():
-		c.warn(object.Ref, "no pods are planned for this kind: they draw on a named reserve or on spare capacity. To plan some, annotate them with %s.", v1alpha1.MaxPodsAnnotation)
+		f.warn("%s: no pods are planned for this kind: they draw on a named reserve or on spare capacity. To plan some, annotate them with %s.",
+			object.Ref, v1alpha1.MaxPodsAnnotation)
 		for _, budget := range object.Declaration.Budgets {
-			members = append(members, c.index.Resolve(object.Ref, object.Declaration, budget))
+			members = append(members, state.Resolve(object.Ref, object.Declaration, budget))
 		}
 	case len(members) == 0:
 		if template := object.Template; template != nil && (object.Labelled || template.Annotations[v1alpha1.PoolsAnnotation] != "") {
-			c.warn(object.Ref, "it is not counted, since its pod template lacks the label %s.", v1alpha1.BudgetLabel)
+			f.warn("%s: it is not counted, since its pod template lacks the label %s.", object.Ref, v1alpha1.BudgetLabel)
 		}
 		return nil
 	}
 	for _, member := range members {
-		if err := c.member(member); err != nil {
+		if err := checkMember(state, member); err != nil {
 			return err
 		}
 	}
-	if c.state.LacksNodes(object) && object.Declaration.MaxPods == 0 {
+	if state.LacksNodes(object) && object.Declaration.MaxPods == 0 {
 		return errors.New("its pods depend on the cluster's nodes: give their number with --nodes, or use --live")
 	}
-	return c.template(object)
+	if object.Template == nil {
+		return nil
+	}
+	// The operator is taken to run in its usual namespace.
+	judged := verdict.Template(nil, object.Manifest, state.Budget, []string{metav1.NamespaceSystem, "poolbudget-system"})
+	if judged.Refused() {
+		return errors.New(strings.TrimPrefix(judged.Refusal.String(), object.String()+": "))
+	}
+	for _, warning := range judged.Warnings() {
+		f.warn("%s", warning)
+	}
+	return nil
 }
 
 const unknownLabels = "%s selects namespaces by label, and the labels of %q are unknown: add its Namespace to the files, or use --live"
 
-func (c *checker) member(member *demand.Member) error {
-	budget := c.index.Budget(member.Budget)
-	if budget != nil && !c.index.HasNamespace(member.Namespace) {
+func checkMember(state *inventory.Inventory, member *demand.Member) error {
+	budget := state.Budget(member.Budget)
+	if budget != nil && !state.HasNamespace(member.Namespace) {
 		for _, reserve := range budget.Spec.Reserves.Named {
 			draws := slices.ContainsFunc(member.Declaration.Pools, func(pool poolspec.Pool) bool { return pool.Reserve == reserve.Name })
 			if draws && reserve.NamespaceSelector != nil && readsLabels(*reserve.NamespaceSelector) {
@@ -100,12 +99,12 @@ func (c *checker) member(member *demand.Member) error {
 		return member.Problem
 	}
 	if budget == nil {
-		return fmt.Errorf("it names DatabaseBudget %q, which is not among those found: %q", member.Budget, c.index.BudgetNames())
+		return fmt.Errorf("it names DatabaseBudget %q, which is not among those found: %q", member.Budget, state.BudgetNames())
 	}
-	if err := verdict.CheckSoleRunner(c.index.Input(member.Budget), member); err != nil {
+	if err := verdict.CheckSoleRunner(state.Input(member.Budget), member); err != nil {
 		return err
 	}
-	if c.index.HasNamespace(member.Namespace) {
+	if state.HasNamespace(member.Namespace) {
 		return nil
 	}
 	if member.Declaration.Pooler == "" && readsLabels(budget.Spec.NamespaceSelector) {
@@ -127,19 +126,4 @@ func readsLabels(selector metav1.LabelSelector) bool {
 		}
 	}
 	return slices.ContainsFunc(selector.MatchExpressions, func(r metav1.LabelSelectorRequirement) bool { return r.Key != corev1.LabelMetadataName })
-}
-
-// template judges as admission does. It takes the operator to run in its usual namespace.
-func (c *checker) template(object inventory.Object) error {
-	if object.Template == nil {
-		return nil
-	}
-	judged := verdict.Template(nil, object.Manifest, c.index.Budget, []string{metav1.NamespaceSystem, "poolbudget-system"})
-	if judged.Refused() {
-		return errors.New(strings.TrimPrefix(judged.Refusal.String(), object.String()+": "))
-	}
-	for _, warning := range judged.Warnings() {
-		c.warnings = append(c.warnings, warning.String())
-	}
-	return nil
 }

@@ -18,37 +18,33 @@ import (
 // slowRollout is the time at the gate from which a rollout is worth a warning.
 const slowRollout = 5 * time.Minute
 
-// delays warns of the workloads in the files whose pods would wait.
-func delays(snap *snapshot.Snapshot, limits []Limit, state *inventory.Inventory, now time.Time) []string {
-	var warnings []string
+// warnOfDelays is for the workloads in the files whose pods would wait.
+func (f *Forecast) warnOfDelays(snap *snapshot.Snapshot, limits []Limit, state *inventory.Inventory, now time.Time) {
 	review := resize.Preview(snap, now)
 	for _, u := range snap.Workloads {
 		if u.Member == nil || !state.Objects[u.Ref].InFile() {
 			continue
 		}
 		if shortage := review.Shortage(u); shortage != nil {
-			warnings = append(warnings, shortage.String())
+			f.warn("%s", shortage)
 		}
 		if template := state.Template(u.Ref); template != nil {
 			seconds := min(ptr.Deref(template.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds), math.MaxInt32)
-			if warning := slowDrain(snap, limits, u, int(seconds)); warning != "" {
-				warnings = append(warnings, warning)
-			}
+			f.warnOfSlowDrain(snap, limits, u, int(seconds))
 		}
 	}
-	return warnings
 }
 
-// slowDrain estimates a rollout at the ceiling in which every old pod drains for its whole grace period.
-func slowDrain(snap *snapshot.Snapshot, limits []Limit, u *snapshot.WorkloadUsage, graceSeconds int) string {
+// warnOfSlowDrain estimates a rollout at the ceiling in which every old pod drains for its whole grace period.
+func (f *Forecast) warnOfSlowDrain(snap *snapshot.Snapshot, limits []Limit, u *snapshot.WorkloadUsage, graceSeconds int) {
 	peak := u.Member.Peak
 	if peak.SurgeAt(peak.Ceiling) == 0 {
-		return "" // with no surge, the workload is not in a hurry to overlap its pods
+		return // with no surge, the workload is not in a hurry to overlap its pods
 	}
 	sparePods, affordablePods := math.MaxInt32, math.MaxInt32
 	for i := range snap.Limits {
 		if request := snap.Limits[i].RequestOf(u.Member); request != nil {
-			sparePods = min(sparePods, max(0, limits[i].Capacity-limits[i].Planned)/max(1, podCost(u, request)))
+			sparePods = min(sparePods, max(0, limits[i].Capacity-limits[i].Planned)/max(1, u.EntryIn(snap.Account(request.Account)).Planned))
 			affordablePods = min(affordablePods, (limits[i].Capacity-limits[i].Floor)/max(1, request.FloorCost()))
 		}
 	}
@@ -65,7 +61,7 @@ func slowDrain(snap *snapshot.Snapshot, limits []Limit, u *snapshot.WorkloadUsag
 
 	now := rounds(peak.Pods + sparePods)
 	if now < 2 || wait(now) < slowRollout {
-		return ""
+		return
 	}
 	ways := "a shorter terminationGracePeriodSeconds, or a larger maxUnavailable"
 	if most := min(2*peak.Ceiling, peak.Pods+affordablePods); rounds(most) < now {
@@ -75,6 +71,6 @@ func slowDrain(snap *snapshot.Snapshot, limits []Limit, u *snapshot.WorkloadUsag
 		}
 		ways = fmt.Sprintf(`the annotation %s: "%d" (%s, but pools may shrink), %s`, v1alpha1.MaxPodsAnnotation, most, outcome, ways)
 	}
-	return fmt.Sprintf("A rollout of %s at %d pods can take %s: new pods wait for old ones to drain, in %d rounds of up to %ds. It is quicker with %s.",
+	f.warn("A rollout of %s at %d pods can take %s: new pods wait for old ones to drain, in %d rounds of up to %ds. It is quicker with %s.",
 		u.Ref, peak.Ceiling, duration.HumanDuration(wait(now)), now, graceSeconds, ways)
 }

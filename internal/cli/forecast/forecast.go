@@ -4,11 +4,11 @@ package forecast
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
-	"github.com/poolbudget/poolbudget/internal/cache"
 	"github.com/poolbudget/poolbudget/internal/cli/inventory"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/plan"
@@ -93,30 +93,31 @@ type Pool struct {
 
 // Make plans every budget. An error means that the files cannot be planned as they are.
 func Make(state *inventory.Inventory, now time.Time) (*Forecast, error) {
-	index := state.Index()
-	warnings, err := check(state, index)
-	if err != nil {
+	f := &Forecast{}
+	if err := f.check(state); err != nil {
 		return nil, err
 	}
-	forecast := &Forecast{Warnings: warnings}
-	for _, name := range index.BudgetNames() {
-		snap := open(index, index.Budget(name), now)
+	for _, name := range state.BudgetNames() {
+		snap := open(state.Input(name), now)
 		budget := describe(snap, state)
-		budget.Mode = index.Budget(name).Spec.Mode
-		forecast.Budgets = append(forecast.Budgets, budget)
+		budget.Mode = state.Budget(name).Spec.Mode
+		f.Budgets = append(f.Budgets, budget)
 		if budget.Fits && snap.Budget.Enforces() {
-			forecast.Warnings = append(forecast.Warnings, delays(snap, budget.Limits, state, now)...)
+			f.warnOfDelays(snap, budget.Limits, state, now)
 		}
 	}
-	return forecast, nil
+	return f, nil
+}
+
+func (f *Forecast) warn(format string, args ...any) {
+	f.Warnings = append(f.Warnings, fmt.Sprintf(format, args...))
 }
 
 // open plans a budget. Where the floors do not fit, whom Enforce turns away depends
 // on the order of applying; the plan then counts everyone, as Warn does.
-func open(index *cache.Cache, budget *demand.Budget, now time.Time) *snapshot.Snapshot {
-	in := index.Input(budget.Name)
-	if slices.ContainsFunc(budget.Limits(in.Members), func(limit demand.Limit) bool { return limit.Over() }) {
-		lenient := budget.DeepCopy()
+func open(in snapshot.Input, now time.Time) *snapshot.Snapshot {
+	if slices.ContainsFunc(in.Budget.Limits(in.Members), func(limit demand.Limit) bool { return limit.Over() }) {
+		lenient := in.Budget.DeepCopy()
 		lenient.Spec.Mode = v1alpha1.ModeWarn
 		in.Budget = demand.NewBudget(lenient)
 	}
@@ -129,22 +130,22 @@ func describe(snap *snapshot.Snapshot, state *inventory.Inventory) Budget {
 		Name: snap.Budget.Name, MaxConnections: int(snap.Budget.Spec.MaxConnections),
 		Capacity: server.Capacity, Floor: server.Floor, Planned: snap.Accounts[0].Plan.Planned, Fits: true, Workloads: []Workload{},
 	}
-	budget.inFiles = state.Budgets[budget.Name].Source.File != ""
+	_, budget.inFiles = state.BudgetSources[budget.Name]
 	for _, u := range snap.Workloads {
 		budget.inFiles = budget.inFiles || state.Objects[u.Ref].InFile()
 		if u.Problem != nil && state.Objects[u.Ref].InFile() {
 			budget.Fits, budget.Refusals = false, append(budget.Refusals, u.String()+": "+u.Problem.Error())
 		}
 		if u.Member != nil && !u.Member.NamespaceDenied {
-			budget.Workloads = append(budget.Workloads, describeWorkload(u, server))
+			budget.Workloads = append(budget.Workloads, describeWorkload(snap, u))
 		}
 	}
 	for i := range snap.Limits {
 		limit := &snap.Limits[i]
 		described := Limit{Quota: limit.Quota, Pooler: limit.Account.Pooler(), Capacity: limit.Capacity, Floor: limit.Floor}
-		for _, u := range snap.Workloads {
-			if request := limit.RequestOf(u.Member); request != nil {
-				described.Planned = plan.Total(described.Planned, request.Peak, podCost(u, request))
+		for e := range snap.EntriesIn(snap.Account(limit.Account)) {
+			if request := limit.RequestOf(e.Workload.Member); request != nil {
+				described.Planned = plan.Total(described.Planned, request.Peak, e.Planned)
 			}
 		}
 		if limit.Over() {
@@ -155,11 +156,11 @@ func describe(snap *snapshot.Snapshot, state *inventory.Inventory) Budget {
 	return budget
 }
 
-func describeWorkload(u *snapshot.WorkloadUsage, server *demand.Limit) Workload {
-	member := u.Member
+func describeWorkload(snap *snapshot.Snapshot, u *snapshot.WorkloadUsage) Workload {
+	member, server := u.Member, &snap.Limits[0]
 	described := Workload{Ref: u.Ref, PeakPods: member.Peak.Pods, Derivation: member.Peak.String(), Floor: server.FloorOf(member), Pools: []Pool{}}
 	if request := server.RequestOf(member); request != nil {
-		described.Planned = plan.Total(0, request.Peak, podCost(u, request))
+		described.Planned = plan.Total(0, request.Peak, u.EntryIn(snap.Accounts[0]).Planned)
 	}
 	for i, size := range u.Sizes() {
 		described.Pools = append(described.Pools, PoolOf(member.Pools[i], size))
@@ -173,16 +174,6 @@ func PoolOf(pool demand.Pool, size int) Pool {
 		Size: size, Floor: pool.Floor, FloorRule: pool.FloorRule, Max: pool.Max, Processes: pool.Processes,
 		Overflow: pool.Overflow, Overhead: pool.Overhead, Weight: pool.Weight, User: pool.User, Via: pool.Via, Reserve: pool.Reserve,
 	}
-}
-
-// podCost is what one pod costs in the request's account at the planned sizes.
-func podCost(u *snapshot.WorkloadUsage, request *demand.Request) int {
-	all := u.Sizes()
-	sizes := make([]int, len(request.Of))
-	for i, of := range request.Of {
-		sizes[i] = all[of]
-	}
-	return request.PodCost(sizes)
 }
 
 // fixes asks what admission would tell each of the largest workloads if it came last. Those in the files go first.

@@ -27,34 +27,37 @@ func (v *Inventory) Apply(objects []manifest.Object) error {
 	return errors.Join(failures...)
 }
 
+// apply takes an object from a file or from a cluster.
 func (v *Inventory) apply(object manifest.Object) error {
 	groupKind := object.GetObjectKind().GroupVersionKind().GroupKind()
 	if kind := workload.KindOf(groupKind); kind != nil {
 		return v.applyWorkload(kind, object)
 	}
-	switch typed := object.Object.(type) {
-	case *v1alpha1.DatabaseBudget:
-		if old, ok := v.Budgets[typed.Name]; ok {
-			typed.Status = old.Status
+	ref := workload.Ref{Kind: groupKind.String(), Namespace: object.GetNamespace(), Name: object.GetName()}
+	loose, _ := object.Object.(*unstructured.Unstructured)
+	switch ref.Kind {
+	case "DatabaseBudget." + budgetResource.Group:
+		budget := object.Object.(*v1alpha1.DatabaseBudget)
+		if old := v.Budget(ref.Name); old != nil {
+			// With the version of a dump, the cache would take it for the one that it has.
+			budget.Status, budget.ResourceVersion = old.Status, ""
 		}
-		v.Budgets[typed.Name] = Budget{typed, object.Source}
-	case *corev1.Namespace:
-		v.Namespaces[typed.Name] = labels.Merge(v.Namespaces[typed.Name], typed.Labels)
-	case *unstructured.Unstructured:
-		switch groupKind.String() {
-		case "Node":
-			var node corev1.Node
-			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(typed.Object, &node); err != nil {
-				return err
-			}
-			v.Nodes[node.Name] = workload.ReadNode(&node)
-		case scan.ConfigMap, scan.Secret:
-			v.stores[scan.Store{Kind: groupKind.Kind, Namespace: typed.GetNamespace(), Name: typed.GetName()}] = entriesOf(typed)
-		default:
-			v.applyForeign(object)
+		v.SetBudget(budget)
+		v.BudgetSources[ref.Name] = object.Source
+	case "Namespace":
+		v.Namespaces[ref.Name] = labels.Merge(v.Namespaces[ref.Name], object.GetLabels())
+		v.SetNamespace(ref.Name, v.Namespaces[ref.Name])
+	case "Node":
+		node, err := convert[corev1.Node](loose)
+		if err != nil {
+			return err
 		}
+		v.SetNode(ref.Name, workload.ReadNode(node))
+		v.hasNodes = true
+	case scan.ConfigMap, scan.Secret:
+		v.stores[scan.Store(ref)] = entriesOf(loose)
 	default:
-		v.applyForeign(object)
+		v.applyForeign(ref, object)
 	}
 	return nil
 }
@@ -72,7 +75,7 @@ func (v *Inventory) applyWorkload(kind *workload.Kind, object manifest.Object) e
 			read.Replicas = old.Replicas
 		}
 	}
-	v.Objects[read.Ref] = Object{read, object.Source, object.GetLabels()[v1alpha1.BudgetLabel] != ""}
+	v.put(Object{read, object.Source, object.GetLabels()[v1alpha1.BudgetLabel] != ""})
 	return nil
 }
 

@@ -15,6 +15,8 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/bounded"
+	"github.com/poolbudget/poolbudget/internal/cli/manifest"
 	"github.com/poolbudget/poolbudget/internal/cli/scan"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -28,6 +30,8 @@ var ErrNotInstalled = errors.New("this cluster has no DatabaseBudget kind: insta
 type Cluster struct {
 	Client    dynamic.Interface
 	Discovery discovery.DiscoveryInterface
+	// Namespace is that of -n, or else the context's.
+	Namespace string
 }
 
 func core(resource string) schema.GroupVersionResource {
@@ -41,10 +45,10 @@ func (c Cluster) Everything(ctx context.Context) (*Inventory, error) {
 	if err != nil && !errors.Is(err, ErrNotInstalled) {
 		return nil, err
 	}
-	for i := range budgets {
-		v.Budgets[budgets[i].Name] = Budget{DatabaseBudget: &budgets[i]}
+	for _, budget := range budgets {
+		v.SetBudget(budget)
 	}
-	if v.Pods, err = c.Pods(ctx, metav1.NamespaceAll, metav1.ListOptions{LabelSelector: v1alpha1.BudgetLabel}); err != nil {
+	if _, err := c.addPods(ctx, v, metav1.NamespaceAll); err != nil {
 		return nil, err
 	}
 	return v, errors.Join(c.AddNamespaces(ctx, v), c.AddNodes(ctx, v), c.AddWorkloads(ctx, v, metav1.NamespaceAll))
@@ -54,14 +58,7 @@ func (c Cluster) Everything(ctx context.Context) (*Inventory, error) {
 func (c Cluster) AddWorkloads(ctx context.Context, v *Inventory, namespace string) error {
 	var refusals []error
 	for _, kind := range workload.Kinds {
-		err := c.each(ctx, kind.Resource, namespace, metav1.ListOptions{}, func(object *unstructured.Unstructured) error {
-			read, err := kind.Read(object)
-			if err == nil {
-				v.Objects[read.Ref] = Object{Manifest: read}
-			}
-			return err
-		})
-		switch {
+		switch err := c.add(ctx, v, kind.Resource, namespace); {
 		case apierrors.IsForbidden(err):
 			// A kind that is not installed is forbidden too, to all but administrators.
 			if served, failed := discovery.IsResourceEnabled(c.Discovery, kind.Resource); served || failed != nil {
@@ -76,24 +73,16 @@ func (c Cluster) AddWorkloads(ctx context.Context, v *Inventory, namespace strin
 
 // AddNamespaces reads the namespaces' labels.
 func (c Cluster) AddNamespaces(ctx context.Context, v *Inventory) error {
-	namespaces, err := list[corev1.Namespace](ctx, c, core("namespaces"), "", metav1.ListOptions{})
-	for i := range namespaces {
-		v.Namespaces[namespaces[i].Name] = namespaces[i].Labels
-	}
-	return err
+	return c.add(ctx, v, core("namespaces"), "")
 }
 
 // AddNodes reads the nodes.
 func (c Cluster) AddNodes(ctx context.Context, v *Inventory) error {
-	nodes, err := list[corev1.Node](ctx, c, core("nodes"), "", metav1.ListOptions{})
-	for i := range nodes {
-		v.Nodes[nodes[i].Name] = workload.ReadNode(&nodes[i])
-	}
-	return err
+	return c.add(ctx, v, core("nodes"), "")
 }
 
 // Budgets lists the budgets by name.
-func (c Cluster) Budgets(ctx context.Context) ([]v1alpha1.DatabaseBudget, error) {
+func (c Cluster) Budgets(ctx context.Context) ([]*v1alpha1.DatabaseBudget, error) {
 	budgets, err := list[v1alpha1.DatabaseBudget](ctx, c, budgetResource, "", metav1.ListOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, ErrNotInstalled
@@ -101,9 +90,21 @@ func (c Cluster) Budgets(ctx context.Context) ([]v1alpha1.DatabaseBudget, error)
 	return budgets, err
 }
 
-// Pods lists pods.
-func (c Cluster) Pods(ctx context.Context, namespace string, options metav1.ListOptions) ([]corev1.Pod, error) {
-	return list[corev1.Pod](ctx, c, core("pods"), namespace, options)
+// addPods reads a namespace's labelled pods.
+func (c Cluster) addPods(ctx context.Context, v *Inventory, namespace string) ([]*workload.Pod, error) {
+	pods, err := c.pods(ctx, namespace, metav1.ListOptions{LabelSelector: v1alpha1.BudgetLabel})
+	for _, pod := range pods {
+		v.PutPod(pod)
+	}
+	return pods, err
+}
+
+func (c Cluster) pods(ctx context.Context, namespace string, options metav1.ListOptions) (pods []*workload.Pod, err error) {
+	whole, err := list[corev1.Pod](ctx, c, core("pods"), namespace, options)
+	for _, pod := range whole {
+		pods = append(pods, workload.ReadPod(pod))
+	}
+	return pods, err
 }
 
 // ConfigMaps returns a lookup that reads each ConfigMap once, when a workload refers to it.
@@ -123,18 +124,22 @@ func (c Cluster) ConfigMaps(ctx context.Context) scan.Lookup {
 	}
 }
 
+func (c Cluster) add(ctx context.Context, v *Inventory, resource schema.GroupVersionResource, namespace string) error {
+	return c.each(ctx, resource, namespace, metav1.ListOptions{}, func(object *unstructured.Unstructured) error { return v.apply(manifest.Object{Object: object}) })
+}
+
 func (c Cluster) each(ctx context.Context, resource schema.GroupVersionResource, namespace string, options metav1.ListOptions, visit func(*unstructured.Unstructured) error) error {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return c.Client.Resource(resource).Namespace(namespace).List(ctx, options)
 	})
+	pages.PageSize, pages.PageBufferSize = bounded.PageSize, 0
 	return pages.EachListItem(ctx, options, func(item runtime.Object) error { return visit(item.(*unstructured.Unstructured)) })
 }
 
-func list[T any](ctx context.Context, c Cluster, resource schema.GroupVersionResource, namespace string, options metav1.ListOptions) ([]T, error) {
-	var items []T
+func list[T any](ctx context.Context, c Cluster, resource schema.GroupVersionResource, namespace string, options metav1.ListOptions) ([]*T, error) {
+	var items []*T
 	err := c.each(ctx, resource, namespace, options, func(object *unstructured.Unstructured) error {
-		var item T
-		err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &item)
+		item, err := convert[T](object)
 		items = append(items, item)
 		return err
 	})
@@ -146,6 +151,10 @@ func get[T any](ctx context.Context, c Cluster, resource schema.GroupVersionReso
 	if err != nil {
 		return nil, err
 	}
-	var item T
-	return &item, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &item)
+	return convert[T](object)
+}
+
+func convert[T any](object *unstructured.Unstructured) (*T, error) {
+	typed := new(T)
+	return typed, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed)
 }

@@ -13,6 +13,9 @@ import (
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
+// maxReasons is the most waiting pods whose events are read for one report.
+const maxReasons = 10
+
 // Waiter is a pod at the gate.
 type Waiter struct {
 	*workload.Pod
@@ -20,42 +23,39 @@ type Waiter struct {
 	Reason string
 }
 
-// Waiting lists the pods at the gate, oldest first, with no reasons yet.
-func (c Cluster) Waiting(ctx context.Context, namespace string) ([]Waiter, error) {
-	pods, err := c.Pods(ctx, namespace, metav1.ListOptions{LabelSelector: v1alpha1.BudgetLabel, FieldSelector: "spec.nodeName="})
-	var waiters []Waiter
-	for i := range pods {
-		if pod := workload.ReadPod(&pods[i]); pod.Waiting() {
-			waiters = append(waiters, Waiter{Pod: pod})
+// Unscheduled lists the labelled pods that have no node, oldest first.
+func (c Cluster) Unscheduled(ctx context.Context) ([]*workload.Pod, error) {
+	pods, err := c.pods(ctx, metav1.NamespaceAll, metav1.ListOptions{LabelSelector: v1alpha1.BudgetLabel, FieldSelector: "spec.nodeName="})
+	slices.SortFunc(pods, (*workload.Pod).Older)
+	return pods, err
+}
+
+// Waiters returns the first of the pods that are at the gate. After an error, the rest have no reasons.
+func (c Cluster) Waiters(ctx context.Context, pods []*workload.Pod) (waiters []Waiter, err error) {
+	for _, pod := range pods {
+		if !pod.Waiting() || len(waiters) == maxReasons {
+			continue
 		}
+		var event corev1.Event
+		if err == nil {
+			event, err = c.latestEvent(ctx, pod.Namespace, "involvedObject.uid="+string(pod.UID), func(event *corev1.Event) bool {
+				return strings.Contains(event.ReportingController+event.Source.Component, "poolbudget")
+			})
+		}
+		waiters = append(waiters, Waiter{pod, event.Message})
 	}
-	slices.SortFunc(waiters, func(a, b Waiter) int { return a.Older(b.Pod) })
 	return waiters, err
 }
 
-// AddReasons reads why each pod waits.
-func (c Cluster) AddReasons(ctx context.Context, waiters []Waiter) error {
-	for i, waiter := range waiters {
-		events, err := list[corev1.Event](ctx, c, core("events"), waiter.Namespace, metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(waiter.UID)})
-		if err != nil {
-			return err
-		}
-		waiters[i].Reason = latest(events, func(event *corev1.Event) bool {
-			return strings.Contains(event.ReportingController+event.Source.Component, "poolbudget")
-		}).Message
-	}
-	return nil
-}
-
-// latest returns the newest event that passes the test, or an empty one.
-func latest(events []corev1.Event, test func(*corev1.Event) bool) corev1.Event {
-	var found corev1.Event
-	for i := range events {
-		if test(&events[i]) && !lastSeen(&events[i]).Before(lastSeen(&found)) {
-			found = events[i]
+// latestEvent returns the newest event that passes the test, or an empty one.
+func (c Cluster) latestEvent(ctx context.Context, namespace, fields string, test func(*corev1.Event) bool) (found corev1.Event, err error) {
+	events, err := list[corev1.Event](ctx, c, core("events"), namespace, metav1.ListOptions{FieldSelector: fields})
+	for _, event := range events {
+		if test(event) && !lastSeen(event).Before(lastSeen(&found)) {
+			found = *event
 		}
 	}
-	return found
+	return found, err
 }
 
 func lastSeen(event *corev1.Event) time.Time {

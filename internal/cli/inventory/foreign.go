@@ -15,10 +15,8 @@ import (
 
 // applyForeign keeps a bare pod, or an object of a kind that the operator does
 // not read, if its pods would name a budget. The operator learns of it from those pods.
-func (v *Inventory) applyForeign(object manifest.Object) {
-	foreign := workload.Manifest{Object: &workload.Object{Ref: workload.Ref{
-		Kind: object.GetObjectKind().GroupVersionKind().GroupKind().String(), Namespace: object.GetNamespace(), Name: object.GetName(),
-	}}}
+func (v *Inventory) applyForeign(ref workload.Ref, object manifest.Object) {
+	foreign := workload.Manifest{Object: &workload.Object{Ref: ref}}
 	switch typed := object.Object.(type) {
 	case *corev1.Pod:
 		if metav1.GetControllerOf(typed) == nil {
@@ -30,7 +28,7 @@ func (v *Inventory) applyForeign(object manifest.Object) {
 		foreign.Declaration = findDeclaration(typed.Object["spec"])
 	}
 	if foreign.Declaration != nil {
-		v.Objects[foreign.Ref] = Object{Manifest: foreign, Source: object.Source}
+		v.put(Object{Manifest: foreign, Source: object.Source})
 	}
 }
 
@@ -55,9 +53,4 @@ func findDeclaration(value any) *workload.Declaration {
 		}
 	}
 	return nil
-}
-
-// Unplanned reports whether the operator would plan no pods for the object, since it does not read its kind.
-func (o Object) Unplanned() bool {
-	return workload.KindNamed(o.Kind) == nil && o.Declaration.MaxPods == 0
 }

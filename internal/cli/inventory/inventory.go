@@ -1,5 +1,5 @@
 // Package inventory gathers the objects that the plugin reasons about, from
-// files, from a cluster or from both, and hands them to the operator's index.
+// files, from a cluster or from both, and puts them into the operator's cache.
 package inventory
 
 import (
@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cache"
 	"github.com/poolbudget/poolbudget/internal/cli/manifest"
 	"github.com/poolbudget/poolbudget/internal/cli/scan"
@@ -17,21 +16,15 @@ import (
 
 // Inventory is the state of a cluster, real or as files would make it.
 type Inventory struct {
-	Budgets    map[string]Budget
-	Namespaces map[string]map[string]string
-	Nodes      map[string]*workload.Node
-	// Objects are the workloads and the autoscalers.
+	*cache.Cache
+	// Objects are the workloads and the autoscalers, those that bear on no budget included.
 	Objects map[workload.Ref]Object
-	// Pods are a cluster's labelled pods.
-	Pods []corev1.Pod
+	// BudgetSources says where each budget of the files was read.
+	BudgetSources map[string]manifest.Source
+	Namespaces    map[string]map[string]string
 
-	stores map[scan.Store]map[string]string
-}
-
-// Budget is a budget and where it was read.
-type Budget struct {
-	*v1alpha1.DatabaseBudget
-	Source manifest.Source
+	stores   map[scan.Store]map[string]string
+	hasNodes bool
 }
 
 // Object is a workload or an autoscaler, and where it was read.
@@ -45,11 +38,26 @@ type Object struct {
 // InFile reports whether the object came from a file.
 func (o Object) InFile() bool { return o.Source.File != "" }
 
+// Unplanned reports whether the operator would plan no pods for the object, since it does not read its kind.
+func (o Object) Unplanned() bool {
+	return workload.KindNamed(o.Kind) == nil && o.Declaration.MaxPods == 0
+}
+
 // New returns an empty inventory.
 func New() *Inventory {
 	return &Inventory{
-		Budgets: map[string]Budget{}, Namespaces: map[string]map[string]string{}, Nodes: map[string]*workload.Node{},
-		Objects: map[workload.Ref]Object{}, stores: map[scan.Store]map[string]string{},
+		Cache: cache.New(), Objects: map[workload.Ref]Object{}, BudgetSources: map[string]manifest.Source{},
+		Namespaces: map[string]map[string]string{}, stores: map[scan.Store]map[string]string{},
+	}
+}
+
+func (v *Inventory) put(object Object) {
+	if v.Objects[object.Ref].InFile() {
+		v.Delete(object.Ref) // It is replaced even by one that plans no pods.
+	}
+	v.Objects[object.Ref] = object
+	if !object.Unplanned() {
+		v.Put(object.Object)
 	}
 }
 
@@ -63,14 +71,16 @@ func (v *Inventory) Store(store scan.Store) (map[string]string, bool) {
 func (v *Inventory) AssumeNodes(nodes int) {
 	for _, object := range v.Objects {
 		if object.Placement != nil {
-			object.Placement, object.Replicas = nil, nodes
+			object.Object = object.WithReplicas(nodes)
+			object.Placement = nil
+			v.put(object)
 		}
 	}
 }
 
 // LacksNodes reports whether the object's pods cannot be counted for want of the cluster's nodes.
 func (v *Inventory) LacksNodes(object Object) bool {
-	return object.Placement != nil && len(v.Nodes) == 0
+	return object.Placement != nil && !v.hasNodes
 }
 
 // Refs lists the objects by namespace, name and kind.
@@ -87,37 +97,13 @@ func (v *Inventory) Template(ref workload.Ref) *corev1.PodTemplateSpec {
 	return object.Template
 }
 
-// Index puts everything into a new index.
-func (v *Inventory) Index() *cache.Cache {
-	index := cache.New()
-	for _, budget := range v.Budgets {
-		index.SetBudget(budget.DatabaseBudget)
-	}
-	for name, namespaceLabels := range v.Namespaces {
-		index.SetNamespace(name, namespaceLabels)
-	}
-	for name, node := range v.Nodes {
-		index.SetNode(name, node)
-	}
-	for i := range v.Pods {
-		index.PutPod(workload.ReadPod(&v.Pods[i]))
-	}
-	for _, object := range v.Objects {
-		if !object.Unplanned() {
-			index.Put(object.Object)
-		}
-	}
-	return index
-}
-
-// Scannable lists the workloads that can run pods, with their peaks.
+// Scannable lists the workloads that can run pods, in order, with their peaks.
 func (v *Inventory) Scannable() []scan.Workload {
-	index := v.Index()
 	var workloads []scan.Workload
-	for ref, object := range v.Objects {
-		if template := v.Template(ref); template != nil && !object.IsPart() {
-			peak := index.PeakOf(object.Object)
-			found := scan.Workload{Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name, PeakPods: int64(peak.Pods), Derivation: peak.String(), Template: template}
+	for _, ref := range v.Refs() {
+		if object, template := v.Objects[ref], v.Template(ref); template != nil && !object.IsPart() {
+			peak := v.PeakOf(object.Object)
+			found := scan.Workload{Ref: ref, PeakPods: int64(peak.Pods), Derivation: peak.String(), Template: template}
 			if v.LacksNodes(object) {
 				found.PeakPods, found.Derivation = 1, "one node is counted; give their number with --nodes"
 			}

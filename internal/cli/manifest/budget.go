@@ -44,10 +44,7 @@ var loadBudgetSchema = sync.OnceValues(func() (*budgetSchema, error) {
 		return nil, err
 	}
 	fields, _, err := validation.NewSchemaValidator(&properties)
-	if err != nil {
-		return nil, err
-	}
-	return &budgetSchema{structure, fields, cel.NewValidator(structure, true, celconfig.PerCallLimit)}, nil
+	return &budgetSchema{structure, fields, cel.NewValidator(structure, true, celconfig.PerCallLimit)}, err
 })
 
 // admitBudget takes a budget, as JSON, through the API server's own steps with

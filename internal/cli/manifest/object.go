@@ -38,15 +38,10 @@ var typedKinds = func() []schema.GroupVersionKind {
 
 func (s *Set) addDocument(d document, options Options) error {
 	values, err := d.values()
-	if err != nil {
-		return err
+	for i := 0; err == nil && i < len(values); i++ {
+		err = s.addValue(values[i], d.source, options)
 	}
-	for _, value := range values {
-		if err := s.addValue(value, d.source, options); err != nil {
-			return err
-		}
-	}
-	return nil
+	return err
 }
 
 func (s *Set) addValue(value any, source Source, options Options) error {

@@ -4,6 +4,7 @@
 package manifest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -159,14 +160,11 @@ func readText(file string, reader io.Reader, room int) ([]byte, error) {
 		reader = opened
 	}
 	raw, err := io.ReadAll(io.LimitReader(reader, int64(room)+1))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", displayName(file), err)
-	}
 	if len(raw) > room {
 		return nil, fmt.Errorf("%s takes the input past its limit of %d MiB", displayName(file), MaxInputBytes>>20)
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), raw)
-	if err != nil {
+	text, _, encodingErr := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), raw)
+	if err := cmp.Or(err, encodingErr); err != nil {
 		return nil, fmt.Errorf("%s: %w", displayName(file), err)
 	}
 	return text, nil

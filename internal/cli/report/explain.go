@@ -24,11 +24,10 @@ func Explain(page *terminal.Page, subject *inventory.Subject, now time.Time) {
 		page.Heading(terminal.Strong, "%s has not joined a budget", subject.Ref)
 		page.Text(terminal.Plain, `Its pod template has no label %s, so the operator leaves it alone. "kubectl poolbudget scan -n %s" prints what to add.`,
 			v1alpha1.BudgetLabel, subject.Namespace)
-	}
-	for _, member := range subject.Members {
-		membership(page, subject, member)
-	}
-	if len(subject.Members) > 0 {
+	} else {
+		for _, member := range subject.Members {
+			membership(page, subject, member)
+		}
 		pods(page, subject.Pods, now)
 	}
 	waiting(page, subject.Waiters, now)
@@ -47,7 +46,7 @@ func membership(page *terminal.Page, subject *inventory.Subject, member *demand.
 	field := func(tone terminal.Tone, label, text string) {
 		page.Field(tone, fmt.Sprintf("  %-11s", label+":"), text)
 	}
-	budget := subject.Budgets[member.Budget]
+	budget := subject.Budget(member.Budget)
 	var record *v1alpha1.WorkloadStatus
 	if budget != nil {
 		record = budget.Records[member.Ref]

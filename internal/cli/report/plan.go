@@ -18,30 +18,27 @@ func Plan(page *terminal.Page, result *forecast.Forecast) {
 		planHeading(page, budget)
 		planTable(page, budget)
 		planLimits(page, budget)
-		if len(budget.Refusals) > 0 {
-			page.Heading(terminal.Bad, "Refused")
-			items(page, terminal.Plain, budget.Refusals)
-		}
+		section(page, terminal.Bad, "Refused", budget.Refusals)
 		if budget.Changes != nil && len(*budget.Changes) == 0 {
 			page.Heading(terminal.Strong, "No change from the cluster's plan")
 		} else if budget.Changes != nil {
-			page.Heading(terminal.Strong, "Changes from the cluster's plan")
-			items(page, terminal.Plain, *budget.Changes)
+			section(page, terminal.Strong, "Changes from the cluster's plan", *budget.Changes)
 		}
 	}
-	if len(result.Warnings) > 0 {
-		page.Heading(terminal.Caution, "Warnings")
-		items(page, terminal.Plain, result.Warnings)
-	}
+	section(page, terminal.Caution, "Warnings", result.Warnings)
 }
 
-func items(page *terminal.Page, tone terminal.Tone, texts []string) {
+// section lists the texts under a heading, if there are any.
+func section(page *terminal.Page, tone terminal.Tone, heading string, texts []string) {
 	const shown = 50
+	if len(texts) > 0 {
+		page.Heading(tone, "%s", heading)
+	}
 	for _, text := range texts[:min(shown, len(texts))] {
-		page.Item(tone, "%s", text)
+		page.Item(terminal.Plain, "%s", text)
 	}
 	if len(texts) > shown {
-		page.Item(tone, "And %d more, which -o json lists.", len(texts)-shown)
+		page.Item(terminal.Plain, "And %d more, which -o json lists.", len(texts)-shown)
 	}
 }
 
@@ -63,7 +60,7 @@ func planTable(page *terminal.Page, budget forecast.Budget) {
 		return
 	}
 	bar := func(connections int) string {
-		return terminal.Bar(int64(connections), int64(max(budget.Capacity, budget.Planned)), barCells)
+		return terminal.Bar(int64(connections), int64(max(budget.Capacity, budget.Planned)))
 	}
 	var rows []terminal.Row
 	for _, w := range budget.Workloads {
@@ -97,22 +94,18 @@ func poolTerms(pool forecast.Pool) string {
 	default:
 		terms[0] += " (floor set by " + pool.FloorRule + ")"
 	}
-	for _, term := range []struct {
-		shown bool
-		text  string
-	}{
-		{pool.Overflow > 0, fmt.Sprint("+ overflow ", pool.Overflow)},
-		{pool.Processes > 1, fmt.Sprintf("%d in each pod", pool.Processes)},
-		{pool.Overhead > 0, fmt.Sprint("+ overhead ", pool.Overhead)},
-		{pool.Weight > 1, fmt.Sprint("weight ", pool.Weight)},
-		{pool.User != "", fmt.Sprintf("user %q", pool.User)},
-		{pool.Via != "", fmt.Sprintf("via pooler %q", pool.Via)},
-		{pool.Reserve != "", fmt.Sprintf("from reserve %q", pool.Reserve)},
-	} {
-		if term.shown {
-			terms = append(terms, term.text)
+	add := func(shown bool, format string, value any) {
+		if shown {
+			terms = append(terms, fmt.Sprintf(format, value))
 		}
 	}
+	add(pool.Overflow > 0, "+ overflow %d", pool.Overflow)
+	add(pool.Processes > 1, "%d in each pod", pool.Processes)
+	add(pool.Overhead > 0, "+ overhead %d", pool.Overhead)
+	add(pool.Weight > 1, "weight %d", pool.Weight)
+	add(pool.User != "", "user %q", pool.User)
+	add(pool.Via != "", "via pooler %q", pool.Via)
+	add(pool.Reserve != "", "from reserve %q", pool.Reserve)
 	return strings.Join(terms, ", ")
 }
 

@@ -15,8 +15,6 @@ import (
 	"github.com/poolbudget/poolbudget/internal/demand"
 )
 
-const barCells = 16
-
 func guaranteeText(guarantee v1alpha1.Guarantee) string {
 	text := demand.Count(guarantee.Pods, "pod") + " × " + demand.Count(guarantee.Connections, "connection")
 	if guarantee.Pooler != "" {

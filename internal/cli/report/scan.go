@@ -5,25 +5,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cli/scan"
 	"github.com/poolbudget/poolbudget/internal/cli/terminal"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-// Server is what the user said of the server that a scan is for.
-type Server struct {
-	Budget         string
-	MaxConnections int
-	// Capacity is what a budget with the default reserves would have.
-	Capacity int
-	// Assumed is set when MaxConnections is PostgreSQL's default and not the user's word.
-	Assumed bool
-}
-
 // Scan reports the clients that were found, and how to adopt them: with
 // commands for a live cluster, or with text to add to the files.
-func Scan(page *terminal.Page, result scan.Result, server Server, live bool) {
+func Scan(page *terminal.Page, result scan.Result, server scan.Server, live bool) {
 	page.Heading(terminal.Strong, "Found %s among %s.",
 		demand.Count(len(result.Clients), "likely PostgreSQL client"), demand.Count(result.Workloads, "workload"))
 	for _, client := range result.Clients {
@@ -60,7 +51,7 @@ func scanClient(page *terminal.Page, client scan.Client) {
 	}
 }
 
-func scanTotal(page *terminal.Page, result scan.Result, server Server) {
+func scanTotal(page *terminal.Page, result scan.Result, server scan.Server) {
 	var rows []terminal.Row
 	for _, client := range result.Clients {
 		perPod, mark := int64(0), ""
@@ -72,64 +63,56 @@ func scanTotal(page *terminal.Page, result scan.Result, server Server) {
 		amount := func(n int64) string { return strings.TrimPrefix(fmt.Sprint(n, mark), "0 + ") }
 		rows = append(rows, terminal.Row{Cells: []string{
 			client.String(), fmt.Sprint(client.PeakPods), amount(perPod), amount(client.Connections),
-			terminal.Bar(client.Connections, max(result.Connections, int64(server.Capacity)), barCells),
+			terminal.Bar(client.Connections, max(result.Connections, server.Capacity())),
 		}})
 	}
 	page.Table([]string{"WORKLOAD", "PEAK", "EACH", "CONNECTIONS", ""}, rows)
 
-	limit := fmt.Sprintf("the server has %d (max_connections %d, less %d for superusers)", server.Capacity, server.MaxConnections, server.MaxConnections-server.Capacity)
+	limit := fmt.Sprintf("the server has %d (max_connections %d, less %d for superusers)", server.Capacity(), server.MaxConnections, v1alpha1.DefaultSuperuserReserve)
 	total := demand.Count(result.Connections, "connection")
+	tone, verdict := terminal.Good, "Within the limit"
 	if result.UnknownPools > 0 {
+		tone, verdict = terminal.Caution, "Cannot tell"
 		total += ", plus " + demand.Count(result.UnknownPools, "pool") + " of unknown size"
 	}
-	switch {
-	case result.Connections > int64(server.Capacity):
-		page.Text(terminal.Bad, "Over the limit: at their peaks they may open %s, and %s.", total, limit)
-	case result.UnknownPools > 0:
-		page.Text(terminal.Caution, "Cannot tell: at their peaks they may open %s, and %s.", total, limit)
-	default:
-		page.Text(terminal.Good, "Within the limit: at their peaks they may open %s, and %s.", total, limit)
+	if result.Connections > server.Capacity() {
+		tone, verdict = terminal.Bad, "Over the limit"
 	}
+	page.Text(tone, "%s: at their peaks they may open %s, and %s.", verdict, total, limit)
 	page.Text(terminal.Plain, "Pods that drain during a rollout come on top of that.")
 }
 
 func scanCaveats(page *terminal.Page, result scan.Result) {
 	page.Gap()
-	for _, caveat := range []struct {
-		names []string
-		text  string
-	}{
-		{result.Opaque, "No sign of a database, but some variables could not be seen"},
-		{result.Adopted, `Not counted, since they have joined a budget (see "plan" and "status")`},
-		{result.Poolers, "Not counted: a PgBouncer and the clients behind it join through spec.poolers (see docs/pgbouncer.md)"},
-	} {
-		if len(caveat.names) > 0 {
-			page.Item(terminal.Caution, "%s: %s.", caveat.text, some(caveat.names))
+	caveat := func(names []string, text string) {
+		if len(names) > 0 {
+			page.Item(terminal.Caution, "%s: %s.", text, some(names))
 		}
 	}
+	caveat(result.Opaque, "No sign of a database, but some variables could not be seen")
+	caveat(result.Adopted, `Not counted, since they have joined a budget (see "plan" and "status")`)
+	caveat(result.Poolers, "Not counted: a PgBouncer and the clients behind it join through spec.poolers (see docs/pgbouncer.md)")
 	if hosts := result.Hosts(); len(hosts) > 1 {
 		page.Item(terminal.Caution, "The clients name %d hosts (%s). A budget is for one server: pick one with --db-host.", len(hosts), some(hosts))
 	}
 	page.Item(terminal.Plain, "A size that is set in code or in a file cannot be seen from here.")
 }
 
-func adoption(page *terminal.Page, result scan.Result, server Server, live bool) {
-	budget := result.Budget(server.Budget, server.MaxConnections)
+func adoption(page *terminal.Page, result scan.Result, server scan.Server, live bool) {
+	first, budget, last := "Add the budget to your manifests", result.Budget(server), "plan -f YOUR_MANIFESTS"
 	if live {
-		page.Heading(terminal.Strong, "1. With the operator installed, create the budget:")
+		first, last = "With the operator installed, create the budget", "status "+server.Budget
 		budget = "kubectl apply -f - <<'EOF'\n" + budget + "EOF"
-	} else {
-		page.Heading(terminal.Strong, "1. Add the budget to your manifests:")
 	}
+	page.Heading(terminal.Strong, "1. %s:", first)
 	if server.Assumed {
 		page.Text(terminal.Caution, "%d is PostgreSQL's default: give yours (SHOW max_connections) as --max-connections.", server.MaxConnections)
 	}
-	page.Gap()
 	page.Code(budget)
 
 	page.Heading(terminal.Strong, "2. Add the label and the annotation to each pod template:")
 	page.Text(terminal.Plain, "Each max is today's size. Each min is a guess, and pods may get no more: make it the least that the workload runs well with.")
-	if result.ProposedFloor > int64(server.Capacity) {
+	if result.ProposedFloor > server.Capacity() {
 		page.Text(terminal.Bad, "Even these need %d connections, so some will be refused. The refusal, or \"plan\", lists the ways out.", result.ProposedFloor)
 	}
 	if live {
@@ -139,17 +122,11 @@ func adoption(page *terminal.Page, result scan.Result, server Server, live bool)
 		page.Text(terminal.Caution, "Replace %s with the size of the pool.", scan.Placeholder)
 	}
 	for _, client := range result.Clients {
-		page.Gap()
 		page.Code(patchFor(client, server.Budget, live))
 	}
 
 	page.Heading(terminal.Strong, "3. See how the connections are divided:")
-	page.Gap()
-	if live {
-		page.Code("kubectl poolbudget status " + server.Budget)
-	} else {
-		page.Code("kubectl poolbudget plan -f YOUR_MANIFESTS")
-	}
+	page.Code("kubectl poolbudget " + last)
 }
 
 func patchFor(client scan.Client, budget string, live bool) string {
@@ -158,7 +135,7 @@ func patchFor(client scan.Client, budget string, live bool) string {
 		notes = append(notes, "A size with no driver or env is only counted: keep it true to the program.")
 	}
 	for _, pool := range client.Pools {
-		if manual, ok := pool.Code(); ok {
+		if manual := pool.Library.Manual; manual != nil && !pool.Injectable() {
 			notes = append(notes, "To have it sized, give it min, max and", "  env: "+manual.Env, "and in the code:", "  "+manual.Code)
 		}
 	}

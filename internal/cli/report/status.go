@@ -42,7 +42,7 @@ func Status(page *terminal.Page, budget *v1alpha1.DatabaseBudget, waiters []inve
 func totals(page *terminal.Page, status *v1alpha1.DatabaseBudgetStatus) {
 	var rows []terminal.Row
 	add := func(name string, connections int64, meaning string) {
-		rows = append(rows, terminal.Row{Cells: []string{name, fmt.Sprint(connections), terminal.Bar(connections, status.Capacity, barCells), meaning}})
+		rows = append(rows, terminal.Row{Cells: []string{name, fmt.Sprint(connections), terminal.Bar(connections, status.Capacity), meaning}})
 	}
 	add("Capacity", status.Capacity, "the server's, less the reserves")
 	add("Floor", status.Floor, "at the peaks, smallest pools")
@@ -93,12 +93,12 @@ func members(page *terminal.Page, status *v1alpha1.DatabaseBudgetStatus) {
 			row.Cells[4] = fmt.Sprint(connections)
 		}
 		for _, guarantee := range record.Guarantees {
-			if guarantee.Pooler == "" {
-				row.Cells[3] = fmt.Sprintf("%d × %d", guarantee.Pods, guarantee.Connections)
-			}
 			if guarantee.Pooler != "" {
 				row.Notes = append(row.Notes, "guaranteed "+guaranteeText(guarantee))
-			} else if guarantee.Rising {
+				continue
+			}
+			row.Cells[3] = fmt.Sprintf("%d × %d", guarantee.Pods, guarantee.Connections)
+			if guarantee.Rising {
 				row.Notes = append(row.Notes, "its guarantee is short, and waits for room")
 			}
 		}

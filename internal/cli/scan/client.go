@@ -86,14 +86,12 @@ func (e environment) host() string {
 	return ""
 }
 
-// A mark is a sign of a library, in a variable written as NAME=value or in the program's name.
-type mark struct {
+// marks are the signs of a library, in a variable written as NAME=value or in the
+// program's name. They go from the most telling to the least.
+var marks = []struct {
 	driver  string
 	pattern *regexp.Regexp
-}
-
-// marks go from the most telling to the least.
-var marks = []mark{
+}{
 	{"keycloak", regexp.MustCompile(`^(KC_DB|keycloak$)`)},
 	{"postgrest", regexp.MustCompile(`^(PGRST_|postgrest$)`)},
 	{"grafana", regexp.MustCompile(`^(GF_DATABASE_|grafana$)`)},

@@ -38,7 +38,7 @@ type Pool struct {
 	// Findings say where each number came from.
 	Findings []Finding `json:"findings"`
 
-	library driver.Driver
+	Library driver.Driver `json:"-"`
 }
 
 // Finding is one statement about a pool. It quotes no value but a number.
@@ -49,6 +49,12 @@ type Finding struct {
 
 func (p *Pool) note(basis Basis, format string, args ...any) {
 	p.Findings = append(p.Findings, Finding{basis, fmt.Sprintf(format, args...)})
+}
+
+// unknown notes why the pool's size cannot be told.
+func (p *Pool) unknown(format string, args ...any) {
+	p.Size, p.Basis = 0, Unknown
+	p.note(Unknown, format, args...)
 }
 
 // Connections is what one pod's copies of the pool may open.
@@ -62,15 +68,8 @@ func (p Pool) Connections() int64 {
 // pools returns at least one pool, from the strongest source of a size that the container has.
 func (e environment) pools() []Pool {
 	library, sign := e.library()
-	var pools []Pool
-	for _, source := range []func(driver.Driver) []Pool{e.overriddenPools, e.connectionStringPools, e.variablePools} {
-		if pools = source(library); len(pools) > 0 {
-			break
-		}
-	}
-	if len(pools) == 0 {
-		pools = []Pool{e.defaultPool(library, sign)}
-	}
+	sources := [][]Pool{e.overriddenPools(library), e.connectionStringPools(), e.variablePools(library), {e.defaultPool(library, sign)}}
+	pools := sources[slices.IndexFunc(sources, func(pools []Pool) bool { return len(pools) > 0 })]
 	for i := range pools {
 		e.addOverflow(&pools[i], library)
 		e.addProcesses(&pools[i])
@@ -87,11 +86,9 @@ func count(text string) (int, bool) {
 func (p Pool) sized(text string, v variable, where string) Pool {
 	switch size, ok := count(text); {
 	case v.hidden:
-		p.Basis = Unknown
-		p.note(Unknown, "the size is %s, which scan cannot see", where)
+		p.unknown("the size is %s, which scan cannot see", where)
 	case !ok || size == 0:
-		p.Basis = Unknown
-		p.note(Unknown, "%s is no size from 1 to 9999; it may mean unlimited", where)
+		p.unknown("%s is no size from 1 to 9999; it may mean unlimited", where)
 	default:
 		p.Size, p.Basis = size, Read
 		p.note(Read, "size %d from %s", size, where)
@@ -110,7 +107,7 @@ func (e environment) overriddenPools(library driver.Driver) []Pool {
 				continue
 			}
 			if number := assignedNumber.FindStringSubmatch(v.value[match[1]:]); number != nil {
-				return []Pool{Pool{library: library}.sized(number[1], v, "a setting in "+v.String()+", which beats any variable")}
+				return []Pool{Pool{Library: library}.sized(number[1], v, "a setting in "+v.String()+", which beats any variable")}
 			}
 		}
 	}
@@ -119,7 +116,7 @@ func (e environment) overriddenPools(library driver.Driver) []Pool {
 
 var stringSetting = regexp.MustCompile(`([A-Za-z][\w ]*?)\s*=\s*(\d+)\b`)
 
-func (e environment) connectionStringPools(driver.Driver) []Pool {
+func (e environment) connectionStringPools() []Pool {
 	var pools []Pool
 	for _, v := range e.variables {
 		if v.name == commandLine || !postgresValue.MatchString(v.value) && !connectionName.MatchString(v.name) {
@@ -131,7 +128,7 @@ func (e environment) connectionStringPools(driver.Driver) []Pool {
 			for _, library := range driver.All() {
 				size, ok := library.Setting(driver.Size)
 				if ok && library.Syntax != driver.Variables && (size.Matches(setting[1]) || size.Matches(words[len(words)-1])) {
-					pool := Pool{Driver: library.Name, ConnectionVariable: v.name, library: library}
+					pool := Pool{Driver: library.Name, ConnectionVariable: v.name, Library: library}
 					pools = append(pools, pool.sized(setting[2], v, size.Key+" in "+v.String()))
 				}
 			}
@@ -147,10 +144,10 @@ func (e environment) variablePools(library driver.Driver) []Pool {
 		case readsSizeFrom(library, v.name):
 			// Of two spellings of one setting, the driver's own wins.
 			if size, _ := library.Setting(driver.Size); len(own) == 0 || v.name == size.Key {
-				own = []Pool{Pool{Driver: library.Name, library: library}.sized(v.value, v, v.String())}
+				own = []Pool{Pool{Driver: library.Name, Library: library}.sized(v.value, v, v.String())}
 			}
 		case isSizeName(v.name):
-			others = append(others, Pool{SizeVariable: v.name, library: library}.sized(v.value, v, v.String()))
+			others = append(others, Pool{SizeVariable: v.name, Library: library}.sized(v.value, v, v.String()))
 		}
 	}
 	// RAILS_MAX_THREADS is only the fallback of an application that has a variable for its pool.
@@ -161,7 +158,7 @@ func (e environment) variablePools(library driver.Driver) []Pool {
 }
 
 func (e environment) defaultPool(library driver.Driver, sign string) Pool {
-	pool := Pool{Size: library.DefaultSize, Basis: LibraryDefault, library: library}
+	pool := Pool{Size: library.DefaultSize, Basis: LibraryDefault, Library: library}
 	if library.Manual == nil {
 		pool.Driver = library.Name
 	}
@@ -172,11 +169,9 @@ func (e environment) defaultPool(library driver.Driver, sign string) Pool {
 	}
 	switch {
 	case library.Name == "":
-		pool.Basis = Unknown
-		pool.note(Unknown, "no size is stated, and nothing shows the library")
+		pool.unknown("no size is stated, and nothing shows the library")
 	case library.DefaultSize == 0:
-		pool.Basis = Unknown
-		pool.note(Unknown, "no size is stated, and %s (guessed from %s) has no limit by default", library.Title, sign)
+		pool.unknown("no size is stated, and %s (guessed from %s) has no limit by default", library.Title, sign)
 	default:
 		pool.note(LibraryDefault, "size %d is the default of %s (guessed from %s); code or a file may set another", pool.Size, library.Title, sign)
 	}
@@ -192,8 +187,7 @@ func (e environment) addOverflow(pool *Pool, library driver.Driver) {
 		pool.Overflow = overflow
 		pool.note(Read, "overflow %d from %s", overflow, v)
 	case stated:
-		pool.Size, pool.Basis = 0, Unknown
-		pool.note(Unknown, "the overflow in %s is hidden or unlimited", v)
+		pool.unknown("the overflow in %s is hidden or unlimited", v)
 	case library.DefaultOverflow > 0:
 		pool.Overflow = library.DefaultOverflow
 		pool.note(LibraryDefault, "overflow %d is the default of %s", pool.Overflow, library.Title)

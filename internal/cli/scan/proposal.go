@@ -65,45 +65,27 @@ func (c Client) Declaration() string {
 // Injectable reports whether the operator could set the pool's size.
 func (p Pool) Injectable() bool { return p.Driver != "" || p.SizeVariable != "" }
 
-// Code returns the line that would make a library that is configured in code take an injected size, and the env that goes with it.
-func (p Pool) Code() (driver.Manual, bool) {
-	if p.Injectable() || p.library.Manual == nil {
-		return driver.Manual{}, false
+func (p Pool) fields() (fields []string) {
+	add := func(needed bool, name string, value any) {
+		if needed {
+			fields = append(fields, fmt.Sprint(name, ": ", value))
+		}
 	}
-	return *p.library.Manual, true
-}
-
-func (p Pool) fields() []string {
-	var fields []string
-	if p.Driver != "" {
-		fields = append(fields, "driver: "+p.Driver)
-	}
-	if p.ConnectionVariable != "" && p.ConnectionVariable != p.library.Variable {
-		fields = append(fields, "variable: "+p.ConnectionVariable)
-	}
-	if p.SizeVariable != "" {
-		fields = append(fields, fmt.Sprintf("env: {%s: $(SIZE)}", p.SizeVariable))
-	}
-
 	size := strconv.Itoa(p.Size)
 	if p.Basis == Unknown {
 		size = Placeholder
 	}
-	if p.Injectable() && (p.Size > p.ProposedMin || p.Basis == Unknown) {
-		fields = append(fields, fmt.Sprint("min: ", p.ProposedMin), "max: "+size)
-	} else {
-		fields = append(fields, "size: "+size)
-	}
+	shrinks := p.Injectable() && (p.Size > p.ProposedMin || p.Basis == Unknown)
 
-	if p.Processes > 1 {
-		fields = append(fields, fmt.Sprint("processes: ", p.Processes))
-	}
-	if p.Overflow > 0 {
-		fields = append(fields, fmt.Sprint("overflow: ", p.Overflow))
-	}
-	if p.library.Listener != "" {
-		fields = append(fields, "overhead: 1")
-	}
+	add(p.Driver != "", "driver", p.Driver)
+	add(p.ConnectionVariable != "" && p.ConnectionVariable != p.Library.Variable, "variable", p.ConnectionVariable)
+	add(p.SizeVariable != "", "env", "{"+p.SizeVariable+": $(SIZE)}")
+	add(shrinks, "min", p.ProposedMin)
+	add(shrinks, "max", size)
+	add(!shrinks, "size", size)
+	add(p.Processes > 1, "processes", p.Processes)
+	add(p.Overflow > 0, "overflow", p.Overflow)
+	add(p.Library.Listener != "", "overhead", 1)
 	return fields
 }
 
@@ -124,7 +106,7 @@ func (c Client) Patch(budget string) string {
 }
 
 // Budget returns a manifest that admits the clients' namespaces.
-func (r Result) Budget(name string, maxConnections int) string {
+func (r Result) Budget(server Server) string {
 	var namespaces []string
 	for _, client := range r.Clients {
 		namespaces = append(namespaces, fmt.Sprintf("      - %q\n", client.Namespace))
@@ -140,5 +122,5 @@ spec:
     - key: kubernetes.io/metadata.name
       operator: In
       values:
-%s`, v1alpha1.GroupVersion, name, maxConnections, strings.Join(slices.Compact(namespaces), ""))
+%s`, v1alpha1.GroupVersion, server.Budget, server.MaxConnections, strings.Join(slices.Compact(namespaces), ""))
 }

@@ -8,22 +8,36 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/workload"
 )
+
+// Server is what the user said of the server that a scan is for.
+type Server struct {
+	Budget         string
+	MaxConnections int32
+	// Assumed is set when MaxConnections is PostgreSQL's default and not the user's word.
+	Assumed bool
+	// Host leaves out the clients that name a server without this text.
+	Host string
+}
+
+// Capacity is what a budget with the default reserves would have.
+func (s Server) Capacity() int64 {
+	return int64(demand.DeclaredSlots(&v1alpha1.DatabaseBudgetSpec{MaxConnections: s.MaxConnections}))
+}
 
 // Workload is what a scan needs to know of a workload.
 type Workload struct {
-	Kind      string `json:"kind"`
-	Namespace string `json:"namespace"`
-	Name      string `json:"name"`
-	PeakPods  int64  `json:"peakPods"`
+	workload.Ref
+	PeakPods int64 `json:"peakPods"`
 	// Derivation says where PeakPods comes from.
 	Derivation string                  `json:"derivation"`
 	Template   *corev1.PodTemplateSpec `json:"-"`
 }
-
-func (w Workload) String() string { return w.Kind + " " + w.Namespace + "/" + w.Name }
 
 // Client is a workload that seems to connect to PostgreSQL.
 type Client struct {
@@ -56,26 +70,23 @@ type Result struct {
 	Poolers []string `json:"poolers,omitempty"`
 }
 
-// Scan looks through the workloads. With a host, it leaves out the clients that name a server without that text.
-func Scan(workloads []Workload, lookup Lookup, host string, capacity int) Result {
+// Scan looks through the workloads.
+func Scan(workloads []Workload, lookup Lookup, server Server) Result {
 	result := Result{Workloads: len(workloads), Clients: []Client{}}
-	workloads = slices.SortedFunc(slices.Values(workloads), func(a, b Workload) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
-	})
-	for _, workload := range workloads {
-		client, opaque := inspect(workload, lookup)
+	for _, w := range workloads {
+		client, opaque := inspect(w, lookup)
 		switch {
-		case workload.Template.Labels[v1alpha1.BudgetLabel] != "":
-			result.Adopted = append(result.Adopted, workload.String())
-		case isPgBouncer(workload.Template.Spec):
-			result.Poolers = append(result.Poolers, workload.String())
+		case w.Template.Labels[v1alpha1.BudgetLabel] != "":
+			result.Adopted = append(result.Adopted, w.String())
+		case isPgBouncer(w.Template.Spec):
+			result.Poolers = append(result.Poolers, w.String())
 		case len(client.Pools) == 0 && opaque:
-			result.Opaque = append(result.Opaque, workload.String())
-		case len(client.Pools) > 0 && (client.Host == "" || strings.Contains(client.Host, strings.ToLower(host))):
+			result.Opaque = append(result.Opaque, w.String())
+		case len(client.Pools) > 0 && (client.Host == "" || strings.Contains(client.Host, strings.ToLower(server.Host))):
 			result.add(client)
 		}
 	}
-	result.proposeFloors(int64(capacity))
+	result.proposeFloors(server.Capacity())
 	return result
 }
 
@@ -91,27 +102,24 @@ func (r *Result) add(client Client) {
 
 // Hosts returns the servers that the clients name.
 func (r Result) Hosts() []string {
-	var hosts []string
+	hosts := sets.New[string]()
 	for _, client := range r.Clients {
-		if client.Host != "" {
-			hosts = append(hosts, client.Host)
-		}
+		hosts.Insert(client.Host)
 	}
-	slices.Sort(hosts)
-	return slices.Compact(hosts)
+	return sets.List(hosts.Delete(""))
 }
 
 func isPgBouncer(pod corev1.PodSpec) bool {
 	return len(pod.Containers) > 0 && environment{image: pod.Containers[0].Image}.program() == "pgbouncer"
 }
 
-func inspect(workload Workload, lookup Lookup) (client Client, opaque bool) {
-	client.Workload = workload
-	pod := workload.Template.Spec
+func inspect(w Workload, lookup Lookup) (client Client, opaque bool) {
+	client.Workload = w
+	pod := w.Template.Spec
 	// Other init containers have finished before these open their pools.
 	sidecars := slices.DeleteFunc(slices.Clone(pod.InitContainers), func(c corev1.Container) bool { return c.RestartPolicy == nil })
 	for _, container := range slices.Concat(pod.Containers, sidecars) {
-		env := resolve(container, workload.Namespace, lookup)
+		env := resolve(container, w.Namespace, lookup)
 		evidence := env.evidence()
 		if evidence == "" {
 			opaque = opaque || len(env.unseen) > 0 && !env.isServer()
@@ -122,7 +130,7 @@ func inspect(workload Workload, lookup Lookup) (client Client, opaque bool) {
 		for _, pool := range env.pools() {
 			pool.Container = container.Name
 			client.Pools = append(client.Pools, pool)
-			client.Connections += workload.PeakPods * pool.Connections()
+			client.Connections += w.PeakPods * pool.Connections()
 		}
 	}
 	slices.Sort(client.Unseen)

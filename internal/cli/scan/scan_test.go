@@ -9,9 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cli/scan"
 	"github.com/poolbudget/poolbudget/internal/inject"
 	"github.com/poolbudget/poolbudget/internal/poolspec"
+	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 const (
@@ -40,7 +42,8 @@ func scanWithin(t *testing.T, container string, capacity int) scan.Result {
 		entries, ok := stores[store.String()]
 		return entries, ok
 	}
-	return scan.Scan([]scan.Workload{{Kind: "Deployment", Namespace: "shop", Name: "api", PeakPods: 10, Template: &template}}, lookup, "", capacity)
+	api := scan.Workload{Ref: workload.Ref{Kind: "Deployment", Namespace: "shop", Name: "api"}, PeakPods: 10, Template: &template}
+	return scan.Scan([]scan.Workload{api}, lookup, scan.Server{MaxConnections: int32(capacity) + v1alpha1.DefaultSuperuserReserve})
 }
 
 func TestClients(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -52,12 +53,6 @@ func IsInteractive(out io.Writer) bool {
 
 func (p *Page) String() string { return p.text.String() }
 
-// Print writes the page to out.
-func (p *Page) Print(out io.Writer) error {
-	_, err := io.WriteString(out, p.String())
-	return err
-}
-
 // Gap ends a block with one empty line.
 func (p *Page) Gap() {
 	if text := p.String(); text != "" && !strings.HasSuffix(text, "\n\n") {
@@ -103,11 +98,11 @@ func (p *Page) Field(tone Tone, label, text string) {
 	p.wrap(tone, Clean(label)+" ", text)
 }
 
-// Code adds lines to be copied, which are never wrapped.
+// Code adds a block of lines to be copied, which are never wrapped.
 func (p *Page) Code(code string) {
+	p.Gap()
 	indent := ""
 	if p.markdown {
-		p.Gap()
 		indent = "    "
 	}
 	for line := range strings.SplitSeq(strings.TrimSuffix(code, "\n"), "\n") {
@@ -144,13 +139,6 @@ func Clean(text string) string {
 	return cleaned.String()
 }
 
-func escapeMarkdown(text string) string {
-	var escaped strings.Builder
-	for _, r := range Clean(text) {
-		if strings.ContainsRune("\\`*_[]<>|~&#!$@", r) {
-			escaped.WriteByte('\\')
-		}
-		escaped.WriteRune(r)
-	}
-	return escaped.String()
-}
+var markup = regexp.MustCompile(`[\\\x60*_\[\]<>|~&#!$@]`)
+
+func escapeMarkdown(text string) string { return markup.ReplaceAllString(Clean(text), `\$0`) }

@@ -50,8 +50,8 @@ func TestALongNameGetsItsOwnLine(t *testing.T) {
 }
 
 func TestBar(t *testing.T) {
-	for want, part := range map[string]int64{"····": 0, "█···": 1, "██··": 50, "████": 900} {
-		if got := Bar(part, 100, 4); got != want {
+	for want, part := range map[string]int64{"················": 0, "█···············": 1, "████████········": 50, "████████████████": 900} {
+		if got := Bar(part, 100); got != want {
 			t.Errorf("%d of 100: got %s, want %s", part, got, want)
 		}
 	}

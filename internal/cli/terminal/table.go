@@ -65,11 +65,12 @@ func (p *Page) markdownTable(header []string, rows []Row) {
 	}
 }
 
-// Bar draws part of a whole in so many cells. Any part above 0 shows.
-func Bar(part, whole int64, cells int) string {
+// Bar draws part of a whole in 16 cells. Any part above 0 shows.
+func Bar(part, whole int64) string {
+	const cells = 16
 	filled := 0
 	if part > 0 {
-		filled = max(1, int(math.Round(float64(cells)*float64(part)/float64(max(whole, part)))))
+		filled = max(1, int(math.Round(cells*float64(part)/float64(max(whole, part)))))
 	}
 	return strings.Repeat("█", filled) + strings.Repeat("·", cells-filled)
 }
