@@ -2,12 +2,8 @@ package integration
 
 import (
 	"context"
-	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -19,7 +15,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/release"
@@ -159,41 +154,18 @@ func TestTheOperatorMayNotWidenItsWebhooks(t *testing.T) {
 }
 
 // stampEveryWrite does what policy engines and registry mirrors do to a pod, whoever writes it.
-func stampEveryWrite(_ context.Context, request admission.Request) admission.Response {
-	var pod corev1.Pod
-	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
-		return admission.Errored(http.StatusBadRequest, err)
-	}
+func stampEveryWrite(pod *corev1.Pod) {
 	stamp := rand.String(8)
 	metav1.SetMetaDataLabel(&pod.ObjectMeta, "example.com/stamp", stamp)
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, "example.com/stamp", stamp)
 	pod.Spec.Containers[0].Image = "mirror/app:" + stamp
 	pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: stamp, Operator: corev1.TolerationOpExists})
-	changed, err := json.Marshal(pod)
-	if err != nil {
-		return admission.Errored(http.StatusInternalServerError, err)
-	}
-	return admission.PatchResponseFromRaw(request.Object.Raw, changed)
 }
 
 func TestThePolicyHoldsNoPodBackForAnotherWebhooksChanges(t *testing.T) {
 	t.Parallel()
 	s := cluster.Scope(t)
-	stamper := httptest.NewTLSServer(&admission.Webhook{Handler: admission.HandlerFunc(stampEveryWrite)})
-	defer stamper.Close()
-	s.Apply(fmt.Sprintf(`
-apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingWebhookConfiguration
-metadata: {name: $SCOPE}
-webhooks:
-- name: stamp.example.com
-  admissionReviewVersions: [v1]
-  sideEffects: None
-  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $SCOPE}}
-  rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods]}]
-  clientConfig: {url: %q, caBundle: %s}`,
-		stamper.URL, asJSON(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: stamper.Certificate().Raw}))))
-	defer s.Kubectl("delete", "mutatingwebhookconfiguration", s.Name)
+	s.AddWebhook("Mutating", s.Name, `{apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods]}`, kube.EditsPods(stampEveryWrite))
 	harness.Eventually(t, func() error {
 		probe := s.Pod(kube.App{Name: "probe"})
 		return errors.Join(s.Client.Create(t.Context(), probe, client.DryRunAll), harness.Equal("stamped", probe.Labels["example.com/stamp"] != "", true))

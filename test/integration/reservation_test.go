@@ -2,15 +2,11 @@ package integration
 
 import (
 	"context"
-	"encoding/base64"
-	"encoding/pem"
 	"fmt"
-	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
 
-	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -25,25 +21,7 @@ import (
 // the scope that match the rule. The API server takes a moment to start calling it.
 func addPolicy(s *kube.Scope, rule string, answer admission.HandlerFunc) {
 	s.T.Helper()
-	server := httptest.NewTLSServer(&admission.Webhook{Handler: answer})
-	s.T.Cleanup(func() {
-		configuration := &admissionregistrationv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: s.Name}}
-		harness.Must(s.T, cluster.Client.Delete(context.Background(), configuration))
-		server.Close()
-	})
-	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	s.Apply(fmt.Sprintf(`
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingWebhookConfiguration
-metadata: {name: $SCOPE}
-webhooks:
-- name: policy.example.com
-  admissionReviewVersions: [v1]
-  sideEffects: None
-  timeoutSeconds: 30
-  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $SCOPE}}
-  rules: [%s]
-  clientConfig: {url: %q, caBundle: %s}`, rule, server.URL, base64.StdEncoding.EncodeToString(authority)))
+	s.AddWebhook("Validating", s.Name, rule, answer)
 }
 
 // fillingApp takes all of a budget with maxConnections 13.

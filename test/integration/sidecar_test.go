@@ -1,39 +1,23 @@
 package integration
 
 import (
-	"context"
-	"encoding/json"
-	"encoding/pem"
 	"errors"
-	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/kube"
 )
 
 // addSidecars does what a service mesh's webhook does.
-func addSidecars(_ context.Context, request admission.Request) admission.Response {
-	var pod corev1.Pod
-	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
-		return admission.Errored(http.StatusBadRequest, err)
-	}
+func addSidecars(pod *corev1.Pod) {
 	pod.Spec.Containers[0].Env = append([]corev1.EnvVar{{Name: "MESH", Value: "on"}}, pod.Spec.Containers[0].Env...)
 	pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: "proxy", Image: kube.BusyboxImage, EnvFrom: []corev1.EnvFromSource{
 		{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "mesh"}}},
 	}})
 	pod.Spec.InitContainers = append(pod.Spec.InitContainers, corev1.Container{Name: "setup", Image: kube.BusyboxImage})
-	changed, err := json.Marshal(pod)
-	if err != nil {
-		return admission.Errored(http.StatusInternalServerError, err)
-	}
-	return admission.PatchResponseFromRaw(request.Object.Raw, changed)
 }
 
 func TestInjectionSurvivesAWebhookThatAddsSidecars(t *testing.T) {
@@ -46,20 +30,7 @@ func TestInjectionSurvivesAWebhookThatAddsSidecars(t *testing.T) {
 func injectBesideMesh(t *testing.T, namePrefix string) {
 	s := cluster.Scope(t)
 	s.ApplyBudget("maxConnections: 100")
-	mesh := httptest.NewTLSServer(&admission.Webhook{Handler: admission.HandlerFunc(addSidecars)})
-	defer mesh.Close()
-	s.Apply(fmt.Sprintf(`
-apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingWebhookConfiguration
-metadata: {name: %s-$SCOPE}
-webhooks:
-- name: mesh.example.com
-  admissionReviewVersions: [v1]
-  sideEffects: None
-  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $SCOPE}}
-  rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
-  clientConfig: {url: %q, caBundle: %s}`,
-		namePrefix, mesh.URL, asJSON(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: mesh.Certificate().Raw}))))
+	s.AddWebhook("Mutating", namePrefix+"-$SCOPE", `{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}`, kube.EditsPods(addSidecars))
 	harness.Eventually(t, func() error {
 		probe := s.Pod(kube.App{Name: "probe"})
 		return errors.Join(s.Client.Create(t.Context(), probe, client.DryRunAll), harness.Equal("containers", len(probe.Spec.Containers), 2))
