@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -22,7 +21,7 @@ const kubeletPause = 400 * time.Millisecond
 
 // visit is one session on a pod's console. It reads the pod, and takes it a step
 // further if the last reading calls for one: first a RELOAD, then shrinking its pools.
-func (r *Reconciler) visit(ctx context.Context, o *orders, f *findings, reloads workqueue.TypedRateLimiter[int]) error {
+func (r *Reconciler) visit(ctx context.Context, o *orders, f *findings) error {
 	var reload, shrink bool
 	if seen := f.current(); seen != nil && o.apply && canLoad(seen.Snapshot, o.file) {
 		reload = !seen.Loaded(o.file) && !r.clock.Now().Before(f.progress.reloads.retryAt)
@@ -59,11 +58,8 @@ func (r *Reconciler) visit(ctx context.Context, o *orders, f *findings, reloads 
 	if reload || shrink {
 		f.progress.refusal = refusal
 	}
-	if seen.Revision == o.revision {
-		f.progress.reloads = failures{}
-		reloads.Forget(o.revision)
-	} else if reload {
-		f.progress.reloads.add(r.clock.Now(), reloads.When(o.revision))
+	if loaded := seen.Revision == o.revision; loaded || reload {
+		f.progress.reloads.record(!loaded, r.clock.Now(), longestReloadPause)
 	}
 	return nil
 }

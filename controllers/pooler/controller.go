@@ -34,6 +34,7 @@ const (
 	// resyncInterval is how often the ConfigMap, the Secret and each console are read when nothing changes.
 	resyncInterval = 5 * time.Second
 	requestTimeout = 10 * time.Second
+	firstPause     = 100 * time.Millisecond
 	// A console that hangs holds a pod worker until pgbouncer.Timeout, so there are many.
 	budgetWorkers, podWorkers = 16, 128
 )
@@ -120,7 +121,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 	var due []time.Time
 	for _, spec := range snap.Budget.Spec.Poolers {
 		if b.poolers[spec.Name] == nil {
-			b.poolers[spec.Name] = newPooler(r, snap.Budget, spec.Name)
+			b.poolers[spec.Name] = &pooler{
+				Reconciler: r, budget: name, name: spec.Name, identity: identity{snap.Budget.UID, spec.Namespace, spec.ConfigMap}, mailboxes: map[types.UID]*mailbox{},
+			}
 		}
 		ctx := log.IntoContext(ctx, log.FromContext(ctx).WithValues("budget", name, "pooler", spec.Name))
 		due = append(due, b.poolers[spec.Name].reconcile(ctx, snap))

@@ -44,7 +44,7 @@ func (p *pooler) keepFile(ctx context.Context, v *view, resync bool) {
 	current := f.known() && reflect.DeepEqual(v.nextFile(f.File), f.File)
 	if resync || !current && !v.now.Before(f.failures.retryAt) {
 		err := p.syncFile(ctx, v)
-		p.record(&f.failures, err)
+		f.failures.record(err != nil, p.clock.Now(), resyncInterval)
 		if problem, permanent := errors.AsType[*pgbouncer.Problem](err); permanent || err == nil {
 			f.problem = problem
 		} else if f.failures.lasted(writeTimeout, p.clock.Now()) {

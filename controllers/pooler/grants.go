@@ -34,7 +34,8 @@ func (p *pooler) settleGrants(ctx context.Context, v *view) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	err := errors.Join(p.lowerGrants(ctx, v), p.raiseGrants(ctx, v))
-	if p.record(&p.regrants, err); p.regrants.lasted(writeTimeout, v.now) {
+	p.regrants.record(err != nil, p.clock.Now(), resyncInterval)
+	if p.regrants.lasted(writeTimeout, v.now) {
 		log.FromContext(ctx).Error(err, "Changing a grant")
 	}
 }

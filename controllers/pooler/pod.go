@@ -5,8 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -30,8 +29,6 @@ type mailbox struct {
 	findings atomic.Pointer[findings]
 	// regrant is for the budget's controller alone.
 	regrant regrant
-	// retries and reloads go by the file's revision, so that each starts without a pause.
-	retries, reloads workqueue.TypedRateLimiter[int]
 }
 
 // findings are what has been seen of one pod.
@@ -47,9 +44,9 @@ type findings struct {
 type progress struct {
 	revision int
 	since    time.Time
-	// reloads are those after which the pod still had another file.
-	reloads failures
-	shrunk  bool
+	// visits are those that took no snapshot, and reloads those after which the pod still had another file.
+	visits, reloads failures
+	shrunk          bool
 	// refusal is why the last command failed.
 	refusal error
 	// dormant is set once the pod is sure to start with this revision. checks are those that could not tell.
@@ -73,17 +70,9 @@ func (f findings) progressWith(file pgbouncer.File) progress {
 	return f.progress
 }
 
-func (p *pooler) mailboxOf(uid types.UID) *mailbox {
-	if p.mailboxes[uid] == nil {
-		p.mailboxes[uid] = &mailbox{retries: loop.Backoff[int](resyncInterval), reloads: loop.Backoff[int](longestReloadPause)}
-		p.mailboxes[uid].findings.Store(&findings{})
-	}
-	return p.mailboxes[uid]
-}
-
 // reconcilePod carries out a pod's orders once, and wakes its budget with the findings.
 func (r *Reconciler) reconcilePod(ctx context.Context, box *mailbox) (reconcile.Result, error) {
-	o, f := box.orders.Load(), *box.findings.Load()
+	o, f := box.orders.Load(), ptr.Deref(box.findings.Load(), findings{})
 	switch {
 	case o == nil:
 		return reconcile.Result{}, nil
@@ -99,31 +88,29 @@ func (r *Reconciler) reconcilePod(ctx context.Context, box *mailbox) (reconcile.
 
 	read := false
 	if o.console.IsValid() {
-		if err := loop.Recover(ctx, func() { f.failure = r.visit(ctx, o, &f, box.reloads) }); err != nil {
+		if err := loop.Recover(ctx, func() { f.failure = r.visit(ctx, o, &f) }); err != nil {
 			f.failure = err
 		}
-		if read = f.failure == nil; read {
-			f.failures = failures{}
-		} else {
-			f.failures.add(r.clock.Now(), 0)
-		}
+		read = f.failure == nil
+		f.failures.record(!read, r.clock.Now(), 0)
 	}
 	if read || !o.mayBeDormant {
 		f.progress.checks = failures{}
 	} else if !f.progress.dormant {
 		replace := o.replaceable && f.progress.checks.lasted(creationTimeout, r.clock.Now())
 		_ = loop.Recover(ctx, func() { f.progress.dormant = r.checkDormant(ctx, o, replace) }) // The pod then keeps its grant, which is reported.
-		f.progress.checks.add(r.clock.Now(), 0)
+		f.progress.checks.record(true, r.clock.Now(), 0)
 	}
+	retry := !read && (o.console.IsValid() || o.mayBeDormant && !f.progress.dormant)
+	f.progress.visits.record(retry, r.clock.Now(), resyncInterval)
 	box.findings.Store(&f)
 	r.queue.Wake(o.budget)
 
 	switch {
 	case read:
-		box.retries.Forget(o.revision)
 		return loop.After(o.pauseAfter(f, r.clock.Now())), nil
-	case o.console.IsValid() || o.mayBeDormant && !f.progress.dormant:
-		return loop.After(box.retries.When(o.revision)), nil
+	case retry:
+		return loop.After(f.progress.visits.retryAt.Sub(r.clock.Now())), nil
 	}
 	return reconcile.Result{}, nil
 }

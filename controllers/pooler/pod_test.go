@@ -31,8 +31,8 @@ func TestAFailingConsoleIsTriedEverLaterAndOnlyOnCurrentOrders(t *testing.T) {
 	clock := clocktesting.NewFakeClock(time.Now())
 	r := &Reconciler{gate: &fixedGate{}, clock: clock, queue: loop.NewBudgets(t.Name())}
 	defer r.queue.ShutDown()
-	p := &pooler{mailboxes: map[types.UID]*mailbox{}}
-	box := p.mailboxOf("pod")
+	box := &mailbox{}
+	p := &pooler{mailboxes: map[types.UID]*mailbox{"pod": box}}
 	box.orders.Store(&orders{
 		urgent: urgent{console: netip.MustParseAddrPort(listener.Addr().String())}, expires: clock.Now().Add(ordersTimeout),
 		budget: "orders", pod: &workload.Pod{}, login: pgbouncer.Login{User: "admin", Password: "hunter2"},

@@ -1,16 +1,15 @@
 package pooler
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/workqueue"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/controllers/internal/loop"
-	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
 )
@@ -31,7 +30,6 @@ type pooler struct {
 	loginProblem *pgbouncer.Problem
 	mailboxes    map[types.UID]*mailbox
 	regrants     failures
-	backoff      workqueue.TypedRateLimiter[*failures]
 	report       report
 }
 
@@ -39,14 +37,6 @@ type pooler struct {
 type identity struct {
 	budget               types.UID
 	namespace, configMap string
-}
-
-func newPooler(r *Reconciler, budget *demand.Budget, name string) *pooler {
-	spec := budget.Pooler(name)
-	return &pooler{
-		Reconciler: r, budget: budget.Name, name: name, identity: identity{budget.UID, spec.Namespace, spec.ConfigMap},
-		mailboxes: map[types.UID]*mailbox{}, backoff: loop.Backoff[*failures](resyncInterval),
-	}
 }
 
 func (p *pooler) isIn(snap *snapshot.Snapshot) bool {
@@ -107,27 +97,21 @@ func (p *pooler) sync(ctx context.Context, v *view, resync bool) {
 	p.report = p.reportOn(v)
 }
 
-// record notes how a write went. The pause is kept here because each wake-up cuts the queue's own short.
-func (p *pooler) record(f *failures, err error) {
-	if err != nil {
-		f.add(p.clock.Now(), p.backoff.When(f))
-		return
-	}
-	*f = failures{}
-	p.backoff.Forget(f)
-}
-
-// failures is an unbroken run of them. The zero value has none.
+// failures is an unbroken run of them, and the pause that follows. A queue's own
+// pause would not do, since each wake-up cuts it short. The zero value has none.
 type failures struct {
 	count          int
 	since, retryAt time.Time
 }
 
-func (f *failures) add(now time.Time, pause time.Duration) {
-	if f.count++; f.count == 1 {
-		f.since = now
+// record notes how an attempt went. The pause doubles with each failure, up to the longest.
+func (f *failures) record(failed bool, now time.Time, longest time.Duration) {
+	if !failed {
+		*f = failures{}
+		return
 	}
-	f.retryAt = now.Add(pause)
+	f.since, f.retryAt = cmp.Or(f.since, now), now.Add(min(firstPause<<min(f.count, 20), longest))
+	f.count++
 }
 
 func (f failures) lasted(period time.Duration, now time.Time) bool {

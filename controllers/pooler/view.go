@@ -1,8 +1,11 @@
 package pooler
 
 import (
+	"cmp"
 	"slices"
 	"time"
+
+	"k8s.io/utils/ptr"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
@@ -42,8 +45,9 @@ func (p *pooler) viewOf(snap *snapshot.Snapshot) *view {
 		}
 		for _, pod := range u.Pods {
 			if pod.Declaration != nil && pod.Terms.Pooler != nil && pod.Terms.Pooler.Name == p.name {
-				box := p.mailboxOf(pod.UID)
-				v.pods = append(v.pods, livePod{pod, *box.findings.Load(), pod.Cost(workload.ServerAccount(p.budget)), box})
+				box := cmp.Or(p.mailboxes[pod.UID], &mailbox{})
+				p.mailboxes[pod.UID] = box
+				v.pods = append(v.pods, livePod{pod, ptr.Deref(box.findings.Load(), findings{}), pod.Cost(workload.ServerAccount(p.budget)), box})
 			}
 		}
 	}
