@@ -41,7 +41,7 @@ func (f *fileState) changing() *snapshot.File {
 // keepFile brings the ConfigMap in line with the shares, and tells the gate what it holds.
 func (p *pooler) keepFile(ctx context.Context, v *view, resync bool) {
 	f := &p.file
-	current := f.known() && reflect.DeepEqual(v.nextFile(f.File), f.File)
+	current := f.known() && (!v.sized || reflect.DeepEqual(v.nextFile(f.File), f.File))
 	if resync || !current && !v.now.Before(f.failures.retryAt) {
 		err := p.syncFile(ctx, v)
 		f.failures.record(err != nil, p.clock.Now(), resyncInterval)
@@ -68,7 +68,7 @@ func (p *pooler) syncFile(ctx context.Context, v *view) error {
 	if err != nil {
 		return err
 	}
-	if !v.Budget.Injects() {
+	if !v.sized {
 		return p.observeFile(ctx, v, configMap)
 	}
 	stored, intact := fileIn(configMap)
@@ -83,7 +83,7 @@ func (p *pooler) syncFile(ctx context.Context, v *view) error {
 		next = next.Revised() // A pod may have loaded the edited text.
 	}
 
-	if next.RisesAbove(stored) && len(v.shares) > 0 {
+	if snapshot.RisesAbove(sharesOf(next.Limits), sharesOf(stored.Limits)) && len(v.shares) > 0 {
 		if err := p.prepareRise(ctx, v); err != nil {
 			return err
 		}
@@ -127,9 +127,6 @@ func (p *pooler) observeFile(ctx context.Context, v *view, configMap *corev1.Con
 
 // nextFile is what the ConfigMap should hold, given what it holds.
 func (v *view) nextFile(file pgbouncer.File) pgbouncer.File {
-	if !v.Budget.Injects() {
-		return file
-	}
 	limits := file.Limits
 	switch {
 	case len(v.shares) > 0:
@@ -176,7 +173,7 @@ func (p *pooler) holdsShares(v *view) bool {
 }
 
 // appliesFile reports whether pods are to be made to load the file.
-func (p *pooler) appliesFile(v *view) bool { return p.file.known() && v.Budget.Injects() }
+func (p *pooler) appliesFile(v *view) bool { return p.file.known() && v.sized }
 
 func (p *pooler) tellFile(file *snapshot.File) {
 	if !reflect.DeepEqual(file, p.file.told) {

@@ -84,7 +84,7 @@ func (p *pooler) reconcile(ctx context.Context, snap *snapshot.Snapshot) time.Ti
 // the file does, and falls only once the pod is found to keep to the new file.
 func (p *pooler) sync(ctx context.Context, v *view, resync bool) {
 	p.keepOnly(v.pods)
-	if v.managed() {
+	if v.managed {
 		p.keepFile(ctx, v, resync)
 	}
 	if resync {

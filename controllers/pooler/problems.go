@@ -23,14 +23,14 @@ const (
 
 func (p *pooler) reportOn(v *view) report {
 	r := report{generation: v.Budget.Generation, summary: p.summary(v)}
-	add := func(subject string, problem pgbouncer.Problem) {
-		if !slices.ContainsFunc(r.problems, func(known pgbouncer.Problem) bool { return known.Reason == problem.Reason }) {
-			problem.Message = fmt.Sprintf("Pooler %q: %s%s.", p.name, subject, problem.Message)
-			r.problems = append(r.problems, problem)
-		}
+	subject := fmt.Sprintf("Pooler %q: ", p.name)
+	if err := pgbouncer.CheckPooler(*v.pooler); err != nil {
+		r.add(subject, pgbouncer.Problemf(v1alpha1.ReasonInvalidBudget, "%v", errors.Unwrap(err)))
 	}
-	for _, problem := range p.ownProblems(v) {
-		add("", problem)
+	r.add(subject, p.file.problem, p.loginProblem)
+	written := p.file.known() && (len(v.shares) == 0 || p.holdsShares(v))
+	if v.managed && p.file.problem == nil && (!written || !slices.Equal(v.NextShares(p.name), v.shares)) {
+		r.add(subject, pgbouncer.Problemf(v1alpha1.ReasonApplying, "new limits are about to be written"))
 	}
 	for _, pod := range v.pods {
 		if seen := pod.current(); seen != nil && pod.addressable() {
@@ -39,8 +39,13 @@ func (p *pooler) reportOn(v *view) report {
 		if p.report.generation == 0 && p.login.User != "" && pod.addressable() && pod.last == nil && pod.failures.count < failuresToReport {
 			r.generation = 0
 		}
-		for _, problem := range p.podProblems(v, pod) {
-			add("pod "+pod.Namespace+"/"+pod.Name+" ", problem)
+		subject := subject + "pod " + pod.Key() + " "
+		if pod.addressable() && p.login.User != "" {
+			r.add(subject, p.consoleProblems(v, pod)...)
+		}
+		if len(v.shares) > 0 && pod.grant > v.podCost {
+			r.add(subject, pgbouncer.Problemf(v1alpha1.ReasonApplying,
+				"keeps its grant of %s until it is seen to hold no more than %d", demand.Count(pod.grant, "connection"), v.podCost))
 		}
 	}
 	return r
@@ -48,62 +53,37 @@ func (p *pooler) reportOn(v *view) report {
 
 func (p *pooler) summary(v *view) string {
 	switch {
-	case !v.managed():
+	case !v.managed:
 		return fmt.Sprintf("Pooler %q is only counted.", p.name)
-	case !v.Budget.Injects() && len(p.file.Limits) > 0:
+	case !v.sized && len(p.file.Limits) > 0:
 		return fmt.Sprintf("Pooler %q is only observed, and keeps its last shares. For its ini's own sizes, empty %s in ConfigMap %s/%s and restart its pods.",
 			p.name, fileKey, v.pooler.Namespace, v.pooler.ConfigMap)
-	case !v.Budget.Injects():
+	case !v.sized:
 		return fmt.Sprintf("Pooler %q is only observed.", p.name)
 	}
 	return fmt.Sprintf("Pooler %q has its limits in ConfigMap %s/%s, and every running pod has loaded them.", p.name, v.pooler.Namespace, v.pooler.ConfigMap)
 }
 
-func (p *pooler) ownProblems(v *view) (problems []pgbouncer.Problem) {
-	if err := pgbouncer.CheckPooler(*v.pooler); err != nil {
-		problems = append(problems, pgbouncer.Problem{Reason: v1alpha1.ReasonInvalidBudget, Message: errors.Unwrap(err).Error()})
-	}
-	for _, problem := range []*pgbouncer.Problem{p.file.problem, p.loginProblem} {
-		if problem != nil {
-			problems = append(problems, *problem)
-		}
-	}
-	written := p.file.known() && (len(v.shares) == 0 || p.holdsShares(v))
-	if v.managed() && p.file.problem == nil && (!written || !slices.Equal(v.NextShares(p.name), v.shares)) {
-		problems = append(problems, pgbouncer.Problem{Reason: v1alpha1.ReasonApplying, Message: "new limits are about to be written"})
-	}
-	return problems
-}
-
-// podProblems returns messages that continue the pod's name.
-func (p *pooler) podProblems(v *view, pod livePod) (problems []pgbouncer.Problem) {
-	var own *pgbouncer.Problem
+// consoleProblems returns messages that continue the pod's name.
+func (p *pooler) consoleProblems(v *view, pod livePod) []*pgbouncer.Problem {
+	var problem *pgbouncer.Problem
 	switch seen := pod.current(); {
-	case !pod.addressable() || p.login.User == "":
 	case seen != nil:
-		problems = pgbouncer.Diagnose(*v.pooler, p.countedFile(v, pod), seen.Snapshot)
-		own = p.loadProblem(v, pod)
+		return append(pgbouncer.Diagnose(*v.pooler, p.countedFile(v, pod), seen.Snapshot), p.loadProblem(v, pod))
 	case errors.Is(pod.failure, loop.ErrPanic):
-		own = pgbouncer.Problemf(v1alpha1.ReasonWorkerFailed, "cannot be read: %v", pod.failure)
+		problem = pgbouncer.Problemf(v1alpha1.ReasonWorkerFailed, "cannot be read: %v", pod.failure)
 	case pod.failures.count >= failuresToReport && (pod.Ready || pod.failures.lasted(startTimeout, v.now)):
-		own = pgbouncer.Problemf(v1alpha1.ReasonConsoleUnreachable,
+		problem = pgbouncer.Problemf(v1alpha1.ReasonConsoleUnreachable,
 			"has a console that cannot be used (%v). Check port, the Secret, admin_users, any NetworkPolicy, and the pod's log", pod.failure)
 	case pod.last != nil && p.appliesFile(v) && canLoad(pod.last.Snapshot, p.file.File) && !pod.last.Loaded(p.file.File):
-		own = pgbouncer.Problemf(v1alpha1.ReasonApplying, "has not loaded the new limits yet")
+		problem = pgbouncer.Problemf(v1alpha1.ReasonApplying, "has not loaded the new limits yet")
 	}
-	if own != nil {
-		problems = append(problems, *own)
-	}
-	if len(v.shares) > 0 && pod.grant > v.podCost {
-		problems = append(problems, *pgbouncer.Problemf(v1alpha1.ReasonApplying,
-			"keeps its grant of %s until it is seen to hold no more than %d", demand.Count(pod.grant, "connection"), v.podCost))
-	}
-	return problems
+	return []*pgbouncer.Problem{problem}
 }
 
 // countedFile holds the limits that the pod is counted at.
 func (p *pooler) countedFile(v *view, pod livePod) pgbouncer.File {
-	if v.managed() {
+	if v.managed {
 		return p.file.File
 	}
 	var file pgbouncer.File

@@ -1,7 +1,6 @@
 package pooler
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -39,6 +38,15 @@ type report struct {
 	snapshots []pgbouncer.PodSnapshot
 }
 
+// add makes a sentence of each problem that is the first of its reason. It skips nil.
+func (r *report) add(subject string, problems ...*pgbouncer.Problem) {
+	for _, problem := range problems {
+		if problem != nil && !slices.ContainsFunc(r.problems, func(known pgbouncer.Problem) bool { return known.Reason == problem.Reason }) {
+			r.problems = append(r.problems, pgbouncer.Problem{Reason: problem.Reason, Message: bounded.Text(subject+problem.Message+".", messageSize)})
+		}
+	}
+}
+
 func (r report) saysTheSame(other report) bool {
 	return r.generation == other.generation && r.summary == other.summary && slices.Equal(r.problems, other.problems)
 }
@@ -52,26 +60,25 @@ func setCondition(conditions *[]metav1.Condition, reports []report) {
 		Type: v1alpha1.ConditionPoolersInSync, Status: metav1.ConditionTrue, Reason: v1alpha1.ReasonInSync, ObservedGeneration: reports[0].generation,
 	}
 	var problems []pgbouncer.Problem
-	var messages []string
+	var summaries []string
 	for _, r := range reports {
 		condition.ObservedGeneration = min(condition.ObservedGeneration, r.generation)
-		problems, messages = append(problems, r.problems...), append(messages, r.summary)
+		problems, summaries = append(problems, r.problems...), append(summaries, r.summary)
 	}
 	if condition.ObservedGeneration == 0 {
 		return // What an earlier leader found stands until then.
 	}
+	condition.Message = strings.Join(summaries, " ")
 	if len(problems) > 0 {
 		slices.SortStableFunc(problems, func(a, b pgbouncer.Problem) int {
 			return slices.Index(reasons, a.Reason) - slices.Index(reasons, b.Reason)
 		})
-		condition.Status, condition.Reason, messages = metav1.ConditionFalse, problems[0].Reason, nil
-		for _, problem := range problems[:min(len(problems), maxMessages)] {
-			messages = append(messages, bounded.Text(problem.Message, messageSize))
+		var messages []string
+		for _, problem := range problems {
+			messages = append(messages, problem.Message)
 		}
-		if more := len(problems) - maxMessages; more > 0 {
-			messages = append(messages, fmt.Sprintf("And %d more.", more))
-		}
+		condition.Status, condition.Reason = metav1.ConditionFalse, problems[0].Reason
+		condition.Message = bounded.List(messages, maxMessages, " ", " And %d more.")
 	}
-	condition.Message = strings.Join(messages, " ")
 	meta.SetStatusCondition(conditions, condition)
 }

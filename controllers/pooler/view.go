@@ -17,6 +17,8 @@ type view struct {
 	*snapshot.Snapshot
 	now    time.Time
 	pooler *v1alpha1.Pooler
+	// A pooler that is managed has a ConfigMap, and any other is only counted. Its pools are sized unless the budget only observes.
+	managed, sized bool
 	// shares are those in the stored status, which the ledger has made room for.
 	shares []v1alpha1.Share
 	// podCost is the grant that goes with the shares.
@@ -34,7 +36,9 @@ type livePod struct {
 
 func (p *pooler) viewOf(snap *snapshot.Snapshot) *view {
 	v := &view{Snapshot: snap, now: p.clock.Now(), pooler: snap.Budget.Pooler(p.name)}
-	if v.managed() && snap.Budget.Injects() {
+	v.managed = v.pooler.ConfigMap != ""
+	v.sized = v.managed && snap.Budget.Injects()
+	if v.sized {
 		v.shares = snapshot.SharesIn(&snap.Budget.Status, p.name)
 	}
 	v.podCost = snapshot.PoolerPodCost(v.pooler, v.shares)
@@ -54,8 +58,6 @@ func (p *pooler) viewOf(snap *snapshot.Snapshot) *view {
 	slices.SortFunc(v.pods, func(a, b livePod) int { return a.Older(b.Pod) })
 	return v
 }
-
-func (v *view) managed() bool { return v.pooler.ConfigMap != "" }
 
 // addressable leaves out a terminating pod: PgBouncer stops listening on SIGTERM,
 // and the address may soon be another pod's.

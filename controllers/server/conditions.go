@@ -109,7 +109,7 @@ func usageSeen(raised map[usage.Ref]debounce.Raised[usage.Excess]) metav1.Condit
 	})
 	var messages []string
 	for _, excess := range excesses {
-		messages = append(messages, excess.Value.Message)
+		messages = append(messages, bounded.Text(excess.Value.Message, sentenceSize))
 	}
 	reason := v1alpha1.ReasonGrantExceeded
 	if excesses[0].Value.Undeclared() {
@@ -119,13 +119,5 @@ func usageSeen(raised map[usage.Ref]debounce.Raised[usage.Excess]) metav1.Condit
 }
 
 func firstSentences(sentences []string) string {
-	var shown []string
-	for _, sentence := range sentences[:min(len(sentences), sentencesShown)] {
-		shown = append(shown, bounded.Text(sentence, sentenceSize))
-	}
-	text := strings.Join(shown, " ")
-	if more := len(sentences) - sentencesShown; more > 0 {
-		text += fmt.Sprintf(" There are %d more.", more)
-	}
-	return text
+	return bounded.List(sentences, sentencesShown, " ", " There are %d more.")
 }

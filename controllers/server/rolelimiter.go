@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/bounded"
 	"github.com/poolbudget/poolbudget/internal/postgres"
 	"github.com/poolbudget/poolbudget/internal/rolelimit"
 )
@@ -124,5 +125,5 @@ func roleProblem(name string, err error) string {
 	if postgres.IsDenied(err) {
 		problem += "; the operator's role needs CREATEROLE and, from PostgreSQL 16, the ADMIN option on it"
 	}
-	return problem + "."
+	return bounded.Text(problem+".", sentenceSize)
 }

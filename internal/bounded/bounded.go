@@ -27,6 +27,14 @@ func Text(text string, most int) string {
 // Message is Text at MessageBytes.
 func Message(text string) string { return Text(text, MessageBytes) }
 
+// List joins at most so many items. rest is the format for the number of the others, if there are any.
+func List(items []string, most int, separator, rest string) string {
+	if len(items) <= most {
+		return strings.Join(items, separator)
+	}
+	return strings.Join(items[:most], separator) + fmt.Sprintf(rest, len(items)-most)
+}
+
 // Name returns a name that Kubernetes could have made as it is, and for any
 // other a short one that is still its own. Nothing validates an owner reference.
 func Name(name string) string {

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/bounded"
 )
 
 // maxNamedUsers bounds a message.
@@ -32,16 +32,10 @@ func (s Snapshot) Loaded(file File) bool { return file.Revision > 0 && s.Revisio
 // Diagnose compares one process with its declaration. file holds what was counted,
 // and has no revision when the pooler is only counted. Each message continues a
 // sentence that begins with the pod's name.
-func Diagnose(pooler v1alpha1.Pooler, file File, now Snapshot) []Problem {
-	var problems []Problem
-	for _, check := range []func(v1alpha1.Pooler, File, Snapshot) *Problem{
-		wrongVersion, wrongLimit, undeclaredDatabase, unlistedUsers, lowClientLimit,
-	} {
-		if problem := check(pooler, file, now); problem != nil {
-			problems = append(problems, *problem)
-		}
-	}
-	return problems
+func Diagnose(pooler v1alpha1.Pooler, file File, now Snapshot) []*Problem {
+	return slices.DeleteFunc([]*Problem{
+		wrongVersion(pooler, now), wrongLimit(pooler, file, now), undeclaredDatabase(pooler, now), unlistedUsers(pooler, file, now), lowClientLimit(pooler, now),
+	}, func(problem *Problem) bool { return problem == nil })
 }
 
 // Holds returns the connections that a process may still hold: its limits, its
@@ -64,7 +58,7 @@ func Holds(pooler v1alpha1.Pooler, file File, now Snapshot) (int, bool) {
 	return total + max(int(pooler.Overhead), others), true
 }
 
-func wrongVersion(pooler v1alpha1.Pooler, _ File, now Snapshot) *Problem {
+func wrongVersion(pooler v1alpha1.Pooler, now Snapshot) *Problem {
 	if pooler.ConfigMap != "" && !now.Version.AtLeast(SinceUserLimits) {
 		return Problemf(v1alpha1.ReasonVersionTooOld,
 			"runs PgBouncer %s, and limits for each user need %s. Upgrade it, or leave configMap out and give each user its fixed size",
@@ -97,7 +91,7 @@ func wrongLimit(pooler v1alpha1.Pooler, file File, now Snapshot) *Problem {
 
 // undeclaredDatabase matters because PgBouncer does not share a user's limit
 // fairly: the pools that came first can keep all of it.
-func undeclaredDatabase(pooler v1alpha1.Pooler, _ File, now Snapshot) *Problem {
+func undeclaredDatabase(pooler v1alpha1.Pooler, now Snapshot) *Problem {
 	inUse := map[string]int{}
 	for _, pool := range now.Pools {
 		if pool.Servers+pool.ClientsWaiting > 0 {
@@ -120,15 +114,12 @@ func unlistedUsers(pooler v1alpha1.Pooler, file File, now Snapshot) *Problem {
 		return nil
 	}
 	var names []string
-	for _, user := range slices.Sorted(maps.Keys(users))[:min(len(users), maxNamedUsers)] {
+	for _, user := range slices.Sorted(maps.Keys(users)) {
 		names = append(names, fmt.Sprintf("%.63q has %d", user, users[user]))
-	}
-	if len(users) > maxNamedUsers {
-		names = append(names, fmt.Sprintf("and %d more", len(users)-maxNamedUsers))
 	}
 	return Problemf(v1alpha1.ReasonUnlistedUser,
 		"holds %d server connections for users who are not listed (%s), and overhead is %d. Add them to users",
-		total, strings.Join(names, ", "), pooler.Overhead)
+		total, bounded.List(names, maxNamedUsers, ", ", ", and %d more"), pooler.Overhead)
 }
 
 // unlisted returns the server connections of the users that nobody has declared.
@@ -148,7 +139,7 @@ func unlisted(pooler v1alpha1.Pooler, file File, now Snapshot) (users map[string
 	return users, total
 }
 
-func lowClientLimit(pooler v1alpha1.Pooler, _ File, now Snapshot) *Problem {
+func lowClientLimit(pooler v1alpha1.Pooler, now Snapshot) *Problem {
 	if actual := now.Config.Int("max_client_conn"); actual < int(pooler.MaxClientConnections) {
 		return Problemf(v1alpha1.ReasonClientLimitTooLow,
 			"has max_client_conn %d, and maxClientConnections is %d. Raise the one or lower the other",

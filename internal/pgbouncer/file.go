@@ -100,14 +100,6 @@ func (f File) Limit(user string) (Limit, bool) {
 	return f.Limits[index], true
 }
 
-// RisesAbove reports whether f lets some user open more connections than earlier does.
-func (f File) RisesAbove(earlier File) bool {
-	return slices.ContainsFunc(f.Limits, func(limit Limit) bool {
-		was, _ := earlier.Limit(limit.User)
-		return limit.Connections() > was.Connections()
-	})
-}
-
 // Render returns the file's text. Keys and names that f.Version cannot read are
 // left out, because PgBouncer would refuse to start.
 func (f File) Render() string {

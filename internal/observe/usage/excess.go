@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
+
+	"github.com/poolbudget/poolbudget/internal/bounded"
 )
 
 // named is how many holders or addresses a message lists.
@@ -111,9 +112,4 @@ func addresses(holder Holder) string {
 	return firstFew(slices.Compact(list))
 }
 
-func firstFew(items []string) string {
-	if len(items) > named {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:named], ", "), len(items)-named)
-	}
-	return strings.Join(items, ", ")
-}
+func firstFew(items []string) string { return bounded.List(items, named, ", ", " and %d more") }
