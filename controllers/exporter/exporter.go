@@ -26,7 +26,7 @@ import (
 type Collector struct {
 	Gate     *gate.Gate
 	Servers  *server.Reconciler
-	Consoles func(budget string) []pgbouncer.PodSnapshot
+	Consoles func(budget, pooler string) []pgbouncer.PodSnapshot
 }
 
 // Describe is part of prometheus.Collector.
@@ -62,9 +62,8 @@ func (c Collector) collectBudget(out output, name string) {
 	sendBudget(out, snap)
 	sendReading(out, name, reading)
 	sendWorkloads(out, snap, reading.Usage)
-	consoles := c.Consoles(name)
 	for _, pooler := range snap.Budget.Spec.Poolers {
-		sendPooler(out, name, pooler, consoles)
+		sendPooler(out, name, pooler, c.Consoles(name, pooler.Name))
 	}
 }
 
@@ -139,15 +138,14 @@ func sendWorkloads(out output, snap *snapshot.Snapshot, seen *usage.Report) {
 
 // sendPooler sums the users that the budget does not list under the empty name.
 func sendPooler(out output, budget string, pooler v1alpha1.Pooler, consoles []pgbouncer.PodSnapshot) {
-	users, read := map[string]*pgbouncer.Pool{"": {}}, false
+	if len(consoles) == 0 {
+		return
+	}
+	users := map[string]*pgbouncer.Pool{"": {}}
 	for _, user := range pooler.Users {
 		users[user.Name] = &pgbouncer.Pool{}
 	}
 	for _, pod := range consoles {
-		if pod.Pooler != pooler.Name {
-			continue
-		}
-		read = true
 		for _, pool := range pod.Pools {
 			sum := cmp.Or(users[pool.User], users[""])
 			sum.ClientsWaiting += pool.ClientsWaiting
@@ -163,9 +161,6 @@ func sendPooler(out output, budget string, pooler v1alpha1.Pooler, consoles []pg
 		send(out, poolerCount, total.Transactions, budget, pooler.Name, pod.Pod)
 		send(out, poolerWaitTime, total.WaitTime.Seconds(), budget, pooler.Name, pod.Pod)
 		send(out, poolerTotalTime, total.TransactionTime.Seconds(), budget, pooler.Name, pod.Pod)
-	}
-	if !read {
-		return
 	}
 	for user, sum := range users {
 		send(out, poolerWaiting, sum.ClientsWaiting, budget, pooler.Name, user)

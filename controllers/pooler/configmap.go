@@ -34,7 +34,7 @@ func (p *pooler) readConfigMap(ctx context.Context, spec *v1alpha1.Pooler) (*cor
 	}
 	configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: spec.Namespace, Name: spec.ConfigMap}}
 	key := client.ObjectKeyFromObject(configMap)
-	err := p.client.Get(ctx, key, configMap)
+	err := p.API.Get(ctx, key, configMap)
 	switch owner := configMap.Annotations[ownerAnnotation]; {
 	case apierrors.IsNotFound(err):
 	case err != nil:
@@ -51,7 +51,7 @@ func (p *pooler) readConfigMap(ctx context.Context, spec *v1alpha1.Pooler) (*cor
 }
 
 func (p *pooler) checkNamespace(spec *v1alpha1.Pooler) *pgbouncer.Problem {
-	if slices.Contains(p.namespaces, spec.Namespace) {
+	if slices.Contains(p.Namespaces, spec.Namespace) {
 		return nil
 	}
 	return pgbouncer.Problemf(v1alpha1.ReasonNamespaceNotAllowed,
@@ -68,10 +68,7 @@ func fileIn(configMap *corev1.ConfigMap) (file pgbouncer.File, intact bool) {
 
 // writeConfigMap fails if the ConfigMap has changed, or been created, since it was read.
 func (p *pooler) writeConfigMap(ctx context.Context, configMap *corev1.ConfigMap, file pgbouncer.File) error {
-	source, err := json.Marshal(file)
-	if err != nil {
-		return err
-	}
+	source, _ := json.Marshal(file) // Strings and numbers always encode.
 	metav1.SetMetaDataLabel(&configMap.ObjectMeta, "app.kubernetes.io/managed-by", "poolbudget")
 	metav1.SetMetaDataAnnotation(&configMap.ObjectMeta, ownerAnnotation, p.owner())
 	metav1.SetMetaDataAnnotation(&configMap.ObjectMeta, fileAnnotation, string(source))
@@ -80,14 +77,12 @@ func (p *pooler) writeConfigMap(ctx context.Context, configMap *corev1.ConfigMap
 	}
 	configMap.Data[fileKey] = file.Render()
 
-	if err := p.gate.CheckLease(); err != nil {
-		return err
-	}
-	if configMap.ResourceVersion == "" {
-		err = p.client.Create(ctx, configMap)
-	} else {
-		err = p.client.Update(ctx, configMap)
-	}
+	err := p.write(ctx, func(ctx context.Context) error {
+		if configMap.ResourceVersion == "" {
+			return p.API.Create(ctx, configMap)
+		}
+		return p.API.Update(ctx, configMap)
+	})
 	if err != nil {
 		return fmt.Errorf("writing ConfigMap %s/%s: %w", p.identity.namespace, p.identity.configMap, err)
 	}

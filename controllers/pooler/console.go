@@ -3,6 +3,7 @@ package pooler
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,7 +25,7 @@ const kubeletPause = 400 * time.Millisecond
 func (r *Reconciler) visit(ctx context.Context, o *orders, f *findings) error {
 	var reload, shrink bool
 	if seen := f.current(); seen != nil && o.apply && canLoad(seen.Snapshot, o.file) {
-		reload = !seen.Loaded(o.file) && !r.clock.Now().Before(f.progress.reloads.retryAt)
+		reload = !seen.Loaded(o.file) && !r.Clock.Now().Before(f.progress.reloads.retryAt)
 		shrink = seen.Loaded(o.file) && !f.progress.shrunk
 	}
 	var refusal error
@@ -33,7 +34,7 @@ func (r *Reconciler) visit(ctx context.Context, o *orders, f *findings) error {
 			refusal = pgbouncer.Problemf(v1alpha1.ReasonWriteFailed, "cannot be annotated, so its kubelet is slow to update the file: %.300v", err)
 		}
 	}
-	console, err := pgbouncer.Dial(ctx, o.console, o.login)
+	console, err := r.Dial(ctx, o.console, o.login)
 	if err != nil {
 		return err
 	}
@@ -41,7 +42,7 @@ func (r *Reconciler) visit(ctx context.Context, o *orders, f *findings) error {
 
 	seen, err := console.Snapshot(ctx)
 	switch {
-	case err != nil || r.gate.CheckLease() != nil:
+	case err != nil || r.Gate.CheckLease() != nil:
 	case reload && !seen.Loaded(o.file) && canLoad(seen, o.file):
 		if err := console.Reload(ctx, seen); err != nil {
 			refusal = err
@@ -54,12 +55,12 @@ func (r *Reconciler) visit(ctx context.Context, o *orders, f *findings) error {
 		return err
 	}
 
-	f.last = &pgbouncer.PodSnapshot{Pooler: o.pooler, Pod: o.pod.Name, Snapshot: seen, Earlier: ptr.Deref(f.last, pgbouncer.PodSnapshot{}).Stats}
+	f.last = &pgbouncer.PodSnapshot{Pod: o.pod.Name, Snapshot: seen, Earlier: ptr.Deref(f.last, pgbouncer.PodSnapshot{}).Stats}
 	if reload || shrink {
 		f.progress.refusal = refusal
 	}
 	if loaded := seen.Revision == o.revision; loaded || reload {
-		f.progress.reloads.record(!loaded, r.clock.Now(), longestReloadPause)
+		f.progress.reloads.record(!loaded, r.Clock.Now(), longestReloadPause)
 	}
 	return nil
 }
@@ -70,21 +71,36 @@ func canLoad(seen pgbouncer.Snapshot, file pgbouncer.File) bool {
 
 // syncVolume has the kubelet update the mounted file, which it does on any change to the pod, and gives it time to.
 func (r *Reconciler) syncVolume(ctx context.Context, pod *workload.Pod, pause time.Duration) error {
-	if err := r.gate.CheckLease(); err != nil {
-		return err
-	}
-	request, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:%q}}}`,
-		pod.UID, v1alpha1.SyncAnnotation, r.clock.Now().UTC().Format(time.RFC3339Nano))
+		pod.UID, v1alpha1.SyncAnnotation, r.Clock.Now().UTC().Format(time.RFC3339Nano))
 	target := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}
-	if err := r.client.Patch(request, target, client.RawPatch(types.MergePatchType, patch)); err != nil {
+	err := r.write(ctx, func(ctx context.Context) error {
+		return r.API.Patch(ctx, target, client.RawPatch(types.MergePatchType, patch))
+	})
+	if err != nil {
 		return err
 	}
+	return r.Sleep(ctx, pause)
+}
+
+// write sends a request, if this replica may still write.
+func (r *Reconciler) write(ctx context.Context, send func(context.Context) error) error {
+	if err := r.Gate.CheckLease(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return send(ctx)
+}
+
+func dial(ctx context.Context, address netip.AddrPort, login pgbouncer.Login) (Console, error) {
+	return pgbouncer.Dial(ctx, address, login)
+}
+
+func sleep(ctx context.Context, pause time.Duration) error {
 	select {
 	case <-ctx.Done():
-		return ctx.Err()
-	case <-r.clock.After(pause):
-		return nil
+	case <-time.After(pause):
 	}
+	return ctx.Err()
 }

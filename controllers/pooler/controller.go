@@ -9,21 +9,21 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"net/netip"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/controllers/gate"
 	"github.com/poolbudget/poolbudget/controllers/internal/loop"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
@@ -41,7 +41,6 @@ const (
 
 // Gate is what the controller needs of the leader.
 type Gate interface {
-	Subscribe(notify func(budget string))
 	Snapshot(budget string) *snapshot.Snapshot
 	CheckLease() error
 	Amend(budget *demand.Budget, owner string, amend func(*v1alpha1.DatabaseBudgetStatus))
@@ -49,70 +48,86 @@ type Gate interface {
 	Regrant(ctx context.Context, budget string, uid types.UID, connections int) error
 }
 
+// API is what the controller asks of the API server. It is uncached, so that no Secret or ConfigMap is kept or watched.
+type API interface {
+	client.Reader
+	client.SubResourceClientConstructor
+	Create(context.Context, client.Object, ...client.CreateOption) error
+	Update(context.Context, client.Object, ...client.UpdateOption) error
+	Patch(context.Context, client.Object, client.Patch, ...client.PatchOption) error
+}
+
+// Console is what the controller asks of a pgbouncer.Console.
+type Console interface {
+	Snapshot(ctx context.Context) (pgbouncer.Snapshot, error)
+	Reload(ctx context.Context, now pgbouncer.Snapshot) error
+	Shrink(ctx context.Context, now pgbouncer.Snapshot, file pgbouncer.File) (bool, error)
+	Close(ctx context.Context)
+}
+
 // Reconciler looks after every pooler, on the leader.
 type Reconciler struct {
-	gate  Gate
-	clock clock.Clock
-	// client is uncached, so that no Secret or ConfigMap is kept or watched.
-	client     client.Client
-	namespaces []string
+	Gate  Gate
+	API   API
+	Dial  func(context.Context, netip.AddrPort, pgbouncer.Login) (Console, error)
+	Clock clock.PassiveClock
+	Sleep func(context.Context, time.Duration) error
+	// Namespaces are the only ones in which Secrets are read and ConfigMaps written.
+	Namespaces []string
+	// Budgets is the queue of Reconcile, and Pods that of ReconcilePod.
+	Budgets loop.Queue[string]
+	Pods    loop.Queue[*Mailbox]
 
-	queue    *loop.Budgets
-	podQueue priorityqueue.PriorityQueue[*mailbox]
-	// budgets holds a *budgetState by name.
-	budgets sync.Map
+	// budgets holds a *budgetState by name, and snapshots those of each pooler's pods, by its owner.
+	budgets, snapshots sync.Map
 }
 
 type budgetState struct {
 	uid     types.UID
 	poolers map[string]*pooler
 	// reports are the poolers', in the order of their names.
-	reports   []report
-	snapshots atomic.Pointer[[]pgbouncer.PodSnapshot]
+	reports []report
 }
 
-// Setup adds the controllers to the manager. They read Secrets and write ConfigMaps in these namespaces only.
-func Setup(mgr manager.Manager, gate Gate, clock clock.Clock, namespaces []string) (*Reconciler, error) {
-	r := &Reconciler{
-		gate: gate, clock: clock, client: mgr.GetClient(), namespaces: namespaces,
-		queue: loop.NewBudgets("pooler"), podQueue: priorityqueue.New[*mailbox]("pooler-pod"),
-	}
-	gate.Subscribe(r.queue.Wake)
-	budgets, err := loop.New("pooler", budgetWorkers, r.queue.PriorityQueue, r.Reconcile)
+// Setup adds the controllers to the manager.
+func Setup(mgr manager.Manager, gate *gate.Gate, clock clock.PassiveClock, namespaces []string) (*Reconciler, error) {
+	budgets, pods := loop.NewQueue[string]("pooler"), loop.NewQueue[*Mailbox]("pooler-pod")
+	r := &Reconciler{Gate: gate, API: mgr.GetClient(), Dial: dial, Clock: clock, Sleep: sleep, Namespaces: namespaces, Budgets: budgets, Pods: pods}
+	gate.Subscribe(func(name string) {
+		budget := gate.Cache.Budget(name)
+		loop.Wake(budgets, name, budget != nil && len(budget.Spec.Poolers) == 0)
+	})
+	first, err := loop.New("pooler", budgetWorkers, budgets, r.Reconcile)
 	if err != nil {
 		return nil, err
 	}
-	pods, err := loop.New("pooler-pod", podWorkers, r.podQueue, r.reconcilePod)
+	second, err := loop.New("pooler-pod", podWorkers, pods, r.ReconcilePod)
 	if err != nil {
 		return nil, err
 	}
-	return r, errors.Join(mgr.Add(budgets), mgr.Add(pods))
+	return r, errors.Join(mgr.Add(first), mgr.Add(second))
 }
 
-// Snapshots returns what the consoles of a budget's pooler pods last showed, by
-// pooler and pod. Pods that could not be read are left out.
-func (r *Reconciler) Snapshots(budget string) []pgbouncer.PodSnapshot {
-	if state, known := r.budgets.Load(budget); known {
-		if snapshots := state.(*budgetState).snapshots.Load(); snapshots != nil {
-			return *snapshots
-		}
-	}
-	return nil
+// Snapshots returns what the consoles of a pooler's pods last showed. Pods that could not be read are left out.
+func (r *Reconciler) Snapshots(budget, pooler string) []pgbouncer.PodSnapshot {
+	stored, _ := r.snapshots.Load(budget + "/" + pooler)
+	snapshots, _ := stored.([]pgbouncer.PodSnapshot)
+	return snapshots
 }
 
 // Reconcile brings each of a budget's poolers in line with its shares.
 func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Result, error) {
-	snap := r.gate.Snapshot(name)
+	snap := r.Gate.Snapshot(name)
 	stored, _ := r.budgets.LoadOrStore(name, &budgetState{poolers: map[string]*pooler{}})
 	b := stored.(*budgetState)
 	for _, p := range b.poolers {
 		if !p.isIn(snap) {
 			p.tellFile(nil)
 			p.keepOnly(nil)
+			r.snapshots.Delete(p.owner())
 			delete(b.poolers, p.name)
 		}
 	}
-	r.queue.SetIdle(name, snap != nil && len(snap.Budget.Spec.Poolers) == 0)
 	if snap == nil {
 		r.budgets.Delete(name)
 		return reconcile.Result{}, nil
@@ -122,7 +137,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 	for _, spec := range snap.Budget.Spec.Poolers {
 		if b.poolers[spec.Name] == nil {
 			b.poolers[spec.Name] = &pooler{
-				Reconciler: r, budget: name, name: spec.Name, identity: identity{snap.Budget.UID, spec.Namespace, spec.ConfigMap}, mailboxes: map[types.UID]*mailbox{},
+				Reconciler: r, budget: name, name: spec.Name, identity: identity{snap.Budget.UID, spec.Namespace, spec.ConfigMap}, mailboxes: map[types.UID]*Mailbox{},
 			}
 		}
 		ctx := log.IntoContext(ctx, log.FromContext(ctx).WithValues("budget", name, "pooler", spec.Name))
@@ -132,20 +147,20 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 	if len(due) == 0 {
 		return reconcile.Result{}, nil
 	}
-	return loop.After(slices.MinFunc(due, time.Time.Compare).Sub(r.clock.Now())), nil
+	return loop.After(slices.MinFunc(due, time.Time.Compare).Sub(r.Clock.Now())), nil
 }
 
 // publish hands the poolers' reports to the gate, if they are news.
 func (r *Reconciler) publish(b *budgetState, budget *demand.Budget) {
 	var reports []report
-	var snapshots []pgbouncer.PodSnapshot
 	for _, name := range slices.Sorted(maps.Keys(b.poolers)) {
-		reports, snapshots = append(reports, b.poolers[name].report), append(snapshots, b.poolers[name].report.snapshots...)
+		p := b.poolers[name]
+		reports = append(reports, p.report)
+		r.snapshots.Store(p.owner(), p.report.snapshots)
 	}
-	b.snapshots.Store(&snapshots)
 	leftOver := len(reports) == 0 && meta.FindStatusCondition(budget.Status.Conditions, v1alpha1.ConditionPoolersInSync) != nil
 	if leftOver || len(reports) > 0 && b.uid != budget.UID || !slices.EqualFunc(reports, b.reports, report.saysTheSame) {
 		b.uid, b.reports = budget.UID, reports
-		r.gate.Amend(budget, "pooler", func(status *v1alpha1.DatabaseBudgetStatus) { setCondition(&status.Conditions, reports) })
+		r.Gate.Amend(budget, "pooler", func(status *v1alpha1.DatabaseBudgetStatus) { setCondition(&status.Conditions, reports) })
 	}
 }

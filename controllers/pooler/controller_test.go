@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
-	"github.com/poolbudget/poolbudget/controllers/internal/loop"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/leader/leadertest"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
@@ -27,7 +26,6 @@ type fixedGate struct {
 	reasons   map[string]string
 }
 
-func (g *fixedGate) Subscribe(func(string))                                {}
 func (g *fixedGate) Snapshot(budget string) *snapshot.Snapshot             { return g.snapshots[budget] }
 func (g *fixedGate) CheckLease() error                                     { return nil }
 func (g *fixedGate) Regrant(context.Context, string, types.UID, int) error { return nil }
@@ -57,8 +55,7 @@ func TestAPanicCostsOnePoolerUntilItsCauseHasGone(t *testing.T) {
 		cluster.SetBudget(cluster.Edited(name, `maxConnections: 100, poolers: [{name: main, namespace: db, version: "1.24", configMap: `+name+`, users: [{name: app, size: 2}]}]`))
 		g.snapshots[name] = cluster.Leader.Snapshot(name)
 	}
-	r := &Reconciler{gate: g, clock: clock, client: api, namespaces: []string{"db"}, queue: loop.NewBudgets(t.Name())}
-	defer r.queue.ShutDown()
+	r := &Reconciler{Gate: g, Clock: clock, API: api, Namespaces: []string{"db"}}
 	reconcile := func(budget, reason string, podsStartRegardless bool) {
 		t.Helper()
 		result, err := r.Reconcile(t.Context(), budget)

@@ -100,7 +100,7 @@ func (r *Reconciler) readActivity(ctx context.Context, o *orders) (*corev1.Pod, 
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	var pods corev1.PodList
-	err := r.client.List(ctx, &pods, client.InNamespace(o.pod.Namespace), client.MatchingFields{"metadata.name": o.pod.Name})
+	err := r.API.List(ctx, &pods, client.InNamespace(o.pod.Namespace), client.MatchingFields{"metadata.name": o.pod.Name})
 	if err != nil || len(pods.Items) != 1 || pods.Items[0].UID != o.pod.UID || pods.Items[0].DeletionTimestamp != nil {
 		return nil, mayRun, err
 	}
@@ -126,17 +126,13 @@ func refuses(ctx context.Context, ip string, port int) bool {
 
 // evict evicts the pod unless it has changed since it was read. Its grant counts until it has gone.
 func (r *Reconciler) evict(ctx context.Context, budget string, pod *corev1.Pod) error {
-	if err := r.gate.CheckLease(); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	unchanged := &metav1.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion}
 	eviction := &policyv1.Eviction{
 		ObjectMeta:    metav1.ObjectMeta{Labels: map[string]string{v1alpha1.BudgetLabel: budget}}, // the admission policy asks for it
 		DeleteOptions: &metav1.DeleteOptions{Preconditions: unchanged},
 	}
-	if err := r.client.SubResource("eviction").Create(ctx, pod, eviction); err != nil {
+	err := r.write(ctx, func(ctx context.Context) error { return r.API.SubResource("eviction").Create(ctx, pod, eviction) })
+	if err != nil {
 		return fmt.Errorf("evicting it: %w", err)
 	}
 	metrics.Evicted(budget)

@@ -44,10 +44,10 @@ func (p *pooler) keepFile(ctx context.Context, v *view, resync bool) {
 	current := f.known() && (!v.sized || reflect.DeepEqual(v.nextFile(f.File), f.File))
 	if resync || !current && !v.now.Before(f.failures.retryAt) {
 		err := p.syncFile(ctx, v)
-		f.failures.record(err != nil, p.clock.Now(), resyncInterval)
+		f.failures.record(err != nil, p.Clock.Now(), resyncInterval)
 		if problem, permanent := errors.AsType[*pgbouncer.Problem](err); permanent || err == nil {
 			f.problem = problem
-		} else if f.failures.lasted(writeTimeout, p.clock.Now()) {
+		} else if f.failures.lasted(writeTimeout, p.Clock.Now()) {
 			f.problem = pgbouncer.Problemf(v1alpha1.ReasonWriteFailed, "%.500v", err)
 		}
 	}
@@ -100,7 +100,7 @@ func (p *pooler) syncFile(ctx context.Context, v *view) error {
 // has the gate start no further pod, so that a snapshot read after that has them all.
 func (p *pooler) prepareRise(ctx context.Context, v *view) error {
 	p.tellFile(p.file.changing())
-	if snap := p.gate.Snapshot(p.budget); p.isIn(snap) {
+	if snap := p.Gate.Snapshot(p.budget); p.isIn(snap) {
 		if fresh := p.viewOf(snap); slices.Equal(fresh.shares, v.shares) {
 			return p.raiseGrants(ctx, fresh)
 		}
@@ -178,7 +178,7 @@ func (p *pooler) appliesFile(v *view) bool { return p.file.known() && v.sized }
 func (p *pooler) tellFile(file *snapshot.File) {
 	if !reflect.DeepEqual(file, p.file.told) {
 		p.file.told = file
-		p.gate.SetFile(p.budget, p.name, file)
+		p.Gate.SetFile(p.budget, p.name, file)
 	}
 }
 

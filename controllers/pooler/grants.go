@@ -34,7 +34,7 @@ func (p *pooler) settleGrants(ctx context.Context, v *view) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	err := errors.Join(p.lowerGrants(ctx, v), p.raiseGrants(ctx, v))
-	p.regrants.record(err != nil, p.clock.Now(), resyncInterval)
+	p.regrants.record(err != nil, p.Clock.Now(), resyncInterval)
 	if p.regrants.lasted(writeTimeout, v.now) {
 		log.FromContext(ctx).Error(err, "Changing a grant")
 	}
@@ -68,7 +68,7 @@ func (p *pooler) lowerGrants(ctx context.Context, v *view) (err error) {
 
 func (p *pooler) regrant(ctx context.Context, pod livePod, connections int) error {
 	pod.box.regrant = regrant{on: pod.Version}
-	if err := p.gate.Regrant(ctx, p.budget, pod.UID, connections); err != nil {
+	if err := p.Gate.Regrant(ctx, p.budget, pod.UID, connections); err != nil {
 		return fmt.Errorf("granting %d connections to %s: %w", connections, pod.Pod, err)
 	}
 	pod.box.regrant.connections = connections

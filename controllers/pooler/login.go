@@ -30,7 +30,7 @@ func (p *pooler) readLogin(ctx context.Context, spec *v1alpha1.Pooler) (pgbounce
 	var secret corev1.Secret
 	var login pgbouncer.Login
 	key := client.ObjectKey{Namespace: spec.Namespace, Name: spec.ConsoleSecretRef.Name}
-	err := p.client.Get(ctx, key, &secret)
+	err := p.API.Get(ctx, key, &secret)
 	if err == nil {
 		login, err = loginIn(secret.Data, spec.ConsoleTLS)
 	}

@@ -43,7 +43,7 @@ type urgent struct {
 
 // sendOrders renews each live pod's orders.
 func (p *pooler) sendOrders(v *view) {
-	now, port := p.clock.Now(), cmp.Or(v.pooler.Port, v1alpha1.DefaultPoolerPort)
+	now, port := p.Clock.Now(), cmp.Or(v.pooler.Port, v1alpha1.DefaultPoolerPort)
 	answered, holdsShares := slices.ContainsFunc(v.pods, func(pod livePod) bool { return pod.last != nil }), p.holdsShares(v)
 	evicts := v.Budget.Enforces() && v.Budget.Spec.Resize != v1alpha1.ResizeNever
 	for _, pod := range v.pods {
@@ -59,7 +59,7 @@ func (p *pooler) sendOrders(v *view) {
 			o.provenPort = int(port)
 		}
 		if before := pod.box.orders.Swap(o); before == nil || before.urgent != o.urgent {
-			p.podQueue.Add(pod.box)
+			p.Pods.AddAfter(pod.box, 0)
 		}
 	}
 }

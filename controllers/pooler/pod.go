@@ -23,8 +23,8 @@ const (
 	longestReloadPause = 2 * time.Minute
 )
 
-// mailbox is where the two controllers meet for one pod.
-type mailbox struct {
+// Mailbox is where the two controllers meet for one pod.
+type Mailbox struct {
 	orders   atomic.Pointer[orders]
 	findings atomic.Pointer[findings]
 	// regrant is for the budget's controller alone.
@@ -70,16 +70,16 @@ func (f findings) progressWith(file pgbouncer.File) progress {
 	return f.progress
 }
 
-// reconcilePod carries out a pod's orders once, and wakes its budget with the findings.
-func (r *Reconciler) reconcilePod(ctx context.Context, box *mailbox) (reconcile.Result, error) {
+// ReconcilePod carries out a pod's orders once, and wakes its budget with the findings.
+func (r *Reconciler) ReconcilePod(ctx context.Context, box *Mailbox) (reconcile.Result, error) {
 	o, f := box.orders.Load(), ptr.Deref(box.findings.Load(), findings{})
 	switch {
 	case o == nil:
 		return reconcile.Result{}, nil
-	case r.clock.Now().After(o.expires):
+	case r.Clock.Now().After(o.expires):
 		return loop.After(resyncInterval), nil
 	case f.progress.revision != o.revision:
-		f.progress = progress{revision: o.revision, since: r.clock.Now()}
+		f.progress = progress{revision: o.revision, since: r.Clock.Now()}
 	}
 	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithValues("budget", o.budget, "pooler", o.pooler, "pod", o.pod.String()))
 	if o.login.User == "" {
@@ -92,25 +92,25 @@ func (r *Reconciler) reconcilePod(ctx context.Context, box *mailbox) (reconcile.
 			f.failure = err
 		}
 		read = f.failure == nil
-		f.failures.record(!read, r.clock.Now(), 0)
+		f.failures.record(!read, r.Clock.Now(), 0)
 	}
 	if read || !o.mayBeDormant {
 		f.progress.checks = failures{}
 	} else if !f.progress.dormant {
-		replace := o.replaceable && f.progress.checks.lasted(creationTimeout, r.clock.Now())
+		replace := o.replaceable && f.progress.checks.lasted(creationTimeout, r.Clock.Now())
 		_ = loop.Recover(ctx, func() { f.progress.dormant = r.checkDormant(ctx, o, replace) }) // The pod then keeps its grant, which is reported.
-		f.progress.checks.record(true, r.clock.Now(), 0)
+		f.progress.checks.record(true, r.Clock.Now(), 0)
 	}
 	retry := !read && (o.console.IsValid() || o.mayBeDormant && !f.progress.dormant)
-	f.progress.visits.record(retry, r.clock.Now(), resyncInterval)
+	f.progress.visits.record(retry, r.Clock.Now(), resyncInterval)
 	box.findings.Store(&f)
-	r.queue.Wake(o.budget)
+	loop.Wake(r.Budgets, o.budget, false)
 
 	switch {
 	case read:
-		return loop.After(o.pauseAfter(f, r.clock.Now())), nil
+		return loop.After(o.pauseAfter(f, r.Clock.Now())), nil
 	case retry:
-		return loop.After(f.progress.visits.retryAt.Sub(r.clock.Now())), nil
+		return loop.After(f.progress.visits.retryAt.Sub(r.Clock.Now())), nil
 	}
 	return reconcile.Result{}, nil
 }

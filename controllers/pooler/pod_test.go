@@ -29,10 +29,11 @@ func TestAFailingConsoleIsTriedEverLaterAndOnlyOnCurrentOrders(t *testing.T) {
 		}
 	}()
 	clock := clocktesting.NewFakeClock(time.Now())
-	r := &Reconciler{gate: &fixedGate{}, clock: clock, queue: loop.NewBudgets(t.Name())}
-	defer r.queue.ShutDown()
-	box := &mailbox{}
-	p := &pooler{mailboxes: map[types.UID]*mailbox{"pod": box}}
+	budgets := loop.NewQueue[string](t.Name())
+	defer budgets.ShutDown()
+	r := &Reconciler{Gate: &fixedGate{}, Dial: dial, Clock: clock, Budgets: budgets}
+	box := &Mailbox{}
+	p := &pooler{mailboxes: map[types.UID]*Mailbox{"pod": box}}
 	box.orders.Store(&orders{
 		urgent: urgent{console: netip.MustParseAddrPort(listener.Addr().String())}, expires: clock.Now().Add(ordersTimeout),
 		budget: "orders", pod: &workload.Pod{}, login: pgbouncer.Login{User: "admin", Password: "hunter2"},
@@ -40,7 +41,7 @@ func TestAFailingConsoleIsTriedEverLaterAndOnlyOnCurrentOrders(t *testing.T) {
 	reconcile := func(dialled bool, pause time.Duration) {
 		t.Helper()
 		before := dials.Load()
-		result, err := r.reconcilePod(t.Context(), box)
+		result, err := r.ReconcilePod(t.Context(), box)
 		harness.Must(t, errors.Join(err, harness.Equal("dialled", dials.Load() > before, dialled), harness.Equal("the pause", result.RequeueAfter, pause)))
 	}
 

@@ -28,7 +28,7 @@ type pooler struct {
 	login pgbouncer.Login
 	// loginProblem is why there is no login.
 	loginProblem *pgbouncer.Problem
-	mailboxes    map[types.UID]*mailbox
+	mailboxes    map[types.UID]*Mailbox
 	regrants     failures
 	report       report
 }
@@ -59,7 +59,7 @@ func (p *pooler) keepOnly(live []livePod) {
 
 // reconcile returns when it is next due though nothing changes.
 func (p *pooler) reconcile(ctx context.Context, snap *snapshot.Snapshot) time.Time {
-	now := p.clock.Now()
+	now := p.Clock.Now()
 	resync := p.generation != snap.Budget.Generation || !now.Before(p.resyncAt)
 	if resync {
 		p.generation, p.resyncAt = snap.Budget.Generation, now.Add(resyncInterval)

@@ -31,11 +31,11 @@ type livePod struct {
 	snapshot.PodUsage
 	findings
 	grant int
-	box   *mailbox
+	box   *Mailbox
 }
 
 func (p *pooler) viewOf(snap *snapshot.Snapshot) *view {
-	v := &view{Snapshot: snap, now: p.clock.Now(), pooler: snap.Budget.Pooler(p.name)}
+	v := &view{Snapshot: snap, now: p.Clock.Now(), pooler: snap.Budget.Pooler(p.name)}
 	v.managed = v.pooler.ConfigMap != ""
 	v.sized = v.managed && snap.Budget.Injects()
 	if v.sized {
@@ -49,7 +49,7 @@ func (p *pooler) viewOf(snap *snapshot.Snapshot) *view {
 		}
 		for _, pod := range u.Pods {
 			if pod.Declaration != nil && pod.Terms.Pooler != nil && pod.Terms.Pooler.Name == p.name {
-				box := cmp.Or(p.mailboxes[pod.UID], &mailbox{})
+				box := cmp.Or(p.mailboxes[pod.UID], &Mailbox{})
 				p.mailboxes[pod.UID] = box
 				v.pods = append(v.pods, livePod{pod, ptr.Deref(box.findings.Load(), findings{}), pod.Cost(workload.ServerAccount(p.budget)), box})
 			}

@@ -133,7 +133,7 @@ func onEachPooler(t *testing.T, test func(pooled)) {
 			settings := map[string]string{"default_pool_size": "2"}
 			p.bouncer = pgtest.StartPgBouncer(t, p.db, pgtest.PgBouncerOptions{Version: version, Settings: settings})
 			owner := p.addWorkload("pgbouncer", p.bouncer.Host, 2, pgtest.App)
-			p.poolers = []advice.Pooler{{Name: "main", Owners: []usage.Ref{owner}, Shares: map[string]int{pgtest.App: 2}, Consoles: make([]advice.Console, 1)}}
+			p.poolers = []advice.Pooler{{Name: "main", Owners: []usage.Ref{owner}, Shares: map[string]int{pgtest.App: 2}, Consoles: make([]pgbouncer.PodSnapshot, 1)}}
 			console, err := pgbouncer.Dial(t.Context(), netip.MustParseAddrPort(fmt.Sprint(p.bouncer.Host, ":", p.bouncer.Port)),
 				pgbouncer.Login{User: pgtest.ConsoleUser, Password: pgtest.ConsolePassword})
 			harness.Must(t, err)
@@ -141,7 +141,7 @@ func onEachPooler(t *testing.T, test func(pooled)) {
 			p.beforeReading = func() {
 				snapshot, err := console.Snapshot(t.Context())
 				harness.Must(t, err)
-				p.poolers[0].Consoles[0] = advice.Console{Snapshot: snapshot, Earlier: p.poolers[0].Consoles[0].Stats}
+				p.poolers[0].Consoles[0] = pgbouncer.PodSnapshot{Snapshot: snapshot, Earlier: p.poolers[0].Consoles[0].Stats}
 			}
 			test(p)
 		})

@@ -51,7 +51,7 @@ func (b *budgetState) sync(ctx context.Context, snap *snapshot.Snapshot) {
 	wanted := b.announceFalls(ctx, snap)
 	switch {
 	case due || budget.Generation != b.last.budget.Generation:
-		b.last = factsOf(snap, b.Consoles(b.name))
+		b.last = factsOf(snap, b.Consoles)
 		b.last.roleLimits = wanted
 		b.monitor.read(ctx, b.last)
 		b.nextReading = b.Clock.Now().Add(b.Timing.Reading)

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/controllers/gate"
 	"github.com/poolbudget/poolbudget/controllers/internal/loop"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/observe/usage"
@@ -31,7 +32,6 @@ const workers = 128
 
 // Gate is what the controller needs of the leader.
 type Gate interface {
-	Subscribe(notify func(budget string))
 	Snapshot(budget string) *snapshot.Snapshot
 	CheckLease() error
 	Amend(budget *demand.Budget, owner string, amend func(*v1alpha1.DatabaseBudgetStatus))
@@ -44,7 +44,6 @@ type Reconciler struct {
 	gate Gate
 	// cache holds the webhook configuration.
 	cache client.Reader
-	queue *loop.Budgets
 	// budgets holds a *budgetState by name, and readings a Reading.
 	budgets, readings sync.Map
 }
@@ -57,10 +56,14 @@ type Reading struct {
 }
 
 // Setup adds the controller to the manager.
-func Setup(mgr manager.Manager, gate Gate, options Options) (*Reconciler, error) {
-	r := &Reconciler{Options: options, gate: gate, cache: mgr.GetCache(), queue: loop.NewBudgets("server")}
-	gate.Subscribe(r.queue.Wake)
-	controller, err := loop.New("server", workers, r.queue.PriorityQueue, r.Reconcile)
+func Setup(mgr manager.Manager, gate *gate.Gate, options Options) (*Reconciler, error) {
+	r := &Reconciler{Options: options, gate: gate, cache: mgr.GetCache()}
+	queue := loop.NewQueue[string]("server")
+	gate.Subscribe(func(name string) {
+		budget := gate.Cache.Budget(name)
+		loop.Wake(queue, name, budget != nil && budget.Spec.Connection == nil)
+	})
+	controller, err := loop.New("server", workers, queue, r.Reconcile)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +93,6 @@ func (r *Reconciler) Reading(budget string) Reading {
 func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Result, error) {
 	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithValues("budget", name))
 	snap := r.gate.Snapshot(name)
-	r.queue.SetIdle(name, snap != nil && snap.Budget.Spec.Connection == nil)
 	stored, _ := r.budgets.LoadOrStore(name, &budgetState{Reconciler: r, name: name})
 	b := stored.(*budgetState)
 	if b.monitor != nil && (snap == nil || snap.Budget.UID != b.uid) {

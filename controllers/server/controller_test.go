@@ -23,7 +23,6 @@ type fixedGate struct {
 	reasons   map[string]string
 }
 
-func (g *fixedGate) Subscribe(func(string))                    {}
 func (g *fixedGate) Snapshot(budget string) *snapshot.Snapshot { return g.snapshots[budget] }
 func (g *fixedGate) CheckLease() error                         { return nil }
 func (g *fixedGate) SetRoleLimits(string, map[string]int)      {}
@@ -39,7 +38,7 @@ func TestAPanicCostsOneBudgetUntilItsCauseHasGone(t *testing.T) {
 	r := newRig(t, 18)
 	broken, clock := true, clocktesting.NewFakeClock(time.Now())
 	r.options.Clock = clock
-	r.options.Consoles = func(budget string) []pgbouncer.PodSnapshot {
+	r.options.Consoles = func(budget, _ string) []pgbouncer.PodSnapshot {
 		if budget == "unlucky" && broken {
 			panic("a bug")
 		}
@@ -47,11 +46,11 @@ func TestAPanicCostsOneBudgetUntilItsCauseHasGone(t *testing.T) {
 	}
 	c, g := leadertest.New(t, "maxConnections: 100"), &fixedGate{snapshots: map[string]*snapshot.Snapshot{}, reasons: map[string]string{}}
 	for _, name := range []string{"unlucky", "neighbour"} {
-		c.SetBudget(c.Edited(name, "maxConnections: 100, connection: {secretRef: {namespace: db, name: monitor}}"))
+		c.SetBudget(c.Edited(name, "maxConnections: 100, connection: {secretRef: {namespace: db, name: monitor}}, "+
+			"poolers: [{name: main, namespace: db, users: [{name: app, size: 2}]}]"))
 		g.snapshots[name] = c.Leader.Snapshot(name)
 	}
-	servers := &Reconciler{Options: *r.options, gate: g, queue: loop.NewBudgets(t.Name())}
-	defer servers.queue.ShutDown()
+	servers := &Reconciler{Options: *r.options, gate: g}
 	defer servers.disconnect(t.Context())
 	reconcile := func(budget, reason string, fault error) {
 		t.Helper()

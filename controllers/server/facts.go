@@ -37,14 +37,14 @@ func (f facts) roles() []string {
 	return roles
 }
 
-func factsOf(snap *snapshot.Snapshot, consoles []pgbouncer.PodSnapshot) facts {
+func factsOf(snap *snapshot.Snapshot, consoles func(budget, pooler string) []pgbouncer.PodSnapshot) facts {
 	f := facts{budget: snap.Budget.DatabaseBudget}
 	spec := &f.budget.Spec
 	for _, reserve := range spec.Reserves.Named {
 		f.freeReserve += max(0, int(reserve.Connections)-snap.Held(workload.ReserveAccount(f.budget.Name, reserve.Name)))
 	}
 	for _, pooler := range spec.Poolers {
-		f.poolers = append(f.poolers, poolerOf(snap, pooler.Name, consoles))
+		f.poolers = append(f.poolers, poolerOf(snap, pooler.Name, consoles(f.budget.Name, pooler.Name)))
 	}
 	selectors := snap.Budget.RoleSelectors()
 	for role, ref := range snap.UnlistedRoles() {
@@ -75,12 +75,7 @@ func declarationOf(u *snapshot.WorkloadUsage) advice.Workload {
 }
 
 func poolerOf(snap *snapshot.Snapshot, name string, consoles []pgbouncer.PodSnapshot) advice.Pooler {
-	pooler := advice.Pooler{Name: name, Shares: map[string]int{}}
-	for _, pod := range consoles {
-		if pod.Pooler == name {
-			pooler.Consoles = append(pooler.Consoles, advice.Console{Snapshot: pod.Snapshot, Earlier: pod.Earlier})
-		}
-	}
+	pooler := advice.Pooler{Name: name, Shares: map[string]int{}, Consoles: consoles}
 	for _, u := range snap.Workloads {
 		if u.Member == nil || u.Member.Pooler == nil || u.Member.Pooler.Name != name {
 			continue

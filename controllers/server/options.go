@@ -15,8 +15,8 @@ type Options struct {
 	Reader client.Reader
 	// Namespaces are those whose Secrets may be read.
 	Namespaces []string
-	// Consoles returns the last reading of each of a budget's pooler pods.
-	Consoles func(budget string) []pgbouncer.PodSnapshot
+	// Consoles returns the last reading of each of a pooler's pods.
+	Consoles func(budget, pooler string) []pgbouncer.PodSnapshot
 	Timing   Timing
 	Clock    clock.PassiveClock
 }

@@ -31,7 +31,7 @@ type Snapshot struct {
 
 // PodSnapshot is a Snapshot with where it was taken.
 type PodSnapshot struct {
-	Pooler, Pod string
+	Pod string
 	Snapshot
 	// Earlier holds the totals of the pod's snapshot before, if there was one.
 	Earlier []Stats

@@ -4,7 +4,6 @@ package loop
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
@@ -33,33 +32,18 @@ func Prompt[T comparable]() workqueue.TypedRateLimiter[T] {
 	return workqueue.NewTypedItemExponentialFailureRateLimiter[T](10*time.Millisecond, 3*time.Second)
 }
 
-// Budgets is a queue of budgets' names. Unlike a source, it takes
+// NewQueue returns the queue of the named controller. Unlike a source, it takes
 // wake-ups before its controller has started, and never blocks the gate.
-type Budgets struct {
-	priorityqueue.PriorityQueue[string]
-	idle sync.Map
+func NewQueue[T comparable](name string) priorityqueue.PriorityQueue[T] {
+	return priorityqueue.New(name, func(o *priorityqueue.Opts[T]) { o.RateLimiter = Prompt[T]() })
 }
 
-// NewBudgets returns the queue of the named controller.
-func NewBudgets(name string) *Budgets {
-	return &Budgets{PriorityQueue: priorityqueue.New(name, func(o *priorityqueue.Opts[string]) { o.RateLimiter = Backoff[string](5 * time.Second) })}
-}
-
-// Wake has the budget reconciled soon.
-func (b *Budgets) Wake(budget string) {
-	if _, idle := b.idle.Load(budget); idle {
-		b.AddAfter(budget, idlePause)
-	} else {
-		b.AddAfter(budget, wakePause)
-	}
-}
-
-// SetIdle chooses the budget's pause. A budget that has gone is not idle.
-func (b *Budgets) SetIdle(budget string, idle bool) {
+// Wake has a budget reconciled soon.
+func Wake(queue Queue[string], budget string, idle bool) {
 	if idle {
-		b.idle.Store(budget, true)
+		queue.AddAfter(budget, idlePause)
 	} else {
-		b.idle.Delete(budget)
+		queue.AddAfter(budget, wakePause)
 	}
 }
 
@@ -69,11 +53,6 @@ func New[T comparable](name string, workers int, queue workqueue.TypedRateLimiti
 		Reconciler: work, MaxConcurrentReconciles: workers, Logger: log.Log,
 		NewQueue: func(string, workqueue.TypedRateLimiter[T]) workqueue.TypedRateLimitingInterface[T] { return queue },
 	})
-}
-
-// Backoff doubles a short pause with each failure, up to the longest.
-func Backoff[T comparable](longest time.Duration) workqueue.TypedRateLimiter[T] {
-	return workqueue.NewTypedItemExponentialFailureRateLimiter[T](100*time.Millisecond, longest)
 }
 
 // After requeues after a pause, even one that is already over.

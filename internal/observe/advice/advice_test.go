@@ -23,7 +23,7 @@ func healthy() advice.Input {
 		Workloads: []advice.Workload{{Ref: usage.Ref{Kind: "Deployment", Namespace: "shop", Name: "api"}, Pods: 4,
 			Pools: []advice.Pool{{Pool: poolspec.Pool{Driver: "hikari", Processes: 1, User: "api", Via: "main"}, Size: 10}}}},
 		Poolers: []advice.Pooler{{Name: "main", Owners: []usage.Ref{owner}, Shares: map[string]int{"api": 10},
-			Consoles: []advice.Console{{Snapshot: pgbouncer.Snapshot{
+			Consoles: []pgbouncer.PodSnapshot{{Snapshot: pgbouncer.Snapshot{
 				Version: pgbouncer.Version{Major: 1, Minor: 24},
 				Config:  pgbouncer.Config{"max_prepared_statements": "200", "query_wait_timeout": "120"},
 				Pools:   []pgbouncer.Pool{{Database: "orders", User: "api", Mode: pgbouncer.ModeTransaction, ServersActive: 10}},
@@ -39,7 +39,7 @@ func healthy() advice.Input {
 
 func TestEdges(t *testing.T) {
 	type input = *advice.Input
-	console := func(in input) *advice.Console { return &in.Poolers[0].Consoles[0] }
+	console := func(in input) *pgbouncer.PodSnapshot { return &in.Poolers[0].Consoles[0] }
 	queue := func(in input, waiting int, longest time.Duration) *pgbouncer.Pool {
 		pool := &console(in).Pools[0]
 		pool.ClientsWaiting, pool.MaxWait = waiting, longest

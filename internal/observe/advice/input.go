@@ -47,14 +47,7 @@ type Pooler struct {
 	Owners []usage.Ref
 	// Shares are each user's server connections, over all its pods and databases.
 	Shares   map[string]int
-	Consoles []Console
-}
-
-// Console is one pooler pod's state.
-type Console struct {
-	pgbouncer.Snapshot
-	// Earlier holds the totals of the reading before, if there was one.
-	Earlier []pgbouncer.Stats
+	Consoles []pgbouncer.PodSnapshot
 }
 
 // Server is a reading of the server.
@@ -96,8 +89,8 @@ func (p Pooler) String() string { return fmt.Sprintf("pooler %q", p.Name) }
 
 func (p Pooler) userSubject(user string) string { return fmt.Sprintf("%s, user %q", p, user) }
 
-// mode is the pool_mode of a user, whether or not it has connected yet.
-func (c Console) mode(user string) string {
+// modeOf is the pool_mode of a user, whether or not it has connected yet.
+func modeOf(c pgbouncer.PodSnapshot, user string) string {
 	for _, pool := range c.Pools {
 		if pool.User == user {
 			return pool.Mode
@@ -107,11 +100,11 @@ func (c Console) mode(user string) string {
 }
 
 // multiplexing returns a console on which the user's clients share server connections.
-func (p Pooler) multiplexing(user string) (Console, bool) {
+func (p Pooler) multiplexing(user string) (pgbouncer.PodSnapshot, bool) {
 	for _, console := range p.Consoles {
-		if mode := console.mode(user); mode == pgbouncer.ModeTransaction || mode == pgbouncer.ModeStatement {
+		if mode := modeOf(console, user); mode == pgbouncer.ModeTransaction || mode == pgbouncer.ModeStatement {
 			return console, true
 		}
 	}
-	return Console{}, false
+	return pgbouncer.PodSnapshot{}, false
 }

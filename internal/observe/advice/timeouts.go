@@ -9,6 +9,7 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/driver"
 	"github.com/poolbudget/poolbudget/internal/observe/usage"
+	"github.com/poolbudget/poolbudget/internal/pgbouncer"
 )
 
 func queryWait(in Input) []Finding {
@@ -157,7 +158,7 @@ func (in Input) exposedRoles() map[string]bool {
 		}
 	}
 	for _, pooler := range in.Poolers {
-		if slices.ContainsFunc(pooler.Consoles, func(c Console) bool {
+		if slices.ContainsFunc(pooler.Consoles, func(c pgbouncer.PodSnapshot) bool {
 			return c.Config.Duration("idle_transaction_timeout")+c.Config.Duration("transaction_timeout") > 0
 		}) {
 			continue

@@ -32,7 +32,7 @@ func preparedStatements(in Input) []Finding {
 			cause, remedy = fmt.Sprintf("is PgBouncer %s, which cannot carry them", console.Version), "Upgrade PgBouncer to 1.24 or later"
 		}
 		found = append(found, Finding{PreparedStatements, workload.String(),
-			fmt.Sprintf("%s prepares statements by default, and %s, in %s mode, %s.", library.Title, pooler, console.mode(pool.User), cause),
+			fmt.Sprintf("%s prepares statements by default, and %s, in %s mode, %s.", library.Title, pooler, modeOf(console, pool.User), cause),
 			fmt.Sprintf("%s, or set %s. The operator sees that setting only in the pool's env.", remedy, library.DisablePrepared),
 		})
 	}
@@ -70,7 +70,7 @@ func sessionFeatures(in Input) []Finding {
 				continue
 			}
 			finding.Subject = pooler.userSubject(sessions.Role)
-			finding.Evidence = fmt.Sprintf("A server connection in %s mode %s", console.mode(sessions.Role), finding.Evidence)
+			finding.Evidence = fmt.Sprintf("A server connection in %s mode %s", modeOf(console, sessions.Role), finding.Evidence)
 			found = append(found, finding)
 		}
 	}
@@ -87,6 +87,6 @@ func (s *Server) sessionsOf(pooler Pooler) []postgres.Sessions {
 	return all
 }
 
-func (s *Server) tracksSearchPath(console Console) bool {
+func (s *Server) tracksSearchPath(console pgbouncer.PodSnapshot) bool {
 	return s.Version >= reportsSearchPath && strings.Contains(strings.ToLower(console.Config["track_extra_parameters"]), "search_path")
 }
