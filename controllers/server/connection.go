@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -50,12 +51,12 @@ func (c *connection) open(ctx context.Context, ref v1alpha1.SecretKeyReference) 
 		return secretError{fmt.Errorf("Secret %s/%s: %w", ref.Namespace, ref.Name, err)} //nolint:staticcheck // A kind's name.
 	}
 	c.ref, c.checked = ref, c.Clock.Now()
-	if c.conn != nil && c.conn.Target().Equal(target) {
+	if c.conn != nil && c.conn.Target.Equal(target) {
 		return nil
 	}
 	conn, err := postgres.Connect(ctx, target)
 	// A full server is when the old connection is needed most, and it would not be given back.
-	if postgres.IsFull(err) && c.conn != nil && c.conn.Target().SameServer(target) {
+	if errors.Is(err, postgres.ErrFull) && c.conn != nil && c.conn.Target.SameServer(target) {
 		return nil
 	}
 	c.close(ctx)

@@ -1,7 +1,9 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -40,11 +42,8 @@ func newRoleLimiter(clock clock.PassiveClock, lowerAfter time.Duration, checkLea
 	return l
 }
 
-func (l *roleLimiter) list() (list []v1alpha1.LimitedRole) {
-	for _, name := range slices.Sorted(maps.Keys(l.roles)) {
-		list = append(list, l.roles[name])
-	}
-	return list
+func (l *roleLimiter) list() []v1alpha1.LimitedRole {
+	return slices.SortedFunc(maps.Values(l.roles), func(a, b v1alpha1.LimitedRole) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 // keep moves every role toward its wanted limit. One role's fault leaves the others alone.
@@ -122,7 +121,7 @@ func (l *roleLimiter) set(ctx context.Context, conn *postgres.Conn, role postgre
 
 func roleProblem(name string, err error) string {
 	problem := fmt.Sprintf("The limit of role %q cannot be changed: %v", name, err)
-	if postgres.IsDenied(err) {
+	if errors.Is(err, postgres.ErrDenied) {
 		problem += "; the operator's role needs CREATEROLE and, from PostgreSQL 16, the ADMIN option on it"
 	}
 	return bounded.Text(problem+".", sentenceSize)

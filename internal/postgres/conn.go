@@ -20,8 +20,9 @@ const callTimeout = 10 * time.Second
 
 // Conn is one connection. It is not safe for concurrent use.
 type Conn struct {
+	// Target is what it was opened with.
+	Target Target
 	conn   *pgx.Conn
-	target Target
 }
 
 // Connect opens a connection.
@@ -32,11 +33,8 @@ func Connect(ctx context.Context, target Target) (*Conn, error) {
 	if err != nil {
 		return nil, target.explain(err)
 	}
-	return &Conn{conn: conn, target: target}, nil
+	return &Conn{Target: target, conn: conn}, nil
 }
-
-// Target returns what the connection was opened with.
-func (c *Conn) Target() Target { return c.target }
 
 // Broken reports whether the connection has been lost.
 func (c *Conn) Broken() bool { return c.conn.IsClosed() }
@@ -48,39 +46,28 @@ func (c *Conn) Close(ctx context.Context) {
 	_ = c.conn.Close(ctx) // The socket is closed either way.
 }
 
-// Error is a failure, in words that hold no password and that stay the same
-// from one attempt to the next, so that it can stand in a status.
-type Error struct {
-	text string
-	code string
-}
+// sqlState is the code of a server's refusal.
+type sqlState string
 
-func (e *Error) Error() string { return e.text }
+func (s sqlState) Error() string { return "SQLSTATE " + string(s) }
 
-// IsFull reports whether the server or the role had no connection left.
-func IsFull(err error) bool { return hasCode(err, "53300") }
+const (
+	// ErrFull means that the server or the role had no connection left.
+	ErrFull sqlState = "53300"
+	// ErrDenied means that the operator's role lacks a privilege.
+	ErrDenied sqlState = "42501"
+)
 
-// IsDenied reports whether the operator's role lacks a privilege.
-func IsDenied(err error) bool { return hasCode(err, "42501") }
-
-func hasCode(err error, code string) bool {
-	failure, ok := errors.AsType[*Error](err)
-	return ok && failure.code == code
-}
-
-// explain drops err's chain, which leads to the password through pgx's config.
+// explain gives words that hold no password and that stay the same from one attempt to the next, so
+// that they can stand in a status. It drops err's chain, which leads to the password through pgx's config.
 func (t Target) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	failure := &Error{text: cause(err)}
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
-		failure.code = refusal.Code
-		failure.text = fmt.Sprintf("%.300s (SQLSTATE %s)", t.redact(refusal.Message), refusal.Code)
-	} else {
-		failure.text = fmt.Sprintf("%.300s", t.redact(failure.text))
+		return fmt.Errorf("%.300s (%w)", t.redact(refusal.Message), sqlState(refusal.Code))
 	}
-	return failure
+	return fmt.Errorf("%.300s", t.redact(cause(err)))
 }
 
 func (t Target) redact(text string) string {
@@ -112,5 +99,5 @@ func query[T any](ctx context.Context, c *Conn, scan pgx.RowToFunc[T], sql strin
 	defer cancel()
 	rows, _ := c.conn.Query(ctx, sql, arguments...) // CollectRows returns its error.
 	result, err := pgx.CollectRows(rows, scan)
-	return result, c.target.explain(err)
+	return result, c.Target.explain(err)
 }

@@ -114,38 +114,32 @@ func (c *Conn) SetLimits(ctx context.Context, role Role, limits RoleLimits, note
 	if limits.Connections < 1 && limits.Connections != NoLimit && !staysLockedOut {
 		return fmt.Errorf("a CONNECTION LIMIT of %d would refuse every login", limits.Connections)
 	}
-	// ALTER ROLE takes no parameters.
-	alter := "ALTER ROLE " + pgx.Identifier{role.Name}.Sanitize()
+	// These statements take no parameters.
+	name, comment := pgx.Identifier{role.Name}.Sanitize(), role.commentWith(note)
+	timeoutLiteral, timeoutErr := c.conn.PgConn().EscapeString(limits.IdleInTransaction)
+	commentLiteral, commentErr := c.conn.PgConn().EscapeString(comment)
+	if err := cmp.Or(timeoutErr, commentErr); err != nil {
+		return c.Target.explain(err)
+	}
 	var statements []string
 	if limits.Connections != role.Limit {
-		statements = append(statements, alter+" CONNECTION LIMIT "+strconv.Itoa(limits.Connections))
+		statements = append(statements, "ALTER ROLE "+name+" CONNECTION LIMIT "+strconv.Itoa(limits.Connections))
 	}
-	switch timeout := limits.IdleInTransaction; timeout {
+	switch limits.IdleInTransaction {
 	case role.Limits().IdleInTransaction:
 	case "":
-		statements = append(statements, alter+" RESET "+idleInTransactionSetting)
+		statements = append(statements, "ALTER ROLE "+name+" RESET "+idleInTransactionSetting)
 	default:
-		literal, err := c.conn.PgConn().EscapeString(timeout)
-		if err != nil {
-			return c.target.explain(err)
-		}
-		statements = append(statements, alter+" SET "+idleInTransactionSetting+" = '"+literal+"'")
+		statements = append(statements, "ALTER ROLE "+name+" SET "+idleInTransactionSetting+" = '"+timeoutLiteral+"'")
 	}
-	if comment := role.commentWith(note); comment != role.Comment {
-		literal, err := c.conn.PgConn().EscapeString(comment)
-		if err != nil {
-			return c.target.explain(err)
-		}
+	if comment != role.Comment {
 		// An empty comment removes it.
-		statements = append(statements, "COMMENT ON ROLE "+pgx.Identifier{role.Name}.Sanitize()+" IS '"+literal+"'")
-	}
-	if len(statements) == 0 {
-		return nil
+		statements = append(statements, "COMMENT ON ROLE "+name+" IS '"+commentLiteral+"'")
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	_, err := c.conn.Exec(ctx, strings.Join(statements, "; "))
-	return c.target.explain(err)
+	return c.Target.explain(err)
 }
 
 // FormatTimeout writes a timeout as a setting's text, within the range that the server takes.

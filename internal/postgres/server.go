@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -50,7 +51,7 @@ func (c *Conn) Server(ctx context.Context) (Server, error) {
 		return Server{}, err
 	}
 	if len(rows) != 1 {
-		return Server{}, &Error{text: "the server did not return its settings"}
+		return Server{}, errors.New("the server did not return its settings")
 	}
 	return rows[0], nil
 }

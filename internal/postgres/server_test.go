@@ -125,7 +125,7 @@ func TestSetLimits(t *testing.T) {
 		}
 		limits := postgres.RoleLimits{Connections: 7, IdleInTransaction: postgres.FormatTimeout(time.Minute)}
 		if version == 18 {
-			if err := conn.SetLimits(t.Context(), role(odd), limits, nil); !postgres.IsDenied(err) {
+			if err := conn.SetLimits(t.Context(), role(odd), limits, nil); !errors.Is(err, postgres.ErrDenied) {
 				t.Errorf("without the ADMIN option: got %v", err)
 			}
 			db.Exec("GRANT " + pgx.Identifier{odd}.Sanitize() + " TO monitor WITH ADMIN TRUE, INHERIT FALSE, SET FALSE")
