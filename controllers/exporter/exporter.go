@@ -94,14 +94,14 @@ func sendReading(out output, budget string, reading server.Reading) {
 	for _, given := range reading.Advice {
 		subjects[given.Code]++
 	}
-	for _, code := range advice.Codes() {
-		send(out, adviceGiven, subjects[string(code)], budget, string(code))
+	for _, code := range advice.Codes {
+		send(out, adviceGiven, subjects[code], budget, code)
 	}
 	if seen := reading.Usage; seen != nil {
 		send(out, observed, seen.Active, budget, string(postgres.Active))
 		send(out, observed, seen.IdleInTransaction, budget, string(postgres.IdleInTransaction))
 		send(out, observed, seen.Connections-seen.Active-seen.IdleInTransaction, budget, string(postgres.Idle))
-		send(out, undeclared, seen.UndeclaredCounts().Connections, budget)
+		send(out, undeclared, seen.UndeclaredConnections, budget)
 	}
 }
 

@@ -21,11 +21,11 @@ import (
 )
 
 // waitAdvice waits until the only advice has this code and text.
-func (r *rig) waitAdvice(code advice.Code, text string) {
+func (r *rig) waitAdvice(code, text string) {
 	r.Helper()
 	harness.Within(r, 30*time.Second, func() error {
 		got := r.read().Advice
-		if len(got) != 1 || got[0].Code != string(code) || !strings.Contains(fmt.Sprint(got[0]), text) {
+		if len(got) != 1 || got[0].Code != code || !strings.Contains(fmt.Sprint(got[0]), text) {
 			return fmt.Errorf("the advice is %+v, want %s and %q", got, code, text)
 		}
 		return nil
@@ -51,7 +51,7 @@ func (r *rig) waitNoAdvice() {
 func (r *rig) declare(pool poolspec.Pool, size int) {
 	pool.Processes, pool.User = 1, pgtest.App
 	ref := usage.Ref{Kind: "Deployment", Namespace: "shop", Name: "api"}
-	r.workloads = []advice.Workload{{Ref: ref, Pods: 2, Pools: []advice.Pool{{Pool: pool, Size: size}}}}
+	r.pools = []advice.Pool{{Pool: pool, Workload: ref, Size: size, Pods: 2}}
 }
 
 func (r *rig) exec(conns clients, sql string) {
@@ -133,7 +133,10 @@ func onEachPooler(t *testing.T, test func(pooled)) {
 			settings := map[string]string{"default_pool_size": "2"}
 			p.bouncer = pgtest.StartPgBouncer(t, p.db, pgtest.PgBouncerOptions{Version: version, Settings: settings})
 			owner := p.addWorkload("pgbouncer", p.bouncer.Host, 2, pgtest.App)
-			p.poolers = []advice.Pooler{{Name: "main", Owners: []usage.Ref{owner}, Shares: map[string]int{pgtest.App: 2}, Consoles: make([]pgbouncer.PodSnapshot, 1)}}
+			p.poolers = map[string]advice.Pooler{"main": {
+				Pooler: v1alpha1.Pooler{Name: "main", Users: []v1alpha1.PoolerUser{{Name: pgtest.App}}},
+				Owners: []usage.Ref{owner}, Shares: map[string]int{pgtest.App: 2}, Consoles: make([]pgbouncer.PodSnapshot, 1),
+			}}
 			console, err := pgbouncer.Dial(t.Context(), netip.MustParseAddrPort(fmt.Sprint(p.bouncer.Host, ":", p.bouncer.Port)),
 				pgbouncer.Login{User: pgtest.ConsoleUser, Password: pgtest.ConsolePassword})
 			harness.Must(t, err)
@@ -141,7 +144,7 @@ func onEachPooler(t *testing.T, test func(pooled)) {
 			p.beforeReading = func() {
 				snapshot, err := console.Snapshot(t.Context())
 				harness.Must(t, err)
-				p.poolers[0].Consoles[0] = pgbouncer.PodSnapshot{Snapshot: snapshot, Earlier: p.poolers[0].Consoles[0].Stats}
+				p.poolers["main"].Consoles[0] = pgbouncer.PodSnapshot{Snapshot: snapshot, Earlier: p.poolers["main"].Consoles[0].Stats}
 			}
 			test(p)
 		})
@@ -219,7 +222,7 @@ func TestAdviceOnAPoolersSettings(t *testing.T) {
 		if !strings.Contains(fmt.Sprint(err), "42P05") {
 			p.Errorf("the second client's prepared statement gave %v", err)
 		}
-		p.workloads[0].Pools[0].Unprepared = true
+		p.pools[0].Unprepared = true
 		p.waitNoAdvice()
 	})
 }
@@ -231,7 +234,7 @@ func TestAdviceOnSessionFeatures(t *testing.T) {
 		p.exec(p.connect(p.db.URL(pgtest.App), "127.0.0.3", 1), "LISTEN direct")
 		p.addWorkload("listener", "127.0.0.3", 1)
 		for _, step := range []struct {
-			code     advice.Code
+			code     string
 			use, end string
 		}{
 			{advice.SearchPathLeak, "SET search_path TO tenant", "SET LOCAL search_path TO tenant; RESET search_path"},

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
@@ -21,7 +20,6 @@ const statusOwner = "server"
 type budgetState struct {
 	*Reconciler
 	name string
-	uid  types.UID
 	// monitor is nil before the first reading, and after a panic.
 	monitor     *monitor
 	nextReading time.Time
@@ -46,7 +44,7 @@ func (b *budgetState) sync(ctx context.Context, snap *snapshot.Snapshot) {
 		if !due {
 			return
 		}
-		b.uid, b.last.budget, b.monitor = budget.UID, budget, newMonitor(&b.Options, b.gate.CheckLease, budget.Status)
+		b.last.budget, b.monitor = budget, newMonitor(&b.Options, b.gate.CheckLease, budget.Status)
 	}
 	wanted := b.announceFalls(ctx, snap)
 	switch {

@@ -19,8 +19,8 @@ import (
 	"github.com/poolbudget/poolbudget/internal/postgres"
 )
 
-// sentencesShown is how many offenders or roles a message names.
-const sentencesShown = 3
+// A message names so many offenders or roles, each in so many bytes: tenants choose their names.
+const sentencesShown, sentenceSize = 3, 1000
 
 func condition(kind string, status metav1.ConditionStatus, reason, message string) metav1.Condition {
 	return metav1.Condition{Type: kind, Status: status, Reason: reason, Message: bounded.Text(message, (sentencesShown+1)*sentenceSize)}

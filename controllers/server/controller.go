@@ -57,6 +57,7 @@ type Reading struct {
 
 // Setup adds the controller to the manager.
 func Setup(mgr manager.Manager, gate *gate.Gate, options Options) (*Reconciler, error) {
+	options.workloadOf = gate.Cache.WorkloadOf
 	r := &Reconciler{Options: options, gate: gate, cache: mgr.GetCache()}
 	queue := loop.NewQueue[string]("server")
 	gate.Subscribe(func(name string) {
@@ -95,7 +96,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 	snap := r.gate.Snapshot(name)
 	stored, _ := r.budgets.LoadOrStore(name, &budgetState{Reconciler: r, name: name})
 	b := stored.(*budgetState)
-	if b.monitor != nil && (snap == nil || snap.Budget.UID != b.uid) {
+	if b.monitor != nil && (snap == nil || snap.Budget.UID != b.last.budget.UID) {
 		_ = loop.Recover(ctx, func() { b.monitor.release(ctx, b.last.budget) }) // No status is left to show a panic in.
 		b.reset(ctx)
 	}

@@ -16,10 +16,10 @@ import (
 // facts is what the operator's snapshots say of one budget.
 type facts struct {
 	budget *v1alpha1.DatabaseBudget
-	// holders are the workloads with their live pods, and workloads their declarations.
+	// holders are the workloads with their live pods, and pools what they declare.
 	holders     []usage.Workload
-	workloads   []advice.Workload
-	poolers     []advice.Pooler
+	pools       []advice.Pool
+	poolers     map[string]advice.Pooler
 	freeReserve int
 	// roleLimits is empty unless spec.roleLimits is in force.
 	roleLimits    map[string]int
@@ -38,61 +38,54 @@ func (f facts) roles() []string {
 }
 
 func factsOf(snap *snapshot.Snapshot, consoles func(budget, pooler string) []pgbouncer.PodSnapshot) facts {
-	f := facts{budget: snap.Budget.DatabaseBudget}
+	f := facts{budget: snap.Budget.DatabaseBudget, poolers: map[string]advice.Pooler{}}
 	spec := &f.budget.Spec
 	for _, reserve := range spec.Reserves.Named {
 		f.freeReserve += max(0, int(reserve.Connections)-snap.Held(workload.ReserveAccount(f.budget.Name, reserve.Name)))
 	}
 	for _, pooler := range spec.Poolers {
-		f.poolers = append(f.poolers, poolerOf(snap, pooler.Name, consoles(f.budget.Name, pooler.Name)))
+		f.poolers[pooler.Name] = advice.Pooler{Pooler: pooler, Shares: map[string]int{}, Consoles: consoles(f.budget.Name, pooler.Name)}
 	}
 	selectors := snap.Budget.RoleSelectors()
 	for role, ref := range snap.UnlistedRoles() {
 		listed := snap.Budget.ListsRole(role)
 		f.unlistedRoles = append(f.unlistedRoles, advice.UnlistedRole{
-			Name: role, Workload: boundedRef(usage.Ref(ref)), Listed: listed, Inherited: !listed && selectors[role] != nil,
+			Name: role, Workload: usage.Ref(ref), Listed: listed, Inherited: !listed && selectors[role] != nil,
 		})
 	}
 	for _, u := range snap.Workloads {
-		if u.Member != nil && u.Member.Pooler == nil && len(u.Member.Pools) > 0 {
-			f.workloads = append(f.workloads, declarationOf(u))
+		if u.Member != nil {
+			f.addDeclaration(u)
 		}
 		if spec.Connection != nil && (u.Member != nil || len(u.Pods) > 0) {
-			f.holders = append(f.holders, holderOf(f.budget.Name, u.Ref, u.Member, u.Pods))
+			f.holders = append(f.holders, holderOf(f.budget.Name, u))
 		}
 	}
 	return f
 }
 
-func steadyPods(member *demand.Member) int { return member.Peak.SteadyPodsAt(member.Peak.Ceiling) }
-
-func declarationOf(u *snapshot.WorkloadUsage) advice.Workload {
-	declared := advice.Workload{Ref: usage.Ref(u.Ref), Pods: steadyPods(u.Member)}
-	for i, size := range u.Sizes() {
-		declared.Pools = append(declared.Pools, advice.Pool{Pool: u.Member.Pools[i].Pool, Size: size})
-	}
-	return declared
-}
-
-func poolerOf(snap *snapshot.Snapshot, name string, consoles []pgbouncer.PodSnapshot) advice.Pooler {
-	pooler := advice.Pooler{Name: name, Shares: map[string]int{}, Consoles: consoles}
-	for _, u := range snap.Workloads {
-		if u.Member == nil || u.Member.Pooler == nil || u.Member.Pooler.Name != name {
-			continue
-		}
-		pooler.Owners = append(pooler.Owners, usage.Ref(u.Ref))
+// addDeclaration enters a member's pools. A pooler's are its users' shares.
+func (f *facts) addDeclaration(u *snapshot.WorkloadUsage) {
+	ref, pods := usage.Ref(u.Ref), u.Member.Peak.SteadyPodsAt(u.Member.Peak.Ceiling)
+	if u.Member.Pooler == nil {
 		for i, size := range u.Sizes() {
-			user := &u.Member.Pools[i]
-			pooler.Shares[user.User] += size * user.Processes * steadyPods(u.Member)
+			f.pools = append(f.pools, advice.Pool{Pool: u.Member.Pools[i].Pool, Workload: ref, Size: size, Pods: pods})
 		}
+		return
 	}
-	return pooler
+	pooler := f.poolers[u.Member.Pooler.Name]
+	pooler.Owners = append(pooler.Owners, ref)
+	for i, size := range u.Sizes() {
+		user := &u.Member.Pools[i]
+		pooler.Shares[user.User] += size * user.Processes * pods
+	}
+	f.poolers[pooler.Name] = pooler
 }
 
-func holderOf(budget string, ref workload.Ref, member *demand.Member, pods []snapshot.PodUsage) usage.Workload {
-	holder := usage.Workload{Ref: boundedRef(usage.Ref(ref)), Roles: directRoles(member)}
-	for _, pod := range pods {
-		if pod.Terms != member {
+func holderOf(budget string, u *snapshot.WorkloadUsage) usage.Workload {
+	holder := usage.Workload{Ref: usage.Ref(u.Ref), Roles: directRoles(u.Member)}
+	for _, pod := range u.Pods {
+		if pod.Terms != u.Member {
 			holder.Roles = append(holder.Roles, directRoles(pod.Terms)...)
 		}
 		seen := usage.Pod{Name: pod.Name, Granted: pod.ServerCost(budget)}

@@ -70,7 +70,7 @@ func (m *monitor) read(ctx context.Context, f facts) {
 	now := m.Clock.Now()
 	m.judgeUsage(now)
 	m.advice = m.board.Update(now, advice.Evaluate(advice.Input{
-		Spec: f.budget.Spec, Workloads: f.workloads, Poolers: f.poolers, UnlistedRoles: f.unlistedRoles,
+		Spec: f.budget.Spec, Pools: f.pools, Poolers: f.poolers, UnlistedRoles: f.unlistedRoles,
 		Server: m.reading, LongIdle: m.Timing.Reading,
 	}))
 }
@@ -146,7 +146,8 @@ func (m *monitor) release(ctx context.Context, budget *v1alpha1.DatabaseBudget) 
 
 // observation is the monitor's part of the status.
 func (m *monitor) observation() v1alpha1.Observation {
-	return v1alpha1.Observation{Server: m.server, Usage: boundedUsage(m.display.Shown), LimitedRoles: m.limiter.list(), Advice: boundedAdvice(m.advice)}
+	urgent := m.advice[:min(len(m.advice), v1alpha1.MaxAdvice)]
+	return v1alpha1.Observation{Server: m.server, Usage: m.display.Shown, LimitedRoles: m.limiter.list(), Advice: urgent}
 }
 
 func (m *monitor) conditions(spec v1alpha1.DatabaseBudgetSpec) []metav1.Condition {

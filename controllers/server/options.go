@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 // Options are what the controller needs of the manager.
@@ -19,6 +20,8 @@ type Options struct {
 	Consoles func(budget, pooler string) []pgbouncer.PodSnapshot
 	Timing   Timing
 	Clock    clock.PassiveClock
+
+	workloadOf func(owner workload.Ref) workload.Ref
 }
 
 // Timing says how often a server is read, and how long findings must last.

@@ -3,10 +3,8 @@ package server
 import (
 	"context"
 	"maps"
-	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -80,20 +78,5 @@ func (u *unknownClients) find(ctx context.Context, address string) (usage.Ref, e
 	if len(pods.Items) != 1 || pods.Items[0].Spec.HostNetwork {
 		return usage.Ref{}, nil
 	}
-	return boundedRef(ownerOf(&pods.Items[0])), nil
-}
-
-func ownerOf(pod *corev1.Pod) usage.Ref {
-	owner := metav1.GetControllerOf(pod)
-	if owner == nil {
-		return usage.Ref{Kind: workload.BarePodKind, Namespace: pod.Namespace, Name: pod.Name}
-	}
-	// A built-in kind names what it runs after itself and the template's hash.
-	name, hashed := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
-	for _, kind := range workload.Kinds {
-		if hashed && !kind.Custom && kind.Runs == owner.Kind {
-			return usage.Ref{Kind: kind.Name, Namespace: pod.Namespace, Name: name}
-		}
-	}
-	return usage.Ref{Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name}
+	return usage.Ref(u.workloadOf(workload.ReadPod(&pods.Items[0]).Owner)), nil
 }

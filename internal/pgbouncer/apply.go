@@ -59,7 +59,7 @@ func oversized(now Snapshot, file File) []string {
 		switch {
 		case pool.Servers == 0:
 		case listed && held[pool.User] > limit.Connections(),
-			listed && pool.Servers > limit.PoolSize+now.Databases[pool.Database].ReservePoolSize,
+			listed && pool.Servers > limit.PoolSize+now.ReservePools[pool.Database],
 			// A removed user's idle connections would stay until server_idle_timeout.
 			pool.ClientsActive+pool.ClientsWaiting == 0 && slices.Contains(file.Removed, pool.User):
 			databases[pool.Database] = true
@@ -89,9 +89,10 @@ func (c *Console) recycle(ctx context.Context, commands []string, affected func(
 func (c *Console) awaitCalm(ctx context.Context, affected func(Pool) bool) error {
 	calm := 0
 	err := wait.PollUntilContextTimeout(ctx, calmInterval, Timeout, true, func(context.Context) (bool, error) {
-		pools, err := c.pools(ctx)
+		var now Snapshot
+		err := c.query(ctx, "SHOW POOLS", now.addPool)
 		calm++
-		if slices.ContainsFunc(pools, func(pool Pool) bool { return pool.ServersLoggingIn > 0 && affected(pool) }) {
+		if slices.ContainsFunc(now.Pools, func(pool Pool) bool { return pool.ServersLoggingIn > 0 && affected(pool) }) {
 			calm = 0
 		}
 		return calm >= calmLooks, err
@@ -113,10 +114,4 @@ func (c *Console) retryLoginsQuickly(ctx context.Context) error {
 	}
 	time.Sleep(quickRetryPeriod)
 	return c.exec(ctx, fmt.Sprintf("SET %s = '%g'", setting, now.Config.Duration(setting).Seconds()))
-}
-
-func (c *Console) pools(ctx context.Context) ([]Pool, error) {
-	var now Snapshot
-	err := c.query(ctx, "SHOW POOLS", now.addPool)
-	return now.Pools, err
 }

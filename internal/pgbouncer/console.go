@@ -77,7 +77,7 @@ func (c *Console) Close(ctx context.Context) {
 
 // Snapshot reads the process's state.
 func (c *Console) Snapshot(ctx context.Context) (Snapshot, error) {
-	snapshot := Snapshot{Config: Config{}, Users: map[string]User{}, Databases: map[string]Database{}}
+	snapshot := Snapshot{Config: Config{}, Users: map[string]User{}, ReservePools: map[string]int{}, Stats: map[string]Stats{}}
 	version := ""
 	for _, show := range []struct {
 		command string

@@ -52,7 +52,7 @@ func TestSnapshotOfABusyPooler(t *testing.T) {
 				if now = snapshot(t, console); len(now.Pools) != 1 || len(now.Stats) != 1 {
 					return harness.Equal("pools and stats", [2]int{len(now.Pools), len(now.Stats)}, [2]int{1, 1})
 				}
-				pool, stats := now.Pools[0], now.Stats[0]
+				pool, stats := now.Pools[0], now.Stats["postgres"]
 				if err := harness.Equal("times are counted", pool.MaxWait > 0 && stats.Transactions > 30 && stats.WaitTime > 0, true); err != nil {
 					return err
 				}
@@ -64,8 +64,8 @@ func TestSnapshotOfABusyPooler(t *testing.T) {
 			harness.Must(t, harness.Equal("version", now.Version.String(), version))
 			harness.Must(t, harness.Equal("query_wait_timeout", now.Config.Duration("query_wait_timeout"), 90500*time.Millisecond))
 			harness.Must(t, harness.Equal("user", now.Users[pgtest.App], User{MaxConnections: 2}))
-			harness.Must(t, harness.Equal("database", now.Databases["postgres"], Database{Database: "postgres", PoolSize: 2, ReservePoolSize: 3}))
-			stats := now.Stats[0]
+			harness.Must(t, harness.Equal("reserve pool", now.ReservePools["postgres"], 3))
+			stats := now.Stats["postgres"]
 			if hold := stats.TransactionTime / time.Duration(stats.Transactions); hold < 25*time.Millisecond || hold > 50*time.Second {
 				t.Errorf("a transaction of 50 ms is reported as %s", hold)
 			}

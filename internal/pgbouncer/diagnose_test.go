@@ -52,7 +52,7 @@ func TestJudgingAProcess(t *testing.T) {
 		},
 		"in its reserve": {
 			change: func(p *process) {
-				p.now.Pools[0].Servers, p.now.Databases = 4, map[string]Database{"a": {ReservePoolSize: 1}}
+				p.now.Pools[0].Servers, p.now.ReservePools = 4, map[string]int{"a": 1}
 			},
 			holds: 7,
 		},

@@ -16,17 +16,18 @@ const (
 // consoleDatabase is the console's own database, which has no server connections.
 const consoleDatabase = "pgbouncer"
 
-// Snapshot is what one PgBouncer process reports. The console's own rows are left out.
+// Snapshot is what one PgBouncer process reports. The console's own pool and totals are left out.
 type Snapshot struct {
 	Version Version
 	Config  Config
 	// Revision is that of the [users] file last read to its end; 0 if none was,
 	// and before 1.23.
-	Revision  int
-	Users     map[string]User
-	Databases map[string]Database
-	Pools     []Pool
-	Stats     []Stats
+	Revision int
+	Users    map[string]User
+	Pools    []Pool
+	// ReservePools holds each database entry's reserve_pool_size, and Stats its totals.
+	ReservePools map[string]int
+	Stats        map[string]Stats
 }
 
 // PodSnapshot is a Snapshot with where it was taken.
@@ -34,7 +35,7 @@ type PodSnapshot struct {
 	Pod string
 	Snapshot
 	// Earlier holds the totals of the pod's snapshot before, if there was one.
-	Earlier []Stats
+	Earlier map[string]Stats
 }
 
 // Config holds SHOW CONFIG by key. A key that the version lacks is absent.
@@ -59,14 +60,6 @@ type User struct {
 	MaxConnections int
 }
 
-// Database is a row of SHOW DATABASES.
-type Database struct {
-	// Database is the name on the server.
-	Database        string
-	PoolSize        int
-	ReservePoolSize int
-}
-
 // Pool is a row of SHOW POOLS: one user on one database entry.
 type Pool struct {
 	Database, User string
@@ -85,7 +78,6 @@ type Pool struct {
 
 // Stats is a row of SHOW STATS: totals for one database entry since the process started.
 type Stats struct {
-	Database     string
 	Transactions int64
 	// WaitTime is spent by clients in the queue. TransactionTime includes it, so
 	// connections were held for TransactionTime less WaitTime.
@@ -138,14 +130,7 @@ func (s *Snapshot) addUser(r row) {
 }
 
 func (s *Snapshot) addDatabase(r row) {
-	if r["name"] == consoleDatabase {
-		return
-	}
-	s.Databases[r["name"]] = Database{
-		Database:        r["database"],
-		PoolSize:        r.sum("pool_size"),
-		ReservePoolSize: r.sum("reserve_pool", "reserve_pool_size"), // Renamed in 1.24.
-	}
+	s.ReservePools[r["name"]] = r.sum("reserve_pool", "reserve_pool_size") // Renamed in 1.24.
 }
 
 func (s *Snapshot) addPool(r row) {
@@ -170,10 +155,9 @@ func (s *Snapshot) addStats(r row) {
 	if r["database"] == consoleDatabase {
 		return
 	}
-	s.Stats = append(s.Stats, Stats{
-		Database:        r["database"],
+	s.Stats[r["database"]] = Stats{
 		Transactions:    r.number("total_xact_count"),
 		WaitTime:        r.microseconds("total_wait_time"),
 		TransactionTime: r.microseconds("total_xact_time"),
-	})
+	}
 }

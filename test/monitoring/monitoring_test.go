@@ -82,9 +82,7 @@ func TestAlerts(t *testing.T) {
 
 func TestTheManualListsEverything(t *testing.T) {
 	names := append(metricNames(), find(`alert: (\w+)`, harness.Read(t, alerts))...)
-	for _, code := range advice.Codes() {
-		names = append(names, string(code))
-	}
+	names = append(names, advice.Codes...)
 	names = append(names, reasonsOf(t, "api/v1alpha1", "controllers/certificate")...)
 	// The reasons of events and refusals.
 	names = append(names, reasonsOf(t, "internal/explain")...)

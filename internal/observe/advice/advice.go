@@ -5,92 +5,89 @@ package advice
 import (
 	"cmp"
 	"slices"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
 )
 
-// Code names a rule. Alerts match on codes, so none is ever renamed.
-type Code string
-
-// The codes.
+// The codes, each of which names a rule. Alerts match on them, so none is ever renamed.
 const (
-	IdleInTransaction          Code = "IdleInTransaction"
-	TooManyActive              Code = "TooManyActive"
-	QueueFromHoldTime          Code = "QueueFromHoldTime"
-	QueueFromBusyServer        Code = "QueueFromBusyServer"
-	QueueFromSmallShare        Code = "QueueFromSmallShare"
-	QueueUnexplained           Code = "QueueUnexplained"
-	PreparedStatements         Code = "PreparedStatements"
-	SearchPathLeak             Code = "SearchPathLeak"
-	ListenThroughPooler        Code = "ListenThroughPooler"
-	AdvisoryLockThroughPooler  Code = "AdvisoryLockThroughPooler"
-	MigrationThroughPooler     Code = "MigrationThroughPooler"
-	TwoQueues                  Code = "TwoQueues"
-	QueryWaitAboveRequest      Code = "QueryWaitAboveRequest"
-	AcquireAboveRequest        Code = "AcquireAboveRequest"
-	LifetimeAboveIdleLimit     Code = "LifetimeAboveIdleLimit"
-	NoIdleInTransactionTimeout Code = "NoIdleInTransactionTimeout"
-	RoleNotListed              Code = "RoleNotListed"
+	IdleInTransaction          = "IdleInTransaction"
+	TooManyActive              = "TooManyActive"
+	QueueFromHoldTime          = "QueueFromHoldTime"
+	QueueFromBusyServer        = "QueueFromBusyServer"
+	QueueFromSmallShare        = "QueueFromSmallShare"
+	QueueUnexplained           = "QueueUnexplained"
+	PreparedStatements         = "PreparedStatements"
+	SearchPathLeak             = "SearchPathLeak"
+	ListenThroughPooler        = "ListenThroughPooler"
+	AdvisoryLockThroughPooler  = "AdvisoryLockThroughPooler"
+	MigrationThroughPooler     = "MigrationThroughPooler"
+	TwoQueues                  = "TwoQueues"
+	QueryWaitAboveRequest      = "QueryWaitAboveRequest"
+	AcquireAboveRequest        = "AcquireAboveRequest"
+	LifetimeAboveIdleLimit     = "LifetimeAboveIdleLimit"
+	NoIdleInTransactionTimeout = "NoIdleInTransactionTimeout"
+	RoleNotListed              = "RoleNotListed"
 )
 
-// Basis is the kind of evidence that a rule rests on.
-type Basis int
-
-// The bases.
-const (
-	// Settings hold until someone changes them.
-	Settings Basis = iota
+// The codes by the kind of evidence that they rest on.
+var (
+	ofQueues = []string{QueueFromHoldTime, QueueFromBusyServer, QueueFromSmallShare, QueueUnexplained}
 	// Load comes and goes, so it counts once it has lasted.
-	Load
-	// Sighting is a statement that a reading happened to catch, so one is enough.
-	Sighting
+	ofLoad = append([]string{IdleInTransaction, TooManyActive}, ofQueues...)
+	// A sighting is a statement that a reading happened to catch, so one is enough.
+	ofSightings = []string{SearchPathLeak, ListenThroughPooler, AdvisoryLockThroughPooler, MigrationThroughPooler}
+	// Settings hold until someone changes them.
+	ofSettings = []string{
+		PreparedStatements, TwoQueues, QueryWaitAboveRequest, NoIdleInTransactionTimeout, AcquireAboveRequest, LifetimeAboveIdleLimit, RoleNotListed,
+	}
 )
 
-type rule struct {
-	code  Code
-	basis Basis
+// Codes holds every code, the most urgent first.
+var Codes = slices.Concat(ofLoad, ofSightings, ofSettings)
+
+// evaluation collects what the rules find.
+type evaluation struct {
+	Input
+	found []v1alpha1.Advice
 }
 
-// rules has the most urgent first.
-var rules = []rule{
-	{IdleInTransaction, Load}, {TooManyActive, Load},
-	{QueueFromHoldTime, Load}, {QueueFromBusyServer, Load}, {QueueFromSmallShare, Load}, {QueueUnexplained, Load},
-	{SearchPathLeak, Sighting}, {ListenThroughPooler, Sighting}, {AdvisoryLockThroughPooler, Sighting}, {MigrationThroughPooler, Sighting},
-	{PreparedStatements, Settings}, {TwoQueues, Settings}, {QueryWaitAboveRequest, Settings},
-	{NoIdleInTransactionTimeout, Settings}, {AcquireAboveRequest, Settings}, {LifetimeAboveIdleLimit, Settings},
-	{RoleNotListed, Settings},
-}
-
-// Codes returns every code, the most urgent first.
-func Codes() []Code {
-	codes := make([]Code, len(rules))
-	for i, r := range rules {
-		codes[i] = r.code
-	}
-	return codes
-}
-
-// rank is -1 for a code that this version does not know.
-func (c Code) rank() int { return slices.IndexFunc(rules, func(r rule) bool { return r.code == c }) }
-
-// Finding is what one rule found about one subject.
-type Finding struct {
-	Code Code
-	// Subject is empty for the whole server.
-	Subject, Evidence, Fix string
+// advise takes an empty subject for the whole server.
+func (e *evaluation) advise(code, subject, evidence, fix string) {
+	e.found = append(e.found, v1alpha1.Advice{Code: code, Subject: subject, Evidence: evidence, Fix: fix})
 }
 
 // Evaluate applies every rule that has its facts. It finds each code at most once for a subject.
-func Evaluate(in Input) []Finding {
-	var all []Finding
-	for _, find := range []func(Input) []Finding{
-		idleInTransaction, tooManyActive, queues, twoQueues, preparedStatements, sessionFeatures,
-		queryWait, acquireTimeouts, poolLifetimes, poolerLifetimes, idleTransactionTimeouts, unlistedRoles,
-	} {
-		all = append(all, find(in)...)
+func Evaluate(in Input) []v1alpha1.Advice {
+	e := &evaluation{Input: in}
+	for _, pool := range in.Pools {
+		e.acquireTimeout(pool)
+		e.poolLifetime(pool)
+		e.preparedStatements(pool)
 	}
-	slices.SortStableFunc(all, compare)
-	return slices.CompactFunc(all, func(a, b Finding) bool { return compare(a, b) == 0 })
+	for _, pooler := range in.Poolers {
+		e.queues(pooler)
+		e.twoQueues(pooler)
+		for _, console := range pooler.Consoles {
+			e.queryWait(pooler, console.Config)
+			e.poolerLifetime(pooler, console.Config)
+		}
+	}
+	for _, role := range in.UnlistedRoles {
+		e.unlistedRole(role)
+	}
+	if in.Server != nil {
+		for _, holder := range in.Server.Usage.Holders() {
+			e.idleInTransaction(holder)
+		}
+		e.tooManyActive()
+		e.sessionFeatures()
+		e.idleTransactionTimeouts()
+	}
+	slices.SortStableFunc(e.found, compare)
+	return slices.CompactFunc(e.found, func(a, b v1alpha1.Advice) bool { return compare(a, b) == 0 })
 }
 
-func compare(a, b Finding) int {
-	return cmp.Or(cmp.Compare(a.Code.rank(), b.Code.rank()), cmp.Compare(a.Subject, b.Subject))
+func compare(a, b v1alpha1.Advice) int {
+	return cmp.Or(cmp.Compare(slices.Index(Codes, a.Code), slices.Index(Codes, b.Code)), cmp.Compare(a.Subject, b.Subject))
 }

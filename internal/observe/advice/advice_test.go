@@ -20,9 +20,10 @@ func healthy() advice.Input {
 	owner := usage.Ref{Kind: "Deployment", Namespace: "db", Name: "pgbouncer"}
 	return advice.Input{
 		Spec: v1alpha1.DatabaseBudgetSpec{Server: &v1alpha1.Server{Cores: 8}},
-		Workloads: []advice.Workload{{Ref: usage.Ref{Kind: "Deployment", Namespace: "shop", Name: "api"}, Pods: 4,
-			Pools: []advice.Pool{{Pool: poolspec.Pool{Driver: "hikari", Processes: 1, User: "api", Via: "main"}, Size: 10}}}},
-		Poolers: []advice.Pooler{{Name: "main", Owners: []usage.Ref{owner}, Shares: map[string]int{"api": 10},
+		Pools: []advice.Pool{{Workload: usage.Ref{Kind: "Deployment", Namespace: "shop", Name: "api"}, Pods: 4,
+			Pool: poolspec.Pool{Driver: "hikari", Processes: 1, User: "api", Via: "main"}, Size: 10}},
+		Poolers: map[string]advice.Pooler{"main": {
+			Pooler: v1alpha1.Pooler{Name: "main", Users: []v1alpha1.PoolerUser{{Name: "api"}}}, Owners: []usage.Ref{owner}, Shares: map[string]int{"api": 10},
 			Consoles: []pgbouncer.PodSnapshot{{Snapshot: pgbouncer.Snapshot{
 				Version: pgbouncer.Version{Major: 1, Minor: 24},
 				Config:  pgbouncer.Config{"max_prepared_statements": "200", "query_wait_timeout": "120"},
@@ -39,7 +40,7 @@ func healthy() advice.Input {
 
 func TestEdges(t *testing.T) {
 	type input = *advice.Input
-	console := func(in input) *pgbouncer.PodSnapshot { return &in.Poolers[0].Consoles[0] }
+	console := func(in input) *pgbouncer.PodSnapshot { return &in.Poolers["main"].Consoles[0] }
 	queue := func(in input, waiting int, longest time.Duration) *pgbouncer.Pool {
 		pool := &console(in).Pools[0]
 		pool.ClientsWaiting, pool.MaxWait = waiting, longest
@@ -62,8 +63,8 @@ func TestEdges(t *testing.T) {
 			func(in input) { queue(in, 100, 50*time.Millisecond).Mode = pgbouncer.ModeSession }, "QueueFromHoldTime TwoQueues"},
 		"a neighbour's quick transactions do not hide slow ones": {func(in input) {
 			queue(in, 5, 3*time.Second)
-			console(in).Earlier = []pgbouncer.Stats{}
-			console(in).Stats = []pgbouncer.Stats{{Database: "orders", Transactions: 9000, TransactionTime: 9 * time.Second}}
+			console(in).Earlier = map[string]pgbouncer.Stats{}
+			console(in).Stats = map[string]pgbouncer.Stats{"orders": {Transactions: 9000, TransactionTime: 9 * time.Second}}
 		}, "QueueFromHoldTime"},
 		"a few between statements":  {func(in input) { in.Server.Usage.Declared[0].IdleInTransaction = 4 }, ""},
 		"half the pool in between":  {func(in input) { in.Server.Usage.Declared[0].IdleInTransaction = 5 }, "IdleInTransaction"},
@@ -83,7 +84,7 @@ func TestEdges(t *testing.T) {
 			test.change(&in)
 			var codes []string
 			for _, finding := range advice.Evaluate(in) {
-				codes = append(codes, string(finding.Code))
+				codes = append(codes, finding.Code)
 			}
 			if got := strings.Join(codes, " "); got != test.want {
 				t.Errorf("got %q, want %q", got, test.want)
@@ -96,10 +97,10 @@ func TestAQueueWhoseCauseFlickersIsStillReported(t *testing.T) {
 	board := advice.Board{Lasts: 2 * time.Second}
 	var got []v1alpha1.Advice
 	for i := range 10 {
-		code := []advice.Code{advice.QueueFromSmallShare, advice.QueueFromBusyServer}[i%2]
-		got = board.Update(time.Unix(int64(i), 0), []advice.Finding{{Code: code, Subject: "main", Evidence: fmt.Sprint("reading ", i)}})
+		code := []string{advice.QueueFromSmallShare, advice.QueueFromBusyServer}[i%2]
+		got = board.Update(time.Unix(int64(i), 0), []v1alpha1.Advice{{Code: code, Subject: "main", Evidence: fmt.Sprint("reading ", i)}})
 	}
-	if len(got) != 1 || got[0].Code != string(advice.QueueUnexplained) || got[0].Evidence != "reading 4" {
+	if len(got) != 1 || got[0].Code != advice.QueueUnexplained || got[0].Evidence != "reading 4" {
 		t.Errorf("got %+v", got)
 	}
 }

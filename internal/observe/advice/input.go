@@ -17,8 +17,8 @@ import (
 // Input is all that is known of one budget.
 type Input struct {
 	Spec          v1alpha1.DatabaseBudgetSpec
-	Workloads     []Workload
-	Poolers       []Pooler
+	Pools         []Pool
+	Poolers       map[string]Pooler
 	UnlistedRoles []UnlistedRole
 	// Server is nil unless the server has just been read.
 	Server *Server
@@ -26,23 +26,17 @@ type Input struct {
 	LongIdle time.Duration
 }
 
-// Workload is a member of the budget, other than a pooler.
-type Workload struct {
-	usage.Ref
-	// Pods is the most that it runs outside a rollout.
-	Pods  int
-	Pools []Pool
-}
-
 // Pool is a declared pool with its planned size.
 type Pool struct {
 	poolspec.Pool
-	Size int
+	Workload usage.Ref
+	// Pods is the most that the workload runs outside a rollout.
+	Size, Pods int
 }
 
 // Pooler is one of the budget's PgBouncers.
 type Pooler struct {
-	Name string
+	v1alpha1.Pooler
 	// Owners are the workloads that run it.
 	Owners []usage.Ref
 	// Shares are each user's server connections, over all its pods and databases.
@@ -61,29 +55,9 @@ type Server struct {
 
 func (s *Server) timeoutsOf(role string) postgres.Timeouts { return s.Roles[role].Timeouts(s.Timeouts) }
 
-func (in Input) pooler(name string) Pooler {
-	for _, pooler := range in.Poolers {
-		if pooler.Name == name {
-			return pooler
-		}
-	}
-	return Pooler{}
-}
-
 func (in Input) timeouts() v1alpha1.Timeouts { return ptr.Deref(in.Spec.Timeouts, v1alpha1.Timeouts{}) }
 
 func length(d *v1alpha1.Duration) time.Duration { return ptr.Deref(d, v1alpha1.Duration{}).Duration }
-
-// eachPool yields every declared pool with its workload.
-func (in Input) eachPool(yield func(Workload, Pool) bool) {
-	for _, workload := range in.Workloads {
-		for _, pool := range workload.Pools {
-			if !yield(workload, pool) {
-				return
-			}
-		}
-	}
-}
 
 func (p Pooler) String() string { return fmt.Sprintf("pooler %q", p.Name) }
 

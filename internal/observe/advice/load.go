@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/poolbudget/poolbudget/internal/observe/usage"
 	"github.com/poolbudget/poolbudget/internal/postgres"
 )
 
@@ -16,46 +17,33 @@ const (
 	farTooMany = 2
 )
 
-func idleInTransaction(in Input) []Finding {
-	if in.Server == nil {
-		return nil
+func (e *evaluation) idleInTransaction(holder usage.Holder) {
+	var longest time.Duration
+	for _, sessions := range holder.Sessions {
+		if sessions.State == postgres.IdleInTransaction {
+			longest = max(longest, sessions.Longest)
+		}
 	}
-	var found []Finding
-	for _, holder := range in.Server.Usage.Holders() {
-		var longest time.Duration
-		for _, sessions := range holder.Sessions {
-			if sessions.State == postgres.IdleInTransaction {
-				longest = max(longest, sessions.Longest)
-			}
-		}
-		idle := holder.IdleInTransaction
-		if idle == 0 || (longest < in.LongIdle && (idle <= fewConnections || idle*2 < holder.Connections)) {
-			continue
-		}
-		found = append(found, Finding{IdleInTransaction, holder.String(),
+	idle := holder.IdleInTransaction
+	if idle > 0 && (longest >= e.LongIdle || idle > fewConnections && idle*2 >= holder.Connections) {
+		e.advise(IdleInTransaction, holder.String(),
 			fmt.Sprintf("%d of its %d connections are idle inside a transaction, the longest for %s.", idle, holder.Connections, brief(longest)),
-			"Shorten the hold time: commit before calling other services, and end the transaction on every path. " +
-				"A larger pool would only hold more locks.",
-		})
+			"Shorten the hold time: commit before calling other services, and end the transaction on every path. "+
+				"A larger pool would only hold more locks.")
 	}
-	return found
 }
 
-func tooManyActive(in Input) []Finding {
-	if in.Server == nil || in.Spec.Server == nil {
-		return nil
+func (e *evaluation) tooManyActive() {
+	counts := e.Server.Usage.ConnectionCounts
+	if e.Spec.Server == nil || counts.Active <= int64(farTooMany*e.Spec.Server.UsefulConnections()) {
+		return
 	}
-	counts, useful := in.Server.Usage.ConnectionCounts, in.Spec.Server.UsefulConnections()
-	if counts.Active <= int64(farTooMany*useful) {
-		return nil
-	}
-	return []Finding{{TooManyActive, "",
+	e.advise(TooManyActive, "",
 		fmt.Sprintf("%d connections are active, and the server serves about %d at once (cores × 2 + spindles). "+
 			"With work_mem %s, one sort or hash on each of the %d open connections takes %s of memory.",
-			counts.Active, useful, bytes(in.Server.WorkMem), counts.Connections, bytes(in.Server.WorkMem*counts.Connections)),
-		"Lower the pools' max, or put a pooler in transaction mode in front, so that requests queue outside the server. " +
-			"Look for slow statements and lock waits.",
-	}}
+			counts.Active, e.Spec.Server.UsefulConnections(), bytes(e.Server.WorkMem), counts.Connections, bytes(e.Server.WorkMem*counts.Connections)),
+		"Lower the pools' max, or put a pooler in transaction mode in front, so that requests queue outside the server. "+
+			"Look for slow statements and lock waits.")
 }
 
 func bytes(size int64) string { return resource.NewQuantity(size, resource.BinarySI).String() + "B" }

@@ -25,17 +25,13 @@ type queue struct {
 	recent pgbouncer.Stats
 }
 
-func queues(in Input) []Finding {
-	var found []Finding
-	for _, pooler := range in.Poolers {
-		for user, q := range pooler.queues() {
-			if max(q.longestWait, q.meanWait()) >= noticeableWait {
-				code, evidence, fix := in.diagnose(q)
-				found = append(found, Finding{code, pooler.userSubject(user), q.describe() + evidence, fix})
-			}
+func (e *evaluation) queues(pooler Pooler) {
+	for user, q := range pooler.queues() {
+		if max(q.longestWait, q.mean(q.recent.WaitTime)) >= noticeableWait {
+			code, evidence, fix := e.diagnose(q)
+			e.advise(code, pooler.userSubject(user), q.describe()+evidence, fix)
 		}
 	}
-	return found
 }
 
 func (p Pooler) queues() map[string]queue {
@@ -50,7 +46,7 @@ func (p Pooler) queues() map[string]queue {
 			q.busy += pool.ServersActive
 			q.longestWait = max(q.longestWait, pool.MaxWait)
 			q.sessionMode = q.sessionMode || pool.Mode == pgbouncer.ModeSession
-			now, earlier := statsOf(console.Stats, pool.Database), statsOf(console.Earlier, pool.Database)
+			now, earlier := console.Stats[pool.Database], console.Earlier[pool.Database]
 			// Totals that fell belong to a process that has restarted.
 			if console.Earlier != nil && now.Transactions >= earlier.Transactions {
 				q.recent.Transactions += now.Transactions - earlier.Transactions
@@ -63,43 +59,28 @@ func (p Pooler) queues() map[string]queue {
 	return byUser
 }
 
-func statsOf(all []pgbouncer.Stats, database string) pgbouncer.Stats {
-	for _, stats := range all {
-		if stats.Database == database {
-			return stats
-		}
-	}
-	return pgbouncer.Stats{}
-}
-
-// holdTime is the time for which transactions held a server connection. PgBouncer
-// starts a transaction's clock when it arrives, so its total includes the wait.
-func holdTime(stats pgbouncer.Stats) time.Duration {
-	return max(0, stats.TransactionTime-stats.WaitTime)
-}
-
 func (q queue) mean(total time.Duration) time.Duration {
 	return total / time.Duration(max(q.recent.Transactions, 1))
 }
 
-func (q queue) meanWait() time.Duration { return q.mean(q.recent.WaitTime) }
-
 // hold is the larger of two estimates. The totals are for a whole database and
 // miss transactions that have not ended; the pace of the queue has neither fault.
 func (q queue) hold() time.Duration {
-	return max(q.mean(holdTime(q.recent)), q.longestWait*time.Duration(q.busy)/time.Duration(q.waiting))
+	// PgBouncer starts a transaction's clock when it arrives, so its total includes the wait.
+	held := max(0, q.recent.TransactionTime-q.recent.WaitTime)
+	return max(q.mean(held), q.longestWait*time.Duration(q.busy)/time.Duration(q.waiting))
 }
 
 func (q queue) describe() string {
 	text := fmt.Sprintf("%d clients wait for %d busy server connections, the oldest for %s.", q.waiting, q.busy, brief(q.longestWait))
 	if q.recent.Transactions > 0 {
-		text += fmt.Sprintf(" The mean wait is %s.", brief(q.meanWait()))
+		text += fmt.Sprintf(" The mean wait is %s.", brief(q.mean(q.recent.WaitTime)))
 	}
 	return text
 }
 
 // diagnose advises a larger share only when nothing speaks against it.
-func (in Input) diagnose(q queue) (code Code, evidence, fix string) {
+func (in Input) diagnose(q queue) (code, evidence, fix string) {
 	held := fmt.Sprintf(" A transaction holds its connection for about %s.", brief(q.hold()))
 	switch {
 	case q.busy == 0:
@@ -120,27 +101,23 @@ func (in Input) diagnose(q queue) (code Code, evidence, fix string) {
 	return QueueFromSmallShare, evidence, fmt.Sprintf("Raise this user's share in spec.poolers, by at most %d connections over all pods.", useful-active)
 }
 
-func twoQueues(in Input) []Finding {
-	type route struct{ pooler, user string }
-	clients := map[route]int{}
-	for workload, pool := range in.eachPool {
-		clients[route{pool.Via, pool.User}] += workload.Pods * pool.Processes * (pool.Size + pool.Overflow)
+func (e *evaluation) twoQueues(pooler Pooler) {
+	clients := map[string]int{}
+	for _, pool := range e.Pools {
+		if pool.Via == pooler.Name {
+			clients[pool.User] += pool.Pods * pool.Processes * (pool.Size + pool.Overflow)
+		}
 	}
-	var found []Finding
-	for to, count := range clients {
-		pooler := in.pooler(to.pooler)
-		share := pooler.Shares[to.user]
+	for user, share := range pooler.Shares {
 		most, mode := share*farLarger, ""
-		if _, shared := pooler.multiplexing(to.user); !shared && len(pooler.Consoles) > 0 {
+		if _, shared := pooler.multiplexing(user); !shared && len(pooler.Consoles) > 0 {
 			most, mode = share, " in session mode"
 		}
-		if share > 0 && count > most {
-			found = append(found, Finding{TwoQueues, pooler.userSubject(to.user),
+		if share > 0 && clients[user] > most {
+			e.advise(TwoQueues, pooler.userSubject(user),
 				fmt.Sprintf("Its clients' pools add up to %d connections at full scale, on a share of %d%s. "+
-					"Requests then wait in PgBouncer, where the pools' acquire timeouts and metrics do not see them.", count, share, mode),
-				fmt.Sprintf("Lower those pools' max until they add up to %d or fewer.", most),
-			})
+					"Requests then wait in PgBouncer, where the pools' acquire timeouts and metrics do not see them.", clients[user], share, mode),
+				fmt.Sprintf("Lower those pools' max until they add up to %d or fewer.", most))
 		}
 	}
-	return found
 }

@@ -16,23 +16,15 @@ type UnlistedRole struct {
 	Inherited bool
 }
 
-func unlistedRoles(in Input) []Finding {
-	var found []Finding
-	for _, role := range in.UnlistedRoles {
-		finding := Finding{RoleNotListed, usage.Ref{Kind: usage.KindRole, Name: role.Name}.String(),
-			fmt.Sprintf("%s declares it, and spec.roleLimits.roles does not list it, so it is not limited.", role.Workload),
-			fmt.Sprintf("If the role is that workload's, list it with a namespaceSelector that selects namespace %q.", role.Workload.Namespace),
-		}
-		switch {
-		case role.Listed:
-			finding.Evidence = fmt.Sprintf("%s declares it, from a namespace that its entry in spec.roleLimits.roles does not select, "+
-				"so that workload alone does not have it limited.", role.Workload)
-			finding.Fix = fmt.Sprintf("If the role is that workload's, have its namespaceSelector select namespace %q. If not, correct the pool's user.",
-				role.Workload.Namespace)
-		case role.Inherited:
-			finding.Evidence = fmt.Sprintf("%s declares it, and it keeps its limit only until spec.roleLimits.roles is written.", role.Workload)
-		}
-		found = append(found, finding)
+func (e *evaluation) unlistedRole(role UnlistedRole) {
+	evidence := "%s declares it, and spec.roleLimits.roles does not list it, so it is not limited."
+	fix := "If the role is that workload's, list it with a namespaceSelector that selects namespace %q."
+	switch {
+	case role.Listed:
+		evidence = "%s declares it, from a namespace that its entry in spec.roleLimits.roles does not select, so that workload alone does not have it limited."
+		fix = "If the role is that workload's, have its namespaceSelector select namespace %q. If not, correct the pool's user."
+	case role.Inherited:
+		evidence = "%s declares it, and it keeps its limit only until spec.roleLimits.roles is written."
 	}
-	return found
+	e.advise(RoleNotListed, usage.Role(role.Name).String(), fmt.Sprintf(evidence, role.Workload), fmt.Sprintf(fix, role.Workload.Namespace))
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/driver"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
 	"github.com/poolbudget/poolbudget/internal/postgres"
@@ -15,33 +16,25 @@ const reportsSearchPath = 18
 
 var sincePreparedStatements = pgbouncer.Version{Major: 1, Minor: 21}
 
-func preparedStatements(in Input) []Finding {
-	var found []Finding
-	for workload, pool := range in.eachPool {
-		library, _ := driver.Lookup(pool.Driver)
-		pooler := in.pooler(pool.Via)
-		console, shared := pooler.multiplexing(pool.User)
-		if !shared || !library.Prepares || console.Config.Int("max_prepared_statements") > 0 {
-			continue
-		}
-		if pool.Unprepared {
-			continue
-		}
-		cause, remedy := "has max_prepared_statements = 0", "Set max_prepared_statements = 200 in PgBouncer"
-		if !console.Version.AtLeast(sincePreparedStatements) {
-			cause, remedy = fmt.Sprintf("is PgBouncer %s, which cannot carry them", console.Version), "Upgrade PgBouncer to 1.24 or later"
-		}
-		found = append(found, Finding{PreparedStatements, workload.String(),
-			fmt.Sprintf("%s prepares statements by default, and %s, in %s mode, %s.", library.Title, pooler, modeOf(console, pool.User), cause),
-			fmt.Sprintf("%s, or set %s. The operator sees that setting only in the pool's env.", remedy, library.DisablePrepared),
-		})
+func (e *evaluation) preparedStatements(pool Pool) {
+	library, _ := driver.Lookup(pool.Driver)
+	pooler := e.Poolers[pool.Via]
+	console, shared := pooler.multiplexing(pool.User)
+	if !shared || !library.Prepares || pool.Unprepared || console.Config.Int("max_prepared_statements") > 0 {
+		return
 	}
-	return found
+	cause, remedy := "has max_prepared_statements = 0", "Set max_prepared_statements = 200 in PgBouncer"
+	if !console.Version.AtLeast(sincePreparedStatements) {
+		cause, remedy = fmt.Sprintf("is PgBouncer %s, which cannot carry them", console.Version), "Upgrade PgBouncer to 1.24 or later"
+	}
+	e.advise(PreparedStatements, pool.Workload.String(),
+		fmt.Sprintf("%s prepares statements by default, and %s, in %s mode, %s.", library.Title, pooler, modeOf(console, pool.User), cause),
+		fmt.Sprintf("%s, or set %s. The operator sees that setting only in the pool's env.", remedy, library.DisablePrepared))
 }
 
 const connectDirectly = "a direct connection, declared as overhead or as a pool without via."
 
-var features = map[postgres.Feature]Finding{
+var features = map[postgres.Feature]v1alpha1.Advice{
 	postgres.SearchPath: {Code: SearchPathLeak,
 		Evidence: "ran SET search_path, which the next client of that connection inherits.",
 		Fix: "Use SET LOCAL or ALTER ROLE ... SET search_path. " +
@@ -57,24 +50,17 @@ var features = map[postgres.Feature]Finding{
 		Fix:      "Run migrations on a direct connection, from a pool that draws on a named reserve."},
 }
 
-func sessionFeatures(in Input) []Finding {
-	if in.Server == nil {
-		return nil
-	}
-	var found []Finding
-	for _, pooler := range in.Poolers {
-		for _, sessions := range in.Server.sessionsOf(pooler) {
-			finding, needsSession := features[sessions.Feature]
+func (e *evaluation) sessionFeatures() {
+	for _, pooler := range e.Poolers {
+		for _, sessions := range e.Server.sessionsOf(pooler) {
+			feature, needsSession := features[sessions.Feature]
 			console, shared := pooler.multiplexing(sessions.Role)
-			if !needsSession || !shared || (sessions.Feature == postgres.SearchPath && in.Server.tracksSearchPath(console)) {
-				continue
+			if needsSession && shared && (sessions.Feature != postgres.SearchPath || !e.Server.tracksSearchPath(console)) {
+				evidence := fmt.Sprintf("A server connection in %s mode %s", modeOf(console, sessions.Role), feature.Evidence)
+				e.advise(feature.Code, pooler.userSubject(sessions.Role), evidence, feature.Fix)
 			}
-			finding.Subject = pooler.userSubject(sessions.Role)
-			finding.Evidence = fmt.Sprintf("A server connection in %s mode %s", modeOf(console, sessions.Role), finding.Evidence)
-			found = append(found, finding)
 		}
 	}
-	return found
 }
 
 func (s *Server) sessionsOf(pooler Pooler) []postgres.Sessions {

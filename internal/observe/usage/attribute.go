@@ -37,11 +37,16 @@ func Attribute(in Input) Report {
 	}
 	var report Report
 	for _, sessions := range in.Sessions {
+		holder := a.holderOf(sessions)
+		holder.Sessions = append(holder.Sessions, sessions)
+		count(&holder.ConnectionCounts, sessions)
 		count(&report.ConnectionCounts, sessions)
-		a.holderOf(sessions).add(sessions)
 	}
 	a.grantSharedRoles()
 	report.Declared, report.Undeclared = a.declared.largestFirst(), a.undeclared.largestFirst()
+	for _, holder := range report.Undeclared {
+		report.UndeclaredConnections += holder.Connections
+	}
 	report.Excesses = a.excesses(report)
 	return report
 }
@@ -84,7 +89,7 @@ func index(in Input) *attribution {
 }
 
 func (a *attribution) holderOf(sessions postgres.Sessions) *Holder {
-	address, role := normal(sessions.Address), Ref{Kind: KindRole, Name: sessions.Role}
+	address, role := normal(sessions.Address), Role(sessions.Role)
 	if pod := a.byAddress[address]; pod != (member{}) {
 		return a.declared.get(pod.workload)
 	}
@@ -110,17 +115,15 @@ func (a *attribution) holderOf(sessions postgres.Sessions) *Holder {
 // grantSharedRoles gives a role that several workloads declare whatever they leave unused.
 func (a *attribution) grantSharedRoles() {
 	for role, owners := range a.byRole {
-		shared, inUse := a.declared[Ref{Kind: KindRole, Name: role}]
+		shared, inUse := a.declared[Role(role)]
 		if !inUse {
 			continue
 		}
 		for _, owner := range owners {
-			shared.Granted += a.declared[owner].unused()
+			shared.Granted += max(0, a.declared[owner].Granted-int(a.declared[owner].Connections))
 		}
 	}
 }
-
-func (h *Holder) unused() int { return max(0, h.Granted-int(h.Connections)) }
 
 // normal gives an address one spelling: a dual-stack socket reports 10.0.0.1 as ::ffff:10.0.0.1.
 func normal(address string) string {

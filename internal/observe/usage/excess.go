@@ -24,11 +24,11 @@ type Excess struct {
 func (e Excess) Undeclared() bool { return e.Holder == Ref{} }
 
 func (a *attribution) excesses(report Report) []Excess {
-	worstPods := a.podExcesses()
+	worstPods := a.worstPods()
 	var all []Excess
 	for _, holder := range report.Declared {
-		if excess, found := worstPods[holder.Ref]; found {
-			all = append(all, excess)
+		if pod, found := worstPods[holder.Ref]; found {
+			all = append(all, podExcess(pod, a.heldByPod[pod]))
 		} else if int(holder.Connections) > holder.Granted {
 			all = append(all, holderExcess(holder))
 		}
@@ -36,12 +36,11 @@ func (a *attribution) excesses(report Report) []Excess {
 	if excess := a.undeclaredExcess(report); excess.Held > excess.Allowed {
 		all = append(all, excess)
 	}
-	slices.SortStableFunc(all, func(x, y Excess) int { return cmp.Compare(y.Held-y.Allowed, x.Held-x.Allowed) })
 	return all
 }
 
-// podExcesses finds each workload's worst pod, which idle siblings would hide in a total.
-func (a *attribution) podExcesses() map[Ref]Excess {
+// worstPods finds each workload's worst pod, which idle siblings would hide in a total.
+func (a *attribution) worstPods() map[Ref]member {
 	worst := map[Ref]member{}
 	over := func(pod member) int { return a.heldByPod[pod] - pod.granted }
 	for pod := range a.heldByPod {
@@ -50,15 +49,14 @@ func (a *attribution) podExcesses() map[Ref]Excess {
 			worst[pod.workload] = pod
 		}
 	}
-	excesses := map[Ref]Excess{}
-	for workload, pod := range worst {
-		held := a.heldByPod[pod]
-		excesses[workload] = Excess{Holder: workload, Held: held, Allowed: pod.granted, Message: fmt.Sprintf(
-			"Pod %s of %s holds %d connections on a grant of %d. "+
-				"Check that it reads its pool size from the injected variable, and declare every pool, processes, overflow and overhead.",
-			pod.pod, workload, held, pod.granted)}
-	}
-	return excesses
+	return worst
+}
+
+func podExcess(pod member, held int) Excess {
+	return Excess{Holder: pod.workload, Held: held, Allowed: pod.granted, Message: fmt.Sprintf(
+		"Pod %s of %s holds %d connections on a grant of %d. "+
+			"Check that it reads its pool size from the injected variable, and declare every pool, processes, overflow and overhead.",
+		pod.pod, pod.workload, held, pod.granted)}
 }
 
 func holderExcess(holder Holder) Excess {
@@ -80,7 +78,7 @@ func (a *attribution) undeclaredExcess(report Report) Excess {
 		}
 		who = append(who, fmt.Sprintf("%s holds %d (from %s)", holder.Ref, holder.Connections, addresses(holder)))
 	}
-	excess := Excess{Held: int(report.UndeclaredCounts().Connections), Allowed: a.FreeReserve}
+	excess := Excess{Held: int(report.UndeclaredConnections), Allowed: a.FreeReserve}
 	room := fmt.Sprintf("the named reserves have room for %d", a.FreeReserve)
 	if unseen := min(a.unrecognisable(), anonymous); unseen > 0 {
 		excess.Allowed += unseen

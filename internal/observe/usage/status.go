@@ -6,14 +6,18 @@ import (
 	"time"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/bounded"
 	"github.com/poolbudget/poolbudget/internal/observe/debounce"
 )
+
+// The sizes of a holder's texts in bytes. Tenants choose them, and a status that cannot be written holds up the whole budget.
+const kindSize, nameSize = 63, 253
 
 // Status is the report as the budget's status shows it.
 func (r Report) Status() *v1alpha1.Usage {
 	return &v1alpha1.Usage{
 		ConnectionCounts:  r.ConnectionCounts,
-		Undeclared:        r.UndeclaredCounts().Connections,
+		Undeclared:        r.UndeclaredConnections,
 		Holders:           shown(r.Declared),
 		UndeclaredHolders: shown(r.Undeclared),
 	}
@@ -23,7 +27,8 @@ func shown(holders []Holder) []v1alpha1.Holder {
 	var list []v1alpha1.Holder
 	for _, h := range holders[:min(len(holders), v1alpha1.MaxHolders)] {
 		list = append(list, v1alpha1.Holder{
-			Kind: h.Kind, Namespace: h.Namespace, Name: h.Name, ConnectionCounts: h.ConnectionCounts, Granted: int64(h.Granted),
+			Kind: bounded.Text(h.Kind, kindSize), Namespace: h.Namespace, Name: bounded.Text(h.Name, nameSize),
+			ConnectionCounts: h.ConnectionCounts, Granted: int64(h.Granted),
 		})
 	}
 	return list
@@ -60,7 +65,7 @@ func far(before, after *v1alpha1.Usage) bool {
 	counts := map[Ref][2]int64{}
 	for i, reading := range []*v1alpha1.Usage{before, after} {
 		for _, holder := range slices.Concat(reading.Holders, reading.UndeclaredHolders) {
-			ref := Ref{holder.Kind, holder.Namespace, holder.Name}
+			ref := Ref{Kind: holder.Kind, Namespace: holder.Namespace, Name: holder.Name}
 			pair := counts[ref]
 			pair[i] = holder.Connections
 			counts[ref] = pair

@@ -9,24 +9,24 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/postgres"
+	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 // KindRole is the kind of a holder that is known only by its PostgreSQL role.
 const KindRole = "Role"
 
 // Ref names a holder of connections.
-type Ref struct{ Kind, Namespace, Name string }
+type Ref workload.Ref
+
+// Role is the holder that is known only by this role.
+func Role(name string) Ref { return Ref{Kind: KindRole, Name: name} }
 
 // String is the holder's name in messages.
 func (r Ref) String() string {
 	if r.Kind == KindRole {
 		return "role " + strconv.Quote(r.Name)
 	}
-	return r.Kind + " " + r.Namespace + "/" + r.Name
-}
-
-func (r Ref) compare(other Ref) int {
-	return cmp.Or(cmp.Compare(r.Namespace, other.Namespace), cmp.Compare(r.Name, other.Name), cmp.Compare(r.Kind, other.Kind))
+	return workload.Ref(r).String()
 }
 
 // Workload is a member of the budget.
@@ -64,11 +64,6 @@ type Holder struct {
 	Sessions []postgres.Sessions
 }
 
-func (h *Holder) add(sessions postgres.Sessions) {
-	h.Sessions = append(h.Sessions, sessions)
-	count(&h.ConnectionCounts, sessions)
-}
-
 func count(counts *v1alpha1.ConnectionCounts, sessions postgres.Sessions) {
 	number := int64(sessions.Count)
 	counts.Connections += number
@@ -86,24 +81,13 @@ type Report struct {
 	v1alpha1.ConnectionCounts
 	// Declared are the workloads with connections, and the roles that several of
 	// them share; Undeclared are all others. Both come largest first.
-	Declared, Undeclared []Holder
-	// Excesses are the worst first.
-	Excesses []Excess
+	Declared, Undeclared  []Holder
+	UndeclaredConnections int64
+	Excesses              []Excess
 }
 
 // Holders returns the declared holders and then the undeclared.
 func (r Report) Holders() []Holder { return slices.Concat(r.Declared, r.Undeclared) }
-
-// UndeclaredCounts sums the undeclared holders.
-func (r Report) UndeclaredCounts() v1alpha1.ConnectionCounts {
-	var counts v1alpha1.ConnectionCounts
-	for _, holder := range r.Undeclared {
-		for _, sessions := range holder.Sessions {
-			count(&counts, sessions)
-		}
-	}
-	return counts
-}
 
 type holders map[Ref]*Holder
 
@@ -122,7 +106,7 @@ func (h holders) largestFirst() []Holder {
 		}
 	}
 	slices.SortFunc(list, func(a, b Holder) int {
-		return cmp.Or(cmp.Compare(b.Connections, a.Connections), a.compare(b.Ref))
+		return cmp.Or(cmp.Compare(b.Connections, a.Connections), workload.Ref(a.Ref).Compare(workload.Ref(b.Ref)))
 	})
 	return list
 }
