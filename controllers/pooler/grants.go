@@ -14,13 +14,15 @@ import (
 // regrant is the last patch of a pod's grant. The snapshot shows its outcome only once the pod's version has moved on.
 type regrant struct {
 	on workload.Version
-	// connections is 0 if the patch failed.
+	// connections is 0 if the patch failed. That stands until one succeeds: the gate may have sent it
+	// for a later version than the view's, and counts a rise from then on, whether or not it lands.
 	connections int
+	failed      bool
 }
 
 // certainGrant is the least that the pod's grant can be in the API server.
 func (pod livePod) certainGrant() int {
-	if sent := pod.box.regrant; sent.on >= pod.Version {
+	if sent := pod.box.regrant; sent.failed || sent.on >= pod.Version {
 		return sent.connections
 	}
 	return pod.grant
@@ -67,11 +69,11 @@ func (p *pooler) lowerGrants(ctx context.Context, v *view) (err error) {
 }
 
 func (p *pooler) regrant(ctx context.Context, pod livePod, connections int) error {
-	pod.box.regrant = regrant{on: pod.Version}
+	pod.box.regrant = regrant{failed: true}
 	if err := p.Gate.Regrant(ctx, p.budget, pod.UID, connections); err != nil {
 		return fmt.Errorf("granting %d connections to %s: %w", connections, pod.Pod, err)
 	}
-	pod.box.regrant.connections = connections
+	pod.box.regrant = regrant{on: pod.Version, connections: connections}
 	log.FromContext(ctx).Info("Changed a pooler pod's grant", "pod", pod.String(), "from", pod.grant, "to", connections)
 	return nil
 }

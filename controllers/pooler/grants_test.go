@@ -1,0 +1,39 @@
+package pooler
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/poolbudget/poolbudget/internal/snapshot"
+	"github.com/poolbudget/poolbudget/internal/workload"
+	"github.com/poolbudget/poolbudget/test/harness"
+)
+
+// losingGate loses the first patch of a grant.
+type losingGate struct {
+	fixedGate
+	patches int
+}
+
+func (g *losingGate) Regrant(context.Context, string, types.UID, int) error {
+	if g.patches++; g.patches == 1 {
+		return errors.New("no answer")
+	}
+	return nil
+}
+
+func TestALostRiseIsSentAgainThoughTheSnapshotCountsIt(t *testing.T) {
+	g, box := &losingGate{}, &Mailbox{}
+	p := &pooler{Reconciler: &Reconciler{Gate: g}}
+	raise := func(version workload.Version, grant int) error {
+		pod := livePod{PodUsage: snapshot.PodUsage{Pod: &workload.Pod{Version: version}}, grant: grant, box: box}
+		return p.raiseGrants(t.Context(), &view{podCost: 13, pods: []livePod{pod}})
+	}
+	harness.Must(t, harness.Equal("the first fails", raise(1, 9) != nil, true))
+	// The pod had changed since that view, so the gate assumed the rise of version 2.
+	harness.Must(t, errors.Join(raise(2, 13), raise(2, 13), raise(3, 13)))
+	harness.Must(t, harness.Equal("patches", g.patches, 2))
+}
