@@ -23,6 +23,8 @@ const (
 	ownerAnnotation = "poolbudget.io/written-for"
 	// fileAnnotation holds the pgbouncer.File that the text was rendered from.
 	fileAnnotation = "poolbudget.io/file"
+	// replacesAnnotation holds the resourceVersion before, so that every write makes a new one.
+	replacesAnnotation = "poolbudget.io/replaces"
 )
 
 func (p *pooler) owner() string { return p.budget + "/" + p.name }
@@ -72,6 +74,7 @@ func (p *pooler) writeConfigMap(ctx context.Context, configMap *corev1.ConfigMap
 	metav1.SetMetaDataLabel(&configMap.ObjectMeta, "app.kubernetes.io/managed-by", "poolbudget")
 	metav1.SetMetaDataAnnotation(&configMap.ObjectMeta, ownerAnnotation, p.owner())
 	metav1.SetMetaDataAnnotation(&configMap.ObjectMeta, fileAnnotation, string(source))
+	metav1.SetMetaDataAnnotation(&configMap.ObjectMeta, replacesAnnotation, configMap.ResourceVersion)
 	if configMap.Data == nil {
 		configMap.Data = map[string]string{}
 	}
@@ -83,7 +86,7 @@ func (p *pooler) writeConfigMap(ctx context.Context, configMap *corev1.ConfigMap
 		}
 		return p.API.Update(ctx, configMap)
 	})
-	if err != nil {
+	if p.file.fenced = err == nil; err != nil {
 		return fmt.Errorf("writing ConfigMap %s/%s: %w", p.identity.namespace, p.identity.configMap, err)
 	}
 	return nil

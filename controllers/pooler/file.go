@@ -25,6 +25,9 @@ type fileState struct {
 	// failures is zero while File is known to be in the ConfigMap.
 	failures failures
 	problem  *pgbouncer.Problem
+	// fenced is set while no write can still land: neither one that went unanswered, nor an earlier leader's.
+	// A write that succeeds voids those, so one is made even if the ConfigMap is as it should be.
+	fenced bool
 	// told is what the gate was last told.
 	told *snapshot.File
 }
@@ -76,7 +79,7 @@ func (p *pooler) syncFile(ctx context.Context, v *view) error {
 		p.file.File = stored
 	}
 	next := v.nextFile(p.file.File)
-	if intact && reflect.DeepEqual(next, stored) {
+	if intact && reflect.DeepEqual(next, stored) && p.file.fenced {
 		return nil
 	}
 	if !intact {
