@@ -37,8 +37,10 @@ type world struct {
 	apps    []*app
 	sets    []*replicaSet
 	pods    []*pod
-	// file is the pooler's ConfigMap.
-	file poolSizes
+	// configMap is the pooler's, which has held file since fileStored.
+	configMap  *corev1.ConfigMap
+	file       usersFile
+	fileStored time.Time
 	// history is what each watch delivers.
 	history [watches][]event
 
@@ -192,8 +194,8 @@ type pod struct {
 	// annotations are the operator's, and opens is what the program makes of them.
 	annotations map[string]string
 	opens       map[string]int
-	// sizes is what a pooler's pod may open for each user, and granted its grant.
-	sizes   poolSizes
+	// bouncer is set for a pooler's pod past the gate, and granted is its grant.
+	bouncer *bouncer
 	granted int
 
 	created, changed, deadline time.Time

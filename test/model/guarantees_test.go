@@ -258,4 +258,7 @@ func (r *replica) checkFileIsSettled(granted *workload.Pod) {
 	if granted.Declaration.Pooler != "" && (r.toldFile == nil || r.toldFile.Changing) {
 		fail("guarantee 1: %s is granted while its pooler's file is unread or changing", granted.Name)
 	}
+	if granted.Declaration.Pooler != "" && r.toldFile.Stuck {
+		r.lenient.Insert(granted) // nothing limits it while the file cannot be written
+	}
 }

@@ -29,7 +29,7 @@ var (
 // tally counts what has happened, so that a model that has stopped exercising something is noticed.
 type tally struct {
 	steps, grants, refusals, evictions, remedies, restarts, lateWrites, timeouts, lostPods, overdrawn, poolerFiles int
-	openedGates, restores, oddPods, refusedWrites, deletions, grownBack                                            int
+	openedGates, restores, oddPods, refusedWrites, deletions, grownBack, reloads, shrinks                          int
 }
 
 func TestGuarantees(t *testing.T) {
@@ -44,7 +44,7 @@ func TestGuarantees(t *testing.T) {
 	}
 	t.Logf("%d seeds: %+v", seed-*firstSeed, total)
 	counts := []int{total.grants, total.refusals, total.evictions, total.remedies, total.restarts, total.lateWrites, total.timeouts, total.lostPods, total.overdrawn, total.poolerFiles,
-		total.openedGates, total.restores, total.oddPods, total.refusedWrites, total.deletions, total.grownBack}
+		total.openedGates, total.restores, total.oddPods, total.refusedWrites, total.deletions, total.grownBack, total.reloads, total.shrinks}
 	if *totalSteps >= 100_000 && slices.Contains(counts, 0) {
 		t.Error("something that the model is meant to cover never happened")
 	}
@@ -127,7 +127,7 @@ func newWorld(seed uint64, count *tally, trace []string) *world {
 	for _, ref := range refs[:w.between(2, 6)] {
 		w.apps = append(w.apps, &app{Ref: workload.Ref{Kind: ref[0], Namespace: ref[1], Name: ref[2]}})
 	}
-	if w.chance(25) {
+	if w.chance(*poolerSeeds) {
 		w.apps = append(w.apps, &app{Ref: workload.Ref{Kind: "Deployment", Namespace: "shop", Name: poolerName}})
 	}
 	w.leader, w.follower = w.newReplica(), w.newReplica()
@@ -147,7 +147,7 @@ func (w *world) step(actor func() bool) bool {
 
 // actors lists everything that moves by itself, in a random order.
 func (w *world) actors() []func() bool {
-	actors := append(w.controllers(), w.takeOver, w.keepPooler)
+	actors := append(w.controllers(), w.takeOver)
 	for _, a := range w.apps {
 		actors = append(actors, func() bool { w.syncDeployment(a); w.syncStatefulSet(a); return false }, func() bool { return w.listUnlabelled(a) })
 	}

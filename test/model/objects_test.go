@@ -111,6 +111,7 @@ func (p *pod) render() *corev1.Pod {
 		return corev1.PodCondition{Type: kind, Status: status, LastTransitionTime: metav1.NewTime(p.changed)}
 	}
 	object.Status.Conditions = []corev1.PodCondition{condition(corev1.PodReady, p.ready), condition(corev1.DisruptionTarget, p.evictedFor != "")}
+	p.bouncer.report(&object.Status)
 	return object
 }
 

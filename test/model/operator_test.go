@@ -40,10 +40,10 @@ type replica struct {
 	gate    *gate.Gate
 	leadsAt time.Time
 	queues
+	poolerControllers
 	// news is set from an event until its budgets have been queued.
-	news     bool
-	refused  *refusedEviction
-	toldFile *snapshot.File
+	news    bool
+	refused *refusedEviction
 	// sent is the last status of each budget that was sent.
 	sent map[string]*v1alpha1.DatabaseBudget
 	// entitled holds since when each waiting pod has been within its guarantee.
@@ -162,6 +162,7 @@ func (w *world) takeOver() bool {
 		Budgets: &r.budgetQueue, Statuses: &r.statusQueue, Evictions: &r.evictionQueue, Grants: &r.grantQueue, Unlisted: &r.unlistedQueue,
 	})
 	r.openQueues()
+	r.startPoolerControllers()
 	if err := r.gate.Scheduler.TakeOver(quiet); err != nil {
 		fail("the takeover fails: %v", err)
 	}

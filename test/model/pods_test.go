@@ -113,6 +113,7 @@ func (w *world) syncPod(p *pod) {
 func (w *world) setReady(p *pod, ready bool) {
 	w.log("%s ready: %t", p.name, ready)
 	p.ready, p.changed = ready, w.now
+	w.followReadiness(p)
 	w.storePod(p)
 	p.set.app.disturbed = w.version
 }

@@ -1,108 +1,301 @@
 package model
 
 import (
-	"reflect"
+	"context"
+	"flag"
+	"maps"
 	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/controllers/gate"
+	"github.com/poolbudget/poolbudget/controllers/pooler"
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/leader/leadertest"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
+	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-const poolerName = "pgbouncer"
+const (
+	poolerName, poolerNamespace  = "pgbouncer", "shop"
+	consoleUser, consolePassword = "admin", "hunter2"
+
+	wakeDelay, resyncDelay = 50 * time.Millisecond, 5 * time.Second
+)
+
+var poolerSeeds = flag.Int("poolers", 25, "in how many of 100 seeds the pooler has pods")
 
 // poolerTemplate is that of the pooler, whose floor is its users' in poolerSpec.
 var poolerTemplate = template{labelled: true, pooler: true, min: 3, processes: 1}
 
 func poolerSpec() []v1alpha1.Pooler {
-	return []v1alpha1.Pooler{{Name: poolerName, Namespace: "shop", ConfigMap: "limits", Users: []v1alpha1.PoolerUser{
-		{Name: "api", Min: 2, Max: 30}, {Name: "reports", Min: 1, Max: 20},
-	}}}
+	return []v1alpha1.Pooler{{
+		Name: poolerName, Namespace: poolerNamespace, Version: "1.24", ConfigMap: "limits", ConsoleSecretRef: &v1alpha1.LocalReference{Name: "console"},
+		Users: []v1alpha1.PoolerUser{{Name: "api", Min: 2, Max: 30}, {Name: "reports", Min: 1, Max: 20}},
+	}}
 }
 
-// poolSizes holds the pool size of each of the pooler's users.
-type poolSizes [2]int
-
-func (l poolSizes) total() int { return l[0] + l[1] }
-
-// load lets a pooler's pod open what the file allows. It keeps what it had, until it shrinks.
-func (w *world) load(p *pod) {
-	p.sizes = poolSizes{max(p.sizes[0], w.file[0]), max(p.sizes[1], w.file[1])}
-	p.opens = map[string]int{primary: p.sizes.total()}
+// poolerControllers are a leader's two for the pooler, with what they need of the model.
+type poolerControllers struct {
+	poolerQueue    queue[string]
+	poolerPodQueue queue[*pooler.Mailbox]
+	sleepers       []*sleeper
+	// toldFile is what they last told the gate.
+	toldFile *snapshot.File
+	// acted is set once a reconcile has done more than read, and fault once one has panicked.
+	acted bool
+	fault string
 }
 
-// keepPooler makes one move of the controller that writes the pooler's file:
-// it raises the grants before it writes, and lowers them once a pod has shrunk.
-func (w *world) keepPooler() bool {
-	r := w.leader
-	shares := snapshot.SharesIn(&r.cache.Budget(primary).Status, poolerName)
-	if r.gate == nil {
-		return false
-	}
-	if len(shares) == 0 {
-		return w.tellFile(false)
-	}
-	wanted := poolSizes{int(shares[0].Size), int(shares[1].Size)}
-	if wanted != w.file {
-		moved := w.tellFile(true)
-		if rises := wanted[0] > w.file[0] || wanted[1] > w.file[1]; rises && !w.raiseGrants(wanted.total()) {
-			return moved
-		}
-		w.log("the pooler's file has %v", wanted)
-		w.tally.poolerFiles++
-		w.file = wanted
-		for _, p := range w.podsWhere(func(p *pod) bool { return p.set.template.pooler && !p.gated }) {
-			w.load(p)
-		}
-		return true
-	}
-	if w.tellFile(false) {
-		return true
-	}
-	for _, p := range w.podsWhere(func(p *pod) bool { return p.set.template.pooler && !p.gated && !p.terminating() && !p.lost }) {
-		if p.sizes != w.file {
-			w.log("%s shrinks to %v", p.name, w.file)
-			p.sizes = poolSizes{}
-			w.load(p)
-			return true
-		}
-		if p.granted > w.file.total() && w.regrant(p, w.file.total()) {
-			return true
-		}
-	}
-	return false
+// sleeper is a reconcile that waits for the time, and for no request.
+type sleeper struct {
+	*coroutine
+	until time.Time
 }
 
-func (w *world) tellFile(changing bool) (news bool) {
-	r, file := w.leader, &snapshot.File{Changing: changing}
-	if w.file.total() > 0 {
-		file.Shares = []v1alpha1.Share{{User: "api", Size: int64(w.file[0]), Databases: 1}, {User: "reports", Size: int64(w.file[1]), Databases: 1}}
+func (r *replica) startPoolerControllers() {
+	reconciler := &pooler.Reconciler{
+		Gate: poolerGate{r.gate, r}, API: poolerAPI{r: r}, Dial: r.dial, Clock: leadertest.Clock{At: &r.now}, Sleep: r.sleep,
+		Namespaces: []string{poolerNamespace}, Budgets: &r.poolerQueue, Pods: &r.poolerPodQueue,
 	}
-	if reflect.DeepEqual(file, r.toldFile) {
-		return false
-	}
-	r.toldFile = file
-	r.gate.SetFile(primary, poolerName, file)
-	return true
-}
-
-// raiseGrants reports whether every pod that the leader counts now has so many connections.
-func (w *world) raiseGrants(connections int) bool {
-	var pods []snapshot.PodUsage
-	for _, line := range w.leader.gate.Snapshot(primary).Workloads {
-		pods = append(pods, line.Pods...)
-	}
-	slices.SortFunc(pods, func(a, b snapshot.PodUsage) int { return a.Older(b.Pod) })
-	return !slices.ContainsFunc(pods, func(holding snapshot.PodUsage) bool {
-		p := w.podNamed(holding.Name)
-		return holding.Terms.Managed() && (p == nil || p.gated || p.granted < connections && !w.regrant(p, connections))
+	r.poolerQueue.open(r, reconciler.Reconcile)
+	r.poolerPodQueue.open(r, reconciler.ReconcilePod)
+	r.gate.Subscribe(func(budget string) {
+		if budget == primary {
+			r.poolerQueue.AddAfter(budget, wakeDelay)
+		}
 	})
 }
 
-func (w *world) regrant(p *pod, connections int) bool {
-	known := w.leader.cache.Pod(p.uid())
-	if known == nil || known.Version != p.version {
-		return false
+// movePoolerControllers counts as a move only if they do more than read.
+func (r *replica) movePoolerControllers() bool {
+	r.acted = false
+	r.wakeSleepers(r.now)
+	r.poolerPodQueue.work()
+	if r.poolerQueue.work(); r.fault != "" {
+		fail("%s", r.fault)
 	}
-	w.leader.news = true
-	return w.leader.gate.Regrant(quiet, primary, known.UID, connections) == nil
+	return r.acted
+}
+
+func (r *replica) sleep(ctx context.Context, pause time.Duration) error {
+	if r.Check() == nil {
+		c := ctx.Value(coroutineKey{}).(*coroutine)
+		r.sleepers = append(r.sleepers, &sleeper{c, r.now.Add(pause)})
+		c.rest()
+	}
+	return r.Check()
+}
+
+// wakeSleepers wakes those that are due, and all of a replica that no longer leads.
+func (r *replica) wakeSleepers(now time.Time) {
+	sleepers := r.sleepers
+	r.sleepers = nil
+	for _, s := range sleepers {
+		if r == r.leader && now.Before(s.until) {
+			r.sleepers = append(r.sleepers, s)
+		} else {
+			s.resume()
+		}
+	}
+}
+
+// poolerAlarms leaves out the resyncs of a pooler that is in sync, which would read the same for ever.
+// They still run whenever the time has come for another reason.
+func (r *replica) poolerAlarms() (alarms []time.Time) {
+	for _, s := range r.sleepers {
+		alarms = append(alarms, s.until)
+	}
+	quiet := r.poolerIsInSync() && r.now.After(r.fileStored.Add(resyncDelay))
+	for _, due := range slices.Concat(r.poolerQueue.alarms(), r.poolerPodQueue.alarms()) {
+		if due.Before(r.now) {
+			alarms = append(alarms, r.now.Add(wakeDelay))
+		} else if !quiet || due.Sub(r.now) <= wakeDelay {
+			alarms = append(alarms, due)
+		}
+	}
+	return alarms
+}
+
+func (w *world) poolerIsInSync() bool {
+	return meta.IsStatusConditionTrue(w.budgets[primary].Status.Conditions, v1alpha1.ConditionPoolersInSync)
+}
+
+// checkPoolerIsDone is for a cluster at rest: each pod holds the stored shares, and is granted just those.
+func (w *world) checkPoolerIsDone() {
+	status := &w.budgets[primary].Status
+	if !w.poolerIsInSync() {
+		fail("guarantee 3: the pooler does not come in sync: %+v", meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionPoolersInSync))
+	}
+	shares := 0
+	for _, share := range snapshot.SharesIn(status, poolerName) {
+		shares += int(share.Size)
+	}
+	for _, p := range w.poolerPods() {
+		if w.reckon(p); p.opens[primary] != shares || p.granted != shares {
+			fail("guarantee 3: %s may open %d connections on a grant of %d, and the shares come to %d", p.name, p.opens[primary], p.granted, shares)
+		}
+	}
+}
+
+// checkPoolerKeepsToGrants is guarantee 1 for each of its pods.
+func (w *world) checkPoolerKeepsToGrants() {
+	for _, p := range w.poolerPods() {
+		if w.reckon(p); p.live(w.now) && !p.unasked && p.opens[primary] > p.granted {
+			fail("guarantee 1: %s may open %d connections on a grant of %d", p.name, p.opens[primary], p.granted)
+		}
+	}
+}
+
+// poolerGate is the real gate, and notes what it is told.
+type poolerGate struct {
+	*gate.Gate
+	r *replica
+}
+
+func (g poolerGate) SetFile(budget, name string, file *snapshot.File) {
+	g.r.log("leader takes the pooler's file to be %+v", file)
+	g.r.toldFile, g.r.acted = file, true
+	g.Gate.SetFile(budget, name, file)
+}
+
+func (g poolerGate) Amend(budget *demand.Budget, owner string, amend func(*v1alpha1.DatabaseBudgetStatus)) {
+	var status v1alpha1.DatabaseBudgetStatus
+	if amend(&status); len(status.Conditions) > 0 && status.Conditions[0].Reason == v1alpha1.ReasonWorkerFailed {
+		g.r.fault = status.Conditions[0].Message // the controller would recover from fail
+	}
+	g.r.acted = true
+	g.Gate.Amend(budget, owner, amend)
+}
+
+// Regrant is part of gate.API.
+func (r *replica) Regrant(ctx context.Context, regranted *workload.Pod) error {
+	r.log("leader sends to %s: %v", regranted.Name, regranted.Grant)
+	r.news, r.acted = true, true
+	lenient := !r.cache.Budget(primary).Enforces()
+	return r.send(ctx, &request{apply: func() error {
+		p := r.podNamed(regranted.Name)
+		if p == nil || p.version != regranted.Version {
+			return errConflict
+		}
+		if p.gated {
+			r.storePod(p) // it has overtaken the pod's first grant, and voids that
+			return nil
+		}
+		if p.annotations[v1alpha1.GrantAnnotation] == regranted.GrantText() {
+			return nil // a write that changes nothing leaves the version as it was
+		}
+		if r.log("%s is granted %d", p.name, regranted.GrantTotal()); lenient {
+			r.startsUnasked(p) // its shares follow the plan, whatever the room
+		}
+		p.granted, p.annotations[v1alpha1.GrantAnnotation] = regranted.GrantTotal(), regranted.GrantText()
+		r.storePod(p)
+		r.checkPoolerKeepsToGrants()
+		return nil
+	}})
+}
+
+// poolerAPI is pooler.API, and the client of the eviction subresource.
+type poolerAPI struct{ r *replica }
+
+// read lets a read fail, or its answer be old when it comes.
+func (api poolerAPI) read(ctx context.Context) error {
+	r := api.r
+	if r.chance(r.failedWrites / 3) {
+		return errTimeout
+	}
+	if r.chance(r.slowWrites) {
+		return r.sleep(ctx, r.within(2).Sub(r.now))
+	}
+	return nil
+}
+
+func (api poolerAPI) write(ctx context.Context, q *request) error {
+	api.r.acted = true
+	return api.r.send(ctx, q)
+}
+
+func (api poolerAPI) Get(ctx context.Context, key client.ObjectKey, object client.Object, _ ...client.GetOption) error {
+	if secret, is := object.(*corev1.Secret); is {
+		secret.Data = map[string][]byte{corev1.BasicAuthUsernameKey: []byte(consoleUser), corev1.BasicAuthPasswordKey: []byte(consolePassword)}
+	} else if api.r.configMap == nil {
+		return apierrors.NewNotFound(schema.GroupResource{}, key.Name)
+	} else {
+		api.r.configMap.DeepCopyInto(object.(*corev1.ConfigMap))
+	}
+	return api.read(ctx)
+}
+
+func (api poolerAPI) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	name, _ := new(client.ListOptions).ApplyOptions(options).FieldSelector.RequiresExactMatch("metadata.name")
+	if p := api.r.podNamed(name); p != nil {
+		list.(*corev1.PodList).Items = []corev1.Pod{*p.render()}
+	}
+	return api.read(ctx)
+}
+
+func (api poolerAPI) Create(ctx context.Context, object client.Object, _ ...client.CreateOption) error {
+	return api.Update(ctx, object)
+}
+
+func (api poolerAPI) Update(ctx context.Context, object client.Object, _ ...client.UpdateOption) error {
+	r, sent := api.r, object.(*corev1.ConfigMap).DeepCopy()
+	r.log("leader sends the pooler's file: %v", readUsersFile(sent))
+	return api.write(ctx, &request{apply: func() error {
+		if stored := r.configMap; stored != nil && stored.ResourceVersion != sent.ResourceVersion {
+			return errConflict
+		} else if stored != nil && maps.Equal(stored.Data, sent.Data) && maps.Equal(stored.Annotations, sent.Annotations) {
+			return nil // a write that changes nothing leaves the version as it was
+		}
+		r.version++
+		r.tally.poolerFiles++
+		sent.ResourceVersion = r.version.String()
+		r.configMap, r.file, r.fileStored = sent, readUsersFile(sent), r.now
+		r.log("the pooler's file has %v", r.file)
+		r.checkPoolerKeepsToGrants()
+		return nil
+	}})
+}
+
+// Patch annotates a pod.
+func (api poolerAPI) Patch(ctx context.Context, object client.Object, _ client.Patch, _ ...client.PatchOption) error {
+	r := api.r
+	return api.write(ctx, &request{apply: func() error {
+		p := r.podNamed(object.GetName())
+		if p == nil {
+			return errConflict
+		}
+		r.log("%s is annotated", p.name)
+		r.syncVolume(p)
+		r.storePod(p)
+		return nil
+	}})
+}
+
+func (api poolerAPI) SubResource(string) client.SubResourceClient { return poolerEvictions{api: api} }
+
+type poolerEvictions struct {
+	client.SubResourceClient
+	api poolerAPI
+}
+
+func (e poolerEvictions) Create(ctx context.Context, object, _ client.Object, _ ...client.SubResourceCreateOption) error {
+	r := e.api.r
+	return e.api.write(ctx, &request{evicts: true, apply: func() error {
+		p := r.podNamed(object.GetName())
+		if p == nil || p.version.String() != object.GetResourceVersion() {
+			return errConflict
+		}
+		if p.bouncer.state != creating {
+			fail("guarantee 4: %s is evicted for its limits, though it has started", p.name)
+		}
+		r.deletePod(p)
+		return nil
+	}})
 }

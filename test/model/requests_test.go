@@ -55,6 +55,7 @@ func (r *replica) send(ctx context.Context, q *request) (err error) {
 
 // hangUp ends the waits of a replica that no longer leads.
 func (w *world) hangUp(r *replica) {
+	r.wakeSleepers(w.now)
 	for _, q := range w.requests {
 		if q.from == r && q.answer != nil {
 			q.answer(errNotLeader)
@@ -125,26 +126,13 @@ func (w *world) start(p *pod, granted *workload.Pod) {
 	p.gated, p.opens, p.changed, p.next = false, t.costs(sizes[0], sizes[1]), w.now, w.within(5)
 	if t.pooler {
 		p.granted = granted.Grant[0].Connections
-		w.load(p)
+		w.mount(p)
 	} else if sizes[0] < 1 || sizes[0] > t.max || sizes[1] < min(1, t.second) || sizes[1] > t.secondMax() {
 		fail("guarantee 2: %s starts with sizes %v, outside its declaration %+v", p.name, granted.Sizes, t)
 	}
 	w.log("%s starts with %v", p.name, p.opens)
 	w.tally.grants++
 	w.storePod(p)
-}
-
-func (r *replica) Regrant(_ context.Context, regranted *workload.Pod) error {
-	p := r.podNamed(regranted.Name)
-	if r.chance(r.failedWrites) {
-		return errTimeout
-	}
-	if r.log("%s is granted %d", p.name, regranted.GrantTotal()); !r.cache.Budget(primary).Enforces() {
-		r.startsUnasked(p) // its shares follow the plan, whatever the room
-	}
-	p.granted, p.annotations[v1alpha1.GrantAnnotation] = regranted.GrantTotal(), regranted.GrantText()
-	r.storePod(p)
-	return nil
 }
 
 // EachGatedPod does the touching too, since the takeover's own comes from goroutines.

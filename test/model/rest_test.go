@@ -44,6 +44,7 @@ func (w *world) checkRolloutsFinish() {
 		unready := w.unready()
 		if len(unready) == 0 {
 			w.checkAllIsDone()
+			w.checkPoolerIsDone()
 			return
 		}
 		if !slices.ContainsFunc(unready, w.followStalled) {
@@ -192,7 +193,7 @@ func (w *world) comeToRest() {
 }
 
 func (w *world) nextAlarm(latest time.Time) time.Time {
-	alarms := slices.Concat([]time.Time{latest, w.leader.leadsAt}, w.leader.alarms(), w.leader.stalled[:])
+	alarms := slices.Concat([]time.Time{latest, w.leader.leadsAt}, w.leader.alarms(), w.leader.poolerAlarms(), w.leader.stalled[:])
 	for _, p := range w.pods {
 		alarms = append(alarms, p.next)
 	}
