@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"runtime/debug"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,6 +42,7 @@ func (w *Watcher) Start(ctx context.Context) error {
 	}
 	if await(ctx, listed...) == nil {
 		close(w.synced)
+		debug.FreeOSMemory() // the first lists' garbage, which an idle process would keep for minutes
 	}
 	<-ctx.Done()
 	return nil

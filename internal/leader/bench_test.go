@@ -1,7 +1,9 @@
 package leader_test
 
 import (
+	"context"
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -39,15 +41,40 @@ func BenchmarkDecisions(b *testing.B) {
 		budget.Status.Leader = "leader"
 		index.SetBudget(&budget)
 
-		b.Run(fmt.Sprint("grant/", workloads), func(b *testing.B) {
-			b.ReportAllocs()
+		grant := func(b *testing.B, budget string, pod func() *workload.Pod) {
 			for b.Loop() {
-				index.PutPod(pod(object(0).Ref, "new"))
-				if granted := len(term.Schedule("db").Grants); granted != 1 {
+				index.PutPod(pod())
+				if granted := len(term.Schedule(budget).Grants); granted != 1 {
 					b.Fatalf("granted %d pods", granted)
 				}
 				index.DeletePod("new")
 			}
+		}
+		b.Run(fmt.Sprint("grant/", workloads), func(b *testing.B) {
+			b.ReportAllocs()
+			grant(b, "db", func() *workload.Pod { return pod(object(0).Ref, "new") })
+		})
+		b.Run(fmt.Sprint("grant-in-another-budget-while-this-one-is-replanned/", workloads), func(b *testing.B) {
+			quiet := fixture.Deployment("quiet", 6, "size: 2")
+			other := v1alpha1.DatabaseBudget{ObjectMeta: metav1.ObjectMeta{Name: fixture.Orders, Generation: 1}, Spec: budget.Spec}
+			index.SetBudget(other.DeepCopy())
+			index.Put(quiet)
+			other.Status = term.Snapshot(fixture.Orders).Status()
+			other.Status.Leader = "leader"
+			index.SetBudget(&other)
+			ctx, stop := context.WithCancel(b.Context())
+			var busy sync.WaitGroup
+			busy.Go(func() {
+				for replicas := 0; ctx.Err() == nil; replicas++ {
+					index.Put(object(1).WithReplicas(6 + replicas%2))
+					term.Schedule("db")
+				}
+			})
+			grant(b, fixture.Orders, func() *workload.Pod {
+				return &workload.Pod{Name: "new", UID: "new", Owner: quiet.Ref, Declaration: quiet.Declaration, Gated: true}
+			})
+			stop()
+			busy.Wait()
 		})
 		b.Run(fmt.Sprint("admit/", workloads), func(b *testing.B) {
 			b.ReportAllocs()

@@ -61,6 +61,7 @@ func (a *arm) pod(owner *appsv1.ReplicaSet) *corev1.Pod {
 	template := owner.Spec.Template.DeepCopy()
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Namespace, pod.Name, pod.OwnerReferences = namespace, a.name(owner.Name), ownedBy(owner, "ReplicaSet")
+	pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = "hash"
 	return pod
 }
 
