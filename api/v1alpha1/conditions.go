@@ -9,6 +9,7 @@ const (
 	ConditionServerObserved    = "ServerObserved"
 	ConditionUsageWithinGrants = "UsageWithinGrants"
 	ConditionPoolersInSync     = "PoolersInSync"
+	ConditionScalingLimited    = "ScalingLimited"
 )
 
 // The reasons of Ready, Reconciling, Stalled and WithinBudget.
@@ -27,6 +28,8 @@ const (
 	ReasonReplacementNeeded = "ReplacementNeeded"
 	// ReasonPodsWaiting: a pod has waited long at the gate, though no guarantee is short.
 	ReasonPodsWaiting = "PodsWaiting"
+	// ReasonStillShared: spec.autoscaling is Reserved, and there is no room for the maximums yet.
+	ReasonStillShared = "StillShared"
 	// ReasonStatusWriteFailed: the API server refuses the whole status, so it holds only the guarantees.
 	ReasonStatusWriteFailed = "StatusWriteFailed"
 	// ReasonInternalError: a decision on the budget failed through a fault in the operator.
@@ -35,4 +38,12 @@ const (
 	ReasonInvalidWorkload = "InvalidWorkload"
 	// ReasonInvalidBudget: the budget's own spec cannot be used.
 	ReasonInvalidBudget = "InvalidBudget"
+)
+
+// The reasons of ScalingLimited.
+const (
+	// ReasonNoRoomToScale: an autoscaler wants more replicas than there is room for now.
+	ReasonNoRoomToScale = "NoRoomToScale"
+	// ReasonNoAutoscalerHeld: none does.
+	ReasonNoAutoscalerHeld = "NoAutoscalerHeld"
 )

@@ -14,6 +14,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 // +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=`.spec.mode`,priority=1
+// +kubebuilder:printcolumn:name="Autoscaling",type=string,JSONPath=`.spec.autoscaling`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="metadata.name must be at most 63 characters, since workloads name it in a label"
 type DatabaseBudget struct {
@@ -70,6 +71,14 @@ type DatabaseBudgetSpec struct {
 	// +kubebuilder:default=Enforce
 	Mode Mode `json:"mode,omitempty"`
 
+	// autoscaling says what an autoscaled workload is guaranteed. With Reserved,
+	// the default, that is its maximum, so all maximums must fit at once. With
+	// Shared it is its minimum, and each step above that passes as far as there
+	// is room at that moment.
+	// +optional
+	// +kubebuilder:default=Reserved
+	Autoscaling AutoscalingPolicy `json:"autoscaling,omitempty"`
+
 	// resize says when a running pod is evicted so that its replacement gets the
 	// planned size. WhenNeeded, the default, does so while a workload's guarantee
 	// lacks room, and to grow back the pods that it made small for that. Always does so until every pod runs at its planned
@@ -125,6 +134,16 @@ const (
 	ModeEnforce Mode = "Enforce"
 	ModeWarn    Mode = "Warn"
 	ModeObserve Mode = "Observe"
+)
+
+// AutoscalingPolicy says what an autoscaled workload is guaranteed.
+// +kubebuilder:validation:Enum=Reserved;Shared
+type AutoscalingPolicy string
+
+// The autoscaling policies.
+const (
+	AutoscalingReserved AutoscalingPolicy = "Reserved"
+	AutoscalingShared   AutoscalingPolicy = "Shared"
 )
 
 // ResizePolicy says when running pods are evicted to change their size.

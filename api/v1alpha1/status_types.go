@@ -9,11 +9,17 @@ type DatabaseBudgetStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
+	// autoscaling is Shared while that policy applies, and else absent. After a
+	// switch to Reserved it stays until the maximums fit with no pod restarted.
+	// +optional
+	Autoscaling AutoscalingPolicy `json:"autoscaling,omitempty"`
+
 	// capacity is maxConnections less every reserve.
 	// +optional
 	Capacity int64 `json:"capacity"`
 
 	// floor is what the workloads need, each at its peak with its smallest pools.
+	// In Shared, each counts at its guaranteed pods, here and in planned.
 	// +optional
 	Floor int64 `json:"floor"`
 
@@ -60,7 +66,7 @@ type DatabaseBudgetStatus struct {
 	Observation `json:",inline"`
 
 	// conditions are Ready, Reconciling and Stalled for the whole, and
-	// WithinBudget, ServerObserved, UsageWithinGrants and PoolersInSync for the parts.
+	// WithinBudget, ScalingLimited, ServerObserved, UsageWithinGrants and PoolersInSync for the parts.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -79,8 +85,18 @@ type WorkloadStatus struct {
 	// name is the workload's name.
 	Name string `json:"name"`
 
-	// peakPods is the most pods that it runs at once, draining ones aside.
+	// peakPods is the most pods that the plan counts for it, draining ones aside.
+	// In Shared those are its guaranteed replicas and their surge.
 	PeakPods int64 `json:"peakPods"`
+
+	// guaranteedReplicas is what its autoscaler can always scale it to. It is
+	// absent unless it has one, in Shared.
+	// +optional
+	GuaranteedReplicas int64 `json:"guaranteedReplicas,omitempty"`
+
+	// scalingLimited is set while its autoscaler wants more replicas than there is room for.
+	// +optional
+	ScalingLimited bool `json:"scalingLimited,omitempty"`
 
 	// replicas is the number of pods that it wants now. In an overdraft it stays
 	// at what ran when that began: only those are replaced past the capacity.

@@ -10,6 +10,8 @@ const (
 	PoolsAnnotation = "poolbudget.io/pools"
 	// MaxPodsAnnotation raises the workload's peak to this many pods.
 	MaxPodsAnnotation = "poolbudget.io/max-pods"
+	// GuaranteedReplicasAnnotation raises the replicas that a budget with autoscaling Shared guarantees.
+	GuaranteedReplicasAnnotation = "poolbudget.io/guaranteed-replicas"
 	// PoolerAnnotation marks the pods as those of the budget's pooler of this name.
 	PoolerAnnotation = "poolbudget.io/pooler"
 )

@@ -36,6 +36,10 @@ spec:
       name: Mode
       priority: 1
       type: string
+    - jsonPath: .spec.autoscaling
+      name: Autoscaling
+      priority: 1
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -66,6 +70,17 @@ spec:
           spec:
             description: spec describes the server and who may draw on it.
             properties:
+              autoscaling:
+                default: Reserved
+                description: |-
+                  autoscaling says what an autoscaled workload is guaranteed. With Reserved,
+                  the default, that is its maximum, so all maximums must fit at once. With
+                  Shared it is its minimum, and each step above that passes as far as there
+                  is room at that moment.
+                enum:
+                - Reserved
+                - Shared
+                type: string
               connection:
                 description: |-
                   connection lets the operator watch the server through one connection,
@@ -791,6 +806,14 @@ spec:
                 maxItems: 32
                 type: array
                 x-kubernetes-list-type: atomic
+              autoscaling:
+                description: |-
+                  autoscaling is Shared while that policy applies, and else absent. After a
+                  switch to Reserved it stays until the maximums fit with no pod restarted.
+                enum:
+                - Reserved
+                - Shared
+                type: string
               capacity:
                 description: capacity is maxConnections less every reserve.
                 format: int64
@@ -798,7 +821,7 @@ spec:
               conditions:
                 description: |-
                   conditions are Ready, Reconciling and Stalled for the whole, and
-                  WithinBudget, ServerObserved, UsageWithinGrants and PoolersInSync for the parts.
+                  WithinBudget, ScalingLimited, ServerObserved, UsageWithinGrants and PoolersInSync for the parts.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -858,8 +881,9 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               floor:
-                description: floor is what the workloads need, each at its peak with
-                  its smallest pools.
+                description: |-
+                  floor is what the workloads need, each at its peak with its smallest pools.
+                  In Shared, each counts at its guaranteed pods, here and in planned.
                 format: int64
                 type: integer
               held:
@@ -1158,6 +1182,12 @@ spec:
                       description: adopting is set while pods that carry no budget
                         label belong to it.
                       type: boolean
+                    guaranteedReplicas:
+                      description: |-
+                        guaranteedReplicas is what its autoscaler can always scale it to. It is
+                        absent unless it has one, in Shared.
+                      format: int64
+                      type: integer
                     guarantees:
                       description: |-
                         guarantees are what no neighbour can take from it: one for the server, and
@@ -1205,8 +1235,9 @@ spec:
                         admission did not check or only warned of.
                       type: boolean
                     peakPods:
-                      description: peakPods is the most pods that it runs at once,
-                        draining ones aside.
+                      description: |-
+                        peakPods is the most pods that the plan counts for it, draining ones aside.
+                        In Shared those are its guaranteed replicas and their surge.
                       format: int64
                       type: integer
                     pools:
@@ -1245,6 +1276,10 @@ spec:
                         at what ran when that began: only those are replaced past the capacity.
                       format: int64
                       type: integer
+                    scalingLimited:
+                      description: scalingLimited is set while its autoscaler wants
+                        more replicas than there is room for.
+                      type: boolean
                   required:
                   - kind
                   - name

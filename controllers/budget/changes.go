@@ -36,7 +36,8 @@ func equalButForCounts(a, b *v1alpha1.DatabaseBudgetStatus) bool {
 	// Reflection over thousands of workloads would hold the budget for milliseconds.
 	return equality.Semantic.DeepEqual(without(*a), without(*b)) && slices.EqualFunc(a.Workloads, b.Workloads, func(w, v v1alpha1.WorkloadStatus) bool {
 		return w.Kind == v.Kind && w.Namespace == v.Namespace && w.Name == v.Name && w.PeakPods == v.PeakPods && w.Adopting == v.Adopting &&
-			w.OverBudget == v.OverBudget && slices.Equal(w.Pools, v.Pools) && slices.Equal(w.Guarantees, v.Guarantees)
+			w.OverBudget == v.OverBudget && w.GuaranteedReplicas == v.GuaranteedReplicas && w.ScalingLimited == v.ScalingLimited &&
+			slices.Equal(w.Pools, v.Pools) && slices.Equal(w.Guarantees, v.Guarantees)
 	})
 }
 

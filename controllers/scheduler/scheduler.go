@@ -77,7 +77,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 	for _, notice := range outcome.Notices {
 		kind, code, message := corev1.EventTypeNormal, explain.Code(notice.Reason), explain.Message(notice.Reason)
 		switch notice.Reason.(type) {
-		case explain.PodRefused, explain.BudgetMissing, explain.NotAdmitted, explain.InternalError:
+		case explain.PodRefused, explain.BudgetMissing, explain.NotAdmitted, explain.Overstepped, explain.InternalError:
 			kind = corev1.EventTypeWarning
 		}
 		logger.Info("A pod waits", "pod", notice.Pod.Key(), "reason", code, "message", message)

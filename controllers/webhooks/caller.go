@@ -1,6 +1,7 @@
 package webhooks
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -22,11 +24,11 @@ import (
 	"github.com/poolbudget/poolbudget/controllers/configurations"
 )
 
-const validatePath = "/validate/"
+const podPath, validatePath = "/mutate-pods", "/validate/"
 
 var secretPath = regexp.MustCompile(`^` + validatePath + `[a-z2-7]{26,}$`)
 
-// callerCheck lets only the API server reach the validating webhooks. An API
+// callerCheck lets only the API server reach the webhooks that judge changes. An API
 // server shows no credentials unless the cluster was set up for that, so the
 // proof is a random path, which is kept nowhere but in the webhook configuration.
 // These webhooks fail open, so a wrong path costs a check, and never a request.
@@ -39,6 +41,7 @@ type callerCheck struct {
 func (c *callerCheck) setup(mgr manager.Manager) error {
 	return errors.Join(
 		builder.ControllerManagedBy(mgr).Named("webhook-path").For(&admissionv1.ValidatingWebhookConfiguration{}, builder.OnlyMetadata).
+			WatchesMetadata(&admissionv1.MutatingWebhookConfiguration{}, &handler.EnqueueRequestForObject{}).
 			WatchesRawSource(configurations.AtStart()).
 			WithOptions(controller.Options{NeedLeaderElection: new(false)}).Complete(c),
 		mgr.AddReadyzCheck("path", func(*http.Request) error {
@@ -60,30 +63,37 @@ func (c *callerCheck) guard(next http.Handler) http.Handler {
 	})
 }
 
-// Reconcile gives every validating webhook the path that one of them has, or else a new one.
+// Reconcile gives each of them the path that one has, or else a new one.
 func (c *callerCheck) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 	var path string
-	changed, err := configurations.Edit(ctx, c.client, configurations.Validating, func(targets []map[string]any) {
-		path = validatePath + strings.ToLower(rand.Text())
-		for _, target := range targets {
-			if stored, _, _ := unstructured.NestedString(target, "service", "path"); secretPath.MatchString(stored) {
-				path = stored
-				break
+	for _, kind := range []configurations.Kind{configurations.Validating, configurations.Mutating} {
+		known := path
+		changed, err := configurations.Edit(ctx, c.client, kind, func(targets []map[string]any) {
+			path = cmp.Or(known, secretPathIn(targets))
+			// Before the write, which the API server may act on before it has answered.
+			c.path.Store(new(path))
+			for _, target := range targets {
+				if service, ok := target["service"].(map[string]any); ok && service["path"] != podPath {
+					service["path"] = path
+				}
 			}
+		})
+		if err != nil {
+			return reconcile.Result{}, err
 		}
-		// Before the write, which the API server may act on before it has answered.
-		c.path.Store(new(path))
-		for _, target := range targets {
-			if service, ok := target["service"].(map[string]any); ok {
-				service["path"] = path
-			}
+		if changed {
+			log.FromContext(ctx).Info("Wrote the webhooks' path", "kind", kind)
 		}
-	})
-	if changed {
-		log.FromContext(ctx).Info("Wrote the validating webhooks' path")
 	}
-	if err == nil {
-		c.path.Store(&path)
+	c.path.Store(&path)
+	return reconcile.Result{}, nil
+}
+
+func secretPathIn(targets []map[string]any) string {
+	for _, target := range targets {
+		if stored, _, _ := unstructured.NestedString(target, "service", "path"); secretPath.MatchString(stored) {
+			return stored
+		}
 	}
-	return reconcile.Result{}, err
+	return validatePath + strings.ToLower(rand.Text())
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"gomodules.xyz/jsonpatch/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -47,7 +48,7 @@ func Setup(stopping context.Context, mgr manager.Manager, cache *cluster.Watcher
 		}
 	})
 	callers := &callerCheck{client: mgr.GetClient()}
-	mgr.GetWebhookServer().Register("/mutate-pods", serve(stopping, cache, pods))
+	mgr.GetWebhookServer().Register(podPath, serve(stopping, cache, pods))
 	// A pattern, since what is registered shows in the metrics and the log.
 	mgr.GetWebhookServer().Register(validatePath+"{token}", callers.guard(serve(stopping, cache, validate)))
 	return callers.setup(mgr)
@@ -74,6 +75,8 @@ func respond(v verdict.Verdict) admission.Response {
 	if v.Refused() {
 		metrics.Rejected(v.Budget, v.Code)
 		response = admission.Denied(explain.Message(v.Refusal))
+	} else if v.Replicas > 0 {
+		response.Patches = []jsonpatch.Operation{jsonpatch.NewOperation("add", "/spec/replicas", v.Replicas)}
 	}
 	for _, warning := range v.Warnings() {
 		unchecked, _ := warning.(explain.Unchecked)

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/poolbudget/poolbudget/controllers/cluster"
+	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/verdict"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -86,12 +87,13 @@ func (w *workloadWebhook) judgeScale(ctx context.Context, kind *workload.Kind, r
 		Scale: workload.Scale{Replicas: int(scale.Spec.Replicas)},
 	}
 	w.cache.AwaitUnlabelled(ctx, object.Ref)
-	// An autoscaler's own steps are already counted, and are the common case.
+	// In Reserved an autoscaler's own steps are already counted, and are the common case.
 	members := w.cache.Memberships(object.Ref)
-	if unlabelled, _ := w.cache.Unlabelled(object.Ref); len(members) > 0 && !members[0].Peak.Autoscaler.IsZero() && object.Replicas <= members[0].Peak.Ceiling && len(unlabelled) == 0 {
+	counted := len(members) > 0 && !members[0].Peak.Autoscaler.IsZero() && object.Replicas <= members[0].Peak.Ceiling && !slices.ContainsFunc(members, (*demand.Member).Steps)
+	if unlabelled, _ := w.cache.Unlabelled(object.Ref); counted && len(unlabelled) == 0 {
 		return verdict.Verdict{}, nil
 	}
-	return w.reserve(ctx, verdict.Change{Object: object, ScaleOnly: true}, request), nil
+	return w.reserve(ctx, verdict.Change{Object: object, Old: object.WithReplicas(int(old.Spec.Replicas)), ScaleOnly: true}, request), nil
 }
 
 func (w *workloadWebhook) reserve(ctx context.Context, change verdict.Change, request *admission.Request) verdict.Verdict {

@@ -73,7 +73,7 @@ func (c *Cache) setBudget(object *v1alpha1.DatabaseBudget, onlyIfKnown bool) {
 	}
 	c.budgets[object.Name] = budget
 	c.noteChange(object.Name)
-	if old == nil || !equality.Semantic.DeepEqual(&old.Spec, &budget.Spec) {
+	if old == nil || old.Shared != budget.Shared || !equality.Semantic.DeepEqual(&old.Spec, &budget.Spec) {
 		c.invalidateBudget(object.Name)
 		c.invalidate(slices.Collect(maps.Keys(budget.PoolerRefs()))...)
 	}

@@ -118,6 +118,7 @@ func (c *Cache) membershipsOf(object *workload.Object) []*demand.Member {
 	}
 	var peak workload.Peak
 	fault := recovery.Catch(func() { peak = c.peakOf(object, declaration.MaxPods) })
+	peak.GuaranteedReplicas = declaration.GuaranteedReplicas
 	members := make([]*demand.Member, len(declaration.Budgets))
 	for i, budget := range declaration.Budgets {
 		members[i] = c.resolve(object.Ref, declaration, peak, budget)

@@ -49,7 +49,7 @@ func (c *Cache) replace(ref workload.Ref, object *workload.Object) {
 	switch {
 	case old == nil && object == nil:
 		return
-	case old != nil && object != nil && old.UID == object.UID && old.Selector == object.Selector && slices.Equal(old.Serving, object.Serving) && old.SameDemand(object):
+	case old != nil && object != nil && old.UID == object.UID && old.Selector == object.Selector && old.SameStatus(object) && old.SameDemand(object):
 		c.objects[ref] = object
 		return
 	}

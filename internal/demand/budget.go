@@ -19,6 +19,8 @@ type Budget struct {
 	*v1alpha1.DatabaseBudget
 	// Capacity is what the plan divides.
 	Capacity int
+	// Shared is set while autoscaling Shared applies, which may outlast a switch to Reserved.
+	Shared bool
 	// Err says which selectors cannot be used. Only the workloads that the
 	// status already lists are then allowed.
 	Err error
@@ -47,6 +49,7 @@ func RecordsOf(status *v1alpha1.DatabaseBudgetStatus) Records {
 // NewBudget prepares a budget, which must not be changed afterwards.
 func NewBudget(object *v1alpha1.DatabaseBudget) *Budget {
 	b := &Budget{DatabaseBudget: object, Records: RecordsOf(&object.Status), reserves: map[string]labels.Selector{}}
+	b.Shared = object.Spec.Autoscaling == v1alpha1.AutoscalingShared || object.Status.Autoscaling == v1alpha1.AutoscalingShared && b.Enforces()
 	slots := DeclaredSlots(&object.Spec)
 	if server := b.observedServer(); server != nil {
 		slots = min(slots, int(server.MaxConnections-server.Reserved))
@@ -102,6 +105,11 @@ func (b *Budget) String() string { return fmt.Sprintf("DatabaseBudget %q", b.Nam
 // Enforces reports whether the budget blocks and evicts.
 func (b *Budget) Enforces() bool {
 	return b.Spec.Mode != v1alpha1.ModeWarn && b.Spec.Mode != v1alpha1.ModeObserve
+}
+
+// Switching reports whether the spec says Reserved, and Shared still applies.
+func (b *Budget) Switching() bool {
+	return b.Shared && b.Spec.Autoscaling != v1alpha1.AutoscalingShared
 }
 
 // Injects reports whether the budget sizes pools.

@@ -15,7 +15,7 @@ type Limit struct {
 	// Quota is the quota's name, if it is one.
 	Quota    string
 	Capacity int
-	// Floor and Most are the totals at every peak, with the smallest and the largest pools.
+	// Floor is the total of the guaranteed pods with the smallest pools, and Most that of the most pods with the largest.
 	Floor, Most int
 	// PoolerPods is the number of pods that a pooler's Capacity is counted over.
 	PoolerPods int
@@ -64,7 +64,7 @@ func (b *Budget) Limits(members iter.Seq[*Member]) []Limit {
 		for i := range limits {
 			if request := limits[i].RequestOf(member); request != nil {
 				limits[i].Floor = plan.Total(limits[i].Floor, request.Peak, request.FloorCost())
-				limits[i].Most = plan.Total(limits[i].Most, request.Peak, request.MaxCost())
+				limits[i].Most = plan.Total(limits[i].Most, request.Greatest, request.MaxCost())
 			}
 		}
 		for i := range poolers {

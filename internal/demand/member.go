@@ -22,6 +22,8 @@ type Member struct {
 	Object      *workload.Object
 	Declaration *workload.Declaration
 	Peak        workload.Peak
+	// Shared is its budget's.
+	Shared bool
 	// Selector finds its pods from before it joined.
 	Selector string
 	// NamespaceLabels are those of its namespace.
@@ -60,12 +62,40 @@ type Pool struct {
 type Request struct {
 	Account workload.Account
 	plan.Workload
+	// Scaled is its pods at the replicas that it has now, surge included, and at least its Peak.
+	Scaled int
 	// Of holds, for each of the request's pools, its index in Member.Pools.
 	Of []int
 }
 
 // Floor is the request's cost at the peak with every pool at its floor.
 func (c *Request) Floor() int { return plan.Total(0, c.Peak, c.FloorCost()) }
+
+// Guaranteed is the peak that its budget guarantees, and plans for.
+func (m *Member) Guaranteed() workload.Peak {
+	if !m.Shared {
+		return m.Peak
+	}
+	return m.SharedPeak()
+}
+
+// SharedPeak is Guaranteed as it is, or would be, in Shared. Only a scale subresource has steps that can be shortened.
+func (m *Member) SharedPeak() workload.Peak {
+	if !m.scalable() {
+		return m.Peak
+	}
+	return m.Peak.Shared()
+}
+
+// Steps reports whether an autoscaler takes it above its guaranteed replicas, as far as there is room.
+func (m *Member) Steps() bool {
+	return m.Shared && !m.Peak.Range.Of.IsZero() && m.scalable()
+}
+
+func (m *Member) scalable() bool {
+	kind := workload.KindNamed(m.Kind)
+	return kind != nil && kind.Scalable
+}
 
 // Request returns nil for an account that the member does not draw on.
 func (m *Member) Request(account workload.Account) *Request {
@@ -92,7 +122,7 @@ func (m *Member) Managed() bool { return m.Pooler != nil && m.Pooler.ConfigMap !
 // Resolve fills in everything that depends on the budget, which is nil if it does not exist. find finds a pooler's own object.
 func (m *Member) Resolve(b *Budget, find func(workload.Ref) *workload.Object) {
 	if b != nil {
-		m.Quotas = b.QuotasOf(m.NamespaceLabels)
+		m.Quotas, m.Shared = b.QuotasOf(m.NamespaceLabels), b.Shared
 	}
 	// This comes first, so that nothing else that such a namespace writes is ever looked at.
 	if m.Problem = m.checkNamespace(b); m.Problem != nil {
@@ -177,9 +207,13 @@ func (m *Member) requestIn(account workload.Account) *Request {
 	if request := m.Request(account); request != nil {
 		return request
 	}
-	request := Request{Account: account, Workload: plan.Workload{
-		ID: m.Namespace + "/" + m.Name + "/" + m.Kind, Peak: m.Peak.Pods, Ceiling: m.Peak.SteadyPodsAt(m.Peak.Ceiling),
+	peak := m.Guaranteed()
+	request := Request{Account: account, Scaled: peak.Pods, Workload: plan.Workload{
+		ID: m.Namespace + "/" + m.Name + "/" + m.Kind, Peak: peak.Pods, Ceiling: peak.SteadyPodsAt(peak.Ceiling), Greatest: peak.Pods,
 	}}
+	if m.Steps() {
+		request.Scaled, request.Greatest = max(peak.Pods, peak.PodsAt(m.Peak.Replicas)), peak.PodsAt(m.Peak.Range.Max)
+	}
 	if account == workload.ServerAccount(m.Budget) {
 		request.Quotas = m.Quotas
 	}

@@ -2,6 +2,7 @@ package demand
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"sort"
 	"strings"
@@ -18,6 +19,8 @@ type Shortfall struct {
 	Needs, Free int
 	// Fixes are the changes of which each alone would make it fit, such as "min 2".
 	Fixes []string
+	// Ways are those that go beyond the member.
+	Ways
 }
 
 // ShortfallOf works out the shortfall of a member beside others that count so many connections.
@@ -29,6 +32,22 @@ func ShortfallOf(b *Budget, m *Member, limit Limit, others int) Shortfall {
 		largerLimit(b, limit, plan.Total(others, 1, shortfall.Needs)),
 	}, func(fix string) bool { return fix == "" })
 	return shortfall
+}
+
+// FindWays adds the ways that involve the budget's other members. A larger limit is not left as the only one.
+func (m *Shortfall) FindWays(b *Budget, members iter.Seq[*Member]) {
+	all := []*Member{m.Member}
+	for other := range members {
+		if other.Ref != m.Member.Ref {
+			all = append(all, other)
+		}
+	}
+	if m.SharedFloor = sharedFloor(b, m.Limit, all); m.SharedFloor > 0 || len(m.Fixes) > 1 {
+		return
+	}
+	if m.Together = changesFor(b, m.Limit, all[:1], m.Free, false); m.Together == nil {
+		m.Ways = WaysUnder(b, m.Limit, all)
+	}
 }
 
 // Count writes a number with its noun, such as "1 pod" or "3 pods".
@@ -45,9 +64,20 @@ func largest(limit int, ok func(n int) bool) int {
 }
 
 func (m Shortfall) fewerPods(request *Request) string {
-	peak, pods := m.Member.Peak, m.Free/request.FloorCost()
-	byLoad := slices.ContainsFunc(m.Member.Pools, func(pool Pool) bool { return pool.Load != nil })
-	if pods == 0 || byLoad { // fewer pods would each need a larger pool
+	if m.Member.hasLoad() {
+		return ""
+	}
+	return fewerPods(m.Member, m.Member.Guaranteed(), m.Free/request.FloorCost())
+}
+
+// hasLoad reports whether fewer pods would each need a larger pool.
+func (m *Member) hasLoad() bool {
+	return slices.ContainsFunc(m.Pools, func(pool Pool) bool { return pool.Load != nil })
+}
+
+// fewerPods names the fields that bring a peak down to so many pods; none if that cannot be done.
+func fewerPods(member *Member, peak workload.Peak, pods int) string {
+	if pods == 0 {
 		return ""
 	}
 	var changes []string
@@ -57,7 +87,7 @@ func (m Shortfall) fewerPods(request *Request) string {
 		changes = append(changes, fmt.Sprintf("max-pods %d", pods))
 	}
 	if peak.Field != "" && lowered.PodsAt(peak.Ceiling) > pods {
-		ceiling := largest(peak.Ceiling, func(n int) bool { return lowered.PodsAt(n) <= pods })
+		ceiling := lowered.ReplicasWithin(pods, peak.Ceiling)
 		if ceiling == 0 {
 			return ""
 		}
@@ -65,17 +95,20 @@ func (m Shortfall) fewerPods(request *Request) string {
 			changes = append(changes, fmt.Sprintf("%s %d", peak.Range.Field, ceiling))
 		}
 		if peak.Range.Min > ceiling {
-			changes = append(changes, fmt.Sprintf("%s %d", strings.Replace(peak.Range.Field, "max", "min", 1), ceiling))
+			changes = append(changes, fmt.Sprintf("%s %d", peak.Range.MinField(), ceiling))
 		}
 		if peak.Replicas > ceiling {
-			changes = append(changes, fmt.Sprintf("%s %d", workload.KindNamed(m.Member.Kind).ReplicasField, ceiling))
+			changes = append(changes, fmt.Sprintf("%s %d", workload.KindNamed(member.Kind).ReplicasField, ceiling))
+		}
+		if peak.GuaranteedReplicas > ceiling && peak != member.Peak {
+			changes = append(changes, fmt.Sprintf("guaranteed-replicas %d", ceiling))
 		}
 	}
 	return strings.Join(changes, " and ")
 }
 
 func (m Shortfall) lessSurge(request *Request) string {
-	peak, pods := m.Member.Peak, m.Free/request.FloorCost()
+	peak, pods := m.Member.Guaranteed(), m.Free/request.FloorCost()
 	surge := pods - peak.SteadyPodsAt(peak.Ceiling)
 	if surge < 1 || peak.FixedSurge || peak.MaxPods > pods {
 		return ""
@@ -83,14 +116,19 @@ func (m Shortfall) lessSurge(request *Request) string {
 	return fmt.Sprintf("maxSurge %d", surge)
 }
 
-// smallerPools looks for one size to which all larger floors could be lowered.
-func (m Shortfall) smallerPools(request *Request) string {
-	least := m.Member.Sizes(request, func(pool *Pool) int {
+// lowestSizes are the floors that a request's pools would have with min 1.
+func (m *Member) lowestSizes(request *Request) []int {
+	return m.Sizes(request, func(pool *Pool) int {
 		unbound := pool.Pool
 		unbound.Min = 1
-		lowest, _ := floorOf(unbound, request.Ceiling)
+		lowest, _ := floorOf(unbound, m.Peak.SteadyPodsAt(m.Peak.Ceiling))
 		return lowest.Floor
 	})
+}
+
+// smallerPools looks for one size to which all larger floors could be lowered.
+func (m Shortfall) smallerPools(request *Request) string {
+	least := m.Member.lowestSizes(request)
 	fits := func(limit int) bool {
 		sizes := make([]int, len(least))
 		for i, pool := range request.Pools {

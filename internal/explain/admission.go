@@ -183,5 +183,5 @@ type ReserveTooSmall struct {
 
 func (r ReserveTooSmall) String() string {
 	return fmt.Sprintf("Some pods will wait for good, and a rollout may never finish: %s needs %d connections of %s (%s × %d: %s), which has %d. Raise the reserve, or take the pool out of it.",
-		r.Member.Ref, r.Request.Floor(), r.Request.Account.Describe(), count(r.Request.Peak, "pod"), r.Request.FloorCost(), r.Member.Peak, r.Capacity)
+		r.Member.Ref, r.Request.Floor(), r.Request.Account.Describe(), count(r.Request.Peak, "pod"), r.Request.FloorCost(), r.Member.Guaranteed(), r.Capacity)
 }

@@ -39,7 +39,7 @@ const (
 // Code is the word for a reason in the event of a waiting pod, or in a condition.
 func Code(reason Reason) string {
 	switch reason.(type) {
-	case NoSpare, KeptForTraffic:
+	case NoSpare, KeptForTraffic, OnLoan:
 		return ReasonWaitingForConnections
 	case ReserveFull:
 		return ReasonWaitingForReserve
@@ -55,7 +55,7 @@ func Code(reason Reason) string {
 		return ReasonGrantFailed
 	case GuaranteeRising, OtherDeclaration, Shortage:
 		return v1alpha1.ReasonWaitingForRoom
-	case NotAdmitted, OverBudget:
+	case NotAdmitted, OverBudget, Overstepped:
 		return v1alpha1.ReasonOverBudget
 	case ScaleUpHeld, Overdraft:
 		return v1alpha1.ReasonOverdraft
@@ -69,6 +69,12 @@ func Code(reason Reason) string {
 		return v1alpha1.ReasonInvalidWorkload
 	case StatusRefused:
 		return v1alpha1.ReasonStatusWriteFailed
+	case StillShared:
+		return v1alpha1.ReasonStillShared
+	case AutoscalersHeld:
+		return v1alpha1.ReasonNoRoomToScale
+	case NoneHeld:
+		return v1alpha1.ReasonNoAutoscalerHeld
 	case Guaranteed:
 		return v1alpha1.ReasonGuaranteed
 	case Fits:

@@ -21,12 +21,37 @@ func (r DoesNotFit) String() string {
 		slots = fmt.Sprintf(" (max_client_conn %d × %s available in a rollout)", r.Limit.Capacity/r.Limit.PoolerPods, count(r.Limit.PoolerPods, "pod"))
 	}
 	text := fmt.Sprintf("%s does not fit %s: it needs at least %s (%s × %d: %s%s), and %d of %d%s are free above the other floors. It would fit with %s.",
-		r.Member.Ref, &r.Limit, count(r.Needs, "connection"), count(request.Peak, "pod"), request.FloorCost(), r.Member.Peak, podArithmetic(request),
+		r.Member.Ref, &r.Limit, count(r.Needs, "connection"), count(request.Peak, "pod"), request.FloorCost(), r.Member.Guaranteed(), podArithmetic(request),
 		r.Free, r.Limit.Capacity, slots, strings.Join(r.Fixes, ", or "))
+	if ways := (Ways{Ways: r.Ways, Limit: r.Limit, Shown: 10}).String(); ways != "" {
+		text += " " + ways
+	}
 	if r.Pending > 0 {
 		text += fmt.Sprintf(" The other floors include changes that were admitted in the last %s and are not stored yet.", r.Pending)
 	}
 	return text
+}
+
+// Ways are those out of a limit that the floors exceed. Their text is empty if there is none.
+type Ways struct {
+	demand.Ways
+	Limit demand.Limit
+	// Shown is the most changes to list.
+	Shown int
+}
+
+func (r Ways) String() string {
+	switch more := len(r.Together) - r.Shown; {
+	case r.SharedFloor > 0:
+		return fmt.Sprintf("With spec.autoscaling: Shared, autoscalers share the room above their minimums, and the floors fit: they take %d of %d.", r.SharedFloor, r.Limit.Capacity)
+	case len(r.Together) == 0:
+		return ""
+	case more > 0:
+		return fmt.Sprintf("These changes together are enough: %s; and %d more, which kubectl poolbudget plan lists.", strings.Join(r.Together[:r.Shown], "; "), more)
+	case len(r.Together) == 1:
+		return fmt.Sprintf("This change is enough too: %s.", r.Together[0])
+	}
+	return fmt.Sprintf("These changes together are enough: %s.", strings.Join(r.Together, "; "))
 }
 
 // podArithmetic shows how a pod's cost comes about, unless it is one plain pool.

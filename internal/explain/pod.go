@@ -9,6 +9,7 @@ import (
 	"github.com/poolbudget/poolbudget/internal/bounded"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/ledger"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -41,6 +42,22 @@ func (r NoSpare) String() string {
 	}
 	return r.waiting("%s runs %s (%d draining) on a guarantee of %d, and %s. It starts when one of them has stopped.",
 		r.Workload, count(r.Pods, "pod"), r.Draining, r.Guarantee.Pods, spare)
+}
+
+// OnLoan holds back a guaranteed pod until connections are given back.
+type OnLoan struct {
+	Need
+	Draining []snapshot.PodUsage
+}
+
+func (r OnLoan) String() string {
+	var last time.Time
+	for _, pod := range r.Draining {
+		if pod.Deadline.After(last) {
+			last = pod.Deadline
+		}
+	}
+	return r.waiting("its place is guaranteed, and the room is on its way back from %s, by %s at the latest.", count(len(r.Draining), "draining pod"), last.UTC().Format(time.RFC3339))
 }
 
 // KeptForTraffic holds back a pod of a revision that takes none.

@@ -89,8 +89,9 @@ func (b Blocker) String() string {
 type Outlook struct {
 	// Lacking is the room that will still lack once all leaving pods have gone.
 	Lacking int
-	// Evictions is set when so many will make it. Else a pod is in the way, or an unfinished rollout, or nothing that can be named.
+	// Evictions is set when so many will make it. Else an autoscaler or a pod is in the way, or an unfinished rollout, or nothing that can be named.
 	Evictions int
+	Steps     *StepsInTheWay
 	InTheWay  *InTheWay
 	Rollout   *UnfinishedRollout
 	// Stalled is set when it takes a person.
@@ -117,6 +118,8 @@ func (o Outlook) String() string {
 		return "The room comes from pods that are draining, shrinking or being rolled out."
 	case o.Evictions > 0:
 		return fmt.Sprintf("%s: the operator evicts %s above the planned size, one at a time, as disruption budgets allow.", lacks, count(o.Evictions, "pod"))
+	case o.Steps != nil:
+		return fmt.Sprintf("%s. %s", lacks, o.Steps)
 	case pod != nil:
 		return fmt.Sprintf("%s. %s holds %d where the plan gives it %d, and cannot be evicted: %s. %s", lacks, pod.Pod, pod.Holds, pod.Planned, pod.Blocker, pod.Remedy)
 	case o.Rollout == nil:

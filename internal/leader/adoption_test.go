@@ -120,5 +120,9 @@ func TestAnOverdraftReplacesPodsAndHoldsAScaleUpBack(t *testing.T) {
 	c.Record()
 	c.Drain(pods[0])
 	c.Create(api, 1)
-	starts(t, c.Pass(), 10)
+	starts(t, c.Pass()) // the drain will make its room
+
+	c.SetBudget(c.Edited(fixture.Orders, "maxConnections: 35"))
+	c.Record()
+	starts(t, c.Pass(), 10) // now it will not
 }

@@ -39,7 +39,9 @@ func TestAPodWhosePredecessorHasStoppedStartsAtTheSizeThatItHad(t *testing.T) {
 
 func TestAWorkloadWithNoPodDoesNotWaitForItsDrain(t *testing.T) {
 	c := fixture.New(t, slots97)
-	c.Run(fixture.Deployment("api", 3, "size: 20"))
+	api := fixture.Deployment("api", 3, "size: 20")
+	c.Run(api)
+	c.Create(api, 1) // which leaves nothing idle to lend
 	worker, old := single(c, "worker", "min: 2, max: 10")
 	c.Drain(old)
 	c.Create(worker, 1)

@@ -210,13 +210,14 @@ func (t *Term) Regrant(budget string, uid types.UID, connections int) (*workload
 		return nil, fmt.Errorf("the pod or DatabaseBudget %q is gone", budget)
 	}
 	regranted := pod.Granted([]workload.Charge{{Account: account, Connections: connections}}, nil)
-	if held := (&snapshot.PodUsage{Charges: pod.Grant}).Cost(account); held == 0 || connections <= held {
+	held := (&snapshot.PodUsage{Charges: pod.Grant}).Cost(account)
+	if held == 0 || connections <= held {
 		return regranted, nil
 	}
 	room := 0
 	if u := s.Workload(t.Cache.WorkloadOf(pod.Owner)); u != nil && u.EntryIn(s.Accounts[0]) != nil {
 		e := u.EntryIn(s.Accounts[0])
-		room = min(e.Persisted.Connections, e.InFlight.Connections)
+		room = min(e.Persisted.Connections, e.InFlight.Connections, held+e.Account.Unheld(&e.Entry, connections-held)) // the room may be on loan
 	}
 	if room < connections && !s.Accounts[0].Unenforced {
 		return nil, fmt.Errorf("%s has room for %d connections in %s, not %d", s.Budget, room, pod, connections)

@@ -28,31 +28,36 @@ type Limit struct {
 
 	// The running totals of its entries: their floors, what their pods hold, their goals, and the larger of reserved and planned.
 	floors, held, goals, claimed int
-	// What they reserve under their guarantees, under those of the two statuses, and once all have risen.
-	reserved, reservedPersisted, reservedInFlight, reservedAtGoals int
+	// What they reserve under their guarantees, and once all have risen. short counts those that have not.
+	reserved, reservedAtGoals, short int
+	// What they reserve once the draining pods have stopped: under their guarantees, and under those of the two statuses.
+	afterDrain, afterDrainPersisted, afterDrainInFlight int
+	// What those pods hold, and what the guarantees keep idle.
+	draining, idle int
 }
 
 // count adds an entry to the running totals, or with a sign of -1 takes it out.
 func (a *Account) count(e *Entry, sign int) {
-	now := e.Reserved()
-	under := func(g Guarantee) int {
-		if g == e.Guarantee {
-			return sign * now
-		}
-		return sign * e.reservedAt(g)
-	}
-	claimed := now
+	reserved := e.Reserved()
+	claimed, short := reserved, 0
 	if e.Admitted {
-		claimed = max(now, Guarantee{e.Floor.Pods, e.Planned}.Cost())
+		claimed = max(reserved, Guarantee{e.Floor.Pods, e.Planned}.Cost())
+	}
+	if e.Short() {
+		short = 1
 	}
 	for l := range a.LimitsOf(e) {
 		l.held += sign * e.Held()
 		l.goals += sign * e.Goal.Cost()
 		l.claimed += sign * claimed
-		l.reserved += sign * now
-		l.reservedPersisted += under(e.Persisted)
-		l.reservedInFlight += under(e.InFlight)
-		l.reservedAtGoals += under(e.Goal)
+		l.reserved += sign * reserved
+		l.reservedAtGoals += sign * e.reservedAt(e.Goal)
+		l.short += sign * short
+		l.afterDrain += sign * e.reservedAfterDrain(e.Guarantee)
+		l.afterDrainPersisted += sign * e.reservedAfterDrain(e.Persisted)
+		l.afterDrainInFlight += sign * e.reservedAfterDrain(e.InFlight)
+		l.draining += sign * (e.Held() - e.reservedAfterDrain(Guarantee{}))
+		l.idle += sign * e.idle()
 	}
 }
 
@@ -66,14 +71,19 @@ func (a *Account) change(e *Entry, change func()) {
 // Counts reports whether the entry counts against the limit.
 func (l *Limit) Counts(e *Entry) bool { return l.Quota < 0 || slices.Contains(e.Quotas, l.Quota) }
 
-// Free is what no pod holds and no guarantee needs; below 0 in an overdraft.
+// Free is what no pod holds and no guarantee needs; below 0 in an overdraft, and during a loan.
 func (l *Limit) Free() int { return l.Max - l.reserved }
 
 // Spare is what the plan has no use for either.
 func (l *Limit) Spare() int { return max(0, l.Max-l.claimed) }
 
 // Short reports whether a guarantee lacks room under the limit.
-func (l *Limit) Short() bool { return max(l.reserved, l.reservedAtGoals) > l.Max }
+func (l *Limit) Short() bool { return l.afterDrain > l.Max || l.short > 0 && l.reservedAtGoals > l.Max }
+
+// Overdrawn reports whether pods may hold more than the limit now, or could once the draining ones have stopped.
+func (l *Limit) Overdrawn() bool { return max(l.held, l.afterDrain) > l.Max }
+
+func (l *Limit) freeAfterDrain() int { return l.Max - l.afterDrain }
 
 // LimitsOf yields the limits that an entry counts against.
 func (a *Account) LimitsOf(e *Entry) iter.Seq[*Limit] {
@@ -105,8 +115,13 @@ func (a *Account) FreeFor(e *Entry) int { return a.least(e, (*Limit).Free) }
 func (e *Entry) Reserved() int { return e.reservedAt(e.Guarantee) }
 
 // ShortFor reports whether a guarantee lacks room under any of an entry's limits.
-func (a *Account) ShortFor(e *Entry) bool {
-	return a.least(e, func(l *Limit) int { return l.Max - max(l.reserved, l.reservedAtGoals) }) < 0
+func (a *Account) ShortFor(e *Entry) bool { return a.any(e, (*Limit).Short) }
+
+// OverdrawnFor reports whether any of an entry's limits is overdrawn.
+func (a *Account) OverdrawnFor(e *Entry) bool { return a.any(e, (*Limit).Overdrawn) }
+
+func (a *Account) any(e *Entry, holds func(*Limit) bool) bool {
+	return holds(&a.Limits[0]) || slices.ContainsFunc(e.Quotas, func(quota int) bool { return holds(&a.Limits[1+quota]) })
 }
 
 // Held is what all live pods may open.
@@ -118,11 +133,9 @@ func (a *Account) Shortfall(limit *Limit) int {
 		return 0
 	}
 	needed := 0
-	var staying []Pod
 	for _, e := range a.Entries {
 		if limit.Counts(e) {
-			staying = e.staying(staying[:0])
-			needed += reserved(staying, e.Goal)
+			needed += e.ReservedByStaying(e.Goal)
 		}
 	}
 	return max(0, needed-limit.Max)

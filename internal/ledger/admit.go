@@ -20,7 +20,7 @@ func (a *Account) Admit() {
 	var asking []*Entry
 	for i, e := range a.Entries {
 		e.index, e.had = i, e.adopted()
-		add(e, min(e.Floor.Cost(), e.had.Cost()))
+		add(e, min(e.Floor.Cost(), e.hadForSpec()))
 		if e.Admitted = !e.asks(); !e.Admitted {
 			asking = append(asking, e)
 		}
@@ -29,15 +29,15 @@ func (a *Account) Admit() {
 	for _, e := range asking {
 		e.Admitted = true
 		for limit := range a.LimitsOf(e) {
-			e.Admitted = e.Admitted && limit.Fits(e.Floor.Cost(), limit.Others(e.had.Cost()))
+			e.Admitted = e.Admitted && limit.Fits(e.Floor.Cost(), limit.Others(e.hadForSpec()))
 		}
 		if e.Admitted {
-			add(e, e.Floor.Cost()-e.had.Cost())
+			add(e, e.Floor.Cost()-e.hadForSpec())
 		}
 	}
 	for _, e := range asking {
 		if !e.Admitted {
-			add(e, a.Counted(e)-e.had.Cost())
+			add(e, a.Counted(e)-e.hadForSpec())
 		}
 	}
 }
@@ -48,20 +48,28 @@ func (l *Limit) Fits(floor, others int) bool { return floor <= l.Max-others }
 // Others is what the entries count against the limit, less one that counts so much.
 func (l *Limit) Others(own int) int { return l.floors - own }
 
-func (e *Entry) asks() bool { return e.Floor.Cost() > e.had.Cost() }
+func (e *Entry) asks() bool { return e.Floor.Cost() > e.hadForSpec() }
+
+// hadForSpec is the cost of the guarantee that it had, less an autoscaler's steps: who is admitted depends on specs alone.
+func (e *Entry) hadForSpec() int {
+	if max(e.Scaled, e.Greatest) > e.Floor.Pods {
+		return Guarantee{min(e.had.Pods, e.Floor.Pods), e.had.Connections}.Cost()
+	}
+	return e.had.Cost()
+}
 
 // adopted guarantees what already runs and what that needs to roll, room or
 // not: nothing that runs is starved. Anything more rises as anyone's does.
 func (e *Entry) adopted() Guarantee {
-	had := e.InFlight
-	runs := Guarantee{min(e.Floor.Pods, e.Unasked.Running.Pods+e.Unasked.Surge), min(max(e.Floor.Connections, e.OldTemplateFloor), e.Unasked.Running.Connections)}
+	had, wanted := e.InFlight, max(e.Floor.Pods, e.Scaled)
+	runs := Guarantee{min(wanted, e.Unasked.Running.Pods+e.Unasked.Surge), min(max(e.Floor.Connections, e.OldTemplateFloor), e.Unasked.Running.Connections)}
 	switch {
 	case e.Unasked.Running.Pods == 0 || e.Floor.Cost() == 0:
 		return had
 	case had.Pods == 0:
 		return runs
 	// Once it has joined, the surge comes only with pods beyond the guarantee. Else each use of it would earn another.
-	case min(e.Floor.Pods, e.Unasked.Running.Pods) > had.Pods, e.Unasked.Joining && runs.Pods > had.Pods:
+	case min(wanted, e.Unasked.Running.Pods) > had.Pods, e.Unasked.Joining && runs.Pods > had.Pods:
 		return Guarantee{runs.Pods, max(runs.Connections, had.Connections)}
 	// Its floor has risen, and its pods already run above the old one: it trades the places that it does not use.
 	case min(runs.Connections, e.Floor.Connections) > had.Connections:
@@ -76,7 +84,7 @@ func (a *Account) Counted(e *Entry) int {
 	if e.Admitted || a.Unenforced {
 		return e.Floor.Cost()
 	}
-	return e.had.Cost()
+	return e.hadForSpec()
 }
 
 // bySeniority puts those first that were admitted before, so that none loses its place to a later change.

@@ -19,6 +19,10 @@ const (
 	Overdrawn
 	// KeptForTraffic: the places that are left belong to a revision that takes traffic.
 	KeptForTraffic
+	// OnLoan: the pod is within its guarantee, and draining pods still hold the room.
+	OnLoan
+	// Overstepped: the pod is of a step that there is no room for.
+	Overstepped
 )
 
 // Ask is what a new pod needs.
@@ -31,12 +35,17 @@ type Ask struct {
 	Pressing bool
 	// Adds is set when it is one more than its workload ran, and not a replacement.
 	Adds bool
+	// Step is set for a pod beyond the guaranteed replicas of an autoscaled workload.
+	Step bool
 	// Behind is the number of places in the guarantee that other pods come first for.
 	Behind int
 }
 
 // Offer says how many connections a new pod of the entry may have.
 func (a *Account) Offer(e *Entry, ask Ask) (int, Refusal) {
+	if ask.Step && !a.LeavesRoomToScale(e, ask.Wish) {
+		ask.Wish = min(ask.Wish, max(ask.Floor, e.Floor.Connections))
+	}
 	switch {
 	case a.Unenforced:
 		return ask.Wish, Offered
@@ -48,40 +57,46 @@ func (a *Account) Offer(e *Entry, ask Ask) (int, Refusal) {
 		return 0, NotAdmitted
 	case e.Short():
 		return 0, NoRoomYet
+	case e.Overstepped() && e.podsWithout(draining) >= e.Guarantee.Pods:
+		return 0, Overstepped
 	}
 	return a.offerBeyond(e, ask)
 }
 
 func (a *Account) offerWithin(e *Entry, ask Ask) (int, Refusal) {
-	room, free := e.Guarantee.Connections, 0
-	if e.Admitted {
-		free = max(0, a.FreeFor(e))
-	}
-	if !a.ShortFor(e) {
-		room += free
-	} else if ask.Least < ask.Floor {
-		room = max(room, min(ask.Floor, room+free))
+	room := e.Guarantee.Connections
+	switch {
+	case !e.Admitted:
+	case !a.ShortFor(e):
+		room += max(0, a.lendable(e, 0))
+	case ask.Least < ask.Floor:
+		room = max(room, min(ask.Floor, room+max(0, a.FreeFor(e))))
 	}
 	cost := min(ask.Wish, room)
+	unheld := a.Unheld(e, min(cost, ask.Floor))
 	switch {
 	case room < ask.Least && !e.Admitted:
 		return 0, NotAdmitted
 	case room < ask.Least:
 		return 0, NoRoomYet
-	case ask.Adds && cost > a.least(e, func(l *Limit) int { return l.Max - l.held }):
+	case unheld < min(cost, ask.Floor):
+		return 0, OnLoan
+	case ask.Adds && min(cost, unheld) > a.least(e, func(l *Limit) int { return l.Max - l.held }):
 		return 0, Overdrawn
 	}
-	return cost, Offered
+	return min(cost, unheld), Offered
 }
 
 func (a *Account) offerBeyond(e *Entry, ask Ask) (int, Refusal) {
-	g, spare := e.Guarantee, a.least(e, (*Limit).Spare)
-	if e.addedBy(ask.Wish, g) <= spare {
+	g, spare, loan := e.Guarantee, a.least(e, (*Limit).Spare), a.borrowable(e)
+	if e.addedBy(ask.Wish, g) <= spare || ask.Wish <= loan {
 		return ask.Wish, Offered
 	}
 	// Past the spare connections, it takes what neighbours' pods would have grown into, so no more than it must.
 	smaller := min(ask.Wish, max(ask.Floor, spare))
 	switch {
+	case ask.Pressing && ask.Floor <= loan:
+		return loan, Offered
 	case ask.Pressing && g.Pods > 0 && !a.ShortFor(e) && e.addedBy(smaller, g) <= a.FreeFor(e):
 		return smaller, Offered
 	case spare < a.Limits[0].Spare():
@@ -97,13 +112,13 @@ func (a *Account) Durable(e *Entry) int {
 		return largestCost
 	}
 	return a.least(e, func(l *Limit) int {
-		return min(e.mostUnder(e.Persisted, l.Max-l.reservedPersisted), e.mostUnder(e.InFlight, l.Max-l.reservedInFlight))
+		return min(e.mostUnder(e.Persisted, l.Max-l.afterDrainPersisted), e.mostUnder(e.InFlight, l.Max-l.afterDrainInFlight))
 	})
 }
 
 func (e *Entry) mostUnder(g Guarantee, free int) int {
 	switch {
-	case len(e.Pods) < g.Pods:
+	case e.podsWithout(draining) < g.Pods:
 		return g.Connections + max(0, free)
 	case g.Connections <= free:
 		return free
@@ -113,5 +128,5 @@ func (e *Entry) mostUnder(g Guarantee, free int) int {
 
 // Take counts a new pod.
 func (a *Account) Take(e *Entry, cost int) {
-	a.change(e, func() { e.Pods = append(e.Pods, Pod{Cost: cost}) })
+	a.change(e, func() { e.Pods, e.Waiting = append(e.Pods, Pod{Cost: cost}), max(0, e.Waiting-1) })
 }

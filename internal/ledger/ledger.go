@@ -5,7 +5,8 @@
 //	free        = capacity − Σ reserved(w)
 //	spare       = capacity − Σ max(reserved(w), planned cost of w)
 //
-// Each holds for the capacity, and for every quota over the workloads in it.
+// Each holds for the capacity, and for every quota over the workloads in it. While
+// connections are on loan, free is below 0, but not once the draining pods have stopped.
 //
 // An account is used in three steps: Admit, then Settle once the plan is known,
 // then Offer and Take for each waiting pod. Replace follows a change of pods.
@@ -32,13 +33,17 @@ type Pod struct {
 	Cost int
 	// Leaving is set when it will go without the operator's doing.
 	Leaving bool
+	// Draining is set when it is also sure to be gone soon enough to repay a loan.
+	Draining bool
 }
 
 // Entry is one workload in one account. Pods that belong to no workload make
 // entries with no Floor.
 type Entry struct {
-	// Floor is its peak pods at its floor cost.
+	// Floor is the pods that its spec is guaranteed, at its floor cost.
 	Floor Guarantee
+	// Scaled is above Floor.Pods by an autoscaler's steps so far, and Greatest by all that it may take.
+	Scaled, Greatest int
 	// Least is the least that one of its pods can start with; needed only while its floor rises.
 	Least int
 	// OldTemplateFloor is the largest floor cost among older declarations that still run pods.
@@ -50,11 +55,13 @@ type Entry struct {
 	// Seniority orders rises: the smaller goes first.
 	Seniority int64
 	Pods      []Pod
-	Unasked   Unasked
+	// Waiting is the number of its pods at the gate.
+	Waiting int
+	Unasked Unasked
 	// Idle is set while it makes no pod, so that nobody need give way to it yet.
 	Idle bool
-	// Shared is set when its pods all run at one size, which can change while they run.
-	Shared bool
+	// Resizable is set when its pods all run at one size, which can change while they run.
+	Resizable bool
 
 	// Persisted is its guarantee in the budget's status, and InFlight that in a
 	// write that may yet land; with no write under way they are equal.
@@ -97,24 +104,32 @@ func (e *Entry) Held() int {
 	return held
 }
 
-// staying appends the pods that are not leaving.
-func (e *Entry) staying(pods []Pod) []Pod {
+// ReservedByStaying is what it would reserve under a guarantee once every leaving pod has gone.
+func (e *Entry) ReservedByStaying(g Guarantee) int { return e.reservedWithout(leaving, g) }
+
+func (e *Entry) reservedAt(g Guarantee) int { return e.reservedWithout(nil, g) }
+
+func (e *Entry) reservedAfterDrain(g Guarantee) int { return e.reservedWithout(draining, g) }
+
+func leaving(pod Pod) bool  { return pod.Leaving }
+func draining(pod Pod) bool { return pod.Draining }
+
+func (e *Entry) reservedWithout(gone func(Pod) bool, g Guarantee) (sum int) {
 	for _, pod := range e.Pods {
-		if !pod.Leaving {
-			pods = append(pods, pod)
+		if gone == nil || !gone(pod) {
+			sum, g.Pods = sum+max(pod.Cost, g.Connections), max(0, g.Pods-1)
+		}
+	}
+	return sum + g.Cost()
+}
+
+func (e *Entry) podsWithout(gone func(Pod) bool) (pods int) {
+	for _, pod := range e.Pods {
+		if !gone(pod) {
+			pods++
 		}
 	}
 	return pods
-}
-
-func (e *Entry) reservedAt(g Guarantee) int { return reserved(e.Pods, g) }
-
-func reserved(pods []Pod, g Guarantee) int {
-	sum := 0
-	for _, pod := range pods {
-		sum += max(pod.Cost, g.Connections)
-	}
-	return sum + Guarantee{max(0, g.Pods-len(pods)), g.Connections}.Cost()
 }
 
 // addedBy is how much one more pod raises what the entry reserves under g.

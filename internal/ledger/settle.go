@@ -30,7 +30,7 @@ func (a *Account) Replace(old, next *Entry) bool {
 func (a *Account) enter(e *Entry) {
 	e.fall(e.OldTemplateFloor)
 	a.count(e, 1)
-	if e.Short() || e.Shared || e.BlockedElsewhere {
+	if e.Short() || e.Scaled > e.Guarantee.Pods || e.Resizable || e.BlockedElsewhere {
 		a.unsettled = append(a.unsettled, e)
 	}
 }
@@ -58,8 +58,9 @@ func (a *Account) resettle() {
 			a.change(e, func() { e.Goal = e.Guarantee })
 		}
 	}
+	a.takeSteps()
 	for _, e := range a.unsettled {
-		if e.Shared && e.Admitted && !e.Short() && !a.ShortFor(e) {
+		if e.Resizable && e.Admitted && !e.Short() && !a.ShortFor(e) {
 			a.widen(e)
 		}
 	}
@@ -67,10 +68,10 @@ func (a *Account) resettle() {
 
 // fall drops whatever the entry no longer needs, beside pods that need the former floor.
 func (e *Entry) fall(former int) {
-	if e.Shared {
+	if e.Resizable {
 		former = e.Planned
 	}
-	e.Goal = Guarantee{e.Floor.Pods, max(e.Floor.Connections, min(former, e.had.Connections))}
+	e.Goal = Guarantee{max(e.Floor.Pods, min(e.Scaled, e.had.Pods)), max(e.Floor.Connections, min(former, e.had.Connections))}
 	if e.Floor.Connections == 0 && former > 0 {
 		// It has left this account, but its rollout has not ended.
 		e.Goal.Pods = e.had.Pods
@@ -102,7 +103,7 @@ func (a *Account) rise(e *Entry) {
 	free := a.FreeFor(e)
 	pods := max(wider.Pods, len(e.Pods)) + free/wider.Connections
 	if free < 0 { // the place of a draining pod goes to end the overdraft
-		pods = max(wider.Pods, len(e.staying(nil)))
+		pods = max(wider.Pods, e.podsWithout(leaving))
 	}
 	a.move(e, Guarantee{min(e.Goal.Pods, pods), wider.Connections})
 }
@@ -117,7 +118,9 @@ func (a *Account) widen(e *Entry) {
 }
 
 func (a *Account) affords(e *Entry, g Guarantee) bool {
-	return e.reservedAt(g)-e.reservedAt(e.Guarantee) <= max(0, a.FreeFor(e))
+	afterDrain := a.least(e, (*Limit).freeAfterDrain)
+	return e.reservedAt(g)-e.Reserved() <= max(0, a.FreeFor(e)) &&
+		(afterDrain < 0 || e.reservedAfterDrain(g)-e.reservedAfterDrain(e.Guarantee) <= afterDrain)
 }
 
 func (a *Account) move(e *Entry, g Guarantee) { a.change(e, func() { e.Guarantee = g }) }

@@ -21,8 +21,10 @@ type Input struct {
 type Workload struct {
 	// ID is unique. It breaks ties, so that the order of the input does not matter.
 	ID string
-	// Peak is its most pods, and Ceiling its most between rollouts.
+	// Peak is the most pods that are planned for, and Ceiling the most between rollouts.
 	Peak, Ceiling int
+	// Greatest is above Peak where an autoscaler can add pods that are not.
+	Greatest int
 	// Fixed is each pod's connections outside the pools.
 	Fixed int
 	// Quotas are the indexes of the quotas that it counts against.
@@ -122,27 +124,30 @@ func (r *Result) BoundOf(w *Workload, pool, size int) Bound {
 // does not depend on the capacity.
 func Divide(in Input) Result {
 	result := Result{Sizes: make([][]int, len(in.Workloads))}
-	quotaFloors := make([]int, len(in.Quotas))
-	steadyFloor, pools := 0, 0
+	quotaFloors, quotaSteps := make([]int, len(in.Quotas)), make([]int, len(in.Quotas))
+	steadyFloor, steps, pools := 0, 0, 0
 	for i := range in.Workloads {
 		w := &in.Workloads[i]
 		cost := w.FloorCost()
 		result.Floor = Total(result.Floor, w.Peak, cost)
 		steadyFloor = Total(steadyFloor, w.Ceiling, cost)
+		further := max(0, w.Greatest-w.Peak)
+		steps = Total(steps, further, cost)
 		for _, quota := range w.Quotas {
 			quotaFloors[quota] = Total(quotaFloors[quota], w.Peak, cost)
+			quotaSteps[quota] = Total(quotaSteps[quota], further, cost)
 		}
 		pools += len(w.Pools)
 	}
 
-	left := room{capacity: in.Capacity - result.Floor, useful: math.MaxInt, quotas: make([]int, len(in.Quotas))}
+	left := room{capacity: forPools(in.Capacity-result.Floor, steps), useful: math.MaxInt, quotas: make([]int, len(in.Quotas))}
 	if in.Useful > 0 {
 		left.useful = max(0, in.Useful-steadyFloor)
 	}
-	result.Fits = left.capacity >= 0
+	result.Fits = result.Floor <= in.Capacity
 	for i, limit := range in.Quotas {
 		result.Fits = result.Fits && quotaFloors[i] <= limit
-		left.quotas[i] = max(0, limit-quotaFloors[i])
+		left.quotas[i] = forPools(limit-quotaFloors[i], quotaSteps[i])
 	}
 
 	sizes := make([]int, 0, pools)
@@ -171,6 +176,9 @@ func Divide(in Input) Result {
 	}
 	return result
 }
+
+// forPools is what pools grow into of the room above the floors: half, or more where autoscalers' steps could not use the rest.
+func forPools(room, steps int) int { return max(0, room/2, room-steps) }
 
 // Within gives one pod's pools the largest sizes between from and to that cost
 // no more than the allowance; from, if even those cost more.

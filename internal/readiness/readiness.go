@@ -25,6 +25,8 @@ type Report struct {
 	Ready, WithinBudget explain.Reason
 	// Also names a pod that a person must replace, where Ready is about something else.
 	Also explain.Reason
+	// Scaling is an explain.AutoscalersHeld or an explain.NoneHeld in Shared, and else nil.
+	Scaling explain.Reason
 	// Stalled is set when what is wrong takes a person.
 	Stalled bool
 }
@@ -32,14 +34,18 @@ type Report struct {
 // Of judges a budget. longWait is a pod that has waited too long, or nil.
 func Of(s *snapshot.Snapshot, review *resize.Review, longWait *explain.LongWait) Report {
 	over, overdraft := overBudget(s), review.Overdraft()
-	report := Report{WithinBudget: explain.Fits{Floors: floorUnder(s, &s.Limits[0]), Capacity: s.Budget.Capacity}}
+	lacking, stalled := lackOfRoom(s, review, overdraft, longWait)
+	if over == nil && lacking == nil {
+		over = overstepped(s)
+	}
+	report := Report{WithinBudget: explain.Fits{Floors: floorUnder(s, &s.Limits[0]), Capacity: s.Budget.Capacity}, Scaling: scaling(s)}
 	if over != nil {
 		report.WithinBudget = over
 	} else if overdraft != nil {
 		report.WithinBudget = *overdraft
 	}
 
-	lacking, stalled := lackOfRoom(s, review, overdraft)
+	pending := StillShared(s)
 	switch invalid := cmp.Or(invalidBudget(s), over, invalidWorkload(s)); {
 	case invalid != nil:
 		report.Ready, report.Stalled = invalid, true
@@ -50,13 +56,15 @@ func Of(s *snapshot.Snapshot, review *resize.Review, longWait *explain.LongWait)
 		report.Ready, report.Stalled = lacking, stalled
 	case longWait != nil:
 		report.Ready, report.Stalled = *longWait, longWait.Stalled
+	case pending != nil:
+		report.Ready, report.Stalled = pending, true
 	default:
 		report.Ready = guaranteed(s)
 	}
 	return report
 }
 
-// Apply sets the conditions of a status. Without a WithinBudget it leaves that one as it is.
+// Apply sets the conditions of a status. Without a WithinBudget it leaves that one and ScalingLimited as they are.
 func (r Report) Apply(status *v1alpha1.DatabaseBudgetStatus, generation int64, now time.Time) {
 	set := func(kind string, holds bool, reason explain.Reason, message string) {
 		condition := metav1.Condition{
@@ -81,8 +89,15 @@ func (r Report) Apply(status *v1alpha1.DatabaseBudgetStatus, generation int64, n
 			meta.RemoveStatusCondition(&status.Conditions, kind)
 		}
 	}
-	if _, fits := r.WithinBudget.(explain.Fits); r.WithinBudget != nil {
-		set(v1alpha1.ConditionWithinBudget, fits, r.WithinBudget, r.WithinBudget.String())
+	if r.WithinBudget == nil {
+		return
+	}
+	_, fits := r.WithinBudget.(explain.Fits)
+	set(v1alpha1.ConditionWithinBudget, fits, r.WithinBudget, r.WithinBudget.String())
+	if _, held := r.Scaling.(explain.AutoscalersHeld); r.Scaling != nil {
+		set(v1alpha1.ConditionScalingLimited, held, r.Scaling, r.Scaling.String())
+	} else {
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionScalingLimited)
 	}
 }
 
@@ -164,17 +179,21 @@ func floorUnder(s *snapshot.Snapshot, limit *demand.Limit) int {
 	return floor
 }
 
-func lackOfRoom(s *snapshot.Snapshot, review *resize.Review, overdraft *explain.Overdraft) (reason explain.Reason, stalled bool) {
+func lackOfRoom(s *snapshot.Snapshot, review *resize.Review, overdraft *explain.Overdraft, longWait *explain.LongWait) (reason explain.Reason, stalled bool) {
 	if overdraft != nil {
-		if overdraft.Outlook.Stalled && review.AnyInTheWay() {
+		if overdraft.Outlook.Stalled && overdraft.Outlook.Steps == nil && review.AnyInTheWay() {
 			return explain.ReplacementNeeded{Reason: *overdraft}, true
 		}
 		return *overdraft, overdraft.Outlook.Stalled
 	}
 	for _, u := range s.Workloads {
-		if shortage := review.Shortage(u); shortage != nil && shortage.Outlook.Stalled {
+		switch shortage := review.Shortage(u); {
+		case shortage == nil:
+		case shortage.Outlook.Steps != nil: // an autoscaler gives room back by itself, though nobody knows when
+			return *shortage, shortage.Outlook.Stalled && longWait != nil && longWait.Stalled
+		case shortage.Outlook.Stalled:
 			return explain.ReplacementNeeded{Reason: *shortage}, true
-		} else if shortage != nil {
+		default:
 			return *shortage, false
 		}
 	}

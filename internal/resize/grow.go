@@ -99,7 +99,7 @@ func roomToGrow(pod *snapshot.PodUsage, u *snapshot.WorkloadUsage) bool {
 		if len(e.Pods) >= e.Guarantee.Pods { // the replacement starts after this pod has gone
 			room += max(0, pod.Cost(e.Account.Name)-e.Guarantee.Connections)
 		}
-		return e.Floor.Pods > 0 && room < e.Planned
+		return e.Floor.Pods > 0 && (room < e.Planned || u.BeyondGuaranteedReplicas(pod.Owner, 1) && !e.Account.LeavesRoomToScale(&e.Entry, e.Planned))
 	})
 }
 

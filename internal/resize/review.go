@@ -56,7 +56,7 @@ func (r *Review) findInTheWay() (found []candidate) {
 			continue
 		}
 		for e := range r.budget.EntriesIn(a) {
-			if !e.Shared && slices.ContainsFunc(lacking, func(limit *ledger.Limit) bool { return limit.Counts(&e.Entry) }) {
+			if !e.Resizable && slices.ContainsFunc(lacking, func(limit *ledger.Limit) bool { return limit.Counts(&e.Entry) }) {
 				found = append(found, r.candidatesOf(e)...)
 			}
 		}
@@ -103,22 +103,28 @@ func (r *Review) Outlook(a *snapshot.Account, limit *ledger.Limit) explain.Outlo
 		return outlook
 	}
 	evictable, gain := 0, 0
-	outlook.Stalled = true
 	for _, c := range r.inTheWay() {
-		switch {
-		case c.entry.Account != a || !limit.Counts(&c.entry.Entry):
-		case c.blocker.Lasts():
+		if c.entry.Account != a || !limit.Counts(&c.entry.Entry) {
+			continue
+		}
+		if c.blocker.Lasts() {
 			outlook.InTheWay = &explain.InTheWay{Holds: c.Cost(a.Name), Planned: c.entry.Allowed(), Blocker: c.blocker, Remedy: RemedyFor(c.entry.Workload, c.Pod)}
+			break
+		}
+		if evictable, gain = evictable+1, gain+c.gain; gain >= outlook.Lacking {
+			outlook.Evictions = evictable
 			return outlook
-		default:
-			if outlook.Stalled, evictable, gain = false, evictable+1, gain+c.gain; gain >= outlook.Lacking {
-				outlook.Evictions = evictable
-				return outlook
-			}
 		}
 	}
+	outlook.Stalled = evictable == 0
+	if steps, held := r.stepsUnder(a, limit, outlook.Lacking-gain); steps != nil && (outlook.InTheWay == nil || gain+held >= outlook.Lacking) {
+		outlook.InTheWay, outlook.Steps = nil, steps
+	}
+	if outlook.InTheWay != nil || outlook.Steps != nil {
+		return outlook
+	}
 	for e := range r.budget.EntriesIn(a) {
-		if e.Goal.Cost() > e.Floor.Cost() && !e.Shared && limit.Counts(&e.Entry) {
+		if e.Goal.Cost() > e.Floor.Cost() && !e.Resizable && limit.Counts(&e.Entry) {
 			outlook.Rollout = &explain.UnfinishedRollout{Workload: e.Workload.Ref, Floor: e.Goal.Connections}
 			outlook.Stalled = outlook.Stalled && !e.Workload.JustChanged(r.clock)
 			if pod := holdsUpRollout(e.Workload); pod != nil && outlook.Stalled {
@@ -130,6 +136,22 @@ func (r *Review) Outlook(a *snapshot.Account, limit *ledger.Limit) explain.Outlo
 		}
 	}
 	return outlook
+}
+
+// stepsUnder finds the autoscaler that holds the most of a limit beyond its guaranteed replicas, if any does, and what all hold.
+func (r *Review) stepsUnder(a *snapshot.Account, limit *ledger.Limit, lacking int) (most *explain.StepsInTheWay, total int) {
+	for e := range r.budget.EntriesIn(a) {
+		holds := ledger.Guarantee{Pods: min(e.Scaled, e.Goal.Pods) - e.Floor.Pods, Connections: e.Goal.Connections}.Cost()
+		if holds <= 0 || !limit.Counts(&e.Entry) {
+			continue
+		}
+		if total += holds; most == nil || holds > most.Holds {
+			member := e.Workload.Member
+			peak, pods := member.Guaranteed(), e.Goal.Pods-(lacking+e.Goal.Connections-1)/e.Goal.Connections
+			most = &explain.StepsInTheWay{Member: member, Holds: holds, Replicas: max(peak.Ceiling, peak.ReplicasWithin(pods, member.Peak.Replicas))}
+		}
+	}
+	return most, total
 }
 
 // holdsUpRollout finds an old pod of a StatefulSet, which replaces none while another is at the gate.
@@ -163,7 +185,7 @@ func (r *Review) Shortage(u *snapshot.WorkloadUsage) *explain.Shortage {
 func (r *Review) Overdraft() *explain.Overdraft {
 	for _, a := range r.budget.Accounts {
 		for i := range a.Limits {
-			if limit := &a.Limits[i]; limit.Free() < 0 {
+			if limit := &a.Limits[i]; limit.Overdrawn() {
 				return &explain.Overdraft{Limit: a.Declared(limit), Reserved: limit.Max - limit.Free(), Outlook: r.Outlook(a, limit)}
 			}
 		}
@@ -188,6 +210,6 @@ func RemedyFor(u *snapshot.WorkloadUsage, pod *workload.Pod) explain.Remedy {
 	heldBack := u.WaitingPods > 0 && (u.Staying < u.Wanted() || rollsInOrder(u))
 	return explain.Remedy{
 		Pod: pod, Outdated: outdated, Workload: u.Ref, Partitioned: u.Member != nil && u.Member.Peak.Partition > 0,
-		Restart: kind != nil && kind.Restartable && u.Guaranteed() && !heldBack && u.Staying <= u.Member.Peak.Pods,
+		Restart: kind != nil && kind.Restartable && u.Guaranteed() && !heldBack && u.Staying <= u.Member.Requests[0].Scaled,
 	}
 }

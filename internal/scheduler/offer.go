@@ -128,7 +128,7 @@ func (p *pass) awaitsFacts(o *offer) bool {
 	if !slices.ContainsFunc(o.terms.Requests, func(request demand.Request) bool { return request.Account.Reserve() == "" }) {
 		return false
 	}
-	expected := o.terms == o.usage.Member && o.terms.Peak.Pods > 0
+	expected := o.terms == o.usage.Member && o.terms.Guaranteed().Pods > 0
 	if !expected && workload.KindNamed(o.pod.Owner.Kind) != nil && p.clock.Before(o.pod.Seen.Add(ownerTimeout)) {
 		return true
 	}
@@ -200,7 +200,8 @@ func (p *pass) weigh(o *offer, e *snapshot.Entry, ask ledger.Ask) ledger.Ask {
 	}
 	// A scale-up's pod can be seen before the scale-up is.
 	beyond := len(e.Pods) >= e.Guarantee.Pods && !p.clock.Before(o.pod.Seen.Add(ownerTimeout))
-	ask.Pressing = o.unavailable() || beyond && u.Staying >= e.Guarantee.Pods
+	ask.Step = e.Floor.Pods > 0 && u.BeyondGuaranteedReplicas(o.pod.Owner, 0)
+	ask.Pressing = o.unavailable() || beyond && u.Staying >= e.Guarantee.Pods || ask.Step && u.Staying < u.Wanted()
 	if e.Guarantee.Pods == 0 {
 		return ask
 	}

@@ -103,7 +103,10 @@ func (p *pass) roomWait(o *offer, e *snapshot.Entry, refusal ledger.Refusal, cos
 	outlook := func() explain.Outlook { return p.review(o.budget).Outlook(a, e.Tightest()) }
 	holders := func() []snapshot.PodUsage { return u.Pods }
 	if e.Guarantee.Pods == 0 && e.Admitted {
-		holders = func() []snapshot.PodUsage { return unplannedPods(s, a) }
+		// Those with no guarantee, as all in a reserve are.
+		holders = func() []snapshot.PodUsage {
+			return podsIn(s, a, func(of *snapshot.Entry, _ snapshot.PodUsage) bool { return of.Guarantee.Pods == 0 })
+		}
 	}
 	switch {
 	case a.Name.Reserve() != "":
@@ -111,6 +114,13 @@ func (p *pass) roomWait(o *offer, e *snapshot.Entry, refusal ledger.Refusal, cos
 			pods := holders()
 			return explain.ReserveFull{Need: need, Held: a.Held(), Capacity: a.Capacity, Holders: len(pods), Holder: likeliestStuck(pods)}
 		}, holders)
+	case refusal == ledger.OnLoan:
+		draining := func() []snapshot.PodUsage {
+			return podsIn(s, a, func(_ *snapshot.Entry, pod snapshot.PodUsage) bool { return pod.Terminating() })
+		}
+		return lazily(func() explain.OnLoan { return explain.OnLoan{Need: need, Draining: draining()} }, draining)
+	case refusal == ledger.Overstepped:
+		return lazily(func() explain.Overstepped { return explain.Overstepped{Room: u.StepRoom()} }, holders)
 	case refusal == ledger.Overdrawn:
 		return lazily(func() explain.ScaleUpHeld {
 			return explain.ScaleUpHeld{Need: need, Replicas: u.Replicas(), Outlook: outlook()}
@@ -133,11 +143,11 @@ func (p *pass) roomWait(o *offer, e *snapshot.Entry, refusal ledger.Refusal, cos
 	}, holders)
 }
 
-// unplannedPods lists the pods that hold connections of an account with no guarantee, as all in a reserve do.
-func unplannedPods(s *snapshot.Snapshot, a *snapshot.Account) (pods []snapshot.PodUsage) {
+// podsIn lists some of the pods that hold connections of an account.
+func podsIn(s *snapshot.Snapshot, a *snapshot.Account, match func(*snapshot.Entry, snapshot.PodUsage) bool) (pods []snapshot.PodUsage) {
 	for e := range s.EntriesIn(a) {
 		for _, pod := range e.Workload.Pods {
-			if e.Guarantee.Pods == 0 && pod.Cost(a.Name) > 0 {
+			if pod.Cost(a.Name) > 0 && match(e, pod) {
 				pods = append(pods, pod)
 			}
 		}

@@ -114,7 +114,9 @@ func (s *Snapshot) divide(a *Account) {
 			workloads = append(workloads, plan.Workload{Peak: 1, Ceiling: 1, Fixed: a.Counted(&e.Entry), Quotas: e.Quotas})
 		}
 	}
-	a.Plan = divide(s.Budget, a.declared, workloads)
+	if a.Plan = divide(s.Budget, a.declared, workloads); s.Budget.Switching() {
+		s.divideAsReserved(a, workloads)
+	}
 	sizes := a.Plan.Sizes
 	for e := range s.EntriesIn(a) {
 		if e.Sizes, sizes = sizes[0], sizes[1:]; e.Request == nil {

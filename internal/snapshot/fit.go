@@ -18,7 +18,20 @@ func (s *Snapshot) Fit(limit *demand.Limit, member *demand.Member, unsure int) (
 		own = a.Counted(&u.EntryIn(a).Entry)
 	}
 	others := counted.Others(own) + unsure
-	return demand.ShortfallOf(s.Budget, member, *limit, others), counted.Fits(limit.FloorOf(member), others)
+	shortfall, fits = demand.ShortfallOf(s.Budget, member, *limit, others), counted.Fits(limit.FloorOf(member), others)
+	if !fits {
+		shortfall.FindWays(s.Budget, s.Members)
+	}
+	return shortfall, fits
+}
+
+// Members yields the workloads that name the budget.
+func (s *Snapshot) Members(yield func(*demand.Member) bool) {
+	for _, u := range s.Workloads {
+		if u.Member != nil && !yield(u.Member) {
+			return
+		}
+	}
 }
 
 // ShortfallOf explains why an entry is not admitted, by the first limit that it does not fit.
@@ -61,7 +74,7 @@ func (e *Entry) ScaledBelowLoad() bool {
 }
 
 // OverBudget reports whether the entry asks for more than fits.
-func (e *Entry) OverBudget() bool { return !e.Admitted && !e.ScaledBelowLoad() }
+func (e *Entry) OverBudget() bool { return !e.Admitted && !e.ScaledBelowLoad() || e.Overstepped() }
 
 // Room is what one workload could have of an account now, with nobody evicted.
 type Room struct {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
@@ -11,6 +12,9 @@ import (
 	"github.com/poolbudget/poolbudget/internal/wakeup"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
+
+// LongestLoan bounds a lender's wait: nothing is lent against a pod that has more of its grace period left.
+const LongestLoan = 10 * time.Minute
 
 // load fills in a workload's pods and entries, from nothing but the workload itself.
 func (s *Snapshot) load(u *WorkloadUsage, clock *wakeup.Clock) {
@@ -20,8 +24,11 @@ func (s *Snapshot) load(u *WorkloadUsage, clock *wakeup.Clock) {
 			request := &member.Requests[i]
 			e := s.entry(u, request.Account)
 			e.Request, e.Floor, e.Seniority = request, floorOf(request), member.Object.Created
-			e.Shared, e.Idle = member.Managed(), member.Peak.Idle
-			if e.InFlight.Pods > 0 && e.Floor.Connections > e.InFlight.Connections && !e.Shared {
+			e.Resizable, e.Idle = member.Managed(), member.Peak.Idle
+			if member.Steps() && e.Floor.Pods > 0 {
+				e.Scaled, e.Greatest = request.Scaled, request.Greatest
+			}
+			if e.InFlight.Pods > 0 && e.Floor.Connections > e.InFlight.Connections && !e.Resizable {
 				e.Least = request.PodCost(member.Sizes(request, demand.LeastSize))
 			}
 		}
@@ -41,8 +48,9 @@ func (s *Snapshot) load(u *WorkloadUsage, clock *wakeup.Clock) {
 			}
 		}
 	}
-	// Its rollout needs room in all its accounts.
 	for _, e := range u.Entries {
+		e.Waiting = u.WaitingPods
+		// Its rollout needs room in all its accounts.
 		if u.Member != nil && e.OldTemplateFloor > e.Floor.Connections {
 			_, pending := u.standingElsewhere()
 			e.BlockedElsewhere = pending || slices.ContainsFunc(u.Entries, func(other *Entry) bool { return other != e && other.Pending })
@@ -75,11 +83,12 @@ func (s *Snapshot) loadPods(u *WorkloadUsage, clock *wakeup.Clock) {
 			u.Staying++
 			s.noteTemplate(u, pod.Terms)
 		}
+		draining := pod.Terminating() && !clock.Before(pod.Deadline.Add(-LongestLoan))
 		for _, charge := range pod.Charges {
 			if e := s.entry(u, charge.Account); e != nil {
 				// An unlabelled pod is replaced by its workload's rollout, and a pooler's pod shrinks where it runs.
-				leaving := pod.Terminating() || pod.Declaration == nil && u.ReplacingUnlabelled || e.Shared
-				e.Pods = append(slices.Grow(e.Pods, len(u.Pods)-i), ledger.Pod{Cost: charge.Connections, Leaving: leaving})
+				leaving := pod.Terminating() || pod.Declaration == nil && u.ReplacingUnlabelled || e.Resizable
+				e.Pods = append(slices.Grow(e.Pods, len(u.Pods)-i), ledger.Pod{Cost: charge.Connections, Leaving: leaving, Draining: draining})
 			}
 		}
 	}

@@ -31,7 +31,7 @@ func (s *Snapshot) Planned() (planned []Planned) {
 // returns false unless those are all, and every floor fits, so that the pods do not matter.
 func (in Input) Plan() ([]Planned, bool) {
 	limits := in.Budget.Limits(in.Members)
-	if len(in.Budget.Spec.Poolers) > 0 || slices.ContainsFunc(limits, func(limit demand.Limit) bool { return limit.Over() }) {
+	if len(in.Budget.Spec.Poolers) > 0 || in.Budget.Switching() || slices.ContainsFunc(limits, func(limit demand.Limit) bool { return limit.Over() }) {
 		return nil, false
 	}
 	planned, workloads := make([]Planned, 0, len(in.Workloads)), make([]plan.Workload, 0, len(in.Workloads))
@@ -55,8 +55,8 @@ func (in Input) SurelyHasRoom() bool {
 	for _, w := range in.Workloads {
 		g, _ := GuaranteeIn(in.Budget.Records[w.Ref], server)
 		if w.Member != nil && w.Member.Request(server) != nil {
-			floor := floorOf(w.Member.Request(server))
-			g = ledger.Guarantee{Pods: max(g.Pods, floor.Pods), Connections: max(g.Connections, floor.Connections)}
+			request := w.Member.Request(server)
+			g = ledger.Guarantee{Pods: max(g.Pods, request.Scaled), Connections: max(g.Connections, request.FloorCost())}
 		}
 		for i := range w.Started {
 			most += w.Started[i].ServerCost(in.Budget.Name)

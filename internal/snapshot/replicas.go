@@ -28,7 +28,7 @@ func (u *WorkloadUsage) Wanted() (pods int) {
 
 // Replicas follows what the workload wants, except in an overdraft: there it keeps to what has run.
 func (u *WorkloadUsage) Replicas() int {
-	if !slices.ContainsFunc(u.Entries, func(e *Entry) bool { return e.Free() < 0 }) {
+	if !slices.ContainsFunc(u.Entries, func(e *Entry) bool { return e.Account.OverdrawnFor(&e.Entry) }) {
 		return u.Wanted()
 	}
 	if u.inFlight == nil || u.inFlight.Replicas == 0 {

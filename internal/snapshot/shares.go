@@ -69,7 +69,7 @@ func (s *Snapshot) NextShares(pooler string) []v1alpha1.Share {
 	// Admission allows a pooler one workload. Should two slip in, the older decides.
 	var e *Entry
 	for other := range s.EntriesIn(s.Accounts[0]) {
-		if other.Shared && other.Workload.Member.Pooler.Name == pooler && (e == nil || other.Seniority < e.Seniority) {
+		if other.Resizable && other.Workload.Member.Pooler.Name == pooler && (e == nil || other.Seniority < e.Seniority) {
 			e = other
 		}
 	}

@@ -19,6 +19,9 @@ func (s *Snapshot) Status() v1alpha1.DatabaseBudgetStatus {
 		Planned:            int64(server.Plan.Planned),
 		Held:               int64(server.Held()),
 	}
+	if s.Budget.Shared && (!s.Budget.Switching() || s.SwitchLacks() != nil) {
+		status.Autoscaling = v1alpha1.AutoscalingShared
+	}
 	for _, u := range s.Workloads {
 		status.WaitingPods += int64(u.WaitingPods)
 		if record := u.record(); len(record.Guarantees) > 0 || u.Listed() {
@@ -43,7 +46,10 @@ func (s *Snapshot) Status() v1alpha1.DatabaseBudgetStatus {
 func (u *WorkloadUsage) record() v1alpha1.WorkloadStatus {
 	record := v1alpha1.WorkloadStatus{Kind: u.Kind, Namespace: u.Namespace, Name: u.Name, Adopting: u.Adopting()}
 	if u.Member != nil {
-		record.PeakPods, record.Replicas = int64(u.Member.Peak.Pods), int64(u.Replicas())
+		record.PeakPods, record.Replicas = int64(u.Member.Guaranteed().Pods), int64(u.Replicas())
+		if u.Member.Steps() {
+			record.GuaranteedReplicas, record.ScalingLimited = int64(u.Member.Guaranteed().Ceiling), u.ScalingLimited()
+		}
 		record.Pools = slices.Grow(record.Pools, len(u.Member.Pools))[:len(u.Member.Pools)]
 	}
 	for _, e := range u.Entries {

@@ -9,6 +9,7 @@ import (
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/explain"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+	"github.com/poolbudget/poolbudget/internal/readiness"
 	"github.com/poolbudget/poolbudget/internal/resize"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/workload"
@@ -47,6 +48,9 @@ func Budget(c *cache.Cache, object *v1alpha1.DatabaseBudget, now time.Time) (v V
 	v.judgeFloors(before, after)
 	if before != nil && !v.Refused() {
 		v.warnOfShrinking(after.Budget, before.Planned(), after.Planned())
+	}
+	if pending := readiness.StillShared(after); pending != nil && !v.Refused() {
+		v.warn(pending)
 	}
 	if overdraft := resize.Preview(after, now).Overdraft(); overdraft != nil && !v.Refused() {
 		v.warn(*overdraft)

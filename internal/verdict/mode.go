@@ -25,3 +25,6 @@ func (v *Verdict) foretell(b *demand.Budget, reason explain.Reason) {
 
 // injects reports whether a budget's pods are sized and gated, as those of one that does not exist are.
 func injects(b *demand.Budget) bool { return b == nil || b.Injects() }
+
+// shortens reports whether a step that does not fit is cut down. Else it passes whole.
+func shortens(b *demand.Budget) bool { return b.Enforces() }

@@ -1,10 +1,12 @@
 package verdict
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/poolbudget/poolbudget/internal/cache"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/plan"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -60,16 +62,16 @@ func counterpart(member *demand.Member, among []*demand.Member) *demand.Member {
 	return nil
 }
 
-// exceeds reports whether any of some members has a larger floor than its counterpart.
+// exceeds reports whether any of some members has a larger floor than its counterpart, with its autoscaler's steps or without.
 func exceeds(members, others []*demand.Member) bool {
 	for _, member := range members {
 		other := counterpart(member, others)
 		for i := range member.Requests {
-			request, was := &member.Requests[i], 0
-			if other != nil && other.Request(request.Account) != nil {
-				was = other.Request(request.Account).Floor()
+			request, was := &member.Requests[i], &demand.Request{}
+			if other != nil {
+				was = cmp.Or(other.Request(request.Account), was)
 			}
-			if request.Floor() > was {
+			if request.Floor() > was.Floor() || plan.Total(0, request.Scaled, request.FloorCost()) > plan.Total(0, was.Scaled, was.FloorCost()) {
 				return true
 			}
 		}

@@ -44,7 +44,7 @@ type Change struct {
 	Object *workload.Object
 	// Old is the object that it replaces, which the cache lacks if that had no label; nil on creation.
 	Old *workload.Object
-	// ScaleOnly is set when the Object holds only its name, UID, version and replicas.
+	// ScaleOnly is set when both hold only their name, UID, version and replicas.
 	ScaleOnly bool
 	DryRun    bool
 }
@@ -74,8 +74,13 @@ func (r *Reservations) Judge(c *cache.Cache, changes []Change, seen func(*worklo
 		if object == nil {
 			continue
 		}
-		t := &trial{edit: lay(fork, object), pending: pending, old: cmp.Or(change.Old, current), now: now}
-		if fault := recovery.Catch(t.judgeAll); fault != nil {
+		t := &trial{pending: pending, old: current, now: now}
+		if !change.ScaleOnly {
+			t.old = cmp.Or(change.Old, current)
+		}
+		fault := recovery.Catch(func() { object = t.judgeStep(fork, change, object, now) })
+		t.edit = lay(fork, object)
+		if fault = cmp.Or(fault, recovery.Catch(t.judgeAll)); fault != nil {
 			t.Verdict = Unchecked(fault) // as the webhook's failure policy would
 		}
 		if verdicts[i] = t.Verdict; t.Refused() || change.DryRun || !next.reserve(t, current, now) {

@@ -17,6 +17,8 @@ type Verdict struct {
 	Refusal explain.Reason
 	// Code and Budget say what kind of refusal it is, and whose. Budget is empty or exists.
 	Code, Budget string
+	// Replicas is what a step is shortened to, or 0.
+	Replicas int
 
 	warnings []explain.Reason
 	// later holds the warnings that take a whole plan to work out, which no other change need wait for.

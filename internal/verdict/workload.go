@@ -69,7 +69,7 @@ func (t *trial) judge(old, member *demand.Member) {
 	if t.judgeTransition(b, old, member, after.snapshot); t.Refused() {
 		return
 	}
-	if member.Pooler != nil {
+	if t.warnOfReach(old, member, after); member.Pooler != nil {
 		t.warnOfClientSlots(limits, member)
 	}
 	if !roomy(b, limits) {

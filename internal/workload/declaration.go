@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
@@ -31,8 +32,9 @@ type Declaration struct {
 	// Pooler is set when the pods are a pooler's.
 	Pooler string `json:"pooler,omitempty"`
 	// Pools lack what only injection needs; PoolsToInject has that.
-	Pools   []poolspec.Pool `json:"pools,omitempty"`
-	MaxPods int             `json:"maxPods,omitempty"`
+	Pools              []poolspec.Pool `json:"pools,omitempty"`
+	MaxPods            int             `json:"maxPods,omitempty"`
+	GuaranteedReplicas int             `json:"guaranteedReplicas,omitempty"`
 	// Err says why the declaration cannot be used.
 	Err error `json:"-"`
 }
@@ -46,15 +48,14 @@ func Declare(labels, annotations map[string]string) *Declaration {
 	if !labelled {
 		return nil
 	}
-	pools, pooler, maxPods := annotations[v1alpha1.PoolsAnnotation], annotations[v1alpha1.PoolerAnnotation], annotations[v1alpha1.MaxPodsAnnotation]
-	digest := digestOf(budget, pools, pooler)
-	key := digestOf(digest, maxPods)
+	digest := digestOf(budget, annotations[v1alpha1.PoolsAnnotation], annotations[v1alpha1.PoolerAnnotation])
+	key := digestOf(digest, annotations[v1alpha1.MaxPodsAnnotation], annotations[v1alpha1.GuaranteedReplicasAnnotation])
 	if known, ok := declarations.Get(key); ok {
 		return known.(*Declaration)
 	}
 	budget = bounded.Name(budget) // nothing validates the labels of a custom kind's template
 	d := &Declaration{Digest: digest, Budget: budget, Budgets: []string{budget}}
-	if err := d.parse(pools, pooler, maxPods); err != nil {
+	if err := d.parse(annotations); err != nil {
 		d.Err = errors.New(bounded.Text(err.Error(), bounded.MessageBytes/2))
 	}
 	declarations.Add(key, d)
@@ -74,15 +75,22 @@ func digestOf(texts ...string) string {
 	return base64.RawStdEncoding.EncodeToString(hash.Sum(nil)[:18])
 }
 
-func (d *Declaration) parse(pools, pooler, maxPods string) (err error) {
+func (d *Declaration) parse(annotations map[string]string) error {
 	if d.Budget == "" {
 		return errors.New("label " + v1alpha1.BudgetLabel + " is empty; name a DatabaseBudget, or remove the label")
 	}
-	if maxPods != "" {
-		if d.MaxPods, err = poolspec.ParseMaxPods(maxPods); err != nil {
-			return fmt.Errorf("annotation %s: %w", v1alpha1.MaxPodsAnnotation, err)
+	count := func(annotation string, into *int) (err error) {
+		if text := annotations[annotation]; text != "" {
+			if *into, err = poolspec.ParseMaxPods(text); err != nil {
+				return fmt.Errorf("annotation %s: %w", annotation, err)
+			}
 		}
+		return nil
 	}
+	if err := cmp.Or(count(v1alpha1.MaxPodsAnnotation, &d.MaxPods), count(v1alpha1.GuaranteedReplicasAnnotation, &d.GuaranteedReplicas)); err != nil {
+		return err
+	}
+	pools, pooler := annotations[v1alpha1.PoolsAnnotation], annotations[v1alpha1.PoolerAnnotation]
 	switch {
 	case pools == "" && pooler == "":
 		return fmt.Errorf(`annotation %s is missing from the pod template; declare each pool beside the label %s, as in "- {driver: hikari, min: 4, max: 15}" or "- {size: 5}"`,
@@ -163,5 +171,5 @@ func (d *Declaration) SamePools(other *Declaration) bool {
 
 // Equal reports whether the two declarations say the same.
 func (d *Declaration) Equal(other *Declaration) bool {
-	return d == other || d.SamePools(other) && d.MaxPods == other.MaxPods
+	return d == other || d.SamePools(other) && d.MaxPods == other.MaxPods && d.GuaranteedReplicas == other.GuaranteedReplicas
 }

@@ -4,6 +4,7 @@ package workload
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -89,6 +90,8 @@ type Object struct {
 	// Target is set for an autoscaler, whose Replicas is its maximum.
 	Target      Ref `json:"target,omitzero"`
 	MinReplicas int `json:"minReplicas,omitempty"`
+	// Refused is set for an autoscaler whose last step this operator refused.
+	Refused bool `json:"-"`
 }
 
 // Scale is how many pods an object asks for, and how it replaces them.
@@ -154,6 +157,11 @@ func (o *Object) SameDemand(other *Object) bool {
 		o.Target == other.Target && o.MinReplicas == other.MinReplicas &&
 		o.Declaration.Equal(other.Declaration) &&
 		o.Pooler.equal(other.Pooler) && o.Placement.equal(other.Placement)
+}
+
+// SameStatus reports whether their controllers say the same of them.
+func (o *Object) SameStatus(other *Object) bool {
+	return o.Refused == other.Refused && slices.Equal(o.Serving, other.Serving)
 }
 
 // WithReplicas is the object after a write to its scale subresource.

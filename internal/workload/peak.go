@@ -3,6 +3,8 @@ package workload
 import (
 	"fmt"
 	"math"
+	"sort"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
@@ -21,8 +23,10 @@ type Peak struct {
 	Field string
 	// Range is that of its widest autoscaler, even where the replicas are above it.
 	Range Range
-	// MaxPods is the annotation that raises the peak, or 0.
-	MaxPods int
+	// Refused is set while one of its autoscalers says that its step was refused.
+	Refused bool
+	// MaxPods and GuaranteedReplicas are the annotations, or 0.
+	MaxPods, GuaranteedReplicas int
 	// Available is the fewest pods that serve during a rollout, at least 1.
 	Available int
 	Scale
@@ -32,7 +36,11 @@ type Peak struct {
 type Range struct {
 	Min, Max int
 	Field    string
+	Of       Ref
 }
+
+// MinField is what users call its minimum.
+func (r Range) MinField() string { return strings.Replace(r.Field, "max", "min", 1) }
 
 // PeakOf works out the peak of a workload under its autoscalers.
 func PeakOf(object *Object, autoscalers []*Object, maxPods int) Peak {
@@ -45,13 +53,13 @@ func PeakOf(object *Object, autoscalers []*Object, maxPods int) Peak {
 	fewest := object.Replicas
 	var decisive *Object
 	for _, autoscaler := range autoscalers {
-		fewest = min(fewest, autoscaler.MinReplicas)
+		fewest, peak.Refused = min(fewest, autoscaler.MinReplicas), peak.Refused || autoscaler.Refused
 		if decisive == nil || outranks(autoscaler, decisive) {
 			decisive = autoscaler
 		}
 	}
 	if decisive != nil {
-		peak.Range = Range{decisive.MinReplicas, decisive.Replicas, KindNamed(decisive.Kind).ReplicasField}
+		peak.Range = Range{decisive.MinReplicas, decisive.Replicas, KindNamed(decisive.Kind).ReplicasField, decisive.Ref}
 		if decisive.Replicas >= peak.Ceiling {
 			peak.Ceiling, peak.Autoscaler, peak.Field = decisive.Replicas, decisive.Ref, peak.Range.Field
 		}
@@ -59,6 +67,30 @@ func PeakOf(object *Object, autoscalers []*Object, maxPods int) Peak {
 	peak.Pods = peak.PodsAt(peak.Ceiling)
 	peak.Available = max(1, fewest-peak.UnavailableAt(fewest))
 	return peak
+}
+
+// Shared is the part of the peak of a workload with a scale subresource that autoscaling
+// Shared guarantees: its guaranteed replicas, and the surge that a rollout cannot do without.
+func (p Peak) Shared() Peak {
+	shared := p
+	if !p.FixedSurge && p.SurgeAt(1) > 0 {
+		shared.Surge = intstr.FromInt32(1)
+	}
+	raised := p.GuaranteedReplicas
+	if !p.Range.Of.IsZero() {
+		shared.Ceiling, shared.Autoscaler, shared.Field = p.Range.Min, p.Range.Of, p.Range.MinField()
+		shared.Replicas, shared.Range.Max, raised = 0, 0, min(max(1, raised), p.Range.Max)
+	}
+	if raised > shared.Ceiling {
+		shared.Ceiling, shared.Autoscaler, shared.Field = raised, Ref{}, "guaranteed replicas"
+	}
+	shared.Pods = shared.PodsAt(shared.Ceiling)
+	return shared
+}
+
+// ReplicasWithin is the most replicas, up to a limit, whose peak is within so many pods.
+func (p Peak) ReplicasWithin(pods, limit int) int {
+	return sort.Search(limit, func(replicas int) bool { return p.PodsAt(replicas+1) > pods })
 }
 
 // outranks prefers, of two equal maxima, the one that users edit: a ScaledObject to its HPA.

@@ -71,29 +71,33 @@ func (w *world) unchecked(budget string) bool {
 	return w.warns(budget) || w.budgets[budget].Status.ObservedGeneration <= 0
 }
 
-// use adds up what the pods under a limit open, and the most that they could come to under the stored guarantees.
-func (w *world) use(b *bound) (open, most int) { return w.useOf(b, func(*pod) bool { return true }) }
+// use is what the pods under a limit open, and the most that they could come to under
+// the stored guarantees: with those that drain, and once those have stopped.
+type use struct{ open, most, afterDrain, draining int }
+
+func (w *world) use(b *bound) use { return w.useOf(b, func(*pod) bool { return true }) }
 
 // countedUse leaves out the unlabelled pods of workloads that are in no budget, which no guarantee covers.
-func (w *world) countedUse(b *bound) (open, most int) {
+func (w *world) countedUse(b *bound) use {
 	return w.useOf(b, func(p *pod) bool {
 		a := p.set.app
 		return p.set.template.labelled || a.exists && a.template.labelled && p.set.owner == a.uid
 	})
 }
 
-func (w *world) useOf(b *bound, counts func(*pod) bool) (open, most int) {
+func (w *world) useOf(b *bound, counts func(*pod) bool) (u use) {
 	for _, a := range w.apps {
 		var pods, connections int
 		if b.account != reserveAccount {
 			pods, connections = guaranteeOf(&w.budgets[b.account].Status, a)
 		}
 		if b.counts(a) {
-			o, m := w.commitment(a, b.account, pods, connections, func(p *pod) bool { return p.live(w.now) && counts(p) })
-			open, most = open+o, most+m
+			open, most := w.commitment(a, b.account, pods, connections, func(p *pod) bool { return p.live(w.now) && counts(p) })
+			staying, afterDrain := w.commitment(a, b.account, pods, connections, func(p *pod) bool { return p.staying() && counts(p) })
+			u = use{u.open + open, u.most + most, u.afterDrain + afterDrain, u.draining + open - staying}
 		}
 	}
-	return open, most
+	return u
 }
 
 // allow brings a workload's allowance up to date, and reports whether it still has cause for one.
@@ -145,21 +149,24 @@ func (w *world) checkNeverOver() {
 				}
 			}
 		}
-		open, most := w.use(b)
-		if open > allowed {
-			fail("guarantee 1: live pods may open %d connections of %s, which has %d (%d in the overdraft)", open, b, limit, allowed)
+		u, onLoan := w.use(b), 0
+		if allowed > limit { // an overdraft lets lenders replace their pods before a loan is repaid
+			onLoan = u.most - u.afterDrain
 		}
-		if most > allowed {
-			fail("guarantees 1 and 2: the pods and the stored guarantees of %s come to %d, and it has %d (%d in the overdraft)", b, most, limit, allowed)
+		if u.open > allowed+onLoan {
+			fail("guarantee 1: live pods may open %d connections of %s, which has %d (%d in the overdraft)", u.open, b, limit, allowed)
+		}
+		if u.afterDrain > allowed {
+			fail("guarantees 1 and 2: the staying pods and the stored guarantees of %s come to %d, and it has %d (%d in the overdraft)", b, u.afterDrain, limit, allowed)
 		}
 		if atRest {
-			b.base = max(limit, min(b.base+ended, most))
+			b.base = max(limit, min(b.base+ended, max(u.open, u.afterDrain)))
 		}
-		if most > limit {
+		if max(u.open, u.afterDrain) > limit {
 			w.tally.overdrawn++
 		}
-		_, counted := w.countedUse(b)
-		w.followOverdraft(b, counted > limit, seen)
+		counted := w.countedUse(b)
+		w.followOverdraft(b, max(counted.open, counted.afterDrain) > limit, seen)
 	}
 }
 
@@ -221,7 +228,7 @@ func (w *world) checkGrants(grants []*workload.Pod) {
 	}
 	for _, b := range w.bounds {
 		i := slices.IndexFunc(granted.Grant, func(c workload.Charge) bool { return string(c.Account) == b.account })
-		if open, _ := w.countedUse(b); i < 0 || b.ran == nil || !b.counts(a) || open+granted.Grant[i].Connections <= w.limit(b) {
+		if i < 0 || b.ran == nil || !b.counts(a) || w.countedUse(b).open+granted.Grant[i].Connections <= w.limit(b) {
 			continue
 		}
 		most := b.ran[a]

@@ -68,8 +68,10 @@ type template struct {
 	reserved bool
 	// counted is set for a fixed size that the program is not told.
 	counted bool
-	release int
-	broken  bool
+	// guaranteed is the annotation of that name, or 0.
+	guaranteed int
+	release    int
+	broken     bool
 }
 
 // costs is what a pod opens in each account with pools of these sizes.
@@ -157,7 +159,9 @@ func (a *app) isCronJob() bool    { return a.Kind == "CronJob" }
 func (a *app) isBatch() bool      { return a.isJob() || a.isCronJob() }
 func (a *app) isDeployment() bool { return a.Kind == "Deployment" }
 
-func (a *app) peak() int {
+// peak is the pods that its spec is guaranteed.
+func (a *app) peak(shared bool) int {
+	ceiling := max(a.replicas, a.maxReplicas)
 	switch {
 	case !a.exists || !a.template.labelled:
 		return 0
@@ -165,12 +169,32 @@ func (a *app) peak() int {
 		return 0
 	case a.isBatch():
 		return a.replicas
+	case !shared:
+		return ceiling + a.surgeAt(ceiling)
+	case a.maxReplicas == 0:
+		return a.withSurgePod(max(a.replicas, a.template.guaranteed))
 	}
-	ceiling := max(a.replicas, a.maxReplicas)
-	return ceiling + a.surgeAt(ceiling)
+	return a.withSurgePod(max(a.minReplicas(), min(a.template.guaranteed, a.maxReplicas)))
 }
 
-func (a *app) floor(budget string) int { return a.peak() * a.template.floor(budget) }
+// scaled is that with its autoscaler's steps.
+func (a *app) scaled(shared bool) int {
+	if !shared || a.isBatch() || a.peak(shared) == 0 {
+		return a.peak(shared)
+	}
+	return max(a.peak(shared), a.withSurgePod(a.replicas))
+}
+
+func (a *app) withSurgePod(replicas int) int { return replicas + min(1, a.surgeAt(replicas)) }
+
+func (a *app) minReplicas() int { return (a.maxReplicas + 2) / 3 }
+
+// isShared is the policy that applies.
+func isShared(budget *v1alpha1.DatabaseBudget) bool {
+	return budget.Spec.Autoscaling == v1alpha1.AutoscalingShared || budget.Status.Autoscaling == v1alpha1.AutoscalingShared && budget.Spec.Mode != v1alpha1.ModeWarn
+}
+
+func (w *world) shared(budget string) bool { return isShared(w.budgets[budget]) }
 
 // replicaSet also stands for a Job, a CronJob's run and a StatefulSet's revision.
 type replicaSet struct {
@@ -209,6 +233,8 @@ type pod struct {
 func (p *pod) uid() types.UID { return types.UID(p.name) }
 
 func (p *pod) terminating() bool { return !p.deadline.IsZero() }
+
+func (p *pod) staying() bool { return !p.gated && !p.terminating() }
 
 // live ends half a minute past the grace period, where the guarantees give a lost node up.
 func (p *pod) live(now time.Time) bool {
@@ -249,11 +275,11 @@ func (w *world) capacity(account string) int {
 }
 
 // floors adds up a budget's workloads, and those in its quota.
-func (w *world) floors(budget string) (all, inQuota int) {
+func (w *world) floors(budget string, shared bool) (all, inQuota int) {
 	for _, a := range w.apps {
-		all += a.floor(budget)
-		if a.Namespace == quotaNamespace {
-			inQuota += a.floor(budget)
+		floor := a.peak(shared) * a.template.floor(budget)
+		if all += floor; a.Namespace == quotaNamespace {
+			inQuota += floor
 		}
 	}
 	return all, inQuota
@@ -264,7 +290,7 @@ func (w *world) quota(budget string) int { return int(w.budgets[budget].Spec.Quo
 func (w *world) warns(budget string) bool { return w.budgets[budget].Spec.Mode == v1alpha1.ModeWarn }
 
 func (w *world) fits(budget string) bool {
-	all, inQuota := w.floors(budget)
+	all, inQuota := w.floors(budget, w.shared(budget))
 	return all <= w.capacity(budget) && inQuota <= w.quota(budget)
 }
 

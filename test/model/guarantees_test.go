@@ -88,12 +88,15 @@ func (w *world) withinGuarantee(a *app, budget string) bool {
 		counts := budget == primary || p.set.template.second > 0 || !p.set.template.labelled
 		return p.set.app == a && counts && (p.live(w.now) || p.gated && known != nil && !known.Gated)
 	})
+	if w.awaitsRepayment(a, budget) {
+		return false
+	}
 	for _, status := range []*v1alpha1.DatabaseBudgetStatus{&r.cache.Budget(budget).Status, r.inFlight(budget)} {
 		if status == nil {
 			continue
 		}
 		pods, connections := guaranteeOf(status, a)
-		if status.Leader != r.gate.Identity || len(running) >= min(pods, a.peak()) || connections < a.template.floor(budget) {
+		if status.Leader != r.gate.Identity || len(running) >= min(pods, a.scaled(r.cache.Budget(budget).Shared)) || connections < a.template.floor(budget) {
 			return false
 		}
 		// In an overdraft, guarantee 1 comes first for a scale-up.
@@ -104,50 +107,16 @@ func (w *world) withinGuarantee(a *app, budget string) bool {
 	return true
 }
 
-// checkSpareOnly is the plan's part in guarantee 2: a pod beyond its
-// workload's guarantee takes nothing that the plan has given to another.
-func (w *world) checkSpareOnly(grants []*workload.Pod) {
-	if len(grants) != 1 || !w.nothingButIsUnderWay(1) || w.overdrawn(primary) || w.warns(primary) {
-		return
-	}
-	decided := w.leader.gate.Snapshot(primary)
-	status, granted := decided.Status(), grants[0]
-	live := func(p *pod) bool { return p.live(w.now) && p.opens[primary] > 0 }
-	asker := w.podNamed(granted.Name).set
-	guaranteed, _ := guaranteeOf(&status, asker.app)
-	// A workload that is short of pods, or whose drains make no room, need not wait.
-	staying, replicas := len(w.podsWhere(func(p *pod) bool { return p.set.app == asker.app && !p.gated && !p.terminating() })), asker.app.replicas
-	pressing := guaranteed > 0 && (staying >= guaranteed || staying < max(1, replicas-asker.app.unavailableAt(replicas)) || asker.app.recreate)
-	if pressing || asker.template.reserved || len(w.podsWhere(func(p *pod) bool { return p.set.app == asker.app && live(p) })) < guaranteed {
-		return
-	}
-	claimed := 0
-	for _, a := range w.apps {
-		pods, connections := guaranteeOf(&status, a)
-		_, request := w.commitment(a, primary, pods, connections, live)
-		if a == asker.app {
-			request += granted.Grant[0].Connections
-		}
-		if floor := a.template.floor(primary); floor > 0 && a.peak() > 0 && pods == a.peak() && connections >= floor {
-			request = max(request, pods*a.template.processes*decided.Workload(a.Ref).Sizes()[0])
-		}
-		claimed += request
-	}
-	if claimed > w.capacity(primary) {
-		fail("guarantee 2: with %s, beyond its guarantee, the pods and the plan come to %d of %d", granted.Name, claimed, w.capacity(primary))
-	}
-}
-
 // checkGuaranteesAreKept is the other half of guarantee 2: only a workload's own change lowers its
 // guarantee. And none rises past its quota.
 func (w *world) checkGuaranteesAreKept(budget *v1alpha1.DatabaseBudget, next *v1alpha1.DatabaseBudgetStatus) {
-	inQuota, rises := 0, false
+	inQuota, rises, shared := 0, false, isShared(budget)
 	for _, a := range w.apps {
 		hadPods, hadConnections := guaranteeOf(&budget.Status, a)
 		pods, connections := guaranteeOf(next, a)
 		floor := a.template.floor(budget.Name)
 		if a.Namespace == quotaNamespace {
-			inQuota += min(pods, a.peak()) * min(connections, floor)
+			inQuota += min(pods, a.scaled(shared)) * min(connections, floor)
 			rises = rises || pods*connections > hadPods*hadConnections
 		}
 		// One that is adopted at a higher floor of its own trades places for that.
@@ -155,10 +124,10 @@ func (w *world) checkGuaranteesAreKept(budget *v1alpha1.DatabaseBudget, next *v1
 		if connections > hadConnections && (w.overdrawn(budget.Name) || len(w.leader.gate.Snapshot(budget.Name).Workload(a.Ref).Pods) == 0) {
 			hadPods = hadPods * hadConnections / connections
 		}
-		if w.leader.knows(a, appWatch, autoscalerWatch) && a.floor(budget.Name) > 0 && hadPods > 0 &&
-			(pods < min(hadPods, a.peak()) || connections < min(hadConnections, floor)) {
+		if w.leader.knows(a, appWatch, autoscalerWatch) && a.peak(shared)*floor > 0 && hadPods > 0 &&
+			(pods < min(hadPods, a.scaled(shared)) || connections < min(hadConnections, floor)) {
 			fail("guarantee 2: %s had %d × %d in %s and asks for %d × %d, but is given %d × %d",
-				a.Name, hadPods, hadConnections, budget.Name, a.peak(), floor, pods, connections)
+				a.Name, hadPods, hadConnections, budget.Name, a.scaled(shared), floor, pods, connections)
 		}
 	}
 	if rises && !w.overdrawn(budget.Name) && w.upToDate(w.leader) && inQuota > w.quota(budget.Name) {
@@ -180,7 +149,7 @@ func (w *world) checkEvictionIsNeeded(name string, victim *workload.Pod) {
 		for _, a := range w.apps {
 			pods, connections := guaranteeOf(&budget.Status, a)
 			if b.account == budget.Name && b.counts(a) {
-				_, most := w.commitment(a, b.account, max(pods, a.peak()), max(connections, a.template.floor(b.account)), func(p *pod) bool { return !p.terminating() })
+				_, most := w.commitment(a, b.account, max(pods, a.peak(w.shared(name))), max(connections, a.template.floor(b.account)), func(p *pod) bool { return !p.terminating() })
 				needed += most
 			}
 		}

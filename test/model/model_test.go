@@ -29,7 +29,8 @@ var (
 // tally counts what has happened, so that a model that has stopped exercising something is noticed.
 type tally struct {
 	steps, grants, refusals, evictions, remedies, restarts, lateWrites, timeouts, lostPods, overdrawn, poolerFiles int
-	openedGates, restores, oddPods, refusedWrites, deletions, grownBack, reloads, shrinks                          int
+	openedGates, restores, oddPods, refusedWrites, deletions, grownBack, reloads, shrinks                                           int
+	loans, lendersHeld, shortenedSteps, refusedSteps, racingSteps, switches                                        int
 }
 
 func TestGuarantees(t *testing.T) {
@@ -44,7 +45,8 @@ func TestGuarantees(t *testing.T) {
 	}
 	t.Logf("%d seeds: %+v", seed-*firstSeed, total)
 	counts := []int{total.grants, total.refusals, total.evictions, total.remedies, total.restarts, total.lateWrites, total.timeouts, total.lostPods, total.overdrawn, total.poolerFiles,
-		total.openedGates, total.restores, total.oddPods, total.refusedWrites, total.deletions, total.grownBack, total.reloads, total.shrinks}
+		total.openedGates, total.restores, total.oddPods, total.refusedWrites, total.deletions, total.grownBack, total.reloads, total.shrinks,
+		total.loans, total.lendersHeld, total.shortenedSteps, total.refusedSteps, total.racingSteps, total.switches}
 	if *totalSteps >= 100_000 && slices.Contains(counts, 0) {
 		t.Error("something that the model is meant to cover never happened")
 	}
@@ -62,7 +64,7 @@ func TestOneSeedGivesOneHistory(t *testing.T) {
 
 // weather holds, in percent, how often each kind of trouble comes. It differs by seed, so that none hides another.
 type weather struct {
-	bypasses, unlabelled, secondPools, greedyPools, byHand                  int
+	bypasses, unlabelled, secondPools, greedyPools, byHand, sharing         int
 	slowWrites, failedWrites, stalledWatches, crashes, podTrouble, refusals int
 }
 
@@ -99,14 +101,14 @@ func newWorld(seed uint64, count *tally, trace []string) *world {
 	w.weather = weather{
 		bypasses: pick(w, 0, 0, 20, 100), unlabelled: pick(w, 0, 0, 0, 30), secondPools: pick(w, 0, 0, 40, 100), greedyPools: pick(w, 0, 100),
 		slowWrites: pick(w, 0, 5, 30), failedWrites: pick(w, 0, 5, 30), stalledWatches: pick(w, 0, 5, 20), crashes: pick(w, 0, 1, 4), podTrouble: pick(w, 0, 5, 15),
-		byHand: pick(w, 0, 0, 10, 30), refusals: pick(w, 0, 0, 1),
+		byHand: pick(w, 0, 0, 10, 30), refusals: pick(w, 0, 0, 1), sharing: pick(w, 0, 50, 90),
 	}
 	for _, name := range budgetNames {
 		budget := &v1alpha1.DatabaseBudget{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), Generation: 1}, Spec: v1alpha1.DatabaseBudgetSpec{
 			NamespaceSelector: metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
 				{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: []string{outsideNamespace}},
 			}},
-			MaxConnections: int32(w.between(30, 70)), Resize: pick(w, resizePolicies...),
+			MaxConnections: int32(w.between(30, 70)), Resize: pick(w, resizePolicies...), Autoscaling: w.policy(),
 			Quotas: []v1alpha1.Quota{{Name: "previews", Max: pick[int32](w, 25, 50, 1000), NamespaceSelector: metav1.LabelSelector{
 				MatchLabels: map[string]string{corev1.LabelMetadataName: quotaNamespace},
 			}}},
@@ -117,7 +119,7 @@ func newWorld(seed uint64, count *tally, trace []string) *world {
 			budget.Spec.Reserves.Named = []v1alpha1.NamedReserve{{Name: reserveName, Connections: 8}}
 		}
 		w.storeBudget(budget)
-		w.log("%s has capacity %d, quota %d, resize %s", name, w.capacity(name), w.quota(name), budget.Spec.Resize)
+		w.log("%s has capacity %d, quota %d, resize %s, %s", name, w.capacity(name), w.quota(name), budget.Spec.Resize, budget.Spec.Autoscaling)
 	}
 	refs := [][3]string{
 		{"Deployment", "shop", "api"}, {"Deployment", "shop", "web"}, {"Deployment", quotaNamespace, "demo"}, {"Deployment", quotaNamespace, "trial"},

@@ -146,6 +146,7 @@ func (a *app) autoscaler(version workload.Version) *workload.Object {
 	return read("HorizontalPodAutoscaler", &autoscalingv2.HorizontalPodAutoscaler{
 		ObjectMeta: objectMeta(a.Namespace, a.Name, "hpa-"+a.Name, version),
 		Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
+			MinReplicas:    new(int32(a.minReplicas())),
 			MaxReplicas:    int32(a.maxReplicas),
 			ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: a.Kind, Name: a.Name},
 		},
@@ -158,6 +159,9 @@ func (t template) render() (spec corev1.PodTemplateSpec) {
 		return spec
 	}
 	spec.Labels = map[string]string{v1alpha1.BudgetLabel: primary}
+	if t.guaranteed > 0 {
+		spec.Annotations[v1alpha1.GuaranteedReplicasAnnotation] = strconv.Itoa(t.guaranteed)
+	}
 	if t.pooler {
 		spec.Annotations[v1alpha1.PoolerAnnotation] = poolerName
 		return spec

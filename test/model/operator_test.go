@@ -233,7 +233,7 @@ func (r *replica) schedule(ctx context.Context, name string) (reconcile.Result, 
 			r.checkFileIsSettled(granted)
 		}
 	}
-	r.checkSpareOnly(grants)
+	r.checkSpareOrLoan(grants)
 	r.checkGrants(grants)
 	r.checkNobodyIsBlocked(name)
 	r.checkRunningTotals(name)

@@ -3,6 +3,8 @@ package model
 import (
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,13 +17,13 @@ import (
 // checkRolloutsFinish is guarantee 3. Once the faults have stopped, the floors fit and the
 // images work, all that a person may have to do is run the commands that Stalled gives.
 func (w *world) checkRolloutsFinish() {
-	w.weather = weather{unlabelled: w.unlabelled, bypasses: 100}
+	w.weather = weather{unlabelled: w.unlabelled, sharing: w.sharing, bypasses: 100}
 	w.log("THE FAULTS STOP")
 	if !w.refusesUntil.IsZero() {
 		w.refusesUntil = w.now
 	}
 	w.comeToRest()
-	w.provoke()
+	pick(w, w.provoke, w.provoke, w.provokeLoan, w.provokeSpike, w.provokeSpike, w.provokeSwitch)()
 	w.checkNobodyIsDown()
 	for _, p := range w.pods {
 		if p.gated && !p.explained {
@@ -58,7 +60,7 @@ func (w *world) checkRolloutsFinish() {
 func (w *world) provoke() {
 	a := pick(w, w.apps...)
 	next := a.spec
-	if !a.exists || a.isBatch() || a.peak() == 0 || a.template.pooler {
+	if !a.exists || a.isBatch() || a.peak(w.shared(primary)) == 0 || a.template.pooler {
 		return
 	}
 	steps := a.maxReplicas > a.replicas
@@ -71,8 +73,8 @@ func (w *world) provoke() {
 		next.replicas = a.maxReplicas // an autoscaler's step, in an overdraft
 	} else {
 		// The largest pool that the floors have room for.
-		floors, _ := w.floors(primary)
-		size := a.template.min + max(0, w.capacity(primary)-floors)/(a.peak()*a.template.processes)
+		floors, _ := w.floors(primary, w.shared(primary))
+		size := a.template.min + max(0, w.capacity(primary)-floors)/(a.peak(w.shared(primary))*a.template.processes)
 		next.template.min, next.template.max, next.template.counted, w.bypasses = size, size, w.chance(50), 0
 	}
 	w.apply(a, next)
@@ -112,7 +114,11 @@ func (w *world) repair() {
 		}
 	}
 	for _, name := range budgetNames {
-		all, inQuota := w.floors(name)
+		all, inQuota := w.floors(name, w.shared(name))
+		if w.budgets[name].Spec.Autoscaling == v1alpha1.AutoscalingReserved {
+			reserved, inQuotaReserved := w.floors(name, false)
+			all, inQuota = max(all, reserved), max(inQuota, inQuotaReserved)
+		}
 		w.editBudget(name, func(spec *v1alpha1.DatabaseBudgetSpec) {
 			spec.Mode = v1alpha1.ModeEnforce
 			spec.MaxConnections += int32(max(0, all-w.capacity(name)))
@@ -121,10 +127,13 @@ func (w *world) repair() {
 	}
 }
 
-var remedy = regexp.MustCompile(`kubectl -n \S+ (?:delete pod (\S+)|rollout restart \w+/(\S+)|delete (?:job|replicaset) (\S+))$`)
+var remedy = regexp.MustCompile(`kubectl -n \S+ (?:delete pod (\S+)|rollout restart \w+/(\S+)|delete (?:job|replicaset) (\S+)|scale \w+/(\S+) --replicas=(\d+))$`)
 
 func (w *world) followStalled(budget string) bool {
 	stalled := meta.FindStatusCondition(w.budgets[budget].Status.Conditions, v1alpha1.ConditionStalled)
+	if ready := meta.FindStatusCondition(w.budgets[budget].Status.Conditions, v1alpha1.ConditionReady); stalled == nil && strings.Contains(ready.Message, "--replicas") {
+		stalled = ready // what an autoscaler would do by itself in the end
+	}
 	if stalled == nil || !remedy.MatchString(stalled.Message) {
 		return false
 	}
@@ -144,6 +153,10 @@ func (w *world) followStalled(budget string) bool {
 			next.template.release = w.Int()
 			w.apply(a, next)
 			return true
+		} else if a.exists && a.Name == command[4] {
+			next.replicas, _ = strconv.Atoi(command[5])
+			w.apply(a, next)
+			return true
 		}
 	}
 	return false
@@ -159,13 +172,13 @@ func (w *world) checkAllIsDone() {
 			if a.template.pooler || a.isCronJob() { // its guarantee widens to the plan, or keeps the floor of a stuck run
 				connections = min(connections, a.template.floor(name))
 			}
-			if pods*connections != a.floor(name) {
-				fail("guarantee 2: %s is Ready, but gives %s %d × %d for a floor of %d", name, a.Name, pods, connections, a.floor(name))
+			if floor := a.scaled(w.shared(name)) * a.template.floor(name); pods*connections != floor {
+				fail("guarantee 2: %s is Ready, but gives %s %d × %d for a floor of %d", name, a.Name, pods, connections, floor)
 			}
 		}
 	}
 	for _, b := range w.bounds {
-		if _, most := w.countedUse(b); most > w.limit(b) {
+		if w.countedUse(b).most > w.limit(b) {
 			fail("guarantee 1: every budget is Ready, but the overdraft of %s has not ended", b)
 		}
 	}

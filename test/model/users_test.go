@@ -49,7 +49,7 @@ func (w *world) act() {
 	case roll < 36:
 		next.replicas = w.between(0, max(6, a.maxReplicas))
 	case roll < 44:
-		next.maxReplicas = pick(w, 0, w.between(1, 8))
+		next.maxReplicas = pick(w, 0, w.between(1, 8+w.sharing/10))
 	case roll < 47 && w.unlabels(a):
 		next.template.labelled = false
 	case roll < 62:
@@ -76,6 +76,9 @@ func (w *world) newTemplate(a *app) template {
 	if t.max = t.min + pick(w, 0, 2, 10, 40); w.chance(w.greedyPools) {
 		t.min, t.max = w.between(1, 3), 60
 	}
+	if w.chance(w.sharing / 5) {
+		t.guaranteed = w.between(1, 5)
+	}
 	t.counted = t.min == t.max && w.chance(50)
 	if w.chance(w.secondPools) {
 		t.second = w.between(1, 4)
@@ -99,6 +102,10 @@ func (w *world) create(a *app) {
 	a.maxUnavailable, a.protected = pick(w, 0, 1), false
 	if w.apply(a, next); a.exists && a.isJob() {
 		w.newSet(a)
+	}
+	if next = a.spec; a.exists && !a.isBatch() && w.chance(w.sharing) {
+		next.maxReplicas = w.between(2, 14)
+		w.apply(a, next)
 	}
 }
 
@@ -128,16 +135,17 @@ func (w *world) apply(a *app, next spec) {
 		object, old, store = a.autoscaler(a.changed[autoscalerWatch]), nil, w.storeAutoscaler
 	}
 	judged := (object.Kind == a.Kind || next.maxReplicas > 0) && !w.chance(w.bypasses)
-	if judged && !w.admit(verdict.Change{Object: object, Old: old}, fitted) {
+	scales := next == spec{was.exists, next.replicas, was.strategy, was.template, was.maxReplicas, was.completions}
+	if judged && !w.admit(a, verdict.Change{Object: object, Old: old, ScaleOnly: scales && w.chance(80)}, fitted) {
 		a.spec = was
 		return
 	}
 	a.protected = judged && informed && running && next.replicas > 0
 	w.unsettle(a)
-	if scalesUp := (spec{was.exists, next.replicas, was.strategy, was.template, was.maxReplicas, was.completions}); next != scalesUp || next.replicas < was.replicas {
+	if !scales || next.replicas < was.replicas {
 		w.forgetOverdrafts()
 	}
-	w.log("USER applies %s: %+v", a.Name, next)
+	w.log("USER applies %s: %+v", a.Name, a.spec)
 	if next.template != was.template {
 		a.previous = was.template
 	}
@@ -145,7 +153,7 @@ func (w *world) apply(a *app, next spec) {
 }
 
 // admit asks either replica. One that is up to date must refuse exactly what does not fit.
-func (w *world) admit(request verdict.Change, fitted bool) bool {
+func (w *world) admit(a *app, request verdict.Change, fitted bool) bool {
 	r := pick(w, w.leader, w.follower)
 	seen := func(o *workload.Object) workload.Version { return r.seen[o.UID] }
 	verdicts, next := w.reservations.Judge(r.cache, []verdict.Change{request}, seen, w.now)
@@ -157,6 +165,16 @@ func (w *world) admit(request verdict.Change, fitted bool) bool {
 	switch verdicts[0].Refusal.(type) {
 	case explain.ScalesWhileJoining, explain.LeftWithoutPod:
 		unsafeWay = true
+	case explain.StepRefused:
+		unsafeWay = true
+		w.tally.refusedSteps++
+	}
+	if shortened := verdicts[0].Replicas; shortened > 0 && !refused {
+		if !request.ScaleOnly || shortened >= a.replicas || shortened <= request.Old.Replicas {
+			fail("guarantee 5: a change of %s from %d to %d replicas is made one to %d", a.Name, request.Old.Replicas, a.replicas, shortened)
+		}
+		a.replicas = shortened
+		w.tally.shortenedSteps++
 	}
 	if fits := w.fits(primary) && w.fits(standby); w.upToDate(r) && fitted && refused == fits && !unsafeWay {
 		fail("admission: the floors fit with this %s: %t; the refusal is %q", request.Object.Ref, fits, verdicts[0].Refusal)
@@ -173,6 +191,9 @@ func (w *world) changeBudget(name string) {
 		switch {
 		case w.chance(w.unlabelled):
 			spec.Mode = pick(w, v1alpha1.ModeWarn, v1alpha1.ModeEnforce)
+		case w.sharing > 0 && w.chance(25):
+			spec.Autoscaling = w.policy()
+			w.tally.switches++
 		case w.chance(20):
 			spec.Resize = pick(w, resizePolicies...)
 		case name == primary && w.chance(20):
@@ -185,6 +206,13 @@ func (w *world) changeBudget(name string) {
 	})
 }
 
+func (w *world) policy() v1alpha1.AutoscalingPolicy {
+	if w.chance(w.sharing) {
+		return v1alpha1.AutoscalingShared
+	}
+	return v1alpha1.AutoscalingReserved
+}
+
 var resizePolicies = slices.Concat(slices.Repeat([]v1alpha1.ResizePolicy{v1alpha1.ResizeWhenNeeded}, 3), []v1alpha1.ResizePolicy{v1alpha1.ResizeAlways, v1alpha1.ResizeNever})
 
 func (w *world) editBudget(name string, edit func(*v1alpha1.DatabaseBudgetSpec)) {
@@ -193,5 +221,5 @@ func (w *world) editBudget(name string, edit func(*v1alpha1.DatabaseBudgetSpec))
 	budget.Generation++
 	w.forgetOverdrafts()
 	w.storeBudget(budget)
-	w.log("USER gives %s capacity %d, quota %d, resize %s, mode %s", name, w.capacity(name), w.quota(name), budget.Spec.Resize, budget.Spec.Mode)
+	w.log("USER gives %s capacity %d, quota %d, resize %s, mode %s, %s", name, w.capacity(name), w.quota(name), budget.Spec.Resize, budget.Spec.Mode, budget.Spec.Autoscaling)
 }

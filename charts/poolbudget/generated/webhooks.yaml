@@ -36,6 +36,42 @@ webhooks:
     - pods
   sideEffects: None
   timeoutSeconds: 5
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: poolbudget-webhook
+      namespace: poolbudget-system
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: object.?spec.?replicas.orValue(0) > oldObject.?spec.?replicas.orValue(0)
+    name: scales-up
+  name: scale.poolbudget.io
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - poolbudget-system
+      - kube-system
+  rules:
+  - apiGroups:
+    - apps
+    - argoproj.io
+    - postgresql.cnpg.io
+    apiVersions:
+    - v1
+    - v1alpha1
+    operations:
+    - UPDATE
+    resources:
+    - deployments/scale
+    - statefulsets/scale
+    - replicasets/scale
+    - rollouts/scale
+    - poolers/scale
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 5
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -170,42 +206,6 @@ webhooks:
     resources:
     - replicasets
     - jobs
-  sideEffects: NoneOnDryRun
-  timeoutSeconds: 5
-- admissionReviewVersions:
-  - v1
-  clientConfig:
-    service:
-      name: poolbudget-webhook
-      namespace: poolbudget-system
-  failurePolicy: Ignore
-  matchConditions:
-  - expression: object.?spec.?replicas.orValue(0) > oldObject.?spec.?replicas.orValue(0)
-    name: scales-up
-  name: scale.poolbudget.io
-  namespaceSelector:
-    matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values:
-      - poolbudget-system
-      - kube-system
-  rules:
-  - apiGroups:
-    - apps
-    - argoproj.io
-    - postgresql.cnpg.io
-    apiVersions:
-    - v1
-    - v1alpha1
-    operations:
-    - UPDATE
-    resources:
-    - deployments/scale
-    - statefulsets/scale
-    - replicasets/scale
-    - rollouts/scale
-    - poolers/scale
   sideEffects: NoneOnDryRun
   timeoutSeconds: 5
 - admissionReviewVersions:

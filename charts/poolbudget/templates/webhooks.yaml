@@ -1,4 +1,4 @@
-{{- /* No caBundle is rendered: its owner is whoever issues the certificate. Nor is the validating webhooks' path, which is the operator's. */}}
+{{- /* No caBundle is rendered: its owner is whoever issues the certificate. Nor is the secret path, which is the operator's. */}}
 {{- range include "poolbudget.generated" (list . "webhooks.yaml") | fromJsonArray }}
 {{- if $.Values.certManager.enabled }}
 {{- $_ := set .metadata "annotations" (dict "cert-manager.io/inject-ca-from" (print $.Release.Namespace "/poolbudget-webhook")) }}

@@ -1,0 +1,38 @@
+package ledger
+
+// A pod may use room that others' guarantees keep idle, where draining pods will give it back:
+//
+//	staying pods   must fit the guarantees
+//	all live pods  must fit the limit
+//	on loan        at most half of the idle room
+
+// idle is what the entry's guarantee keeps for pods that do not exist. The place of one at the gate is not idle, so no loan overtakes it.
+func (e *Entry) idle() int {
+	return Guarantee{max(0, e.Guarantee.Pods-len(e.Pods)-e.Waiting), e.Guarantee.Connections}.Cost()
+}
+
+// lendable is how far a new pod may raise what the entry reserves, given that
+// so much of that is a place which the entry's own draining pods will leave.
+func (a *Account) lendable(e *Entry, place int) int {
+	return a.least(e, func(l *Limit) int { return min(l.Free()+(l.idle-e.idle())/2, place+l.freeAfterDrain()) })
+}
+
+// borrowable is the most for a new pod whose place in the guarantee a draining one still has; 0 for any other.
+func (a *Account) borrowable(e *Entry) int {
+	most := a.lendable(e, e.Guarantee.Connections)
+	if e.podsWithout(draining) >= e.Guarantee.Pods || most < e.Guarantee.Connections || a.ShortFor(e) {
+		return 0
+	}
+	return most
+}
+
+// Unheld is what no live pod holds under an entry's limits. It leaves out those where
+// an overdraft is such that even the end of every drain would not make the room that is needed.
+func (a *Account) Unheld(e *Entry, needed int) int {
+	return a.least(e, func(l *Limit) int {
+		if l.held-l.draining+needed > l.Max {
+			return largestCost
+		}
+		return l.Max - l.held
+	})
+}

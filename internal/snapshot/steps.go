@@ -1,0 +1,104 @@
+package snapshot
+
+import (
+	"math"
+
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/ledger"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// StepRoom is how far an autoscaled workload can scale in Shared, and what stops it there.
+type StepRoom struct {
+	Member   *demand.Member
+	Replicas int
+	// Limit is the one that allows the fewest pods, each of which costs PodCost.
+	Limit   demand.Limit
+	PodCost int
+	// Free is the room that autoscalers share under that limit, and Holds what the workload has of it already.
+	Free, Holds int
+	// Promised is set while a guarantee waits for that room.
+	Promised bool
+}
+
+// StepRoom is for this moment.
+func (u *WorkloadUsage) StepRoom() StepRoom {
+	return u.stepRoom(func(e *Entry, limit *ledger.Limit) (int, StepRoom) {
+		room := StepRoom{PodCost: max(e.Floor.Connections, e.Guarantee.Connections), Free: max(0, limit.Free()), Holds: e.Stepped(), Promised: limit.Short()}
+		if room.Promised || !e.Admitted || e.Short() {
+			return max(e.Floor.Pods, e.Guarantee.Pods), room
+		}
+		return e.Guarantee.Pods + room.pods(), room
+	})
+}
+
+func (r StepRoom) pods() int { return max(0, ledger.Share(r.Free, r.Holds)) / r.PodCost }
+
+// stepRoom takes the most pods that each limit allows.
+func (u *WorkloadUsage) stepRoom(under func(*Entry, *ledger.Limit) (int, StepRoom)) (tightest StepRoom) {
+	fewest := math.MaxInt
+	for _, e := range u.Entries {
+		for limit := range e.Account.LimitsOf(&e.Entry) {
+			if e.Floor.Cost() == 0 {
+				break
+			}
+			if pods, room := under(e, limit); pods < fewest {
+				room.Limit = e.Account.Declared(limit)
+				fewest, tightest = pods, room
+			}
+		}
+	}
+	tightest.Member, tightest.Replicas = u.Member, u.Member.Guaranteed().ReplicasWithin(fewest, math.MaxInt32)
+	return tightest
+}
+
+// ScalingLimited reports whether the workload's autoscaler has been refused a step, and would be again.
+func (u *WorkloadUsage) ScalingLimited() bool {
+	return u.Member != nil && u.Member.Peak.Refused && u.Member.Steps() && u.StepRoom().Replicas <= u.Member.Peak.Replicas
+}
+
+// Reaches says how far each autoscaled workload can scale while all others
+// run their guaranteed replicas at the planned size. It depends on specs alone.
+func (s *Snapshot) Reaches() map[workload.Ref]StepRoom {
+	atRest := map[*ledger.Limit]int{}
+	for _, u := range s.Workloads {
+		for _, e := range u.Entries {
+			for limit := range e.Account.LimitsOf(&e.Entry) {
+				atRest[limit] += e.reservedAtRest()
+			}
+		}
+	}
+	reaches := map[workload.Ref]StepRoom{}
+	for _, u := range s.Workloads {
+		if u.Member == nil || !u.Member.Steps() || !u.Admitted() {
+			continue
+		}
+		reach := u.stepRoom(func(e *Entry, limit *ledger.Limit) (int, StepRoom) {
+			room := StepRoom{PodCost: e.placeAtRest(), Free: max(0, limit.Max-atRest[limit])}
+			return e.Floor.Pods + room.pods(), room
+		})
+		reach.Replicas = min(reach.Replicas, u.Member.Peak.Range.Max)
+		reaches[u.Ref] = reach
+	}
+	return reaches
+}
+
+func (e *Entry) reservedAtRest() int {
+	if !e.planned() || e.Floor.Pods == 0 {
+		return e.Account.Counted(&e.Entry)
+	}
+	return ledger.Guarantee{Pods: e.Request.Ceiling, Connections: e.Planned}.Cost() + ledger.Guarantee{Pods: e.Floor.Pods - e.Request.Ceiling, Connections: e.placeAtRest()}.Cost()
+}
+
+// placeAtRest is what a guarantee keeps for a pod that does not run.
+func (e *Entry) placeAtRest() int {
+	if e.Resizable {
+		return e.Planned
+	}
+	return e.Floor.Connections
+}
+
+// BeyondGuaranteedReplicas reports whether a revision, less so many of its pods, has all the pods that are planned for it.
+func (u *WorkloadUsage) BeyondGuaranteedReplicas(revision workload.Ref, less int) bool {
+	return u.Member != nil && u.Member.Steps() && u.stayingOf(revision)-less >= u.Member.Guaranteed().Ceiling
+}
