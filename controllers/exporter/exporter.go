@@ -73,6 +73,7 @@ func sendBudget(out output, snap *snapshot.Snapshot) {
 	send(out, floor, status.Floor, name)
 	send(out, planned, status.Planned, name)
 	send(out, held, status.Held, name)
+	send(out, lent, snap.Accounts[0].Limits[0].Lent(), name)
 	send(out, waitingPods, status.WaitingPods, name)
 	var longest time.Duration
 	for _, w := range snap.Waiting() {
@@ -130,6 +131,9 @@ func sendWorkloads(out output, snap *snapshot.Snapshot, seen *usage.Report) {
 			granted += pod.ServerCost(snap.Budget.Name)
 		}
 		send(out, workloadHeld, granted, labels...)
+		if u.Member.Steps() {
+			send(out, scalingLimited, snapshot.Rank(u.ScalingLimited()), labels...)
+		}
 		if seen != nil {
 			send(out, workloadSeen, open[usage.Ref(u.Ref)], labels...)
 		}

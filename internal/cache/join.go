@@ -2,6 +2,7 @@ package cache
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
@@ -37,6 +38,8 @@ func (c *Cache) join(budget string, ref workload.Ref) *snapshot.Workload {
 			w.Started = append(w.Started, snapshot.UsageOf(pod, terms(pod.Declaration)))
 		}
 	}
+	// In an order, so that one cluster always gives the same decisions.
+	slices.SortFunc(w.Started, func(p, q snapshot.PodUsage) int { return strings.Compare(p.Name, q.Name) })
 	if w.Member != nil {
 		for _, pod := range c.unlabelled[ref] {
 			w.Unlabelled = append(w.Unlabelled, snapshot.UsageOf(pod, w.Member))

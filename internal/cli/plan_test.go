@@ -78,7 +78,7 @@ func TestPlanReadsTheSampleAsPeopleSaveIt(t *testing.T) {
 func TestEachSuggestionIsTheSmallestThatFits(t *testing.T) {
 	small := []string{"maxConnections: 200", "maxConnections: 100"}
 	run(t, shop(t, small...), "plan", "-f", "-").expect(t, cli.ExitDoesNotFit,
-		"does not fit: it needs 116 connections and has 97", "shop/api: maxReplicas 16, or min 3", `"orders": maxConnections 119`)
+		"does not fit: it needs 116 connections and has 97", "shop/api: maxReplicas 16, or min 3", `"orders": autoscaling: Shared, or maxConnections 119`, "CAN REACH")
 	for _, change := range [][3]string{
 		{"maxReplicas: 20", "maxReplicas: 16", "maxReplicas: 17"},
 		{"min: 4", "min: 3", "min: 4"},
@@ -87,6 +87,31 @@ func TestEachSuggestionIsTheSmallestThatFits(t *testing.T) {
 		run(t, shop(t, small[0], small[1], change[0], change[1]), "plan", "-f", "-").expect(t, cli.ExitOK)
 		run(t, shop(t, small[0], small[1], change[0], change[2]), "plan", "-f", "-").expect(t, cli.ExitDoesNotFit)
 	}
+}
+
+func TestPlanInShared(t *testing.T) {
+	const shared = "maxConnections: 100\n  autoscaling: Shared"
+	run(t, shop(t, "maxConnections: 200", shared), "plan", "-f", "-").expect(t, cli.ExitOK, `HPA "api" minReplicas`, "CAN REACH")
+	for _, raised := range [][]string{
+		{"max: 15}", "max: 15}\n        poolbudget.io/guaranteed-replicas: '12'"},
+		{"  name: api\n", "  name: api\n  annotations: {poolbudget.io/guaranteed-replicas: ' 12 '}\n"},
+	} {
+		run(t, shop(t, append(raised, "maxConnections: 200", shared)...), "plan", "-f", "-").expect(t, cli.ExitOK, "shop/api 13", "guaranteed replicas 12 + surge 1")
+	}
+	run(t, shop(t, "max: 15}", "max: 15}\n        poolbudget.io/guaranteed-replicas: many"), "plan", "-f", "-").
+		expect(t, cli.ExitError, "Deployment shop/api", `poolbudget.io/guaranteed-replicas: "many" is not a whole number`)
+}
+
+func TestPlanGivesASetOfChangesWhereNoSingleOneIsEnough(t *testing.T) {
+	tiny := []string{"maxConnections: 200", "maxConnections: 13"}
+	run(t, shop(t, tiny...), "plan", "-f", "-").expect(t, cli.ExitDoesNotFit,
+		"These changes together are enough: - spec.autoscaling: Shared - ")
+}
+
+func TestScanOffersSharedWhereThePeaksDoNotFit(t *testing.T) {
+	const hpa = "{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: api}, spec: {maxReplicas: 60, scaleTargetRef: {kind: Deployment, name: api}}}"
+	run(t, hpa, "scan", "-f", "testdata/unadopted.yaml", "-f", "-").expect(t, cli.ExitOK, "With spec.autoscaling: Shared", "they take 18 of 97")
+	run(t, hpa, "scan", "-f", "testdata/unadopted.yaml", "-f", "-", "--max-connections=15").expect(t, cli.ExitOK, "These changes together are enough")
 }
 
 func TestPlanVerdicts(t *testing.T) {

@@ -34,8 +34,8 @@ func ShortfallOf(b *Budget, m *Member, limit Limit, others int) Shortfall {
 	return shortfall
 }
 
-// FindWays adds the ways that involve the budget's other members. A larger limit is not left as the only one.
-func (m *Shortfall) FindWays(b *Budget, members iter.Seq[*Member]) {
+// WithWays adds the ways that involve the budget's other members, so that a larger limit is not left as the only one.
+func (m Shortfall) WithWays(b *Budget, members iter.Seq[*Member]) Shortfall {
 	all := []*Member{m.Member}
 	for other := range members {
 		if other.Ref != m.Member.Ref {
@@ -43,11 +43,12 @@ func (m *Shortfall) FindWays(b *Budget, members iter.Seq[*Member]) {
 		}
 	}
 	if m.SharedFloor = sharedFloor(b, m.Limit, all); m.SharedFloor > 0 || len(m.Fixes) > 1 {
-		return
+		return m
 	}
 	if m.Together = changesFor(b, m.Limit, all[:1], m.Free, false); m.Together == nil {
 		m.Ways = WaysUnder(b, m.Limit, all)
 	}
+	return m
 }
 
 // Count writes a number with its noun, such as "1 pod" or "3 pods".

@@ -17,9 +17,9 @@ import (
 // Ways are how the floors under a limit could be made to fit it as it is.
 type Ways struct {
 	// SharedFloor is what they take with autoscaling Shared, if that alone is enough; else 0.
-	SharedFloor int
+	SharedFloor int `json:"sharedFloor,omitempty"`
 	// Together is otherwise a set of changes that is, if there is any.
-	Together []string
+	Together []string `json:"together,omitempty"`
 }
 
 // WaysUnder is for a limit that the members' floors exceed.
@@ -60,7 +60,7 @@ func draftsOf(limit Limit, members []*Member, shared bool) (drafts []draft) {
 			if shared {
 				peak = m.SharedPeak()
 			}
-			drafts = append(drafts, draft{m, request, peak, peak, slices.Clone(request.Pools)})
+			drafts = append(drafts, draft{m, request, peak, peak, request.Pools})
 		}
 	}
 	return drafts
@@ -87,7 +87,21 @@ func changesFor(b *Budget, limit Limit, members []*Member, room int, shared bool
 	drafts := draftsOf(limit, members, shared)
 	slices.SortStableFunc(drafts, func(d, e draft) int { return cmp.Compare(e.floor(), d.floor()) })
 	if rest, change, takes := reserveForJobs(b, limit, drafts); totalOf(rest)+takes < totalOf(drafts) {
-		drafts, changes, room = rest, append(changes, change), room-takes
+		if lowered, enough := lower(rest, room-takes); enough {
+			return slices.Concat(changes, []string{change}, lowered)
+		}
+	}
+	if lowered, enough := lower(drafts, room); enough {
+		return append(changes, lowered...)
+	}
+	return nil
+}
+
+// lower takes overflow away first, and then sizes and replicas.
+func lower(drafts []draft, room int) (changes []string, enough bool) {
+	drafts = slices.Clone(drafts)
+	for i := range drafts {
+		drafts[i].pools = slices.Clone(drafts[i].pools)
 	}
 	lacking := totalOf(drafts) - room
 	for _, d := range drafts {
@@ -107,15 +121,12 @@ func changesFor(b *Budget, limit Limit, members []*Member, room int, shared bool
 	if lacking > 0 {
 		drafts = cutTo(largest(max(0, room), func(most int) bool { return totalOf(cutTo(most)) <= room }))
 	}
-	if totalOf(drafts) > room {
-		return nil
-	}
 	for _, d := range drafts {
 		if fields := d.changes(); len(fields) > 0 {
 			changes = append(changes, strings.Join(fields, " and ")+" in "+d.Ref.String())
 		}
 	}
-	return changes
+	return changes, totalOf(drafts) <= room
 }
 
 // reserveForJobs has the one-off Jobs that are not stored yet take turns in a reserve. takes is what a new one costs the limit.
@@ -123,7 +134,7 @@ func reserveForJobs(b *Budget, limit Limit, drafts []draft) (rest []draft, chang
 	var jobs []string
 	size, reserves := 0, slices.Clone(b.Spec.Reserves.Named)
 	for _, d := range drafts {
-		if !workload.KindNamed(d.Kind).RunsOnce() || d.Object == nil || d.Object.Version > 0 || limit.Account.Pooler() != "" || d.request.Fixed > 0 {
+		if !workload.KindNamed(d.Kind).RunsOnce() || d.Object != nil && d.Object.Version > 0 || limit.Account.Pooler() != "" || d.request.Fixed > 0 {
 			rest = append(rest, d)
 			continue
 		}

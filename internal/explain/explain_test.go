@@ -18,6 +18,7 @@ import (
 	"github.com/poolbudget/poolbudget/internal/explain"
 	fixture "github.com/poolbudget/poolbudget/internal/leader/leadertest"
 	"github.com/poolbudget/poolbudget/internal/ledger"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -82,10 +83,30 @@ func samples(t *testing.T) []explain.Reason {
 		explain.PoolsShrink{Budget: budget, First: []explain.Shrink{{Workload: api.Ref, From: 20, To: 10}}, More: 1}, explain.PodsWillWait{Shortage: shortage},
 		explain.PodWillWait{Needs: 8, Limit: limit}, explain.PoolerTooSmall{Pooler: pooler.Ref, Limit: slots}, explain.ReserveTooSmall{Member: terms, Request: &terms.Requests[0], Capacity: 12},
 	}
+	room := snapshot.StepRoom{Member: shared(terms), Replicas: 14, Limit: limit, PodCost: 4, Free: 14, Holds: 44}
+	full, promised, lack := room, room, snapshot.Switch{Limit: limit, Floors: 90, Needs: 110, Largest: &snapshot.PodUsage{Pod: pod}}
+	full.Free, promised.Promised = 3, true
+	ways := func(together ...string) explain.Ways {
+		return explain.Ways{Ways: demand.Ways{Together: together}, Shown: 2}
+	}
+	reasons = append(reasons,
+		explain.OnLoan{Need: need, Draining: []snapshot.PodUsage{{Pod: &workload.Pod{Deadline: c.Now}}}},
+		explain.StepRefused{Room: full, From: 14, Asked: 20}, explain.StepRefused{Room: room, From: 3, Asked: 20}, explain.StepShortened{Room: room, Asked: 20},
+		explain.Overstepped{Room: promised}, explain.Reach{Room: room}, explain.AutoscalersHeld{room, full}, explain.NoneHeld{},
+		explain.Outlook{Lacking: 4, Steps: &explain.StepsInTheWay{Member: room.Member, Holds: 44, Replicas: 13}},
+		explain.StillShared{Switch: snapshot.Switch{Limit: limit, Floors: 100}}, explain.StillShared{Switch: lack}, explain.StillShared{Switch: lack, Remedy: &inTheWay.Remedy},
+		explain.Ways{Ways: demand.Ways{SharedFloor: 52}, Limit: limit}, ways("ONE"), ways("ONE", "TWO"), ways("ONE", "TWO", "THREE"),
+	)
 	for kind := explain.ModeLenient; kind <= explain.EvictionRefused; kind++ {
 		reasons = append(reasons, explain.Blocker{Kind: kind, Detail: "DETAIL."})
 	}
 	return reasons
+}
+
+func shared(member *demand.Member) *demand.Member {
+	copied := *member
+	copied.Shared, copied.Peak.Replicas = true, 18
+	return &copied
 }
 
 func TestTheWording(t *testing.T) {

@@ -105,6 +105,7 @@ func (c *anyCluster) budgetSpec() string {
 	return fmt.Sprintf("maxConnections: %d, mode: %s, resize: %s", anyOf(t, 100, 20, 10, 262143),
 		anyOf(t, "Enforce", "Enforce", "Enforce", "Warn", "Observe"), anyOf(t, "WhenNeeded", "Always", "Never")) +
 		c.maybe(2, ", namespaceSelector: {matchExpressions: [{key: kubernetes.io/metadata.name, operator: %s, values: [outside]}]}", anyOf(t, "NotIn", "NotIn", "In", "Wrong")) +
+		anyOf(t, "", ", autoscaling: Shared") +
 		c.maybe(2, ", reserves: {named: [{name: batch, connections: 5}]}") +
 		c.maybe(2, ", quotas: [{name: previews, max: %d, %s}, {name: all, max: %d, namespaceSelector: {}}]", anyOf(t, 1, 0, 12), preview, anyOf(t, 262143, 30)) +
 		c.maybe(4, ", server: {cores: %d}", anyOf(t, 1, 4096)) +
@@ -133,6 +134,9 @@ func (c *anyCluster) template() corev1.PodTemplateSpec {
 	}
 	if c.oneIn(3) {
 		annotations[v1alpha1.MaxPodsAnnotation] = c.text("1", "3", "1000000")
+	}
+	if c.oneIn(4) {
+		annotations[v1alpha1.GuaranteedReplicasAnnotation] = c.text("1", "3", "1000000")
 	}
 	labels := map[string]string{v1alpha1.BudgetLabel: leadertest.Orders}
 	if c.oneIn(8) {

@@ -41,8 +41,9 @@ func TestAWorkloadWithNoPodDoesNotWaitForItsDrain(t *testing.T) {
 	c := fixture.New(t, slots97)
 	api := fixture.Deployment("api", 3, "size: 20")
 	c.Run(api)
-	c.Create(api, 1) // which leaves nothing idle to lend
 	worker, old := single(c, "worker", "min: 2, max: 10")
+	c.Create(api, 1) // which leaves nothing idle to lend
+	starts(t, c.Pass(), 20)
 	c.Drain(old)
 	c.Create(worker, 1)
 	starts(t, c.Pass(), 7)

@@ -11,6 +11,9 @@ func (e *Entry) idle() int {
 	return Guarantee{max(0, e.Guarantee.Pods-len(e.Pods)-e.Waiting), e.Guarantee.Connections}.Cost()
 }
 
+// Lent is what the guarantees lack only until the draining pods have stopped.
+func (l *Limit) Lent() int { return max(0, l.reserved-max(l.Max, l.afterDrain)) }
+
 // lendable is how far a new pod may raise what the entry reserves, given that
 // so much of that is a place which the entry's own draining pods will leave.
 func (a *Account) lendable(e *Entry, place int) int {

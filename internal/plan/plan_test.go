@@ -28,6 +28,11 @@ func TestDivide(t *testing.T) {
 	preview.Quotas = []int{0}
 	surging := pods("a", 13, pool(1, 15))
 	surging.Ceiling = 10
+	autoscaled := func(greatest int, quotas ...int) []plan.Workload {
+		w := pods("a", 2, pool(2, 100))
+		w.Greatest, w.Quotas = greatest, quotas
+		return []plan.Workload{w}
+	}
 
 	for name, tc := range map[string]struct {
 		in   plan.Input
@@ -40,6 +45,18 @@ func TestDivide(t *testing.T) {
 		"floors that do not fit stay floors": {
 			plan.Input{Capacity: 97, Workloads: []plan.Workload{pods("a", 25, pool(4, 15))}},
 			plan.Result{Floor: 100, Planned: 100, Sizes: [][]int{{4}}},
+		},
+		"half of the room is left to an autoscaler": {
+			plan.Input{Capacity: 104, Workloads: autoscaled(100)},
+			plan.Result{Floor: 4, Planned: 54, Fits: true, Sizes: [][]int{{27}}},
+		},
+		"or what it could use": {
+			plan.Input{Capacity: 104, Workloads: autoscaled(12)},
+			plan.Result{Floor: 4, Planned: 84, Fits: true, Sizes: [][]int{{42}}},
+		},
+		"in its quota too": {
+			plan.Input{Capacity: 104, Quotas: []int{24}, Workloads: autoscaled(12, 0)},
+			plan.Result{Floor: 4, Planned: 14, Fits: true, Sizes: [][]int{{7}}},
 		},
 		"weights": {
 			plan.Input{Capacity: 40, Workloads: []plan.Workload{pods("a", 1, heavy), pods("b", 1, pool(1, 100))}},

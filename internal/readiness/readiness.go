@@ -35,7 +35,7 @@ type Report struct {
 func Of(s *snapshot.Snapshot, review *resize.Review, longWait *explain.LongWait) Report {
 	over, overdraft := overBudget(s), review.Overdraft()
 	lacking, stalled := lackOfRoom(s, review, overdraft, longWait)
-	if over == nil && lacking == nil {
+	if over == nil && (lacking == nil || stalled) {
 		over = overstepped(s)
 	}
 	report := Report{WithinBudget: explain.Fits{Floors: floorUnder(s, &s.Limits[0]), Capacity: s.Budget.Capacity}, Scaling: scaling(s)}
@@ -161,7 +161,7 @@ func overBudget(s *snapshot.Snapshot) explain.Reason {
 		}
 		over := explain.OverBudget{Limit: limit, More: len(atFault) - 1}
 		if len(atFault) > 0 {
-			over.First = &explain.DoesNotFit{Shortfall: s.ShortfallOf(atFault[0])}
+			over.First = &explain.DoesNotFit{Shortfall: s.ShortfallOf(atFault[0]).WithWays(s.Budget, s.Members)}
 		}
 		return over
 	}

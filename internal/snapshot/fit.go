@@ -18,11 +18,7 @@ func (s *Snapshot) Fit(limit *demand.Limit, member *demand.Member, unsure int) (
 		own = a.Counted(&u.EntryIn(a).Entry)
 	}
 	others := counted.Others(own) + unsure
-	shortfall, fits = demand.ShortfallOf(s.Budget, member, *limit, others), counted.Fits(limit.FloorOf(member), others)
-	if !fits {
-		shortfall.FindWays(s.Budget, s.Members)
-	}
-	return shortfall, fits
+	return demand.ShortfallOf(s.Budget, member, *limit, others), counted.Fits(limit.FloorOf(member), others)
 }
 
 // Members yields the workloads that name the budget.

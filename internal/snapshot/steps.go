@@ -54,7 +54,7 @@ func (u *WorkloadUsage) stepRoom(under func(*Entry, *ledger.Limit) (int, StepRoo
 
 // ScalingLimited reports whether the workload's autoscaler has been refused a step, and would be again.
 func (u *WorkloadUsage) ScalingLimited() bool {
-	return u.Member != nil && u.Member.Peak.Refused && u.Member.Steps() && u.StepRoom().Replicas <= u.Member.Peak.Replicas
+	return u.Member != nil && u.Member.Peak.Refusal != "" && u.Member.Steps() && u.StepRoom().Replicas <= u.Member.Peak.Replicas
 }
 
 // Reaches says how far each autoscaled workload can scale while all others

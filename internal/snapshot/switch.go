@@ -40,14 +40,15 @@ func (s *Snapshot) switchUnder(a *Account, limit *ledger.Limit) *Switch {
 		goal := e.Goal
 		if e.Floor.Pods > 0 {
 			goal = ledger.Guarantee{Pods: e.Workload.Member.Peak.Pods, Connections: e.Floor.Connections}
-			if lack.Floors += goal.Cost(); !e.Resizable {
-				goal.Connections = max(goal.Connections, e.Goal.Connections)
-			}
+			lack.Floors += goal.Cost()
+			goal.Connections = max(e.placeAtRest(), e.Goal.Connections)
 		}
 		lack.Needs += e.ReservedByStaying(goal)
 		for i := range e.Workload.Pods {
-			if pod := &e.Workload.Pods[i]; !pod.Terminating() && !e.Resizable && pod.Cost(a.Name)-e.Allowed() > most {
-				lack.Largest, lack.Of, most = pod, e.Workload, pod.Cost(a.Name)-e.Allowed()
+			pod := &e.Workload.Pods[i]
+			above := pod.Cost(a.Name) - e.Allowed()
+			if above > 0 && !pod.Terminating() && !e.Resizable && (above > most || above == most && pod.Older(lack.Largest.Pod) < 0) {
+				lack.Largest, lack.Of, most = pod, e.Workload, above
 			}
 		}
 	}

@@ -81,7 +81,7 @@ func (u *WorkloadUsage) Listed() bool {
 // Guaranteed reports whether the workload can start every pod that it may want.
 func (u *WorkloadUsage) Guaranteed() bool {
 	return u.Member != nil && len(u.Member.Requests) > 0 && !u.ShortElsewhere() &&
-		!slices.ContainsFunc(u.Entries, func(e *Entry) bool { return !e.Guarantee.Covers(e.Floor) })
+		!slices.ContainsFunc(u.Entries, func(e *Entry) bool { return !e.Guarantee.Covers(e.Floor) || e.Overstepped() })
 }
 
 // ShortElsewhere reports whether another budget does not guarantee the workload's floor.

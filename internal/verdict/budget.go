@@ -86,14 +86,14 @@ func (v *Verdict) judgeFloors(before, after *snapshot.Snapshot) {
 			continue
 		}
 		if shortfall, fits := after.Fit(capacity, u.Member, 0); !fits {
-			v.object(after.Budget, v1alpha1.ReasonOverBudget, explain.DoesNotFit{Shortfall: shortfall})
+			v.object(after.Budget, v1alpha1.ReasonOverBudget, explain.DoesNotFit{Shortfall: shortfall.WithWays(after.Budget, after.Members)})
 			return
 		}
 	}
 	for _, limit := range after.Limits {
 		if atFault := after.AtFault(&limit); limit.Over() && len(atFault) > 0 {
 			shortfall, _ := after.Fit(&limit, atFault[0].Workload.Member, 0)
-			v.warn(explain.BelowFloors{First: explain.DoesNotFit{Shortfall: shortfall}})
+			v.warn(explain.BelowFloors{First: explain.DoesNotFit{Shortfall: shortfall.WithWays(after.Budget, after.Members)}})
 			return
 		}
 	}

@@ -62,7 +62,7 @@ func (t *trial) judge(old, member *demand.Member) {
 			continue
 		}
 		if shortfall, fits := before.snapshot().Fit(limit, member, unsure); !fits {
-			t.object(b, v1alpha1.ReasonOverBudget, explain.DoesNotFit{Shortfall: shortfall, Pending: t.pending.life})
+			t.object(b, v1alpha1.ReasonOverBudget, explain.DoesNotFit{Shortfall: shortfall.WithWays(b, in.Members), Pending: t.pending.life})
 			return
 		}
 	}

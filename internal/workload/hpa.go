@@ -1,14 +1,13 @@
 package workload
 
 import (
-	"slices"
 	"strings"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/bounded"
 )
 
 // +kubebuilder:rbac:groups=autoscaling,resources=horizontalpodautoscalers,verbs=list;watch
@@ -23,9 +22,11 @@ var hpaKind = register(Kind{
 		into.Target = refTo(target.APIVersion, target.Kind, hpa.Namespace, target.Name)
 		into.Replicas = countOr(&hpa.Spec.MaxReplicas, 0)
 		into.MinReplicas = countOr(hpa.Spec.MinReplicas, 1)
-		into.Refused = slices.ContainsFunc(hpa.Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool {
-			return c.Type == autoscalingv2.AbleToScale && c.Status == corev1.ConditionFalse && strings.Contains(c.Message, v1alpha1.GroupVersion.Group)
-		})
+		for _, condition := range hpa.Status.Conditions {
+			if _, refusal, ours := strings.Cut(condition.Message, `.poolbudget.io" denied the request: `); ours && condition.Type == autoscalingv2.AbleToScale {
+				into.Refusal = bounded.Text(refusal, bounded.MessageBytes/2)
+			}
+		}
 		return nil
 	}, func(hpa *autoscalingv2.HorizontalPodAutoscaler) (errs field.ErrorList) {
 		if hpa.Spec.MaxReplicas < 1 || int(hpa.Spec.MaxReplicas) < countOr(hpa.Spec.MinReplicas, 1) {

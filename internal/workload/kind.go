@@ -17,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 )
 
@@ -108,7 +110,12 @@ func (k *Kind) manifest(typed metav1.Object) Manifest {
 	}
 	template := k.read(typed, object)
 	if template != nil {
-		object.Declaration = Declare(template.Labels, template.Annotations)
+		annotations := template.Annotations
+		// It may also stand on the workload itself, where a change of it replaces no pod.
+		if own := typed.GetAnnotations()[v1alpha1.GuaranteedReplicasAnnotation]; own != "" {
+			annotations = labels.Merge(annotations, labels.Set{v1alpha1.GuaranteedReplicasAnnotation: own})
+		}
+		object.Declaration = Declare(template.Labels, annotations)
 	}
 	return Manifest{object, template}
 }

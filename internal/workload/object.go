@@ -90,8 +90,8 @@ type Object struct {
 	// Target is set for an autoscaler, whose Replicas is its maximum.
 	Target      Ref `json:"target,omitzero"`
 	MinReplicas int `json:"minReplicas,omitempty"`
-	// Refused is set for an autoscaler whose last step this operator refused.
-	Refused bool `json:"-"`
+	// Refusal is what this operator answered to an autoscaler's last step, if it refused that.
+	Refusal string `json:"-"`
 }
 
 // Scale is how many pods an object asks for, and how it replaces them.
@@ -161,7 +161,7 @@ func (o *Object) SameDemand(other *Object) bool {
 
 // SameStatus reports whether their controllers say the same of them.
 func (o *Object) SameStatus(other *Object) bool {
-	return o.Refused == other.Refused && slices.Equal(o.Serving, other.Serving)
+	return o.Refusal == other.Refusal && slices.Equal(o.Serving, other.Serving)
 }
 
 // WithReplicas is the object after a write to its scale subresource.

@@ -23,8 +23,8 @@ type Peak struct {
 	Field string
 	// Range is that of its widest autoscaler, even where the replicas are above it.
 	Range Range
-	// Refused is set while one of its autoscalers says that its step was refused.
-	Refused bool
+	// Refusal is that of one of its autoscalers.
+	Refusal string
 	// MaxPods and GuaranteedReplicas are the annotations, or 0.
 	MaxPods, GuaranteedReplicas int
 	// Available is the fewest pods that serve during a rollout, at least 1.
@@ -53,7 +53,7 @@ func PeakOf(object *Object, autoscalers []*Object, maxPods int) Peak {
 	fewest := object.Replicas
 	var decisive *Object
 	for _, autoscaler := range autoscalers {
-		fewest, peak.Refused = min(fewest, autoscaler.MinReplicas), peak.Refused || autoscaler.Refused
+		fewest, peak.Refusal = min(fewest, autoscaler.MinReplicas), max(peak.Refusal, autoscaler.Refusal)
 		if decisive == nil || outranks(autoscaler, decisive) {
 			decisive = autoscaler
 		}

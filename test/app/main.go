@@ -3,12 +3,15 @@
 //
 //	DATABASE_URL  the server; its pool_max_conns sizes the pool unless POOL_SIZE does
 //	POOL_SIZE     the size of the pool
+//	PROCESSES     how many such pools it stands for (default 1)
+//	LAZY          if set, it opens connections only as requests need them
 //	DRAIN         how long it keeps its connections after SIGTERM (default 0s)
 //	RUN_FOR       exit this long after the pool is full, as a Job does (default never)
 //	QUERY, EVERY  its work, and how often it does it (default "SELECT 1", 1s)
 //
-// It listens on :8080 once its pool is full, which is its readiness. Its
-// application_name is its pod's name.
+// It listens on :8080 once its pool is full, which is its readiness. A request
+// for /hold/SECONDS holds a connection that long, and fails if it gets none
+// within a second. Its application_name is its pod's name.
 package main
 
 import (
@@ -24,10 +27,13 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 const retryEvery = 500 * time.Millisecond
+
+var lazy = os.Getenv("LAZY") != ""
 
 func main() {
 	if err := run(); err != nil {
@@ -56,7 +62,7 @@ func run() error {
 		return nil
 	}
 	log.Print("pool full")
-	go serveReadiness()
+	go serve(pool)
 	var finished <-chan time.Time
 	if runFor > 0 {
 		finished = time.After(runFor)
@@ -88,7 +94,14 @@ func poolConfig() (*pgxpool.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("POOL_SIZE: %w", err)
 		}
-		config.MaxConns = int32(size)
+		processes, err := strconv.ParseInt(cmp.Or(os.Getenv("PROCESSES"), "1"), 10, 16)
+		if err != nil {
+			return nil, fmt.Errorf("PROCESSES: %w", err)
+		}
+		config.MaxConns = int32(size * processes)
+	}
+	if lazy {
+		config.MaxConnIdleTime, config.HealthCheckPeriod = 10*time.Second, time.Second
 	}
 	config.ConnConfig.RuntimeParams["application_name"] = os.Getenv("HOSTNAME")
 	return config, nil
@@ -102,7 +115,7 @@ func fill(ctx context.Context, pool *pgxpool.Pool) bool {
 			connection.Release()
 		}
 	}()
-	for pool.Stat().TotalConns() < pool.Stat().MaxConns() {
+	for !lazy && pool.Stat().TotalConns() < pool.Stat().MaxConns() {
 		connection, err := pool.Acquire(ctx)
 		if err == nil {
 			held = append(held, connection)
@@ -118,9 +131,27 @@ func fill(ctx context.Context, pool *pgxpool.Pool) bool {
 	return true
 }
 
-func serveReadiness() {
-	ready := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
-	log.Print((&http.Server{Addr: ":8080", Handler: ready, ReadHeaderTimeout: time.Second}).ListenAndServe())
+func serve(pool *pgxpool.Pool) {
+	routes := http.NewServeMux()
+	routes.HandleFunc("/", func(http.ResponseWriter, *http.Request) {})
+	routes.HandleFunc("/hold/{seconds}", func(w http.ResponseWriter, r *http.Request) {
+		if err := hold(r.Context(), pool, r.PathValue("seconds")); err != nil {
+			http.Error(w, "no connection", http.StatusServiceUnavailable)
+		}
+	})
+	log.Print((&http.Server{Addr: ":8080", Handler: routes, ReadHeaderTimeout: time.Second}).ListenAndServe())
+}
+
+func hold(ctx context.Context, pool *pgxpool.Pool, seconds string) error {
+	waiting, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	connection, err := pool.Acquire(waiting)
+	if err != nil {
+		return err
+	}
+	defer connection.Release()
+	_, err = connection.Exec(context.WithoutCancel(ctx), "SELECT pg_sleep($1::float)", pgx.QueryExecModeExec, seconds)
+	return err
 }
 
 func duration(variable, fallback string) (time.Duration, error) {

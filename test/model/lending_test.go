@@ -10,7 +10,7 @@ import (
 // checkSpareOrLoan is the rest of guarantee 2. A pod beyond its workload's guarantee takes nothing that the plan has given
 // to another, unless it borrows until its own workload's pods have drained. At most half of the idle room is ever lent.
 func (w *world) checkSpareOrLoan(grants []*workload.Pod) {
-	if len(grants) != 1 || !w.nothingButIsUnderWay(1) || w.overdrawn(primary) || w.warns(primary) {
+	if len(grants) == 0 || !w.nothingButIsUnderWay(len(grants)) || w.overdrawn(primary) || w.warns(primary) {
 		return
 	}
 	decided := w.leader.gate.Snapshot(primary)
@@ -104,13 +104,21 @@ func (w *world) provokeLoan() {
 }
 
 // provokeSpike has every autoscaler ask for its maximum, through either replica, before any has seen another's step.
-// In a budget that was ready, every pod of those steps has a guarantee, none is evicted, and nobody takes the last fifth.
+// In a budget that was ready, every pod of those steps has a guarantee, and nobody takes the last fifth.
 func (w *world) provokeSpike() {
-	ready := len(w.unready()) == 0 && !w.warns(primary) && !w.warns(standby) && w.upToDate(w.follower)
-	if !ready || slices.ContainsFunc(w.pods, func(p *pod) bool { return p.gated || !p.ready || !p.set.template.labelled }) {
+	w.editBudget(primary, func(spec *v1alpha1.DatabaseBudgetSpec) {
+		spec.Autoscaling, spec.MaxConnections = v1alpha1.AutoscalingShared, spec.MaxConnections+int32(w.between(0, 30))
+	})
+	for _, a := range w.apps {
+		if next := a.spec; a.exists && !a.isBatch() && a.maxReplicas <= a.replicas && a.replicas > 0 {
+			next.maxReplicas = 3 * a.replicas
+			w.apply(a, next)
+		}
+	}
+	if w.comeToRest(); len(w.unready()) > 0 || !w.upToDate(w.follower) {
 		return
 	}
-	room, scaled := w.capacity(primary)-w.use(w.bounds[0]).most, map[*app]int{}
+	room, scaled := w.capacity(primary)-w.countedUse(w.bounds[0]).most, map[*app]int{}
 	w.bypasses = 0
 	for _, a := range w.apps {
 		next, before := a.spec, a.scaled(true)
@@ -118,7 +126,7 @@ func (w *world) provokeSpike() {
 			continue
 		}
 		pods, connections := guaranteeOf(&w.budgets[primary].Status, a)
-		if w.apply(a, next); a.scaled(true) == before || !w.shared(primary) {
+		if w.apply(a, next); a.scaled(true) == before {
 			continue
 		}
 		if scaled[a] = a.scaled(true); len(scaled) > 1 {
@@ -130,7 +138,9 @@ func (w *world) provokeSpike() {
 		}
 		room -= holds - held
 	}
+	// A pod that starts before the leader has seen a step can take its room, as from one that slipped in.
 	w.bypasses = 100
+	w.deliver(w.leader, appWatch, w.version)
 	w.comeToRest()
 	for _, a := range w.apps {
 		if pods, _ := guaranteeOf(&w.budgets[primary].Status, a); pods < scaled[a] {
@@ -141,7 +151,7 @@ func (w *world) provokeSpike() {
 
 // provokeSwitch changes the policy of a budget that is at rest, which restarts nothing.
 func (w *world) provokeSwitch() {
-	if budget := w.budgets[primary]; len(w.unready()) > 0 || budget.Spec.Resize == v1alpha1.ResizeAlways || w.sharing == 0 {
+	if budget := w.budgets[primary]; budget.Spec.Resize == v1alpha1.ResizeAlways || w.sharing == 0 {
 		return
 	}
 	evictions := w.tally.evictions - w.tally.grownBack

@@ -23,7 +23,7 @@ func (w *world) checkRolloutsFinish() {
 		w.refusesUntil = w.now
 	}
 	w.comeToRest()
-	pick(w, w.provoke, w.provoke, w.provokeLoan, w.provokeSpike, w.provokeSpike, w.provokeSwitch)()
+	w.provoke()
 	w.checkNobodyIsDown()
 	for _, p := range w.pods {
 		if p.gated && !p.explained {
@@ -47,6 +47,7 @@ func (w *world) checkRolloutsFinish() {
 		if len(unready) == 0 {
 			w.checkAllIsDone()
 			w.checkPoolerIsDone()
+			pick(w, w.provokeLoan, w.provokeSpike, w.provokeSwitch)()
 			return
 		}
 		if !slices.ContainsFunc(unready, w.followStalled) {

@@ -78,6 +78,18 @@ tests:
     exp_alerts:
     - exp_labels: {severity: warning}
       exp_annotations: {summary: "Pods name a DatabaseBudget that does not exist, so nothing limits them."}
+- name: autoscalers
+  interval: 1m
+  input_series:
+  - {series: 'poolbudget_workload_scaling_limited{budget="orders", kind="Deployment", workload_namespace="shop", workload="api"}', values: 0x9 1x10}
+  - {series: 'poolbudget_workload_scaling_limited{budget="orders", kind="Deployment", workload_namespace="shop", workload="web"}', values: 0x20}
+  alert_rule_test:
+  - {alertname: PoolbudgetScalingLimited, eval_time: 14m}
+  - alertname: PoolbudgetScalingLimited
+    eval_time: 16m
+    exp_alerts:
+    - exp_labels: {severity: warning, budget: orders, kind: Deployment, workload_namespace: shop, workload: api}
+      exp_annotations: {summary: "Deployment shop/api needs more replicas than DatabaseBudget orders has room for: ScalingLimited says why."}
 - name: queues and advice
   interval: 1m
   input_series:

@@ -38,6 +38,12 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: "A pod has waited over 10 minutes for DatabaseBudget {{ $labels.budget }}: its events say why."
+  - alert: PoolbudgetScalingLimited
+    expr: max by (budget, kind, workload_namespace, workload) (poolbudget_workload_scaling_limited) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.kind }} {{ $labels.workload_namespace }}/{{ $labels.workload }} needs more replicas than DatabaseBudget {{ $labels.budget }} has room for: ScalingLimited says why."
   - alert: PoolbudgetPodsWithoutBudget
     expr: max(poolbudget_pods_without_budget) > 0
     for: 15m

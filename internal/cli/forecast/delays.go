@@ -35,9 +35,9 @@ func (f *Forecast) warnOfDelays(snap *snapshot.Snapshot, limits []Limit, state *
 	}
 }
 
-// warnOfSlowDrain estimates a rollout at the ceiling in which every old pod drains for its whole grace period.
+// warnOfSlowDrain estimates a rollout at the ceiling in which every old pod drains for its whole grace period, and nothing is idle to borrow.
 func (f *Forecast) warnOfSlowDrain(snap *snapshot.Snapshot, limits []Limit, u *snapshot.WorkloadUsage, graceSeconds int) {
-	peak := u.Member.Peak
+	peak := u.Member.Guaranteed()
 	if peak.SurgeAt(peak.Ceiling) == 0 {
 		return // with no surge, the workload is not in a hurry to overlap its pods
 	}

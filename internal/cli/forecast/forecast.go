@@ -29,16 +29,19 @@ func (f *Forecast) Fits() bool {
 
 // Budget is one budget's plan.
 type Budget struct {
-	Name           string        `json:"name"`
-	Mode           v1alpha1.Mode `json:"mode"`
-	MaxConnections int           `json:"maxConnections"`
-	Capacity       int           `json:"capacity"`
-	Floor          int           `json:"floor"`
-	Planned        int           `json:"planned"`
-	Fits           bool          `json:"fits"`
-	Workloads      []Workload    `json:"workloads"`
+	Name           string                     `json:"name"`
+	Mode           v1alpha1.Mode              `json:"mode"`
+	Autoscaling    v1alpha1.AutoscalingPolicy `json:"autoscaling"`
+	MaxConnections int                        `json:"maxConnections"`
+	Capacity       int                        `json:"capacity"`
+	Floor          int                        `json:"floor"`
+	Planned        int                        `json:"planned"`
+	Fits           bool                       `json:"fits"`
+	Workloads      []Workload                 `json:"workloads"`
 	// Limits are the capacity, then each quota, then each pooler's client slots.
 	Limits []Limit `json:"limits"`
+	// Reaches are set in Shared, and where Shared is what would make the budget fit.
+	Reaches []Reach `json:"reaches,omitempty"`
 	// Refusals name the workloads that are refused whatever the room.
 	Refusals []string `json:"refusals,omitempty"`
 	// Changes is set for a forecast that is compared with a cluster.
@@ -57,6 +60,15 @@ type Limit struct {
 	Planned  int    `json:"planned"`
 	// Fixes are set when the floors are above the capacity. Each alone brings them within it.
 	Fixes []Fix `json:"fixes,omitempty"`
+	demand.Ways
+}
+
+// Reach is how far an autoscaler can scale its workload in Shared, while no other does.
+type Reach struct {
+	workload.Ref
+	GuaranteedReplicas int `json:"guaranteedReplicas"`
+	Replicas           int `json:"replicas"`
+	MaxReplicas        int `json:"maxReplicas"`
 }
 
 // Fix is a choice of changes to one object, such as "min 2".
@@ -100,7 +112,12 @@ func Make(state *inventory.Inventory, now time.Time) (*Forecast, error) {
 	for _, name := range state.BudgetNames() {
 		snap := open(state.Input(name), now)
 		budget := describe(snap, state)
-		budget.Mode = state.Budget(name).Spec.Mode
+		budget.Mode, budget.Autoscaling = state.Budget(name).Spec.Mode, cmp.Or(snap.Budget.Spec.Autoscaling, v1alpha1.AutoscalingReserved)
+		if slices.ContainsFunc(budget.Limits, func(limit Limit) bool { return limit.SharedFloor > 0 }) {
+			budget.Reaches = reaches(asShared(state, name, now))
+		} else if budget.Fits {
+			budget.Reaches = reaches(snap)
+		}
 		f.Budgets = append(f.Budgets, budget)
 		if budget.Fits && snap.Budget.Enforces() {
 			f.warnOfDelays(snap, budget.Limits, state, now)
@@ -122,6 +139,25 @@ func open(in snapshot.Input, now time.Time) *snapshot.Snapshot {
 		in.Budget = demand.NewBudget(lenient)
 	}
 	return snapshot.New(in, nil, now)
+}
+
+func asShared(state *inventory.Inventory, name string, now time.Time) *snapshot.Snapshot {
+	shared := state.Budget(name).DeepCopy()
+	shared.Spec.Autoscaling = v1alpha1.AutoscalingShared
+	fork := state.ForkBudget(state.Budget(name))
+	fork.DeleteBudget(name)
+	fork.SetBudget(shared)
+	return snapshot.New(fork.Input(name), nil, now)
+}
+
+func reaches(snap *snapshot.Snapshot) (all []Reach) {
+	rooms := snap.Reaches()
+	for _, u := range snap.Workloads {
+		if room, autoscaled := rooms[u.Ref]; autoscaled {
+			all = append(all, Reach{u.Ref, u.Member.Guaranteed().Ceiling, room.Replicas, u.Member.Peak.Range.Max})
+		}
+	}
+	return all
 }
 
 func describe(snap *snapshot.Snapshot, state *inventory.Inventory) Budget {
@@ -150,6 +186,13 @@ func describe(snap *snapshot.Snapshot, state *inventory.Inventory) Budget {
 		}
 		if limit.Over() {
 			budget.Fits, described.Fixes = false, fixes(snap, limit, state)
+			// A set of changes is for where no workload alone can do it.
+			if described.Ways = demand.WaysUnder(snap.Budget, *limit, slices.Collect(snap.Members)); len(described.Fixes) > 1 {
+				described.Together = nil
+			}
+			if ofBudget := &described.Fixes[len(described.Fixes)-1]; described.SharedFloor > 0 {
+				ofBudget.Changes = append([]string{"autoscaling: Shared"}, ofBudget.Changes...)
+			}
 		}
 		budget.Limits = append(budget.Limits, described)
 	}
@@ -158,7 +201,7 @@ func describe(snap *snapshot.Snapshot, state *inventory.Inventory) Budget {
 
 func describeWorkload(snap *snapshot.Snapshot, u *snapshot.WorkloadUsage) Workload {
 	member, server := u.Member, &snap.Limits[0]
-	described := Workload{Ref: u.Ref, PeakPods: member.Peak.Pods, Derivation: member.Peak.String(), Floor: server.FloorOf(member), Pools: []Pool{}}
+	described := Workload{Ref: u.Ref, PeakPods: member.Guaranteed().Pods, Derivation: member.Guaranteed().String(), Floor: server.FloorOf(member), Pools: []Pool{}}
 	if request := server.RequestOf(member); request != nil {
 		described.Planned = plan.Total(0, request.Peak, u.EntryIn(snap.Accounts[0]).Planned)
 	}

@@ -102,9 +102,13 @@ func (v *Inventory) Scannable() []scan.Workload {
 	var workloads []scan.Workload
 	for _, ref := range v.Refs() {
 		if object, template := v.Objects[ref], v.Template(ref); template != nil && !object.IsPart() {
-			peak := v.PeakOf(object.Object)
-			found := scan.Workload{Ref: ref, PeakPods: int64(peak.Pods), Derivation: peak.String(), Template: template}
 			if v.LacksNodes(object) {
+				object.Object = object.WithReplicas(1)
+				object.Placement = nil
+			}
+			peak := v.PeakOf(object.Object)
+			found := scan.Workload{Ref: ref, Peak: peak, PeakPods: int64(peak.Pods), Derivation: peak.String(), Template: template}
+			if v.LacksNodes(v.Objects[ref]) {
 				found.PeakPods, found.Derivation = 1, "one node is counted; give their number with --nodes"
 			}
 			// A finished Job will open nothing, and its template cannot be changed.

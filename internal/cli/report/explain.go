@@ -56,13 +56,20 @@ func membership(page *terminal.Page, subject *inventory.Subject, member *demand.
 	if member.Problem != nil && (!member.NamespaceDenied || subject.MayRead("namespaces")) {
 		field(terminal.Bad, "refused", member.Problem.Error())
 	}
-	switch {
-	case record != nil && int(record.PeakPods) != member.Peak.Pods:
+	switch peak := member.Guaranteed(); {
+	case record != nil && int(record.PeakPods) != peak.Pods:
 		field(terminal.Plain, "peak", demand.Count(record.PeakPods, "pod"))
 	case member.Object != nil && (member.Object.Placement == nil || subject.MayRead("nodes")):
-		field(terminal.Plain, "peak", demand.Count(member.Peak.Pods, "pod")+": "+member.Peak.String())
+		field(terminal.Plain, "peak", demand.Count(peak.Pods, "pod")+": "+peak.String())
 	case subject.MayRead("workloads") && member.Object == nil:
 		field(terminal.Plain, "peak", "none is planned for this kind: its pods draw on a named reserve or on spare capacity")
+	}
+	if member.Steps() {
+		field(terminal.Plain, "replicas", fmt.Sprintf("%d now. %d are guaranteed, and up to %d run as far as there is room (autoscaling: Shared)",
+			member.Peak.Replicas, member.Guaranteed().Ceiling, member.Peak.Range.Max))
+	}
+	if member.Peak.Refusal != "" && member == subject.Members[0] {
+		field(terminal.Caution, "held", member.Peak.Refusal)
 	}
 	for i, pool := range poolsOf(member) {
 		if record == nil || i >= len(record.Pools) {
@@ -127,6 +134,9 @@ func whyThisSize(budget *demand.Budget, record *v1alpha1.WorkloadStatus, bound s
 		if bound == fmt.Sprintf("quotas[%d]", i) {
 			return fmt.Sprintf("%s, which goes past quota %q (max %d)", cost, quota.Name, quota.Max)
 		}
+	}
+	if budget.Shared && left >= step {
+		return fmt.Sprintf("%s, and the %d of %s that the plan leaves are kept for autoscalers", cost, left, of)
 	}
 	return fmt.Sprintf("%s, and %d of %s are spare. The plan shares them by weight among %s.", cost, max(0, left), of, demand.Count(len(status.Workloads), "workload"))
 }

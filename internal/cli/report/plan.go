@@ -7,6 +7,7 @@ import (
 	"github.com/poolbudget/poolbudget/internal/cli/forecast"
 	"github.com/poolbudget/poolbudget/internal/cli/terminal"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/explain"
 )
 
 // Plan reports a forecast.
@@ -18,6 +19,7 @@ func Plan(page *terminal.Page, result *forecast.Forecast) {
 		planHeading(page, budget)
 		planTable(page, budget)
 		planLimits(page, budget)
+		planReaches(page, budget)
 		section(page, terminal.Bad, "Refused", budget.Refusals)
 		if budget.Changes != nil && len(*budget.Changes) == 0 {
 			page.Heading(terminal.Strong, "No change from the cluster's plan")
@@ -123,9 +125,32 @@ func planLimits(page *terminal.Page, budget forecast.Budget) {
 			for _, fix := range limit.Fixes {
 				page.Item(terminal.Plain, "%s: %s", fix.Object, strings.Join(fix.Changes, ", or "))
 			}
+			ways(page, limit.Ways, limit.Capacity)
 			page.Gap()
 		case limit.Quota != "" || limit.Pooler != "":
 			page.Text(terminal.Plain, "%s: %d of %d planned; the smallest pools need %d.", name, limit.Planned, limit.Capacity, limit.Floor)
 		}
+	}
+}
+
+func ways(page *terminal.Page, ways demand.Ways, capacity int) {
+	if ways.SharedFloor > 0 {
+		page.Text(terminal.Strong, "%s", explain.Ways{Ways: ways, Limit: demand.Limit{Capacity: capacity}})
+	}
+	section(page, terminal.Strong, "These changes together are enough:", ways.Together)
+}
+
+func planReaches(page *terminal.Page, budget forecast.Budget) {
+	var rows []terminal.Row
+	for _, reach := range budget.Reaches {
+		row := terminal.Row{Cells: []string{reach.String(), fmt.Sprint(reach.GuaranteedReplicas), fmt.Sprint(reach.Replicas), fmt.Sprint(reach.MaxReplicas)}}
+		if reach.Replicas < reach.MaxReplicas {
+			row.Tone = terminal.Caution
+		}
+		rows = append(rows, row)
+	}
+	if len(rows) > 0 {
+		page.Heading(terminal.Strong, "Replicas in Shared, while no other workload scales")
+		page.Table([]string{"WORKLOAD", "GUARANTEED", "CAN REACH", "MAXIMUM"}, rows)
 	}
 }

@@ -115,6 +115,7 @@ func adoption(page *terminal.Page, result scan.Result, server scan.Server, live 
 	if result.ProposedFloor > server.Capacity() {
 		page.Text(terminal.Bad, "Even these need %d connections, so some will be refused. The refusal, or \"plan\", lists the ways out.", result.ProposedFloor)
 	}
+	ways(page, result.Ways, int(server.Capacity()))
 	if live {
 		page.Text(terminal.Plain, "Each patch starts a rollout. Make the same change in Git, or your next deploy may undo it.")
 	}

@@ -23,7 +23,11 @@ func Status(page *terminal.Page, budget *v1alpha1.DatabaseBudget, waiters []inve
 	if meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady) {
 		tone, state = terminal.Good, "is Ready"
 	}
-	page.Heading(tone, "DatabaseBudget %q %s (mode %s)", budget.Name, state, budget.Spec.Mode)
+	mode := string(budget.Spec.Mode)
+	if status.Autoscaling != "" {
+		mode += ", autoscaling " + string(status.Autoscaling)
+	}
+	page.Heading(tone, "DatabaseBudget %q %s (mode %s)", budget.Name, state, mode)
 	if status.ObservedGeneration < budget.Generation {
 		page.Text(terminal.Caution, "The operator has not seen the latest spec yet. If this lasts, check that it runs.")
 	}
@@ -102,6 +106,12 @@ func members(page *terminal.Page, status *v1alpha1.DatabaseBudgetStatus) {
 				row.Notes = append(row.Notes, "its guarantee is short, and waits for room")
 			}
 		}
+		if record.GuaranteedReplicas > 0 {
+			row.Notes = append(row.Notes, fmt.Sprintf("%s, of which %d are guaranteed", demand.Count(record.Replicas, "replica"), min(record.Replicas, record.GuaranteedReplicas)))
+		}
+		if record.ScalingLimited {
+			row.Tone, row.Notes = terminal.Caution, append(row.Notes, "its autoscaler wants more, and waits for room")
+		}
 		if record.Adopting {
 			row.Notes = append(row.Notes, "still has pods from before it joined; they count at max")
 		}
@@ -116,7 +126,7 @@ func conditions(page *terminal.Page, all []metav1.Condition) {
 	}
 	var said []string
 	for _, condition := range all {
-		abnormal := condition.Type == v1alpha1.ConditionReconciling || condition.Type == v1alpha1.ConditionStalled
+		abnormal := condition.Type == v1alpha1.ConditionReconciling || condition.Type == v1alpha1.ConditionStalled || condition.Type == v1alpha1.ConditionScalingLimited
 		tone := terminal.Plain
 		if abnormal == (condition.Status == metav1.ConditionTrue) {
 			tone = terminal.Caution

@@ -7,7 +7,10 @@ import (
 	"strconv"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/driver"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -40,6 +43,23 @@ func (r *Result) proposeFloors(capacity int64) {
 		if r.ProposedFloor <= capacity {
 			return
 		}
+	}
+}
+
+// findWays asks what admission would say of the proposal, with each unknown size at its min.
+func (r *Result) findWays(server Server) {
+	budget := demand.NewBudget(&v1alpha1.DatabaseBudget{ObjectMeta: metav1.ObjectMeta{Name: server.Budget}, Spec: v1alpha1.DatabaseBudgetSpec{MaxConnections: server.MaxConnections}})
+	var members []*demand.Member
+	for _, client := range r.Clients {
+		pools := strings.ReplaceAll(client.Declaration(), Placeholder, strconv.Itoa(leastProposed))
+		member := &demand.Member{Ref: client.Ref, Budget: server.Budget, Peak: client.Peak, Declaration: workload.Declare(
+			map[string]string{v1alpha1.BudgetLabel: server.Budget}, map[string]string{v1alpha1.PoolsAnnotation: pools})}
+		member.Resolve(budget, nil)
+		members = append(members, member)
+	}
+	capacity := budget.Limits(slices.Values(members))[0]
+	if r.Ways = demand.WaysUnder(budget, capacity, members); !capacity.Over() {
+		r.Together = nil
 	}
 }
 

@@ -36,6 +36,7 @@ type Workload struct {
 	PeakPods int64 `json:"peakPods"`
 	// Derivation says where PeakPods comes from.
 	Derivation string                  `json:"derivation"`
+	Peak       workload.Peak           `json:"-"`
 	Template   *corev1.PodTemplateSpec `json:"-"`
 }
 
@@ -62,6 +63,8 @@ type Result struct {
 	UnknownPools int   `json:"unknownPools"`
 	// ProposedFloor is their total at the proposed minimums.
 	ProposedFloor int64 `json:"proposedFloor"`
+	// Ways are set where the peaks do not fit.
+	demand.Ways
 	// Opaque workloads show no sign of a database, but take variables from a place that cannot be seen.
 	Opaque []string `json:"opaque,omitempty"`
 	// Adopted workloads already name a budget, and are left out.
@@ -87,6 +90,9 @@ func Scan(workloads []Workload, lookup Lookup, server Server) Result {
 		}
 	}
 	result.proposeFloors(server.Capacity())
+	if max(result.Connections, result.ProposedFloor) > server.Capacity() {
+		result.findWays(server)
+	}
 	return result
 }
 

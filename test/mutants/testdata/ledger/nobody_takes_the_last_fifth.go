@@ -1,0 +1,3 @@
+package ledger
+
+func Share(free, _ int) int { return free }

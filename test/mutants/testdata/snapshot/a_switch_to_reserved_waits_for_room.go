@@ -1,0 +1,3 @@
+package snapshot
+
+func (*Snapshot) SwitchLacks() *Switch { return nil }
