@@ -85,8 +85,8 @@ model: ## Check the guarantees for a million steps of a model cluster; SEED=n st
 model-mutants: ## Break the rules one at a time, and expect the model to notice each
 	go test -count=1 -v -timeout 0 -run '/$(value RUN)' ./test/mutants
 
-.PHONY: bench bench-operator bench-code bench-rollouts
-bench: bench-operator bench-code bench-rollouts ## Print the figures of docs/benchmarks.md, and keep them in dist/bench (root)
+.PHONY: bench bench-operator bench-code bench-rollouts bench-company
+bench: bench-operator bench-code bench-rollouts bench-company ## Print the figures of docs/benchmarks.md, and keep them in dist/bench (root)
 
 bench-operator:
 	@$(INSTALL) kubernetes etcd helm postgresql-18
@@ -97,6 +97,9 @@ bench-code:
 
 bench-rollouts: node-tools node-images
 	$(BENCH) -benchtime 1x -bench Rollouts -exec "'$(CURDIR)/hack/cluster.sh' run" ./test/bench
+
+bench-company: node-tools node-images
+	$(BENCH) -benchtime 1x -bench Company -exec "'$(CURDIR)/hack/cluster.sh' run" ./test/bench
 
 .PHONY: lint
 lint: ## Run the linters, and check that generated files are current

@@ -259,14 +259,11 @@ spec:
   - {name: gates, expression: "variables.new.spec.?schedulingGates.orValue([]).map(g, g.name)"}
   - {name: oldGates, expression: "variables.old.spec.?schedulingGates.orValue([]).map(g, g.name)"}
   - {name: labelled, expression: "variables.old.metadata.?labels[?'poolbudget.io/budget'].hasValue()"}
-  # The annotations that this request may write, as a pattern. The uninstall Job writes none.
-  - name: own
-    expression: >-
-      variables.labelled && request.userInfo.username == 'system:serviceaccount:poolbudget-system:poolbudget'
-      ? '^(f:)?poolbudget[.]io/(grant|size-[0-9]+|leader|sync|evicted)$' : '^$'
+  # The uninstall Job writes no annotation.
+  - {name: annotates, expression: "variables.labelled && request.userInfo.username == 'system:serviceaccount:poolbudget-system:poolbudget'"}
   - name: restIsUnchanged
     expression: >-
-      variables.annotations.all(k, k.matches(variables.own) || variables.oldAnnotations[?k] == variables.annotations[?k]) &&
+      variables.annotations.all(k, variables.annotates && k.matches('^(f:)?poolbudget[.]io/(grant|size-[0-9]+|leader|sync|evicted)$') || variables.oldAnnotations[?k] == variables.annotations[?k]) &&
       ['labels', 'finalizers', 'ownerReferences'].all(f, variables.new.metadata[?f] == variables.old.metadata[?f]) &&
       variables.new.spec.all(f, f == 'schedulingGates' || variables.new.spec[?f] == variables.old.spec[?f])
   # A policy sees the pod after the mutating webhooks, whose changes must not keep it at the gate. The API
@@ -278,7 +275,7 @@ spec:
       variables.new.metadata.?managedFields.orValue([]).size() > 0 &&
       variables.new.metadata.managedFields.all(e, e.?manager.orValue('') != 'ancient-changes' && (e.?manager.orValue('') != 'poolbudget' ||
         e.fieldsV1.all(f, f == 'f:metadata' && e.fieldsV1[f].all(m, m == 'f:annotations' &&
-          e.fieldsV1[f][m].all(k, k == '.' || k.matches(variables.own))))))
+          e.fieldsV1[f][m].all(k, k == '.' || variables.annotates && k.matches('^(f:)?poolbudget[.]io/(grant|size-[0-9]+|leader|sync|evicted)$'))))))
   validations:
   - message: poolbudget may update only a pod that has the label poolbudget.io/budget, or else remove its own gate
     reason: Forbidden
@@ -292,7 +289,7 @@ spec:
     reason: Forbidden
     expression: >-
       variables.oldGates.all(g, g == 'poolbudget.io/connections' || g in variables.gates) &&
-      variables.oldAnnotations.all(k, k in variables.annotations || k.matches(variables.own)) &&
+      variables.oldAnnotations.all(k, k in variables.annotations || variables.annotates && k.matches('^(f:)?poolbudget[.]io/(grant|size-[0-9]+|leader|sync|evicted)$')) &&
       ['labels', 'finalizers', 'ownerReferences'].all(f, !(f in variables.old.metadata) ||
         f in variables.new.metadata && variables.old.metadata[f].all(item, item in variables.new.metadata[f])) &&
       variables.new.metadata.?generateName == variables.old.metadata.?generateName &&

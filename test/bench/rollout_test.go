@@ -45,6 +45,7 @@ func BenchmarkRollouts(b *testing.B) {
 	harness.Must(b, cluster.InstallChart())
 	b.Run("Full", func(b *testing.B) { onAFullBudget(b, cluster) })
 	b.Run("Roomy", func(b *testing.B) { withRoomToSpare(b, cluster) })
+	b.Run("Idle", func(b *testing.B) { withIdleNeighbours(b, cluster) })
 }
 
 func onAFullBudget(b *testing.B, cluster *node.Node) {

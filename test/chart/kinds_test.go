@@ -31,7 +31,11 @@ func TestEveryKindMayBeWatched(t *testing.T) {
 }
 
 func TestEveryKindIsSentToAdmissionOnce(t *testing.T) {
-	webhooks := find[admissionv1.ValidatingWebhookConfiguration](t, render(t), "ValidatingWebhookConfiguration/poolbudget").Webhooks
+	objects := render(t)
+	webhooks := find[admissionv1.ValidatingWebhookConfiguration](t, objects, "ValidatingWebhookConfiguration/poolbudget").Webhooks
+	for _, webhook := range find[admissionv1.MutatingWebhookConfiguration](t, objects, "MutatingWebhookConfiguration/poolbudget").Webhooks {
+		webhooks = append(webhooks, admissionv1.ValidatingWebhook{Name: webhook.Name, Rules: webhook.Rules})
+	}
 	for _, kind := range workload.Kinds {
 		expect := func(operation admissionv1.OperationType, resource string, sent bool) {
 			var names []string

@@ -1,6 +1,5 @@
 # shellcheck shell=bash disable=SC2154 # await sets the figures.
 scene "PgBouncer: each user gets a share, and it changes live"
-remove api worker
 
 # start_clients USER CLIENTS SECONDS: on each pooler pod, pgbench with transactions of this length.
 start_clients() {

@@ -1,13 +1,16 @@
-// Package soak runs random deploys, scales and operator failures against the real node: see make soak.
+// Package soak runs random deploys, scales, steps, switches of policy and operator failures against the real node: see make soak.
 package soak
 
 import (
 	"cmp"
+	"context"
 	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"regexp"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -33,10 +36,11 @@ type soak struct {
 	random *rand.Rand
 	start  time.Time
 	apps   map[string]app
+	shared bool
 
-	counts          map[string]int
-	mostConnections int
-	longestRound    time.Duration
+	counts                    map[string]int
+	mostConnections, mostLent int
+	longestRound              time.Duration
 }
 
 func TestSoak(t *testing.T) {
@@ -51,6 +55,7 @@ func TestSoak(t *testing.T) {
 		start: time.Now(), apps: map[string]app{}, counts: map[string]int{},
 	}
 	s.ApplyBudget(fmt.Sprint("maxConnections: ", slots+3))
+	s.switchPolicy()
 	history := s.Follow()
 	defer s.report(history)
 
@@ -76,7 +81,18 @@ func (s *soak) note(kind, format string, args ...any) {
 
 func (s *soak) countConnections() {
 	s.mostConnections = max(s.mostConnections, s.db.Connections(pgtest.App))
+	// Whichever replica leads, and is not being killed, has the gauge.
+	ctx, cancel := context.WithTimeout(s.T.Context(), time.Second)
+	defer cancel()
+	leader, _ := s.node.Leader(ctx)
+	metrics, _ := s.node.Clientset.CoreV1().Pods(kube.OperatorNamespace).ProxyGet("http", leader, "8080", "/metrics", nil).DoRaw(ctx)
+	if match := lentGauge.FindSubmatch(metrics); match != nil {
+		lent, _ := strconv.Atoi(string(match[1]))
+		s.mostLent = max(s.mostLent, lent)
+	}
 }
+
+var lentGauge = regexp.MustCompile(`(?m)^poolbudget_lent_connections\{.*\} (\d+)$`)
 
 // pause lets the next step fall into the middle of this one.
 func (s *soak) pause(length time.Duration) {
@@ -101,6 +117,7 @@ func (s *soak) report(history *kube.History) {
 	line("refused connections", s.db.Refusals())
 	line("most connections seen", fmt.Sprintf("%d of %d", s.mostConnections, slots))
 	line("most connections granted", fmt.Sprintf("%d of %d", seen.MostGranted, slots))
+	line("most connections on loan", s.mostLent)
 	line("longest wait of a pod at the gate", longestWait.Round(100*time.Millisecond))
 	line("longest wait for a round's rollouts", s.longestRound.Round(time.Second))
 }

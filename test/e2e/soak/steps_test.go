@@ -3,7 +3,9 @@ package soak
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +20,11 @@ import (
 
 var names = []string{"api", "worker", "reports", "search"}
 
+// Two of them have an HPA, whose steps the soak takes. In Shared its maximum is far above what fits.
+var autoscaled = []string{"api", "search"}
+
+const reservedMaximum, sharedMaximum = 4, 14
+
 // app is a Deployment as the soak last wanted it.
 type app struct{ replicas, least, most, release int }
 
@@ -29,18 +36,25 @@ func (s *soak) step() {
 	a, exists := s.apps[name]
 	replicas, least := 1+s.random.IntN(4), 1+s.random.IntN(6)
 	most := least + s.random.IntN(12)
+	if slices.Contains(autoscaled, name) {
+		replicas = reservedMaximum
+	}
 	switch roll := s.random.IntN(100); {
 	case roll < 18:
 		s.failOperator()
+	case roll < 23:
+		s.switchPolicy()
+	case roll < 38:
+		s.spike()
 	case !exists:
 		s.change("joins", name, app{replicas: replicas, least: least, most: most})
-	case roll < 45:
+	case roll < 62:
 		a.release++
 		s.change("deploys", name, a)
-	case roll < 70:
+	case roll < 76:
 		a.replicas = replicas
 		s.change("scales", name, a)
-	case roll < 92:
+	case roll < 94:
 		a.least, a.most = least, most
 		s.change("floor changes", name, a)
 	default:
@@ -68,11 +82,65 @@ func (s *soak) change(kind, name string, a app) {
 		Name: name, Replicas: int32(a.replicas), Pools: kube.Pool(a.least, a.most),
 		URL: s.db.URL(pgtest.App), Drain: 3 * time.Second, Env: map[string]string{"RELEASE": fmt.Sprint(a.release)},
 	})
-	if kind == "scales" {
-		_, err := s.Scale(name, a.replicas)
-		harness.Must(s.T, err)
-	} else {
-		s.Apply(deployment)
+	if slices.Contains(autoscaled, name) {
+		deployment.Spec.Replicas = nil
+	}
+	// After a switch to Reserved, there may be no room until the HPAs have scaled down.
+	harness.Eventually(s.T, func() (err error) {
+		if kind == "scales" && deployment.Spec.Replicas != nil {
+			_, err = s.Scale(name, a.replicas)
+		} else {
+			_, err = s.TryApply(deployment)
+		}
+		return err
+	})
+}
+
+// switchPolicy lets the HPAs go far only in Shared.
+func (s *soak) switchPolicy() {
+	if s.shared = !s.shared; !s.shared {
+		s.applyAutoscalers()
+	}
+	policy := map[bool]v1alpha1.AutoscalingPolicy{true: v1alpha1.AutoscalingShared, false: v1alpha1.AutoscalingReserved}[s.shared]
+	s.note("switches to "+string(policy), "the budget switches to %s", policy)
+	s.Apply(s.Budget(fmt.Sprintf("maxConnections: %d\nautoscaling: %s", slots+3, policy)))
+	s.applyAutoscalers()
+}
+
+func (s *soak) maximum() int {
+	if s.shared {
+		return sharedMaximum
+	}
+	return reservedMaximum
+}
+
+func (s *soak) applyAutoscalers() {
+	for _, name := range autoscaled {
+		harness.Eventually(s.T, func() error {
+			_, err := s.TryApply(node.Autoscaler(name, 1, s.maximum()))
+			return err
+		})
+	}
+}
+
+// spike takes a step for each autoscaled workload at the same moment.
+func (s *soak) spike() {
+	var racing sync.WaitGroup
+	warnings, errs := make([][]string, len(autoscaled)), make([]error, len(autoscaled))
+	for i, name := range autoscaled {
+		replicas := 1 + s.random.IntN(s.maximum())
+		if _, exists := s.apps[name]; exists {
+			s.note("steps", "%s steps to %d", name, replicas)
+			racing.Go(func() { warnings[i], errs[i] = s.Scale(name, replicas) })
+		}
+	}
+	racing.Wait()
+	for i, err := range errs {
+		if err != nil && strings.Contains(err.Error(), "cannot scale from") {
+			s.counts["steps refused"]++
+		} else if harness.Must(s.T, err); strings.Contains(strings.Join(warnings[i], " "), "is scaled to") {
+			s.counts["steps shortened"]++
+		}
 	}
 }
 
@@ -118,6 +186,11 @@ func (s *soak) settle() {
 		if stalled := meta.FindStatusCondition(budget.Status.Conditions, v1alpha1.ConditionStalled); stalled != nil {
 			s.remedy(stalled.Message, remedied)
 		}
+		if ready := meta.FindStatusCondition(budget.Status.Conditions, v1alpha1.ConditionReady); scaleInMessage.MatchString(ready.Message) && !remedied[ready.Message] {
+			remedied[ready.Message] = true
+			s.note("steps taken back as the status asked", "%s", ready.Message)
+			_, _ = s.TryKubectl(strings.Fields(scaleInMessage.FindStringSubmatch(ready.Message)[1])...) // The status may be a moment old.
+		}
 		for name := range s.apps {
 			if err := s.RolledOut(name); err != nil {
 				return err
@@ -140,4 +213,4 @@ func (s *soak) remedy(message string, done map[string]bool) {
 	}
 }
 
-var podInMessage = regexp.MustCompile(`Pod \S+`)
+var podInMessage, scaleInMessage = regexp.MustCompile(`Pod \S+`), regexp.MustCompile(`kubectl (-n \S+ scale \S+ --replicas=\d+)`)
