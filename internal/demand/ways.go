@@ -123,7 +123,7 @@ func lower(drafts []draft, room int) (changes []string, enough bool) {
 	}
 	for _, d := range drafts {
 		if fields := d.changes(); len(fields) > 0 {
-			changes = append(changes, strings.Join(fields, " and ")+" in "+d.Ref.String())
+			changes = append(changes, strings.Join(fields, " and ")+" in "+d.String())
 		}
 	}
 	return changes, totalOf(drafts) <= room
@@ -138,7 +138,7 @@ func reserveForJobs(b *Budget, limit Limit, drafts []draft) (rest []draft, chang
 			rest = append(rest, d)
 			continue
 		}
-		jobs, size = append(jobs, d.Ref.String()), max(size, d.podCost())
+		jobs, size = append(jobs, d.String()), max(size, d.podCost())
 		reserves = slices.DeleteFunc(reserves, func(r v1alpha1.NamedReserve) bool {
 			return int(r.Connections) < size || b.reserves[r.Name] != nil && !b.reserves[r.Name].Matches(d.NamespaceLabels)
 		})

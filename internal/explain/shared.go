@@ -114,6 +114,6 @@ func (r StillShared) String() string {
 	case r.Remedy == nil:
 		return text + fmt.Sprintf("Beside the pods that run they need %d, above the %d of %s.", r.Needs, r.Limit.Capacity, &r.Limit)
 	}
-	return text + fmt.Sprintf("Beside the pods that run they need %d, above the %d of %s, and the operator restarts none for that. %s is above its planned size. %s",
+	return text + fmt.Sprintf("Beside the pods that run they need %d, above the %d of %s, and the operator restarts none for that. %s holds more than is planned. %s",
 		r.Needs, r.Limit.Capacity, &r.Limit, r.Largest.Pod, r.Remedy)
 }

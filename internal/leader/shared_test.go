@@ -13,23 +13,24 @@ import (
 const shared50 = "maxConnections: 53, autoscaling: Shared"
 
 // autoscaled runs one replica, which is its autoscaler's minimum.
-func autoscaled(c *fixture.Cluster, name string, maxReplicas int, pool string) (*workload.Object, []*workload.Pod) {
+func autoscaled(c *fixture.Cluster, name string, maxReplicas int, pool string) *workload.Object {
 	c.Put(fixture.HPA(name, maxReplicas))
 	object := fixture.Deployment(name, 1, pool)
-	return object, c.Run(object)
+	c.Run(object)
+	return object
 }
 
 // scale stores more replicas, and has their pods ask.
-func scale(c *fixture.Cluster, object *workload.Object, from, to int) fixture.Outcome {
+func scale(c *fixture.Cluster, object *workload.Object, to int) fixture.Outcome {
 	c.Put(object.WithReplicas(to))
 	c.Record()
-	c.Create(object, to-from)
+	c.Create(object, to-1)
 	return c.Pass()
 }
 
 func TestALenderWaitsOnlyForTheDrain(t *testing.T) {
 	c := fixture.New(t, "maxConnections: 43")
-	lender, _ := autoscaled(c, "lender", 4, "size: 5")
+	lender := autoscaled(c, "lender", 4, "size: 5")
 	api := fixture.Deployment("api", 2, "size: 5")
 	old := c.Run(api)
 	c.Drain(old...)
@@ -40,7 +41,7 @@ func TestALenderWaitsOnlyForTheDrain(t *testing.T) {
 	c.Drain(fresh[0])
 	c.Create(api, 1)
 	starts(t, c.Pass(), 5)
-	outcome := scale(c, lender, 1, 4)
+	outcome := scale(c, lender, 4)
 	starts(t, outcome, 5, 5)
 	fixture.Equal(t, len(waits[explain.OnLoan](t, outcome).Draining), 3)
 
@@ -64,10 +65,10 @@ func TestNothingIsLentAgainstALongGracePeriod(t *testing.T) {
 
 func TestStepsGetThePlannedSizeOnlyWhileTheWayToTheMaximumFits(t *testing.T) {
 	near, far := fixture.New(t, shared50), fixture.New(t, shared50)
-	api, _ := autoscaled(near, "api", 6, "min: 2, max: 10")
-	starts(t, scale(near, api, 1, 5), 10, 10, 2, 2)
-	api, _ = autoscaled(far, "api", 100, "min: 2, max: 10")
-	starts(t, scale(far, api, 1, 4), 2, 2, 2)
+	api := autoscaled(near, "api", 6, "min: 2, max: 10")
+	starts(t, scale(near, api, 5), 10, 10, 2, 2)
+	api = autoscaled(far, "api", 100, "min: 2, max: 10")
+	starts(t, scale(far, api, 4), 2, 2, 2)
 	for _, pod := range far.Snapshot().Workload(api.Ref).Pods {
 		far.Edit(pod.Pod, func(p *workload.Pod) { p.Ready = true })
 	}
@@ -78,8 +79,8 @@ func TestStepsGetThePlannedSizeOnlyWhileTheWayToTheMaximumFits(t *testing.T) {
 func TestAStepThatSlippedInGetsItsShareAndShrinksNobody(t *testing.T) {
 	c := fixture.New(t, shared50)
 	c.Run(fixture.Deployment("web", 2, "min: 1, max: 5"))
-	api, _ := autoscaled(c, "api", 30, "size: 5")
-	outcome := scale(c, api, 1, 30)
+	api := autoscaled(c, "api", 30, "size: 5")
+	outcome := scale(c, api, 30)
 	starts(t, outcome, 5, 5, 5, 5, 5) // four fifths of 29, and the place of the surge pod
 	fixture.Equal(t, waits[explain.Overstepped](t, outcome).Room.Replicas, 5)
 	fixture.Equal(t, stalls[explain.Overstepped](t, c).Room.Member.Ref, api.Ref)
@@ -89,8 +90,8 @@ func TestAStepThatSlippedInGetsItsShareAndShrinksNobody(t *testing.T) {
 
 func TestAGuaranteeThatWaitsForAnAutoscalerNamesIt(t *testing.T) {
 	c := fixture.New(t, shared50)
-	api, _ := autoscaled(c, "api", 30, "size: 5")
-	scale(c, api, 1, 7)
+	api := autoscaled(c, "api", 30, "size: 5")
+	scale(c, api, 7)
 	web := c.Add(fixture.Deployment("web", 2, "size: 6"))
 	c.Record()
 	steps := reports[explain.Shortage](t, c).Outlook.Steps
@@ -112,8 +113,8 @@ func TestAGuaranteeThatWaitsForAnAutoscalerNamesIt(t *testing.T) {
 
 func TestAnAutoscalerIsHeldOnlyWhileItIsRefusedAndThereIsNoRoom(t *testing.T) {
 	c := fixture.New(t, shared50)
-	api, _ := autoscaled(c, "api", 30, "size: 5")
-	scale(c, api, 1, 7)
+	api := autoscaled(c, "api", 30, "size: 5")
+	scale(c, api, 7)
 	fixture.Is[explain.NoneHeld](t, c.Report().Scaling)
 
 	hpa := fixture.HPA("api", 30)

@@ -49,7 +49,8 @@ func Of(s *snapshot.Snapshot, review *resize.Review, longWait *explain.LongWait)
 	switch invalid := cmp.Or(invalidBudget(s), over, invalidWorkload(s)); {
 	case invalid != nil:
 		report.Ready, report.Stalled = invalid, true
-		if _, needed := lacking.(explain.ReplacementNeeded); needed {
+		_, needed := lacking.(explain.ReplacementNeeded)
+		if _, hasRemedy := invalid.(explain.Overstepped); needed && !hasRemedy {
 			report.Also = lacking
 		}
 	case lacking != nil:

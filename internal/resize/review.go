@@ -207,7 +207,7 @@ func RemedyFor(u *snapshot.WorkloadUsage, pod *workload.Pod) explain.Remedy {
 		}
 	}
 	// A rollout waits behind a scale-up that is held back, here or in another budget, and a StatefulSet's behind any pod.
-	heldBack := u.WaitingPods > 0 && (u.Staying < u.Wanted() || rollsInOrder(u))
+	heldBack := u.WaitingPods > 0 && (u.Staying < u.Wanted() || u.Replicas() < u.Wanted() || rollsInOrder(u))
 	return explain.Remedy{
 		Pod: pod, Outdated: outdated, Workload: u.Ref, Partitioned: u.Member != nil && u.Member.Peak.Partition > 0,
 		Restart: kind != nil && kind.Restartable && u.Guaranteed() && !heldBack && u.Staying <= u.Member.Requests[0].Scaled,

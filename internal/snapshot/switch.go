@@ -14,7 +14,7 @@ type Switch struct {
 	Limit demand.Limit
 	// Floors is what the peaks need at their floors, and Needs what they need beside the pods that run.
 	Floors, Needs int
-	// Largest is the pod that is furthest above its planned size, of the workload Of; nil if none is above.
+	// Largest is the pod of the workload Of that holds the most beyond the plan; nil if none does.
 	Largest *PodUsage
 	Of      *WorkloadUsage
 }
@@ -47,6 +47,9 @@ func (s *Snapshot) switchUnder(a *Account, limit *ledger.Limit) *Switch {
 		for i := range e.Workload.Pods {
 			pod := &e.Workload.Pods[i]
 			above := pod.Cost(a.Name) - e.Allowed()
+			if e.Workload.Staying > goal.Pods || pod.Terms != e.Workload.Member && goal.Connections > e.Floor.Connections {
+				above = pod.Cost(a.Name)
+			}
 			if above > 0 && !pod.Terminating() && !e.Resizable && (above > most || above == most && pod.Older(lack.Largest.Pod) < 0) {
 				lack.Largest, lack.Of, most = pod, e.Workload, above
 			}

@@ -122,7 +122,7 @@ func (w *world) checkGuaranteesAreKept(budget *v1alpha1.DatabaseBudget, next *v1
 		// One that is adopted at a higher floor of its own trades places for that.
 		// So does one that has no pod, and cannot start one.
 		if connections > hadConnections && (w.overdrawn(budget.Name) || len(w.leader.gate.Snapshot(budget.Name).Workload(a.Ref).Pods) == 0) {
-			hadPods = hadPods * hadConnections / connections
+			hadPods = min(hadPods, a.scaled(shared)) * hadConnections / connections
 		}
 		if w.leader.knows(a, appWatch, autoscalerWatch) && a.peak(shared)*floor > 0 && hadPods > 0 &&
 			(pods < min(hadPods, a.scaled(shared)) || connections < min(hadConnections, floor)) {

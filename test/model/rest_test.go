@@ -50,7 +50,8 @@ func (w *world) checkRolloutsFinish() {
 			pick(w, w.provokeLoan, w.provokeSpike, w.provokeSwitch)()
 			return
 		}
-		if !slices.ContainsFunc(unready, w.followStalled) {
+		// One budget's pods may wait for what another's remedy mends.
+		if w.Shuffle(len(unready), func(i, j int) { unready[i], unready[j] = unready[j], unready[i] }); !slices.ContainsFunc(unready, w.followStalled) {
 			fail("guarantee 3: %s is not ready, and names no pod to replace: %+v", unready[0], w.budgets[unready[0]].Status.Conditions)
 		}
 	}

@@ -64,13 +64,7 @@ func membership(page *terminal.Page, subject *inventory.Subject, member *demand.
 	case subject.MayRead("workloads") && member.Object == nil:
 		field(terminal.Plain, "peak", "none is planned for this kind: its pods draw on a named reserve or on spare capacity")
 	}
-	if member.Steps() {
-		field(terminal.Plain, "replicas", fmt.Sprintf("%d now. %d are guaranteed, and up to %d run as far as there is room (autoscaling: Shared)",
-			member.Peak.Replicas, member.Guaranteed().Ceiling, member.Peak.Range.Max))
-	}
-	if member.Peak.Refusal != "" && member == subject.Members[0] {
-		field(terminal.Caution, "held", member.Peak.Refusal)
-	}
+	autoscaling(field, subject, member)
 	for i, pool := range poolsOf(member) {
 		if record == nil || i >= len(record.Pools) {
 			field(terminal.Plain, "pool", poolTerms(forecast.PoolOf(pool, 0)))
@@ -96,6 +90,16 @@ func membership(page *terminal.Page, subject *inventory.Subject, member *demand.
 		if ready := meta.FindStatusCondition(budget.Status.Conditions, v1alpha1.ConditionReady); ready != nil && ready.Status != "True" {
 			field(terminal.Caution, "not Ready", ready.Message)
 		}
+	}
+}
+
+func autoscaling(field func(tone terminal.Tone, label, text string), subject *inventory.Subject, member *demand.Member) {
+	if member.Steps() {
+		field(terminal.Plain, "replicas", fmt.Sprintf("%d now. %d are guaranteed, and up to %d run as far as there is room (autoscaling: Shared)",
+			member.Peak.Replicas, member.Guaranteed().Ceiling, member.Peak.Range.Max))
+	}
+	if member.Peak.Refusal != "" && member == subject.Members[0] {
+		field(terminal.Caution, "held", member.Peak.Refusal)
 	}
 }
 
