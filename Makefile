@@ -85,8 +85,8 @@ model: ## Check the guarantees for a million steps of a model cluster; SEED=n st
 model-mutants: ## Break the rules one at a time, and expect the model to notice each
 	go test -count=1 -v -timeout 0 -run '/$(value RUN)' ./test/mutants
 
-.PHONY: bench bench-operator bench-code bench-rollouts bench-company
-bench: bench-operator bench-code bench-rollouts bench-company ## Print the figures of docs/benchmarks.md, and keep them in dist/bench (root)
+.PHONY: bench bench-operator bench-code bench-rollouts bench-company bench-pooler
+bench: bench-operator bench-code bench-rollouts bench-company bench-pooler ## Print the figures of docs/benchmarks.md, and keep them in dist/bench (root)
 
 bench-operator:
 	@$(INSTALL) kubernetes etcd helm postgresql-18
@@ -101,12 +101,16 @@ bench-rollouts: node-tools node-images
 bench-company: node-tools node-images
 	$(BENCH) -benchtime 1x -bench Company -exec "'$(CURDIR)/hack/cluster.sh' run" ./test/bench
 
+bench-pooler: node-tools node-images
+	$(BENCH) -benchtime 1x -bench Shares -exec "'$(CURDIR)/hack/cluster.sh' run" ./test/bench
+
 .PHONY: lint
 lint: ## Run the linters, and check that generated files are current
 	hack/generate.sh --check
 	go mod tidy -diff
 	"$$(hack/tools.sh shellcheck)/bin/shellcheck" --external-sources .ci/run $$(find hack -name '*.sh')
 	"$$(hack/tools.sh helm)/bin/helm" lint --strict --quiet --kube-version 1.30.0 charts/poolbudget
+	"$$(hack/tools.sh helm)/bin/helm" lint --strict --quiet --kube-version 1.30.0 charts/pgbouncer --values hack/demo/manifests/pgbouncer-values.yaml
 	hack/lint-clients.sh
 	go tool -modfile=hack/tools/lint/go.mod golangci-lint run
 

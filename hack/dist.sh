@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: hack/dist.sh VERSION OS/ARCH...
-# Writes the plugin's archives, the packaged chart and their checksums to dist/, or to $DIST.
+# Writes the plugin's archives, the packaged charts and their checksums to dist/, or to $DIST.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -10,7 +10,7 @@ mkdir -p "${DIST:=dist}"
 out=$(cd "$DIST" && pwd)
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
-rm -f "$out"/kubectl-poolbudget_* "$out"/poolbudget-*.tgz "$out/checksums.txt"
+rm -f "$out"/kubectl-poolbudget_* "$out"/{poolbudget,pgbouncer}-*.tgz "$out/checksums.txt"
 
 for platform in "$@"; do
   os=${platform%/*} arch=${platform#*/}
@@ -32,7 +32,7 @@ chart_version=()
 if [[ $version =~ ^v?[0-9]+\.[0-9]+\.[0-9]+ ]]; then
   chart_version=(--version "${version#v}")
 fi
-"$(hack/tools.sh helm)/bin/helm" package charts/poolbudget --app-version "$version" "${chart_version[@]}" --destination "$out"
+"$(hack/tools.sh helm)/bin/helm" package charts/poolbudget charts/pgbouncer --app-version "$version" "${chart_version[@]}" --destination "$out"
 
 cd "$out"
-sha256sum kubectl-poolbudget_* poolbudget-*.tgz | tee checksums.txt
+sha256sum kubectl-poolbudget_* {poolbudget,pgbouncer}-*.tgz | tee checksums.txt

@@ -1,5 +1,7 @@
 package v1alpha1
 
+import "k8s.io/apimachinery/pkg/types"
+
 // The reasons of PoolersInSync.
 const (
 	// ReasonInSync: every pooler pod runs with its limits, as far as they can be checked.
@@ -26,12 +28,20 @@ const (
 	ReasonUndeclaredDatabase = "UndeclaredDatabase"
 	// ReasonUnlistedUser: a user who is not listed holds server connections.
 	ReasonUnlistedUser = "UnlistedUser"
+	// ReasonNoWorkload: no workload runs the pooler, so its connections are not counted.
+	ReasonNoWorkload = "NoWorkload"
 	// ReasonClientLimitTooLow: a pod's max_client_conn is below maxClientConnections.
 	ReasonClientLimitTooLow = "ClientLimitTooLow"
 )
 
-// DefaultPoolerPort is PgBouncer's default listen_port.
-const DefaultPoolerPort = 6432
+// The listen_port of PgBouncer by default, and in CloudNativePG.
+const (
+	DefaultPoolerPort = 6432
+	CloudNativePGPort = 5432
+)
+
+// MaxCountedPods is the most pods that PoolerStatus lists.
+const MaxCountedPods = 100
 
 // Pooler is a PgBouncer in front of the server. Its pod template carries the
 // budget label and the annotation poolbudget.io/pooler with its name.
@@ -42,7 +52,8 @@ const DefaultPoolerPort = 6432
 // +kubebuilder:validation:XValidation:rule="has(self.poolerRef) ? self.users.all(u, !has(u.size)) : self.users.all(u, has(u.size) || has(u.min))",message="each user needs size, or min and max; with poolerRef it takes neither, since the Pooler's default_pool_size counts"
 // +kubebuilder:validation:XValidation:rule="has(self.poolerRef) || has(self.maxClientConnections)",message="maxClientConnections is required: it is each pod's max_client_conn"
 // +kubebuilder:validation:XValidation:rule="!has(self.consoleTLS) || has(self.consoleSecretRef)",message="consoleTLS needs consoleSecretRef"
-// +kubebuilder:validation:XValidation:rule="has(self.configMap) || self.users.all(u, !has(u.poolMode) && !has(u.idleTransactionTimeout))",message="poolMode and idleTransactionTimeout need configMap: without it nothing is written"
+// +kubebuilder:validation:XValidation:rule="has(self.configMap) || self.users.all(u, !has(u.idleTransactionTimeout) && !has(u.queryTimeout) && !has(u.clientIdleTimeout) && !has(u.transactionTimeout))",message="a user's timeouts need configMap: without it nothing is written"
+// +kubebuilder:validation:XValidation:rule="!has(self.poolerRef) || self.users.all(u, !has(u.poolMode))",message="poolMode cannot go with poolerRef: the Pooler's own counts"
 type Pooler struct {
 	// name is what the pooler annotation and a pool's via field say.
 	// +required
@@ -72,7 +83,7 @@ type Pooler struct {
 	ConsoleSecretRef *LocalReference `json:"consoleSecretRef,omitempty"`
 
 	// port is PgBouncer's listen_port, where the console is reached on each pod.
-	// Default 6432.
+	// Default 6432, and 5432 with poolerRef.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=65535
@@ -97,7 +108,7 @@ type Pooler struct {
 	MaxClientConnections int32 `json:"maxClientConnections,omitempty"`
 
 	// overhead is each pod's connections outside the users' pools, such as
-	// auth_user's. Default 0.
+	// auth_user's. Default 0. With poolerRef it is at least the auth user's pool.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=10000
@@ -175,8 +186,9 @@ type PoolerUser struct {
 	Weight int32 `json:"weight,omitempty"`
 
 	// poolMode is the user's pool_mode. The operator's line replaces any other
-	// [users] line of that name, so a mode for one user belongs here. When absent,
-	// the database's or the global mode applies.
+	// [users] line of that name, so a mode for one user belongs here. Without
+	// configMap it states what the ini sets. When absent, the database's or the
+	// global mode applies, and is read from the console.
 	// +optional
 	// +kubebuilder:validation:Enum=session;transaction;statement
 	PoolMode string `json:"poolMode,omitempty"`
@@ -189,6 +201,35 @@ type PoolerUser struct {
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) > duration('0s')",message="must be a positive duration with a unit, such as 500ms, 2s or 15m"
 	IdleTransactionTimeout *Duration `json:"idleTransactionTimeout,omitempty"`
+
+	// queryTimeout is the user's query_timeout, from PgBouncer 1.24. When absent or 0s, PgBouncer's own applies.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$`
+	QueryTimeout *Duration `json:"queryTimeout,omitempty"`
+
+	// clientIdleTimeout is the user's client_idle_timeout, from PgBouncer 1.24. When absent or 0s, PgBouncer's own applies.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$`
+	ClientIdleTimeout *Duration `json:"clientIdleTimeout,omitempty"`
+
+	// transactionTimeout is the user's transaction_timeout, from PgBouncer 1.25. When absent or 0s, PgBouncer's own applies.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$`
+	TransactionTimeout *Duration `json:"transactionTimeout,omitempty"`
+
+	// maxClientConnections is the user's max_user_client_connections in each pod, from
+	// PgBouncer 1.24. Its clients' pools are sized and admitted against it. When absent,
+	// only the pooler's limit counts.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=1000000
+	MaxClientConnections int32 `json:"maxClientConnections,omitempty"`
 }
 
 // PoolerStatus shows one pooler's client slots and its users' shares.
@@ -203,11 +244,36 @@ type PoolerStatus struct {
 	// clientHeld is what their live pods may open now.
 	ClientHeld int64 `json:"clientHeld"`
 
-	// shares are the limits that its pods are to run with now. They move toward
-	// the planned sizes as connections come free.
+	// shares are the planned limits, as far as there is room for them now.
 	// +optional
 	// +listType=atomic
 	Shares []Share `json:"shares,omitempty"`
+
+	// currentShares are the limits in its ConfigMap, while those differ from shares.
+	// They follow demand within seconds, and are written here less often.
+	// +optional
+	// +listType=atomic
+	CurrentShares []Share `json:"currentShares,omitempty"`
+
+	// sessionUsers are those that its consoles show in session mode, and whose spec states no mode.
+	// +optional
+	// +listType=atomic
+	SessionUsers []string `json:"sessionUsers,omitempty"`
+
+	// pods are those of a pooler that is only counted, up to 100.
+	// +optional
+	// +listType=atomic
+	Pods []CountedPod `json:"pods,omitempty"`
+}
+
+// CountedPod is a pod of a pooler whose limits the operator does not write.
+type CountedPod struct {
+	// name is the pod's name.
+	Name string `json:"name"`
+	// uid is the pod's UID.
+	UID types.UID `json:"uid"`
+	// connections is the most that its limits have allowed, or less once its console has shown that.
+	Connections int64 `json:"connections"`
 }
 
 // Share is one user's limit in each pooler pod.

@@ -50,4 +50,7 @@ type Grant struct {
 	// Wanted is what they would add up to, had the operator not started the pod
 	// small or shrunk the one that it replaces. It is absent otherwise.
 	Wanted int `json:"wanted,omitempty"`
+	// Borrowed is the part of a pooler pod's connections that it gives back when
+	// another pod needs them. It is absent if there is none.
+	Borrowed int `json:"borrowed,omitempty"`
 }

@@ -72,6 +72,7 @@ func operate(ctx context.Context, restConfig *rest.Config, o options) error {
 	if err != nil {
 		return err
 	}
+	poolers.Servers = servers
 	if err := errors.Join(
 		mgr.Add(cache),
 		ctrlmetrics.Registry.Register(exporter.Collector{Gate: leader, Servers: servers, Consoles: poolers.Snapshots}),

@@ -246,7 +246,7 @@ spec:
                     overhead:
                       description: |-
                         overhead is each pod's connections outside the users' pools, such as
-                        auth_user's. Default 0.
+                        auth_user's. Default 0. With poolerRef it is at least the auth user's pool.
                       format: int32
                       maximum: 10000
                       minimum: 0
@@ -267,7 +267,7 @@ spec:
                     port:
                       description: |-
                         port is PgBouncer's listen_port, where the console is reached on each pod.
-                        Default 6432.
+                        Default 6432, and 5432 with poolerRef.
                       format: int32
                       maximum: 65535
                       minimum: 1
@@ -278,6 +278,13 @@ spec:
                         description: PoolerUser is one role's pool in a pooler. Sizes
                           are for each pooler pod and database.
                         properties:
+                          clientIdleTimeout:
+                            description: clientIdleTimeout is the user's client_idle_timeout,
+                              from PgBouncer 1.24. When absent or 0s, PgBouncer's
+                              own applies.
+                            maxLength: 32
+                            pattern: ^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$
+                            type: string
                           databases:
                             default: 1
                             description: |-
@@ -306,6 +313,15 @@ spec:
                             maximum: 10000
                             minimum: 1
                             type: integer
+                          maxClientConnections:
+                            description: |-
+                              maxClientConnections is the user's max_user_client_connections in each pod, from
+                              PgBouncer 1.24. Its clients' pools are sized and admitted against it. When absent,
+                              only the pooler's limit counts.
+                            format: int32
+                            maximum: 1000000
+                            minimum: 1
+                            type: integer
                           min:
                             description: min is the smallest pool that the user may
                               be given.
@@ -321,12 +337,20 @@ spec:
                           poolMode:
                             description: |-
                               poolMode is the user's pool_mode. The operator's line replaces any other
-                              [users] line of that name, so a mode for one user belongs here. When absent,
-                              the database's or the global mode applies.
+                              [users] line of that name, so a mode for one user belongs here. Without
+                              configMap it states what the ini sets. When absent, the database's or the
+                              global mode applies, and is read from the console.
                             enum:
                             - session
                             - transaction
                             - statement
+                            type: string
+                          queryTimeout:
+                            description: queryTimeout is the user's query_timeout,
+                              from PgBouncer 1.24. When absent or 0s, PgBouncer's
+                              own applies.
+                            maxLength: 32
+                            pattern: ^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$
                             type: string
                           size:
                             description: size is a fixed pool size, in place of min
@@ -335,6 +359,13 @@ spec:
                             maximum: 10000
                             minimum: 1
                             type: integer
+                          transactionTimeout:
+                            description: transactionTimeout is the user's transaction_timeout,
+                              from PgBouncer 1.25. When absent or 0s, PgBouncer's
+                              own applies.
+                            maxLength: 32
+                            pattern: ^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$
+                            type: string
                           weight:
                             default: 1
                             description: weight is the user's part of what is left
@@ -389,10 +420,13 @@ spec:
                     rule: has(self.poolerRef) || has(self.maxClientConnections)
                   - message: consoleTLS needs consoleSecretRef
                     rule: '!has(self.consoleTLS) || has(self.consoleSecretRef)'
-                  - message: 'poolMode and idleTransactionTimeout need configMap:
-                      without it nothing is written'
-                    rule: has(self.configMap) || self.users.all(u, !has(u.poolMode)
-                      && !has(u.idleTransactionTimeout))
+                  - message: 'a user''s timeouts need configMap: without it nothing
+                      is written'
+                    rule: has(self.configMap) || self.users.all(u, !has(u.idleTransactionTimeout)
+                      && !has(u.queryTimeout) && !has(u.clientIdleTimeout) && !has(u.transactionTimeout))
+                  - message: 'poolMode cannot go with poolerRef: the Pooler''s own
+                      counts'
+                    rule: '!has(self.poolerRef) || self.users.all(u, !has(u.poolMode))'
                 maxItems: 8
                 type: array
                 x-kubernetes-list-map-keys:
@@ -970,13 +1004,70 @@ spec:
                         it hold at their peaks.
                       format: int64
                       type: integer
+                    currentShares:
+                      description: |-
+                        currentShares are the limits in its ConfigMap, while those differ from shares.
+                        They follow demand within seconds, and are written here less often.
+                      items:
+                        description: Share is one user's limit in each pooler pod.
+                        properties:
+                          databases:
+                            description: databases is its number of pools; max_user_connections
+                              is size × databases.
+                            format: int64
+                            type: integer
+                          size:
+                            description: size is its pool_size.
+                            format: int64
+                            type: integer
+                          user:
+                            description: user is the PostgreSQL role.
+                            type: string
+                        required:
+                        - databases
+                        - size
+                        - user
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
                     name:
                       description: name is the pooler's name.
                       type: string
+                    pods:
+                      description: pods are those of a pooler that is only counted,
+                        up to 100.
+                      items:
+                        description: CountedPod is a pod of a pooler whose limits
+                          the operator does not write.
+                        properties:
+                          connections:
+                            description: connections is the most that its limits have
+                              allowed, or less once its console has shown that.
+                            format: int64
+                            type: integer
+                          name:
+                            description: name is the pod's name.
+                            type: string
+                          uid:
+                            description: uid is the pod's UID.
+                            type: string
+                        required:
+                        - connections
+                        - name
+                        - uid
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    sessionUsers:
+                      description: sessionUsers are those that its consoles show in
+                        session mode, and whose spec states no mode.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
                     shares:
-                      description: |-
-                        shares are the limits that its pods are to run with now. They move toward
-                        the planned sizes as connections come free.
+                      description: shares are the planned limits, as far as there
+                        is room for them now.
                       items:
                         description: Share is one user's limit in each pooler pod.
                         properties:

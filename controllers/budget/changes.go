@@ -3,7 +3,6 @@ package budget
 import (
 	"cmp"
 	"context"
-	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,7 +18,7 @@ import (
 )
 
 func equalCounts(a, b *v1alpha1.DatabaseBudgetStatus) bool {
-	return a.Held == b.Held && a.WaitingPods == b.WaitingPods && slices.Equal(a.Reserves, b.Reserves) && reflect.DeepEqual(a.Poolers, b.Poolers) &&
+	return a.Held == b.Held && a.WaitingPods == b.WaitingPods && slices.Equal(a.Reserves, b.Reserves) && equality.Semantic.DeepEqual(a.Poolers, b.Poolers) &&
 		slices.Equal(a.UnplannedNamespaces, b.UnplannedNamespaces) &&
 		slices.EqualFunc(a.Workloads, b.Workloads, func(w, v v1alpha1.WorkloadStatus) bool { return w.Replicas == v.Replicas })
 }
@@ -29,7 +28,7 @@ func equalButForCounts(a, b *v1alpha1.DatabaseBudgetStatus) bool {
 		status.Held, status.WaitingPods, status.Reserves, status.Workloads, status.UnplannedNamespaces = 0, 0, nil, nil, nil
 		status.Poolers = slices.Clone(status.Poolers)
 		for i := range status.Poolers {
-			status.Poolers[i].ClientHeld = 0
+			status.Poolers[i].ClientHeld, status.Poolers[i].CurrentShares = 0, nil
 		}
 		return status
 	}

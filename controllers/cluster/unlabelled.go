@@ -20,6 +20,7 @@ import (
 
 // ListUnlabelled finds a workload's pods that carry no budget label, because they are older than its
 // joining. If it has any, they are watched until none has been left for a minute, or ctx ends.
+// Those of a pooler that never has the label are always watched.
 func (w *Watcher) ListUnlabelled(ctx context.Context, ref workload.Ref) error {
 	members := w.Memberships(ref)
 	if len(members) == 0 || w.knowsUnlabelled(ref) {
@@ -43,7 +44,7 @@ func (w *Watcher) ListUnlabelled(ctx context.Context, ref workload.Ref) error {
 			found[pod.UID] = pod
 		}
 	}
-	if w.SetUnlabelled(ref, slices.Collect(maps.Values(found))); len(found) > 0 {
+	if w.SetUnlabelled(ref, slices.Collect(maps.Values(found))); len(found) > 0 || members[0].ByReference() {
 		w.watchUnlabelled(ctx, ref, options, found)
 	}
 	return nil
@@ -103,7 +104,7 @@ func (w *Watcher) watchUnlabelled(ctx context.Context, ref workload.Ref, options
 	go wait.UntilWithContext(ctx, func(context.Context) {
 		f.mutex.Lock()
 		defer f.mutex.Unlock()
-		if len(w.Memberships(ref)) == 0 || len(found) == 0 && time.Since(lastSeen) > quiet {
+		if members := w.Memberships(ref); len(members) == 0 || len(found) == 0 && !members[0].ByReference() && time.Since(lastSeen) > quiet {
 			stop()
 			w.unlabelled.CompareAndDelete(ref, &stop)
 		}

@@ -74,6 +74,7 @@ func sendBudget(out output, snap *snapshot.Snapshot) {
 	send(out, planned, status.Planned, name)
 	send(out, held, status.Held, name)
 	send(out, lent, snap.Accounts[0].Limits[0].Lent(), name)
+	send(out, borrowed, snap.Accounts[0].Limits[0].Borrowed(), name)
 	send(out, waitingPods, status.WaitingPods, name)
 	var longest time.Duration
 	for _, w := range snap.Waiting() {
@@ -170,5 +171,12 @@ func sendPooler(out output, budget string, pooler v1alpha1.Pooler, consoles []pg
 		send(out, poolerWaiting, sum.ClientsWaiting, budget, pooler.Name, user)
 		send(out, poolerLongestWait, sum.MaxWait.Seconds(), budget, pooler.Name, user)
 		send(out, poolerServers, sum.Servers, budget, pooler.Name, user)
+		share := 0
+		for _, pod := range consoles {
+			share += pod.Users[user].MaxConnections
+		}
+		if share > 0 {
+			send(out, poolerShare, share, budget, pooler.Name, user)
+		}
 	}
 }

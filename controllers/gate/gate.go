@@ -99,10 +99,10 @@ func (g *Gate) SetRoleLimits(budget string, limits map[string]int) {
 	g.Scheduler.Budgets.AddAfter(budget, 0)
 }
 
-// Regrant changes what a live pooler pod may hold. It fails for a rise that the
-// stored guarantee has no room for, and for a pod that has changed meanwhile.
-func (g *Gate) Regrant(ctx context.Context, budget string, uid types.UID, connections int) error {
-	pod, err := g.Term.Regrant(budget, uid, connections)
+// Regrant changes what a live pooler pod may hold. It fails for a rise that
+// there is no room for, and for a pod that has changed meanwhile.
+func (g *Gate) Regrant(ctx context.Context, budget string, uid types.UID, grant leader.Grant) error {
+	pod, err := g.Term.Regrant(budget, uid, grant)
 	if err != nil {
 		return err
 	}

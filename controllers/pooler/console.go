@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -56,7 +57,13 @@ func (r *Reconciler) visit(ctx context.Context, o *orders, f *findings) error {
 	}
 
 	f.last = &pgbouncer.PodSnapshot{Pod: o.pod.Name, Snapshot: seen, Earlier: ptr.Deref(f.last, pgbouncer.PodSnapshot{}).Stats}
-	if reload || shrink {
+	queued := sets.New[string]()
+	for _, pool := range seen.Pools {
+		if pool.ClientsWaiting > 0 {
+			queued.Insert(pool.User)
+		}
+	}
+	if f.queued, f.newQueue = queued, !f.queued.IsSuperset(queued); reload || shrink {
 		f.progress.refusal = refusal
 	}
 	if loaded := seen.Revision == o.revision; loaded || reload {

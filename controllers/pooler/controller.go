@@ -1,4 +1,4 @@
-// Package pooler makes the shares in a budget's status true in its PgBouncers.
+// Package pooler makes the shares in a budget's status true in its PgBouncers, and moves them with demand.
 //
 // It has two controllers, so that no file or grant waits for a console. The first
 // writes a budget's ConfigMaps and grants, and leaves orders for each pooler pod.
@@ -26,6 +26,8 @@ import (
 	"github.com/poolbudget/poolbudget/controllers/gate"
 	"github.com/poolbudget/poolbudget/controllers/internal/loop"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/leader"
+	"github.com/poolbudget/poolbudget/internal/observe/usage"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
 )
@@ -45,7 +47,14 @@ type Gate interface {
 	CheckLease() error
 	Amend(budget *demand.Budget, owner string, amend func(*v1alpha1.DatabaseBudgetStatus))
 	SetFile(budget, pooler string, file *snapshot.File)
-	Regrant(ctx context.Context, budget string, uid types.UID, connections int) error
+	Regrant(ctx context.Context, budget string, uid types.UID, grant leader.Grant) error
+}
+
+// Servers is what the controller needs of the one that reads the servers.
+type Servers interface {
+	// Usage returns a budget's last reading and when it began; nil if its server's connections are not seen.
+	Usage(budget string) (*usage.Report, time.Time)
+	ReadSoon(budget string)
 }
 
 // API is what the controller asks of the API server. It is uncached, so that no Secret or ConfigMap is kept or watched.
@@ -67,11 +76,13 @@ type Console interface {
 
 // Reconciler looks after every pooler, on the leader.
 type Reconciler struct {
-	Gate  Gate
-	API   API
-	Dial  func(context.Context, netip.AddrPort, pgbouncer.Login) (Console, error)
-	Clock clock.PassiveClock
-	Sleep func(context.Context, time.Duration) error
+	Gate Gate
+	// Servers may be nil.
+	Servers Servers
+	API     API
+	Dial    func(context.Context, netip.AddrPort, pgbouncer.Login) (Console, error)
+	Clock   clock.PassiveClock
+	Sleep   func(context.Context, time.Duration) error
 	// Namespaces are the only ones in which Secrets are read and ConfigMaps written.
 	Namespaces []string
 	// Budgets is the queue of Reconcile, and Pods that of ReconcilePod.
@@ -161,6 +172,11 @@ func (r *Reconciler) publish(b *budgetState, budget *demand.Budget) {
 	leftOver := len(reports) == 0 && meta.FindStatusCondition(budget.Status.Conditions, v1alpha1.ConditionPoolersInSync) != nil
 	if leftOver || len(reports) > 0 && b.uid != budget.UID || !slices.EqualFunc(reports, b.reports, report.saysTheSame) {
 		b.uid, b.reports = budget.UID, reports
-		r.Gate.Amend(budget, "pooler", func(status *v1alpha1.DatabaseBudgetStatus) { setCondition(&status.Conditions, reports) })
+		r.Gate.Amend(budget, "pooler", func(status *v1alpha1.DatabaseBudgetStatus) {
+			setCondition(&status.Conditions, reports)
+			for _, r := range reports {
+				r.seen.amend(status)
+			}
+		})
 	}
 }

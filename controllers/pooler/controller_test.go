@@ -14,6 +14,7 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/leader"
 	"github.com/poolbudget/poolbudget/internal/leader/leadertest"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/test/harness"
@@ -26,9 +27,9 @@ type fixedGate struct {
 	reasons   map[string]string
 }
 
-func (g *fixedGate) Snapshot(budget string) *snapshot.Snapshot             { return g.snapshots[budget] }
-func (g *fixedGate) CheckLease() error                                     { return nil }
-func (g *fixedGate) Regrant(context.Context, string, types.UID, int) error { return nil }
+func (g *fixedGate) Snapshot(budget string) *snapshot.Snapshot                      { return g.snapshots[budget] }
+func (g *fixedGate) CheckLease() error                                              { return nil }
+func (g *fixedGate) Regrant(context.Context, string, types.UID, leader.Grant) error { return nil }
 
 func (g *fixedGate) SetFile(budget, _ string, file *snapshot.File) {
 	g.stuck[budget] = file != nil && file.Stuck
@@ -66,9 +67,9 @@ func TestAPanicCostsOnePoolerUntilItsCauseHasGone(t *testing.T) {
 	}
 
 	reconcile("unlucky", v1alpha1.ReasonWorkerFailed, true)
-	reconcile("neighbour", v1alpha1.ReasonInSync, false)
+	reconcile("neighbour", v1alpha1.ReasonNoWorkload, false)
 	broken = false
 	reconcile("unlucky", v1alpha1.ReasonWorkerFailed, true) // A wake-up does not cut the pause short.
 	clock.Step(resyncInterval)
-	reconcile("unlucky", v1alpha1.ReasonInSync, false)
+	reconcile("unlucky", v1alpha1.ReasonNoWorkload, false)
 }

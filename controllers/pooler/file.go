@@ -13,11 +13,17 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+	"github.com/poolbudget/poolbudget/internal/shares"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
 )
 
 // writeTimeout is how long a write may keep failing before it is reported and new pods stop waiting for it.
 const writeTimeout = 3 * time.Second
+
+var (
+	errSharesChanged    = errors.New("the shares keep changing")
+	errRoleLimitsRising = errors.New("the roles' limits have not risen yet")
+)
 
 // fileState is what is known of the ConfigMap.
 type fileState struct {
@@ -27,7 +33,8 @@ type fileState struct {
 	problem  *pgbouncer.Problem
 	// fenced is set while no write can still land: neither one that went unanswered, nor an earlier leader's.
 	// A write that succeeds voids those, so one is made even if the ConfigMap is as it should be.
-	fenced bool
+	fenced    bool
+	writtenAt time.Time
 	// told is what the gate was last told.
 	told *snapshot.File
 }
@@ -47,6 +54,9 @@ func (p *pooler) keepFile(ctx context.Context, v *view, resync bool) {
 	current := f.known() && (!v.sized || reflect.DeepEqual(v.nextFile(f.File), f.File))
 	if resync || !current && !v.now.Before(f.failures.retryAt) {
 		err := p.syncFile(ctx, v)
+		if errors.Is(err, errRoleLimitsRising) && f.fenced {
+			err = nil // the gate decides again once they have risen
+		}
 		f.failures.record(err != nil, p.Clock.Now(), resyncInterval)
 		if problem, permanent := errors.AsType[*pgbouncer.Problem](err); permanent || err == nil {
 			f.problem = problem
@@ -56,7 +66,7 @@ func (p *pooler) keepFile(ctx context.Context, v *view, resync bool) {
 	}
 	switch {
 	case p.holdsShares(v):
-		p.tellFile(&snapshot.File{Shares: v.shares})
+		p.tellFile(&snapshot.File{Shares: sharesOf(f.Limits), For: v.planned})
 	case f.known() || f.problem != nil:
 		p.tellFile(&snapshot.File{Shares: sharesOf(f.Limits), Stuck: f.problem != nil})
 	default:
@@ -86,8 +96,8 @@ func (p *pooler) syncFile(ctx context.Context, v *view) error {
 		next = next.Revised() // A pod may have loaded the edited text.
 	}
 
-	if snapshot.RisesAbove(sharesOf(next.Limits), sharesOf(stored.Limits)) && len(v.shares) > 0 {
-		if err := p.prepareRise(ctx, v); err != nil {
+	if shares.RisesAbove(sharesOf(next.Limits), sharesOf(stored.Limits)) && len(v.planned) > 0 {
+		if err := p.prepareRise(ctx, v, sharesOf(next.Limits)); err != nil {
 			return err
 		}
 	}
@@ -95,20 +105,33 @@ func (p *pooler) syncFile(ctx context.Context, v *view) error {
 		return err
 	}
 	log.FromContext(ctx).Info("Wrote a pooler's shares", "revision", next.Revision, "from", sharesOf(stored.Limits), "to", sharesOf(next.Limits))
-	p.file.File = next
+	p.file.File, p.file.writtenAt = next, p.Clock.Now()
 	return nil
 }
 
 // prepareRise raises the grant of every pod that will read a larger file. It first
 // has the gate start no further pod, so that a snapshot read after that has them all.
-func (p *pooler) prepareRise(ctx context.Context, v *view) error {
+func (p *pooler) prepareRise(ctx context.Context, v *view, next []v1alpha1.Share) error {
 	p.tellFile(p.file.changing())
-	if snap := p.Gate.Snapshot(p.budget); p.isIn(snap) {
-		if fresh := p.viewOf(snap); slices.Equal(fresh.shares, v.shares) {
-			return p.raiseGrants(ctx, fresh)
-		}
+	snap := p.Gate.Snapshot(p.budget)
+	if !p.isIn(snap) {
+		return errSharesChanged
 	}
-	return errors.New("the shares keep changing")
+	fresh := p.viewOf(snap)
+	if !slices.Equal(fresh.planned, v.planned) || shares.RisesAbove(next, fresh.nextShares(p.file.File)) {
+		return errSharesChanged
+	}
+	if err := p.raiseGrants(ctx, fresh, v.costOf(next)); err != nil || v.costOf(next) <= v.costOf(v.planned) {
+		return err
+	}
+	// The plan has not raised the roles' limits for a loan. The grants do.
+	if snap = p.Gate.Snapshot(p.budget); snap == nil || slices.ContainsFunc(next, func(share v1alpha1.Share) bool {
+		limit, limited := snap.RoleLimitsInForce[share.User]
+		return limited && limit < snap.HeldByRole[share.User]
+	}) {
+		return errRoleLimitsRising
+	}
+	return nil
 }
 
 // observeFile changes no pool. It leaves any file as it is, whoever wrote it, and
@@ -132,8 +155,8 @@ func (p *pooler) observeFile(ctx context.Context, v *view, configMap *corev1.Con
 func (v *view) nextFile(file pgbouncer.File) pgbouncer.File {
 	limits := file.Limits
 	switch {
-	case len(v.shares) > 0:
-		limits = pgbouncer.Limits(*v.pooler, v.shares)
+	case len(v.planned) > 0:
+		limits = pgbouncer.Limits(*v.pooler, v.nextShares(file))
 	case file.Revision == 0:
 		// There are no shares before the pooler's workload exists, and its pods need a file.
 		limits = pgbouncer.Limits(*v.pooler, floorShares(v.pooler))
@@ -143,6 +166,18 @@ func (v *view) nextFile(file pgbouncer.File) pgbouncer.File {
 		next.Removed = nil
 	}
 	return next
+}
+
+// nextShares takes one step from a file.
+func (v *view) nextShares(file pgbouncer.File) []v1alpha1.Share {
+	target := v.target(file)
+	switch {
+	case !slices.ContainsFunc(v.pods, func(pod livePod) bool { return pod.Granted }):
+		return target
+	case len(file.Limits) == 0: // It has been lost, so any user may hold what another is about to get.
+		return shares.Lesser(target, floorShares(v.pooler))
+	}
+	return shares.Step(sharesOf(file.Limits), target, !slices.ContainsFunc(v.pods, func(pod livePod) bool { return !v.keepsTo(pod, file) }))
 }
 
 // oldestVersion is the oldest PgBouncer that may read the file.
@@ -170,9 +205,9 @@ func (v *view) allHaveDropped(file pgbouncer.File) bool {
 	})
 }
 
-// holdsShares reports whether the ConfigMap is known to hold the stored shares.
+// holdsShares reports whether the ConfigMap is known to need no write now.
 func (p *pooler) holdsShares(v *view) bool {
-	return p.file.known() && len(v.shares) > 0 && slices.Equal(sharesOf(p.file.Limits), sharesOf(pgbouncer.Limits(*v.pooler, v.shares)))
+	return p.file.known() && len(v.planned) > 0 && len(p.file.Limits) > 0 && shares.Equal(sharesOf(p.file.Limits), v.nextShares(p.file.File))
 }
 
 // appliesFile reports whether pods are to be made to load the file.
@@ -185,16 +220,16 @@ func (p *pooler) tellFile(file *snapshot.File) {
 	}
 }
 
-func sharesOf(limits []pgbouncer.Limit) (shares []v1alpha1.Share) {
+func sharesOf(limits []pgbouncer.Limit) (all []v1alpha1.Share) {
 	for _, limit := range limits {
-		shares = append(shares, v1alpha1.Share{User: limit.User, Size: int64(limit.PoolSize), Databases: int64(limit.Databases)})
+		all = append(all, v1alpha1.Share{User: limit.User, Size: int64(limit.PoolSize), Databases: int64(limit.Databases)})
 	}
-	return shares
+	return all
 }
 
-func floorShares(pooler *v1alpha1.Pooler) (shares []v1alpha1.Share) {
+func floorShares(pooler *v1alpha1.Pooler) (all []v1alpha1.Share) {
 	for _, user := range pooler.Users {
-		shares = append(shares, v1alpha1.Share{User: user.Name, Size: int64(cmp.Or(user.Min, user.Size)), Databases: int64(user.Databases)})
+		all = append(all, v1alpha1.Share{User: user.Name, Size: int64(cmp.Or(user.Min, user.Size)), Databases: int64(user.Databases)})
 	}
-	return shares
+	return all
 }

@@ -7,6 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/leader"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/workload"
 	"github.com/poolbudget/poolbudget/test/harness"
@@ -18,7 +20,7 @@ type losingGate struct {
 	patches int
 }
 
-func (g *losingGate) Regrant(context.Context, string, types.UID, int) error {
+func (g *losingGate) Regrant(context.Context, string, types.UID, leader.Grant) error {
 	if g.patches++; g.patches == 1 {
 		return errors.New("no answer")
 	}
@@ -30,7 +32,7 @@ func TestALostRiseIsSentAgainThoughTheSnapshotCountsIt(t *testing.T) {
 	p := &pooler{Reconciler: &Reconciler{Gate: g}}
 	raise := func(version workload.Version, grant int) error {
 		pod := livePod{PodUsage: snapshot.PodUsage{Pod: &workload.Pod{Version: version}}, grant: grant, box: box}
-		return p.raiseGrants(t.Context(), &view{podCost: 13, pods: []livePod{pod}})
+		return p.raiseGrants(t.Context(), &view{pooler: &v1alpha1.Pooler{}, pods: []livePod{pod}}, 13)
 	}
 	harness.Must(t, harness.Equal("the first fails", raise(1, 9) != nil, true))
 	// The pod had changed since that view, so the gate assumed the rise of version 2.

@@ -22,8 +22,8 @@ type orders struct {
 	pod            *workload.Pod
 	login          pgbouncer.Login
 	file           pgbouncer.File
-	// draining is set while the pod's grant is above its shares.
-	draining bool
+	// draining is set while the pod may hold more than the file allows, and watched if its shares follow demand.
+	draining, watched bool
 	// replaceable is set if evicting the pod stops nothing, and brings another.
 	replaceable bool
 	// provenPort is the console's, or 0 while no pod has answered on it.
@@ -44,12 +44,15 @@ type urgent struct {
 // sendOrders renews each live pod's orders.
 func (p *pooler) sendOrders(v *view) {
 	now, port := p.Clock.Now(), cmp.Or(v.pooler.Port, v1alpha1.DefaultPoolerPort)
+	if v.pooler.PoolerRef != nil {
+		port = cmp.Or(v.pooler.Port, v1alpha1.CloudNativePGPort)
+	}
 	answered, holdsShares := slices.ContainsFunc(v.pods, func(pod livePod) bool { return pod.last != nil }), p.holdsShares(v)
 	evicts := v.Budget.Enforces() && v.Budget.Spec.Resize != v1alpha1.ResizeNever
 	for _, pod := range v.pods {
 		o := &orders{
 			expires: now.Add(ordersTimeout), budget: p.budget, pooler: p.name, pod: pod.Pod, login: p.login, file: p.file.File,
-			draining: pod.grant > v.podCost, replaceable: evicts && !pod.Started && !pod.Batch && pod.Owner.Kind != workload.BarePodKind,
+			draining: !v.keepsTo(pod, p.file.File), watched: v.followsDemand(), replaceable: evicts && !pod.Started && !pod.Batch && pod.Owner.Kind != workload.BarePodKind,
 		}
 		o.urgent = urgent{revision: p.file.Revision, apply: p.appliesFile(v), mayBeDormant: holdsShares && o.draining && !pod.Ready && !pod.Terminating()}
 		if ip, err := netip.ParseAddr(pod.IP); err == nil && pod.addressable() && p.login.User != "" {

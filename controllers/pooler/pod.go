@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -17,6 +18,8 @@ const (
 	// drainInterval is how often a pod is read while its pools shrink. It leaves
 	// PgBouncer time to close idle connections by itself, which needs no RECONNECT.
 	drainInterval = 500 * time.Millisecond
+	// demandInterval is how often a pod is read whose shares follow demand. A new queue is confirmed after drainInterval.
+	demandInterval = 2 * time.Second
 	// drainPeriod is how long that goes on before the pod is read as usual.
 	drainPeriod = 30 * time.Second
 	// longestReloadPause spares a pod that never loads the file: up to 1.23 each RELOAD replaces its connections.
@@ -27,8 +30,9 @@ const (
 type Mailbox struct {
 	orders   atomic.Pointer[orders]
 	findings atomic.Pointer[findings]
-	// regrant is for the budget's controller alone.
-	regrant regrant
+	// These are for the budget's controller alone. observed is the last snapshot that demand has been read from.
+	regrant  regrant
+	observed *pgbouncer.PodSnapshot
 }
 
 // findings are what has been seen of one pod.
@@ -38,6 +42,9 @@ type findings struct {
 	failure  error
 	failures failures
 	progress progress
+	// queued are the users whose clients waited in the last snapshot, and newQueue is set if one's did not before.
+	queued   sets.Set[string]
+	newQueue bool
 }
 
 // progress is how far a pod has come with one revision of the file.
@@ -123,6 +130,10 @@ func (o *orders) pauseAfter(f findings, now time.Time) time.Duration {
 		return min(f.progress.reloads.retryAt.Sub(now), resyncInterval)
 	case o.draining && now.Sub(f.progress.since) < drainPeriod:
 		return drainInterval
+	case o.watched && f.newQueue:
+		return drainInterval
+	case o.watched:
+		return demandInterval
 	}
 	return resyncInterval
 }

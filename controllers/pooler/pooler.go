@@ -11,6 +11,7 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/controllers/internal/loop"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+	"github.com/poolbudget/poolbudget/internal/shares"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
 )
 
@@ -30,7 +31,9 @@ type pooler struct {
 	loginProblem *pgbouncer.Problem
 	mailboxes    map[types.UID]*Mailbox
 	regrants     failures
+	demand       shares.Demand
 	report       report
+	settled      settled
 }
 
 // identity is what cannot change without making the pooler another one.
@@ -84,6 +87,7 @@ func (p *pooler) reconcile(ctx context.Context, snap *snapshot.Snapshot) time.Ti
 // the file does, and falls only once the pod is found to keep to the new file.
 func (p *pooler) sync(ctx context.Context, v *view, resync bool) {
 	p.keepOnly(v.pods)
+	p.followDemand(v)
 	if v.managed {
 		p.keepFile(ctx, v, resync)
 	}

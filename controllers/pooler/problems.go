@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/controllers/internal/loop"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/explain"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
 )
 
@@ -17,6 +19,8 @@ const (
 	startTimeout = 30 * time.Second
 	// volumeTimeout is how long a pod may keep an earlier file.
 	volumeTimeout = 30 * time.Second
+	// moveTimeout is how long a step that follows demand may take.
+	moveTimeout = 10 * time.Second
 	// A console fails, and a pod lacks the file, so many times before that is reported.
 	failuresToReport = 3
 )
@@ -28,8 +32,12 @@ func (p *pooler) reportOn(v *view) report {
 		r.add(subject, pgbouncer.Problemf(v1alpha1.ReasonInvalidBudget, "%v", errors.Unwrap(err)))
 	}
 	r.add(subject, p.file.problem, p.loginProblem)
-	written := p.file.known() && (len(v.shares) == 0 || p.holdsShares(v))
-	if v.managed && p.file.problem == nil && (!written || !slices.Equal(v.NextShares(p.name), v.shares)) {
+	if v.entry == nil {
+		r.add("", pgbouncer.Problemf(v1alpha1.ReasonNoWorkload, "%s", strings.TrimSuffix(explain.PoolerUnrun{Pooler: v.pooler}.String(), ".")))
+	}
+	target := v.target(p.file.File)
+	written := p.file.known() && (len(v.planned) == 0 || p.holdsShares(v))
+	if v.managed && p.file.problem == nil && (!written || !slices.Equal(v.NextShares(p.name), v.planned)) {
 		r.add(subject, pgbouncer.Problemf(v1alpha1.ReasonApplying, "new limits are about to be written"))
 	}
 	for _, pod := range v.pods {
@@ -43,12 +51,43 @@ func (p *pooler) reportOn(v *view) report {
 		if pod.addressable() && p.login.User != "" {
 			r.add(subject, p.consoleProblems(v, pod)...)
 		}
-		if len(v.shares) > 0 && pod.grant > v.podCost {
-			r.add(subject, pgbouncer.Problemf(v1alpha1.ReasonApplying,
-				"keeps its grant of %s until it is seen to hold no more than %d", demand.Count(pod.grant, "connection"), v.podCost))
-		}
+		r.add(subject, p.grantProblem(v, pod, target))
 	}
+	r.seen = p.seenIn(v, r.snapshots)
+	p.hideMove(v, &r)
 	return r
+}
+
+// grantProblem says why a pod counts at more than its limits.
+func (p *pooler) grantProblem(v *view, pod livePod, target []v1alpha1.Share) *pgbouncer.Problem {
+	const keeps = "keeps its grant of %s until it is seen to hold no more than %d"
+	switch most := v.costOf(target); {
+	case pod.Terms.CountOnly() && pod.grant > pod.Terms.Requests[0].MaxCost():
+		return pgbouncer.Problemf(v1alpha1.ReasonApplying, keeps+". %s", demand.Count(pod.grant, "connection"), pod.Terms.Requests[0].MaxCost(), explain.Remedy{Pod: pod.Pod, Pooler: true})
+	case len(v.planned) == 0 || pod.grant <= most && v.keepsTo(pod, p.file.File):
+		return nil
+	}
+	return pgbouncer.Problemf(v1alpha1.ReasonApplying, keeps, demand.Count(pod.grant, "connection"), min(v.costOf(target), v.costOf(sharesOf(p.file.Limits))))
+}
+
+// settled is when a pooler was last found in sync, and with what.
+type settled struct {
+	at         time.Time
+	generation int64
+	planned    []v1alpha1.Share
+}
+
+// hideMove keeps the condition as it is while shares follow demand, unless a step takes long.
+func (p *pooler) hideMove(v *view, r *report) {
+	applying := func(problem pgbouncer.Problem) bool { return problem.Reason == v1alpha1.ReasonApplying }
+	was := p.settled
+	switch {
+	case !slices.ContainsFunc(r.problems, applying):
+		p.settled = settled{v.now, r.generation, v.planned}
+	case v.followsDemand() && was.generation == r.generation && slices.Equal(was.planned, v.planned) && slices.Equal(was.planned, v.NextShares(p.name)) &&
+		min(v.now.Sub(was.at), v.now.Sub(p.file.writtenAt)) < moveTimeout:
+		r.problems = slices.DeleteFunc(r.problems, applying)
+	}
 }
 
 func (p *pooler) summary(v *view) string {
@@ -68,8 +107,10 @@ func (p *pooler) summary(v *view) string {
 func (p *pooler) consoleProblems(v *view, pod livePod) []*pgbouncer.Problem {
 	var problem *pgbouncer.Problem
 	switch seen := pod.current(); {
+	case seen != nil && pod.Terms.CountOnly():
+		return countedProblems(pod, seen.Snapshot)
 	case seen != nil:
-		return append(pgbouncer.Diagnose(*v.pooler, p.countedFile(v, pod), seen.Snapshot), p.loadProblem(v, pod))
+		return append(pgbouncer.Diagnose(*v.pooler, p.file.File, seen.Snapshot), p.loadProblem(v, pod))
 	case errors.Is(pod.failure, loop.ErrPanic):
 		problem = pgbouncer.Problemf(v1alpha1.ReasonWorkerFailed, "cannot be read: %v", pod.failure)
 	case pod.failures.count >= failuresToReport && (pod.Ready || pod.failures.lasted(startTimeout, v.now)):
@@ -81,16 +122,21 @@ func (p *pooler) consoleProblems(v *view, pod livePod) []*pgbouncer.Problem {
 	return []*pgbouncer.Problem{problem}
 }
 
-// countedFile holds the limits that the pod is counted at.
-func (p *pooler) countedFile(v *view, pod livePod) pgbouncer.File {
-	if v.managed {
-		return p.file.File
+// countedProblems leaves out what a pod holds within the limits that it has had.
+func countedProblems(pod livePod, console pgbouncer.Snapshot) []*pgbouncer.Problem {
+	pooler, file := counted(pod)
+	problems, request := pgbouncer.Diagnose(pooler, file, console), &pod.Terms.Requests[0]
+	_, total := console.Excess(file)
+	switch {
+	case pod.grant > request.MaxCost() && total <= pod.grant:
+		return slices.DeleteFunc(problems, func(problem *pgbouncer.Problem) bool {
+			return problem.Reason == v1alpha1.ReasonLimitDiffers || problem.Reason == v1alpha1.ReasonUnlistedUser
+		})
+	case request.Most > 0 && total > request.Most:
+		return append(problems, pgbouncer.Problemf(v1alpha1.ReasonUndeclaredDatabase,
+			"holds %d server connections, and max_db_connections was counted at %d. Set one user's databases to the number that all users connect to", total, request.Most))
 	}
-	var file pgbouncer.File
-	for _, pool := range pod.Terms.Pools {
-		file.Limits = append(file.Limits, pgbouncer.Limit{User: pool.User, PoolSize: pool.Max, Databases: pool.Processes})
-	}
-	return file
+	return problems
 }
 
 // loadProblem says what keeps a reachable pod from running with the file's limits.

@@ -1,6 +1,7 @@
 package pooler
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 
@@ -23,7 +24,7 @@ var reasons = []string{
 	v1alpha1.ReasonWorkerFailed,
 	v1alpha1.ReasonInvalidBudget, v1alpha1.ReasonNamespaceNotAllowed, v1alpha1.ReasonConfigMapNotOwned, v1alpha1.ReasonWriteFailed,
 	v1alpha1.ReasonConsoleUnreachable, v1alpha1.ReasonVersionTooOld, v1alpha1.ReasonIncludeMissing, v1alpha1.ReasonLimitDiffers,
-	v1alpha1.ReasonUnlistedUser, v1alpha1.ReasonUndeclaredDatabase, v1alpha1.ReasonClientLimitTooLow, v1alpha1.ReasonVersionDiffers,
+	v1alpha1.ReasonNoWorkload, v1alpha1.ReasonUnlistedUser, v1alpha1.ReasonUndeclaredDatabase, v1alpha1.ReasonClientLimitTooLow, v1alpha1.ReasonVersionDiffers,
 	v1alpha1.ReasonApplying,
 }
 
@@ -35,6 +36,7 @@ type report struct {
 	problems []pgbouncer.Problem
 	// summary describes a pooler that has none.
 	summary   string
+	seen      seen
 	snapshots []pgbouncer.PodSnapshot
 }
 
@@ -48,7 +50,7 @@ func (r *report) add(subject string, problems ...*pgbouncer.Problem) {
 }
 
 func (r report) saysTheSame(other report) bool {
-	return r.generation == other.generation && r.summary == other.summary && slices.Equal(r.problems, other.problems)
+	return r.generation == other.generation && r.summary == other.summary && slices.Equal(r.problems, other.problems) && reflect.DeepEqual(r.seen, other.seen)
 }
 
 func setCondition(conditions *[]metav1.Condition, reports []report) {

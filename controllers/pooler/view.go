@@ -8,6 +8,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+	"github.com/poolbudget/poolbudget/internal/shares"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -19,10 +21,12 @@ type view struct {
 	pooler *v1alpha1.Pooler
 	// A pooler that is managed has a ConfigMap, and any other is only counted. Its pools are sized unless the budget only observes.
 	managed, sized bool
-	// shares are those in the stored status, which the ledger has made room for.
-	shares []v1alpha1.Share
-	// podCost is the grant that goes with the shares.
-	podCost int
+	// planned are the shares in the stored status, which the ledger has made room for.
+	planned []v1alpha1.Share
+	// entry is that of its workload, or nil.
+	entry  *snapshot.Entry
+	demand shares.Demand
+	server *shares.Server
 	// pods are its live, labelled pods, by age.
 	pods []livePod
 }
@@ -39,9 +43,10 @@ func (p *pooler) viewOf(snap *snapshot.Snapshot) *view {
 	v.managed = v.pooler.ConfigMap != ""
 	v.sized = v.managed && snap.Budget.Injects()
 	if v.sized {
-		v.shares = snapshot.SharesIn(&snap.Budget.Status, p.name)
+		v.planned = snapshot.SharesIn(&snap.Budget.Status, p.name)
 	}
-	v.podCost = snapshot.PoolerPodCost(v.pooler, v.shares)
+	v.entry, v.demand = snap.PoolerEntry(p.name), p.demand
+	v.server = p.serverOf(v)
 	for _, u := range snap.Workloads {
 		// The console's password goes to these pods, so the namespace is checked here too.
 		if u.Namespace != v.pooler.Namespace {
@@ -57,6 +62,32 @@ func (p *pooler) viewOf(snap *snapshot.Snapshot) *view {
 	}
 	slices.SortFunc(v.pods, func(a, b livePod) int { return a.Older(b.Pod) })
 	return v
+}
+
+// costOf is the grant that goes with some shares.
+func (v *view) costOf(of []v1alpha1.Share) int { return shares.PodCost(v.pooler, of) }
+
+// keepsTo reports whether the pod is known to hold, and to be able to open, no more than the file allows.
+func (v *view) keepsTo(pod livePod, file pgbouncer.File) bool {
+	cost := v.costOf(sharesOf(file.Limits))
+	if holds, known := v.holds(pod, file); pod.grant <= cost || known && holds <= cost {
+		return true
+	}
+	// What unlisted users hold was never granted, unless they have just been removed.
+	seen := pod.current()
+	if seen == nil || len(file.Removed) > 0 || !seen.Enforces(file) {
+		return false
+	}
+	excess, _ := seen.Excess(file)
+	return excess == 0
+}
+
+// holds is what the pod may still hold, once it is known to have the file.
+func (v *view) holds(pod livePod, file pgbouncer.File) (int, bool) {
+	if seen := pod.current(); seen != nil && seen.Loaded(file) {
+		return pgbouncer.Holds(*v.pooler, file, seen.Snapshot)
+	}
+	return v.costOf(sharesOf(file.Limits)), pod.progressWith(file).dormant
 }
 
 // addressable leaves out a terminating pod: PgBouncer stops listening on SIGTERM,

@@ -85,7 +85,7 @@ func (r *Reconciler) listAdopting(ctx context.Context) (err error) {
 	for _, name := range r.Cache.BudgetNames() {
 		if budget := r.Cache.Budget(name); budget != nil {
 			for ref, record := range budget.Records {
-				if record.Adopting && err == nil {
+				if (record.Adopting || ref.Kind == workload.PoolerKindName) && err == nil {
 					err = r.Watcher.ListUnlabelled(ctx, ref)
 				}
 			}

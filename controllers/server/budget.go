@@ -21,8 +21,8 @@ type budgetState struct {
 	*Reconciler
 	name string
 	// monitor is nil before the first reading, and after a panic.
-	monitor     *monitor
-	nextReading time.Time
+	monitor                  *monitor
+	lastReading, nextReading time.Time
 	// last is what the previous reconcile worked from.
 	last      facts
 	announced map[string]int
@@ -47,9 +47,9 @@ func (b *budgetState) sync(ctx context.Context, snap *snapshot.Snapshot) {
 		b.last.budget, b.monitor = budget, newMonitor(&b.Options, b.gate.CheckLease, budget.Status)
 	}
 	wanted := b.announceFalls(ctx, snap)
-	switch {
-	case due || budget.Generation != b.last.budget.Generation:
-		b.last = factsOf(snap, b.Consoles)
+	switch _, hurried := b.hurried.LoadAndDelete(b.name); {
+	case due || hurried || budget.Generation != b.last.budget.Generation:
+		b.last, b.lastReading = factsOf(snap, b.Consoles), b.Clock.Now()
 		b.last.roleLimits = wanted
 		b.monitor.read(ctx, b.last)
 		b.nextReading = b.Clock.Now().Add(b.Timing.Reading)
@@ -101,7 +101,7 @@ func (b *budgetState) announce(wanted map[string]int) bool {
 }
 
 func (b *budgetState) publish(budget *demand.Budget) {
-	reading := Reading{Advice: b.monitor.advice}
+	reading := Reading{Advice: b.monitor.advice, began: b.lastReading}
 	if server := b.monitor.reading; server != nil && server.SeesActivity {
 		reading.Usage = &server.Usage
 	}

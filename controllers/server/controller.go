@@ -5,6 +5,7 @@ package server
 import (
 	"context"
 	"sync"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -44,8 +45,9 @@ type Reconciler struct {
 	gate Gate
 	// cache holds the webhook configuration.
 	cache client.Reader
-	// budgets holds a *budgetState by name, and readings a Reading.
-	budgets, readings sync.Map
+	queue loop.Queue[string]
+	// budgets holds a *budgetState by name, readings a Reading, and hurried those that are to be read out of turn.
+	budgets, readings, hurried sync.Map
 }
 
 // Reading is the latest that is known of a budget, with none of the status's damping or limits.
@@ -53,13 +55,14 @@ type Reading struct {
 	// Usage is nil unless the server's connections were seen.
 	Usage  *usage.Report
 	Advice []v1alpha1.Advice
+	began  time.Time
 }
 
 // Setup adds the controller to the manager.
 func Setup(mgr manager.Manager, gate *gate.Gate, options Options) (*Reconciler, error) {
 	options.workloadOf = gate.Cache.WorkloadOf
-	r := &Reconciler{Options: options, gate: gate, cache: mgr.GetCache()}
 	queue := loop.NewQueue[string]("server")
+	r := &Reconciler{Options: options, gate: gate, cache: mgr.GetCache(), queue: queue}
 	gate.Subscribe(func(name string) {
 		budget := gate.Cache.Budget(name)
 		loop.Wake(queue, name, budget != nil && budget.Spec.Connection == nil)
@@ -88,6 +91,18 @@ func (r *Reconciler) Reading(budget string) Reading {
 	stored, _ := r.readings.Load(budget)
 	reading, _ := stored.(Reading)
 	return reading
+}
+
+// Usage is the Reading's, with when that began.
+func (r *Reconciler) Usage(budget string) (*usage.Report, time.Time) {
+	reading := r.Reading(budget)
+	return reading.Usage, reading.began
+}
+
+// ReadSoon has a budget's server read out of turn.
+func (r *Reconciler) ReadSoon(budget string) {
+	r.hurried.Store(budget, nil)
+	loop.Wake(r.queue, budget, false)
 }
 
 // Reconcile reads a budget's server when that is due, and follows its role limits in between.

@@ -118,7 +118,7 @@ func (c *Cache) membershipsOf(object *workload.Object) []*demand.Member {
 	}
 	var peak workload.Peak
 	fault := recovery.Catch(func() { peak = c.peakOf(object, declaration.MaxPods) })
-	peak.GuaranteedReplicas = declaration.GuaranteedReplicas
+	peak.GuaranteedReplicas = cmp.Or(object.GuaranteedReplicas, declaration.GuaranteedReplicas)
 	members := make([]*demand.Member, len(declaration.Budgets))
 	for i, budget := range declaration.Budgets {
 		members[i] = c.resolve(object.Ref, declaration, peak, budget)
@@ -134,6 +134,17 @@ func (c *Cache) membershipsOf(object *workload.Object) []*demand.Member {
 func (c *Cache) PeakOf(object *workload.Object) workload.Peak {
 	defer c.lock()()
 	return c.peakOf(object, 0)
+}
+
+// Autoscaled reports whether an autoscaler names the workload, which need not exist.
+func (c *Cache) Autoscaled(ref workload.Ref) bool {
+	defer c.lock()()
+	for referrer := range c.referrers[ref] {
+		if c.objects[referrer].Target == ref {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *Cache) peakOf(object *workload.Object, maxPods int) workload.Peak {

@@ -9,7 +9,7 @@ import (
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-// Limit is one bound on a budget's floors: its capacity, a quota, or a pooler's client slots.
+// Limit is one bound on a budget's floors: its capacity, a quota, a pooler's client slots, or one user's part of those.
 type Limit struct {
 	Account workload.Account
 	// Quota is the quota's name, if it is one.
@@ -19,6 +19,9 @@ type Limit struct {
 	Floor, Most int
 	// PoolerPods is the number of pods that a pooler's Capacity is counted over.
 	PoolerPods int
+	// Unrun is set for a pooler that no workload runs.
+	Unrun bool
+	UserLimit
 
 	quota int
 }
@@ -28,7 +31,7 @@ func (l *Limit) Over() bool { return l.Floor > l.Capacity }
 
 // RequestOf returns the member's request that counts against the limit, or nil.
 func (l *Limit) RequestOf(m *Member) *Request {
-	if m == nil || l.Quota != "" && !slices.Contains(m.Quotas, l.quota) {
+	if m == nil || l.Quota != "" && !slices.Contains(m.Quotas, l.quota) || l.User != "" && m.UserVia(l.Account.Pooler()) != l.User {
 		return nil
 	}
 	return m.Request(l.Account)
@@ -46,20 +49,20 @@ func (l *Limit) String() string {
 	if l.Quota != "" {
 		return fmt.Sprintf("quota %q of %s", l.Quota, l.Account.Describe())
 	}
+	if l.User != "" {
+		return fmt.Sprintf("the clients of user %q of pooler %q in %s", l.User, l.Account.Pooler(), workload.ServerAccount(l.Account.Budget()).Describe())
+	}
 	return l.Account.Describe()
 }
 
-// Limits adds up a budget's members. The capacity comes first, then each quota, then each pooler.
+// Limits adds up a budget's members. The capacity comes first, then each quota, then each pooler with its users' limits.
 func (b *Budget) Limits(members iter.Seq[*Member]) []Limit {
 	server := workload.ServerAccount(b.Name)
 	limits := []Limit{{Account: server, Capacity: b.Capacity}}
 	for i, quota := range b.Spec.Quotas {
 		limits = append(limits, Limit{Account: server, Quota: quota.Name, Capacity: int(quota.Max), quota: i})
 	}
-	for _, pooler := range b.Spec.Poolers {
-		limits = append(limits, Limit{Account: workload.PoolerAccount(b.Name, pooler.Name), Capacity: clientSlots(&pooler, nil)})
-	}
-	poolers := limits[1+len(b.Spec.Quotas):]
+	limits = append(limits, b.poolerLimits(members)...)
 	for member := range members {
 		for i := range limits {
 			if request := limits[i].RequestOf(member); request != nil {
@@ -67,22 +70,9 @@ func (b *Budget) Limits(members iter.Seq[*Member]) []Limit {
 				limits[i].Most = plan.Total(limits[i].Most, request.Greatest, request.MaxCost())
 			}
 		}
-		for i := range poolers {
-			if member.Pooler != nil && member.Pooler.Name == b.Spec.Poolers[i].Name {
-				poolers[i].PoolerPods, poolers[i].Capacity = poolers[i].PoolerPods+member.Peak.Available, member.ClientSlots
-			}
-		}
-	}
-	for i := range poolers {
-		// Its clients may be applied before the pooler is.
-		poolers[i].PoolerPods = max(1, poolers[i].PoolerPods)
-		poolers[i].Capacity = min(poolers[i].PoolerPods*poolers[i].Capacity, mostClientSlots)
 	}
 	return limits
 }
-
-// mostClientSlots keeps the plan's arithmetic far from overflow.
-const mostClientSlots = 1 << 31
 
 // The most that one budget holds, so that its status stays within etcd's 1.5 MiB.
 const (

@@ -37,6 +37,8 @@ type Member struct {
 	Quotas []int
 	// Pooler is set when it runs one of the budget's poolers.
 	Pooler *v1alpha1.Pooler
+	// PoolerLimits are those of the object that the pooler is counted from, or nil.
+	PoolerLimits *workload.PoolerLimits
 	// ClientSlots is what each pod of that pooler accepts.
 	ClientSlots int
 
@@ -115,9 +117,6 @@ func (m *Member) Sizes(request *Request, size func(*Pool) int) []int {
 	}
 	return sizes
 }
-
-// Managed reports whether the member is a pooler whose limits the operator writes.
-func (m *Member) Managed() bool { return m.Pooler != nil && m.Pooler.ConfigMap != "" }
 
 // Resolve fills in everything that depends on the budget, which is nil if it does not exist. find finds a pooler's own object.
 func (m *Member) Resolve(b *Budget, find func(workload.Ref) *workload.Object) {

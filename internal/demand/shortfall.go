@@ -68,7 +68,11 @@ func (m Shortfall) fewerPods(request *Request) string {
 	if m.Member.hasLoad() {
 		return ""
 	}
-	return fewerPods(m.Member, m.Member.Guaranteed(), m.Free/request.FloorCost())
+	fewer := fewerPods(m.Member, m.Member.Guaranteed(), m.Free/request.FloorCost())
+	if fewer != "" && m.Member.Shared && m.Member.scalable() && !m.Member.Steps() {
+		fewer += " (leave them out if an autoscaler follows)"
+	}
+	return fewer
 }
 
 // hasLoad reports whether fewer pods would each need a larger pool.
@@ -129,21 +133,25 @@ func (m *Member) lowestSizes(request *Request) []int {
 
 // smallerPools looks for one size to which all larger floors could be lowered.
 func (m Shortfall) smallerPools(request *Request) string {
-	least := m.Member.lowestSizes(request)
+	least, counted := m.Member.lowestSizes(request), m.Member.PoolerLimits != nil
 	fits := func(limit int) bool {
 		sizes := make([]int, len(least))
 		for i, pool := range request.Pools {
 			sizes[i] = max(least[i], min(pool.Floor, limit))
 		}
-		return plan.Total(0, request.Peak, request.PodCost(sizes)) <= m.Free
+		cost := request.PodCost(sizes)
+		if counted { // the auth user's pool shrinks with the others
+			cost -= request.Fixed - max(int(m.Member.Pooler.Overhead), min(request.Fixed, limit))
+		}
+		return plan.Total(0, request.Peak, cost) <= m.Free
 	}
 	size := largest(request.FloorCost(), fits)
 	if size == 0 || len(request.Pools) == 0 { // only overhead, past a pooler
 		return ""
 	}
 	field := m.Member.Pools[request.Of[0]].FloorRule
-	switch pooler := m.Member.Pooler; {
-	case pooler != nil && pooler.PoolerRef != nil:
+	switch {
+	case counted:
 		return fmt.Sprintf("default_pool_size + reserve_pool_size %d", size)
 	case len(request.Pools) > 1:
 		return fmt.Sprintf("no min or size above %d", size)
@@ -157,6 +165,8 @@ func largerLimit(b *Budget, limit Limit, total int) string {
 	switch {
 	case limit.Quota != "":
 		return fmt.Sprintf("the quota's max %d", total)
+	case limit.User != "":
+		return limit.raisedTo(total)
 	case limit.PoolerPods > 0:
 		return fmt.Sprintf("maxClientConnections %d", (total+limit.PoolerPods-1)/limit.PoolerPods)
 	}

@@ -67,7 +67,7 @@ func draftsOf(limit Limit, members []*Member, shared bool) (drafts []draft) {
 }
 
 func (d draft) podCost() int {
-	return (&plan.Workload{Fixed: d.request.Fixed, Pools: d.pools}).FloorCost()
+	return (&plan.Workload{Fixed: d.request.Fixed, Most: d.request.Most, Pools: d.pools}).FloorCost()
 }
 
 func (d draft) floor() int { return plan.Total(0, d.peak.PodsAt(d.peak.Ceiling), d.podCost()) }

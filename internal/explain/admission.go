@@ -163,17 +163,6 @@ func (r PodWillWait) String() string {
 	return fmt.Sprintf("The pod will wait: it needs %d connections, and the floors leave %d of %s. Give its pool a reserve.", r.Needs, max(0, r.Limit.Capacity-r.Limit.Floor), &r.Limit)
 }
 
-// PoolerTooSmall is a pooler with fewer client slots than its clients' floors.
-type PoolerTooSmall struct {
-	Pooler workload.Ref
-	Limit  demand.Limit
-}
-
-func (r PoolerTooSmall) String() string {
-	return fmt.Sprintf("%s, which %s has with %s available in a rollout. Clients may be turned away: give it more replicas, or a higher max_client_conn.",
-		floorsAbove(&r.Limit), r.Pooler, count(r.Limit.PoolerPods, "pod"))
-}
-
 // ReserveTooSmall is a workload whose pods keep running, and do not all fit their reserve.
 type ReserveTooSmall struct {
 	Member   *demand.Member
@@ -182,6 +171,10 @@ type ReserveTooSmall struct {
 }
 
 func (r ReserveTooSmall) String() string {
+	peak := r.Member.Guaranteed()
+	if r.Request.Greatest > peak.Pods {
+		peak = r.Member.Peak
+	}
 	return fmt.Sprintf("Some pods will wait for good, and a rollout may never finish: %s needs %d connections of %s (%s × %d: %s), which has %d. Raise the reserve, or take the pool out of it.",
-		r.Member.Ref, r.Request.Floor(), r.Request.Account.Describe(), count(r.Request.Peak, "pod"), r.Request.FloorCost(), r.Member.Guaranteed(), r.Capacity)
+		r.Member.Ref, peak.Pods*r.Request.FloorCost(), r.Request.Account.Describe(), count(peak.Pods, "pod"), r.Request.FloorCost(), peak, r.Capacity)
 }

@@ -26,7 +26,7 @@ var update = flag.Bool("update", false, "rewrite testdata/messages.txt")
 
 // samples has every reason, in each of its wordings.
 func samples(t *testing.T) []explain.Reason {
-	c := fixture.New(t, "maxConnections: 100, poolers: [{name: main, namespace: shop, configMap: limits, maxClientConnections: 50, users: [{name: app, size: 4}]}]")
+	c := fixture.New(t, "maxConnections: 100, poolers: [{name: main, namespace: shop, configMap: limits, maxClientConnections: 50, users: [{name: app, size: 4, poolMode: session}]}]")
 	api := fixture.Deployment("api", 3, "min: 4, max: 15")
 	api.Surge = intstr.FromString("25%")
 	c.Put(fixture.HPA("api", 20))
@@ -90,9 +90,13 @@ func samples(t *testing.T) []explain.Reason {
 		return explain.Ways{Ways: demand.Ways{Together: together}, Shown: 2}
 	}
 	reasons = append(reasons,
-		explain.OnLoan{Need: need, Draining: []snapshot.PodUsage{{Pod: &workload.Pod{Deadline: c.Now}}}},
+		explain.OnLoan{Need: need, Borrowers: []snapshot.PodUsage{{Pod: &workload.Pod{Deadline: c.Now}}}}, explain.OnLoan{Need: need, Borrowers: []snapshot.PodUsage{{Pod: pod}}},
+		explain.DoesNotFit{Shortfall: demand.ShortfallOf(budget, client, limits[2], 0)}, explain.PoolerTooSmall{Pooler: pooler.Ref, Limit: limits[2]},
+		explain.PoolerUnrun{Pooler: pooled.Pooler}, explain.LinesReplaced{Pooler: "main"}, explain.PoolerFallLags{Pooler: pooler.Ref, Holds: 8},
+		explain.PoolerRiseNotFree{Pooler: pooler.Ref, Limit: limit, PodCost: 16, Needs: 20, Free: 3}, explain.Remedy{Pod: pod, Pooler: true},
 		explain.StepRefused{Room: full, From: 14, Asked: 20}, explain.StepRefused{Room: room, From: 3, Asked: 20}, explain.StepShortened{Room: room, Asked: 20},
-		explain.Overstepped{Room: promised}, explain.Reach{Room: room}, explain.AutoscalersHeld{room, full}, explain.NoneHeld{},
+		explain.StepRefused{Room: full, From: 14, Asked: 20, InTheWay: &inTheWay}, explain.StepRefused{Room: full, From: 14, Asked: 20, InTheWay: &explain.InTheWay{}},
+		explain.Resized{Account: fixture.Orders, Holds: 9, Planned: 4, ForSteps: true}, explain.Overstepped{Room: promised}, explain.Reach{Room: room}, explain.AutoscalersHeld{room, full}, explain.NoneHeld{},
 		explain.Outlook{Lacking: 4, Steps: &explain.StepsInTheWay{Member: room.Member, Holds: 44, Replicas: 13}},
 		explain.StillShared{Switch: snapshot.Switch{Limit: limit, Floors: 100}}, explain.StillShared{Switch: lack}, explain.StillShared{Switch: lack, Remedy: &inTheWay.Remedy},
 		explain.Ways{Ways: demand.Ways{SharedFloor: 52}, Limit: limit}, ways("ONE"), ways("ONE", "TWO"), ways("ONE", "TWO", "THREE"),

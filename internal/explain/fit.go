@@ -17,8 +17,13 @@ type DoesNotFit struct {
 
 func (r DoesNotFit) String() string {
 	request, slots := r.Limit.RequestOf(r.Member), ""
-	if r.Limit.PoolerPods > 0 {
-		slots = fmt.Sprintf(" (max_client_conn %d × %s available in a rollout)", r.Limit.Capacity/r.Limit.PoolerPods, count(r.Limit.PoolerPods, "pod"))
+	switch pods := count(r.Limit.PoolerPods, "pod"); {
+	case r.Limit.Session:
+		slots = fmt.Sprintf(" (its pools in %s available in a rollout: in session mode each client holds a server connection)", pods)
+	case r.Limit.User != "":
+		slots = fmt.Sprintf(" (its maxClientConnections × %s available in a rollout)", pods)
+	case r.Limit.PoolerPods > 0:
+		slots = fmt.Sprintf(" (max_client_conn %d × %s available in a rollout)", r.Limit.Capacity/r.Limit.PoolerPods, pods)
 	}
 	text := fmt.Sprintf("%s does not fit %s: it needs at least %s (%s × %d: %s%s), and %d of %d%s are free above the other floors. It would fit with %s.",
 		r.Member.Ref, &r.Limit, count(r.Needs, "connection"), count(request.Peak, "pod"), request.FloorCost(), r.Member.Guaranteed(), podArithmetic(request),
@@ -74,6 +79,9 @@ func podArithmetic(request *demand.Request) string {
 	}
 	if overhead > 0 {
 		terms = append(terms, fmt.Sprintf("overhead %d", overhead))
+	}
+	if request.Most > 0 && request.FloorCost() == request.Fixed+request.Most {
+		return fmt.Sprintf("; each pod %d under max_db_connections + overhead %d", request.Most, request.Fixed)
 	}
 	return "; each pod " + strings.Join(terms, " + ")
 }

@@ -47,17 +47,21 @@ func (r NoSpare) String() string {
 // OnLoan holds back a guaranteed pod until connections are given back.
 type OnLoan struct {
 	Need
-	Draining []snapshot.PodUsage
+	// Borrowers are the draining pods, and the poolers' that have a loan.
+	Borrowers []snapshot.PodUsage
 }
 
 func (r OnLoan) String() string {
 	var last time.Time
-	for _, pod := range r.Draining {
+	for _, pod := range r.Borrowers {
+		if !pod.Terminating() {
+			return r.waiting("%s has borrowed the room, and gives it back as its transactions end. If this lasts, read the condition %s.", pod.Pod, v1alpha1.ConditionPoolersInSync)
+		}
 		if pod.Deadline.After(last) {
 			last = pod.Deadline
 		}
 	}
-	return r.waiting("its place is guaranteed, and the room is on its way back from %s, by %s at the latest.", count(len(r.Draining), "draining pod"), last.UTC().Format(time.RFC3339))
+	return r.waiting("its place is guaranteed, and the room is on its way back from %s, by %s at the latest.", count(len(r.Borrowers), "draining pod"), last.UTC().Format(time.RFC3339))
 }
 
 // KeptForTraffic holds back a pod of a revision that takes none.

@@ -12,15 +12,17 @@ import (
 type Resized struct {
 	Account        workload.Account
 	Holds, Planned int
-	// Lacking is the room that the guarantees lack. With none, the pod grows back, or resize is Always.
-	Lacking   int
-	GrowsBack bool
+	// Lacking is the room that the guarantees lack. With none, the pod grows back, holds the autoscalers' room, or resize is Always.
+	Lacking             int
+	GrowsBack, ForSteps bool
 }
 
 func (r Resized) String() string {
 	why := "resize is Always"
 	if r.Lacking > 0 {
 		why = fmt.Sprintf("the guarantees lack %d", r.Lacking)
+	} else if r.ForSteps {
+		why = "the autoscalers need the rest"
 	} else if r.GrowsBack {
 		why = "the room that it was made smaller for is back"
 	}
@@ -43,6 +45,7 @@ const (
 	WorkloadChanging
 	ModeLenient
 	ResizeNever
+	PoolerPod
 	Unlabelled
 	RunsToCompletion
 	NoController
@@ -62,6 +65,7 @@ const (
 var blockers = map[BlockerKind]string{
 	ModeLenient:              "mode is $",
 	ResizeNever:              "resize is Never",
+	PoolerPod:                "it is a pooler's, whose clients would be cut off",
 	Unlabelled:               "it is from before its workload joined, and no rollout is replacing it",
 	RunsToCompletion:         "it runs to completion, and would lose its work",
 	NoController:             "no controller would replace it",
@@ -105,6 +109,10 @@ type InTheWay struct {
 	Remedy
 }
 
+func (p InTheWay) String() string {
+	return fmt.Sprintf("%s holds %d where the plan gives it %d, and cannot be evicted: %s. %s", p.Pod, p.Holds, p.Planned, p.Blocker, p.Remedy)
+}
+
 // UnfinishedRollout keeps a workload's guarantee at its former floor.
 type UnfinishedRollout struct {
 	Workload workload.Ref
@@ -121,7 +129,7 @@ func (o Outlook) String() string {
 	case o.Steps != nil:
 		return fmt.Sprintf("%s. %s", lacks, o.Steps)
 	case pod != nil:
-		return fmt.Sprintf("%s. %s holds %d where the plan gives it %d, and cannot be evicted: %s. %s", lacks, pod.Pod, pod.Holds, pod.Planned, pod.Blocker, pod.Remedy)
+		return fmt.Sprintf("%s. %s", lacks, pod)
 	case o.Rollout == nil:
 		return lacks + ", and no further pod is above its planned size: scale a workload down, or raise the capacity."
 	}
@@ -140,12 +148,16 @@ type Remedy struct {
 	Outdated *workload.Pod
 	// Restart is set when a rollout would do it, and Partitioned when the pod would come back as it is.
 	Restart, Partitioned bool
+	// Pooler is set for the pod of a pooler that is only counted.
+	Pooler bool
 }
 
 func (r Remedy) String() string {
 	switch {
 	case r.Outdated != nil:
 		return fmt.Sprintf("First remove %s, which is left from an earlier revision and holds up its workload: %s", r.Outdated, removal(r.Outdated))
+	case r.Pooler:
+		return fmt.Sprintf("Run RECONNECT on its console, if the budget reads that. Or replace it: kubectl -n %s delete pod %s", r.Pod.Namespace, r.Pod.Name)
 	case r.Pod.Declaration == nil && r.Partitioned:
 		return fmt.Sprintf("Let the rollout of %s finish: lower its partition, or scale it down.", r.Workload)
 	case r.Pod.Declaration == nil:

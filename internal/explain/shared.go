@@ -28,14 +28,21 @@ func noFurtherPod(r snapshot.StepRoom) string {
 type StepRefused struct {
 	Room        snapshot.StepRoom
 	From, Asked int
+	// InTheWay is a pod that holds some of that room above its planned size, or nil.
+	InTheWay *InTheWay
 }
 
 func (r StepRefused) String() string {
-	way := "It can once other autoscalers have given room back."
-	if r.Room.Replicas > r.From {
+	way := "It can once autoscalers have scaled down, or pods have drained."
+	switch pod := r.InTheWay; {
+	case r.Room.Replicas > r.From:
 		way = fmt.Sprintf("Ask for %d, or leave the replicas to its autoscaler.", r.Room.Replicas)
+	case pod != nil && pod.Blocker.Lasts():
+		way = pod.String()
+	case pod != nil:
+		way = "It can once the operator has replaced the pods that are above their planned sizes."
 	}
-	return fmt.Sprintf("%s cannot scale from %d to %s now: %s. %s %s", r.Room.Member.Ref, r.From, count(r.Asked, "replica"), noFurtherPod(r.Room), way, moreReplicas)
+	return fmt.Sprintf("%s cannot scale from %d to %s now: %s. %s %s", r.Room.Member.Ref, r.From, count(r.Asked, "replica"), noFurtherPod(r.Room), moreReplicas, way)
 }
 
 // StepShortened is one that passes in part.

@@ -7,6 +7,7 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/explain"
 	fixture "github.com/poolbudget/poolbudget/internal/leader/leadertest"
+	"github.com/poolbudget/poolbudget/internal/verdict"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -43,7 +44,7 @@ func TestALenderWaitsOnlyForTheDrain(t *testing.T) {
 	starts(t, c.Pass(), 5)
 	outcome := scale(c, lender, 4)
 	starts(t, outcome, 5, 5)
-	fixture.Equal(t, len(waits[explain.OnLoan](t, outcome).Draining), 3)
+	fixture.Equal(t, len(waits[explain.OnLoan](t, outcome).Borrowers), 3)
 
 	c.Drain(fresh[1])
 	c.Create(api, 1)
@@ -152,4 +153,50 @@ func TestASwitchToReservedWaitsForRoomAndEvictsNobody(t *testing.T) {
 	c.Record()
 	reports[explain.Guaranteed](t, c)
 	fixture.Equal(t, []any{c.Status().Autoscaling, c.Status().Workloads[0].Guarantees[0].Pods}, []any{v1alpha1.AutoscalingPolicy(""), int64(23)})
+}
+
+func TestPodsThatStartedInAnEmptierBudgetGiveTheAutoscalersTheirRoom(t *testing.T) {
+	for policy, evicted := range map[string]bool{"WhenNeeded": true, "Never": false} {
+		c := fixture.New(t, shared50+", resize: "+policy)
+		early := c.Run(fixture.Deployment("early", 3, "min: 1, max: 12"))
+		api := autoscaled(c, "api", 30, "size: 2")
+		reports[explain.Guaranteed](t, c)
+		if outcome := c.After(time.Minute); evicted {
+			evicts(t, outcome, early[2])
+			fixture.Equal(t, outcome.Evictions[0].Reason.ForSteps, true)
+			continue
+		}
+		scale(c, api, 5)
+		verdicts, _ := new(verdict.Reservations).Judge(c.Cache, []verdict.Change{{Object: api.WithReplicas(6), Old: api.WithReplicas(5), ScaleOnly: true}}, nil, c.Now)
+		fixture.Equal(t, fixture.Is[explain.StepRefused](t, verdicts[0].Refusal).InTheWay.Blocker.Kind, explain.ResizeNever)
+	}
+}
+
+func TestThePlaceOfAPodThatIsBeingReplacedIsNotLent(t *testing.T) {
+	c := fixture.New(t, "maxConnections: 28")
+	ledger, api := fixture.Deployment("ledger", 1, "size: 10"), fixture.Deployment("api", 2, "size: 5")
+	ledger.Surge.IntVal = 0
+	only := c.Run(ledger)[0]
+	c.Drain(c.Run(api)...)
+	c.Create(api, 2)
+	starts(t, c.Pass(), 5)
+	c.DeletePod(only.UID)
+	starts(t, c.Pass())
+	c.Create(ledger, 1)
+	starts(t, c.Pass(), 10)
+}
+
+func TestAllPodsOfAStepStartWhileOldOnesDrain(t *testing.T) {
+	c := fixture.New(t, "maxConnections: 83, autoscaling: Shared")
+	hpa, api := fixture.HPA("api", 10), fixture.Deployment("api", 3, "min: 2, max: 10")
+	hpa.MinReplicas = 3
+	c.Put(hpa)
+	c.Drain(c.Run(api)...)
+	c.Create(api, 3)
+	starts(t, c.Pass(), 10, 10, 10)
+	c.Put(api.WithReplicas(10))
+	c.Record()
+	c.Create(api, 7)
+	grants := c.Pass().Grants
+	fixture.Equal(t, []int{len(grants), grants[len(grants)-1].Pod.Wanted}, []int{7, 0})
 }

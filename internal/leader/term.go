@@ -4,8 +4,6 @@ package leader
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -22,7 +20,6 @@ import (
 	"github.com/poolbudget/poolbudget/internal/scheduler"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/wakeup"
-	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 // Term is one leader's time in office. It is safe for concurrent use.
@@ -107,7 +104,6 @@ func (t *Term) sync(b *Budget) {
 	b.Inherited = budget.Status.Leader != t.Identity
 	b.Fenced = !b.Inherited || b.Write.outlasted
 	b.Snapshot = snapshot.New(b.Input, b.Write.inFlight, now)
-	b.Snapshot.Files = b.Files
 }
 
 // Outcome is what one pass wants done. Its grants already count in the cache.
@@ -185,10 +181,9 @@ func (t *Term) Budgets() (names []string) {
 func (t *Term) Snapshot(name string) *snapshot.Snapshot {
 	var in snapshot.Input
 	var inFlight *v1alpha1.DatabaseBudgetStatus
-	var promised map[string]int
-	var files map[string]snapshot.File
+	var promised, limits map[string]int
 	t.With(name, func(b *Budget) {
-		if in, promised, files = t.Cache.Input(name), b.PromisedToRoles(), maps.Clone(b.Files); in.Budget != nil && in.Budget.ResourceVersion == b.Write.replaces {
+		if in, promised, limits = t.Cache.Input(name), b.PromisedToRoles(), b.RoleLimits; in.Budget != nil && in.Budget.ResourceVersion == b.Write.replaces {
 			inFlight = b.Write.inFlight
 		}
 	})
@@ -196,34 +191,6 @@ func (t *Term) Snapshot(name string) *snapshot.Snapshot {
 		return nil
 	}
 	s := snapshot.New(in, inFlight, t.Clock.Now())
-	s.PromisedToRoles, s.Files = promised, files
+	s.PromisedToRoles, s.RoleLimitsInForce = promised, limits
 	return s
-}
-
-// Regrant changes what a live pooler pod may hold, and returns the pod as the
-// patch should leave it. A rise counts from now, and a fall once the patch is seen.
-func (t *Term) Regrant(budget string, uid types.UID, connections int) (*workload.Pod, error) {
-	b := t.lock(budget)
-	defer t.unlock(b)
-	pod, s, account := t.Cache.Pod(uid), b.Snapshot, workload.ServerAccount(budget)
-	if pod == nil || s == nil || pod.Gated {
-		return nil, fmt.Errorf("the pod or DatabaseBudget %q is gone", budget)
-	}
-	regranted := pod.Granted([]workload.Charge{{Account: account, Connections: connections}}, nil)
-	held := (&snapshot.PodUsage{Charges: pod.Grant}).Cost(account)
-	if held == 0 || connections <= held {
-		return regranted, nil
-	}
-	room := 0
-	if u := s.Workload(t.Cache.WorkloadOf(pod.Owner)); u != nil && u.EntryIn(s.Accounts[0]) != nil {
-		e := u.EntryIn(s.Accounts[0])
-		room = min(e.Persisted.Connections, e.InFlight.Connections, held+e.Account.Unheld(&e.Entry, connections-held)) // the room may be on loan
-	}
-	if room < connections && !s.Accounts[0].Unenforced {
-		return nil, fmt.Errorf("%s has room for %d connections in %s, not %d", s.Budget, room, pod, connections)
-	}
-	if !t.Cache.AssumePod(regranted) {
-		return nil, fmt.Errorf("%s has just changed", pod)
-	}
-	return regranted, nil
 }

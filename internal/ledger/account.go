@@ -32,8 +32,8 @@ type Limit struct {
 	reserved, reservedAtGoals, short int
 	// What they reserve once the draining pods have stopped: under their guarantees, and under those of the two statuses.
 	afterDrain, afterDrainPersisted, afterDrainInFlight int
-	// What those pods hold, and what the guarantees keep idle.
-	draining, idle int
+	// What those pods hold, what poolers have borrowed, and what the guarantees keep idle.
+	draining, borrowed, idle int
 }
 
 // count adds an entry to the running totals, or with a sign of -1 takes it out.
@@ -47,7 +47,8 @@ func (a *Account) count(e *Entry, sign int) {
 		short = 1
 	}
 	for l := range a.LimitsOf(e) {
-		l.held += sign * e.Held()
+		l.held += sign * (e.Held() + e.Borrowed)
+		l.borrowed += sign * e.Borrowed
 		l.goals += sign * e.Goal.Cost()
 		l.claimed += sign * claimed
 		l.reserved += sign * reserved
@@ -73,6 +74,9 @@ func (l *Limit) Counts(e *Entry) bool { return l.Quota < 0 || slices.Contains(e.
 
 // Free is what no pod holds and no guarantee needs; below 0 in an overdraft, and during a loan.
 func (l *Limit) Free() int { return l.Max - l.reserved }
+
+// Held is what its live pods may open.
+func (l *Limit) Held() int { return l.held }
 
 // Spare is what the plan has no use for either.
 func (l *Limit) Spare() int { return max(0, l.Max-l.claimed) }

@@ -19,7 +19,7 @@ const (
 	Overdrawn
 	// KeptForTraffic: the places that are left belong to a revision that takes traffic.
 	KeptForTraffic
-	// OnLoan: the pod is within its guarantee, and draining pods still hold the room.
+	// OnLoan: there is room for the pod, and draining pods or a pooler still hold it.
 	OnLoan
 	// Overstepped: the pod is of a step that there is no room for.
 	Overstepped
@@ -43,7 +43,7 @@ type Ask struct {
 
 // Offer says how many connections a new pod of the entry may have.
 func (a *Account) Offer(e *Entry, ask Ask) (int, Refusal) {
-	if ask.Step && !a.LeavesRoomToScale(e, ask.Wish) {
+	if ask.Step && (!a.LeavesRoomToScale(e, ask.Wish) || !a.leavesRoomForStep(e, ask.Wish)) {
 		ask.Wish = min(ask.Wish, max(ask.Floor, e.Floor.Connections))
 	}
 	switch {
@@ -60,7 +60,11 @@ func (a *Account) Offer(e *Entry, ask Ask) (int, Refusal) {
 	case e.Overstepped() && e.podsWithout(draining) >= e.Guarantee.Pods:
 		return 0, Overstepped
 	}
-	return a.offerBeyond(e, ask)
+	cost, refusal := a.offerBeyond(e, ask)
+	if refusal == Offered && cost > a.Unheld(e, cost) {
+		return 0, OnLoan
+	}
+	return cost, refusal
 }
 
 func (a *Account) offerWithin(e *Entry, ask Ask) (int, Refusal) {
@@ -81,7 +85,7 @@ func (a *Account) offerWithin(e *Entry, ask Ask) (int, Refusal) {
 		return 0, NoRoomYet
 	case unheld < min(cost, ask.Floor):
 		return 0, OnLoan
-	case ask.Adds && min(cost, unheld) > a.least(e, func(l *Limit) int { return l.Max - l.held }):
+	case ask.Adds && min(cost, unheld) > a.Unused(e):
 		return 0, Overdrawn
 	}
 	return min(cost, unheld), Offered

@@ -55,9 +55,11 @@ type Entry struct {
 	// Seniority orders rises: the smaller goes first.
 	Seniority int64
 	Pods      []Pod
-	// Waiting is the number of its pods at the gate.
-	Waiting int
-	Unasked Unasked
+	// Borrowed is what its pods hold beyond their costs, and give back when a pod needs it.
+	Borrowed int
+	// Waiting is the number of its pods at the gate, and Wanted the number that it asks for now.
+	Waiting, Wanted int
+	Unasked         Unasked
 	// Idle is set while it makes no pod, so that nobody need give way to it yet.
 	Idle bool
 	// Resizable is set when its pods all run at one size, which can change while they run.
@@ -95,7 +97,7 @@ type Unasked struct {
 // Short reports whether the entry's guarantee waits for room.
 func (e *Entry) Short() bool { return !e.Guarantee.Covers(e.Goal) }
 
-// Held is what its live pods may open.
+// Held is what its live pods may open, less what they have borrowed.
 func (e *Entry) Held() int {
 	held := 0
 	for _, pod := range e.Pods {

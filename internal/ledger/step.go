@@ -40,6 +40,12 @@ func (a *Account) takeSteps() {
 	}
 }
 
+// leavesRoomForStep reports whether the step's further pods can start at the floor beside one of this cost, though draining pods have their places.
+func (a *Account) leavesRoomForStep(e *Entry, cost int) bool {
+	placeless := len(e.Pods) + e.Wanted - e.podsWithout(leaving) - max(len(e.Pods), e.Guarantee.Pods)
+	return placeless <= 0 || Guarantee{placeless, e.Floor.Connections}.Cost()+cost-e.Floor.Connections <= a.FreeFor(e)
+}
+
 // LeavesRoomToScale reports whether a pod of this cost leaves the entry's share enough for the rest of the way to its greatest, at the floor.
 func (a *Account) LeavesRoomToScale(e *Entry, cost int) bool {
 	way := Guarantee{max(0, e.Greatest-e.Guarantee.Pods), e.Floor.Connections}.Cost()

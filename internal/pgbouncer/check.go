@@ -53,9 +53,10 @@ func checkPooler(pooler v1alpha1.Pooler) error {
 		if _, err := spell(user.Name, version); err != nil {
 			return fmt.Errorf("users: the name %q %w", user.Name, err)
 		}
-		if user.IdleTransactionTimeout != nil && !version.AtLeast(sinceUserTimeouts) {
-			return fmt.Errorf("users: idleTransactionTimeout of %q needs PgBouncer %s or later, and version is %s",
-				user.Name, sinceUserTimeouts, version)
+		for _, option := range limitOf(user).options() {
+			if option.value > 0 && !version.AtLeast(option.since) {
+				return fmt.Errorf("users: %s of %q needs PgBouncer %s or later, and version is %s", option.field, user.Name, option.since, version)
+			}
 		}
 	}
 	return nil

@@ -29,6 +29,20 @@ func (p *Problem) Error() string { return p.Message }
 // Loaded reports whether the process has read this file to its end.
 func (s Snapshot) Loaded(file File) bool { return file.Revision > 0 && s.Revision == file.Revision }
 
+// Enforces reports whether the file's limits are those in force.
+func (s Snapshot) Enforces(file File) bool {
+	return s.Loaded(file) && !slices.ContainsFunc(file.Limits, func(limit Limit) bool { return s.Users[limit.User].MaxConnections != limit.Connections() })
+}
+
+// Excess returns the server connections that the file's users hold above their limits, and those that they hold in all.
+func (s Snapshot) Excess(file File) (excess, total int) {
+	held := s.ServersByUser()
+	for _, limit := range file.Limits {
+		excess, total = excess+max(0, held[limit.User]-limit.Connections()), total+held[limit.User]
+	}
+	return excess, total
+}
+
 // Diagnose compares one process with its declaration. file holds what was counted,
 // and has no revision when the pooler is only counted. Each message continues a
 // sentence that begins with the pod's name.
@@ -56,6 +70,13 @@ func Holds(pooler v1alpha1.Pooler, file File, now Snapshot) (int, bool) {
 	}
 	_, others := unlisted(pooler, file, now)
 	return total + max(int(pooler.Overhead), others), true
+}
+
+// CountedHolds is Holds for a pooler that is only counted, whose users are counted at so much together.
+func CountedHolds(pooler v1alpha1.Pooler, file File, together int, now Snapshot) int {
+	excess, total := now.Excess(file)
+	_, others := unlisted(pooler, file, now)
+	return max(together+excess, total) + max(int(pooler.Overhead), others)
 }
 
 func wrongVersion(pooler v1alpha1.Pooler, now Snapshot) *Problem {

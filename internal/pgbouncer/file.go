@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 )
 
@@ -22,8 +24,39 @@ type Limit struct {
 	PoolSize  int    `json:"poolSize"`
 	Databases int    `json:"databases"`
 	PoolMode  string `json:"poolMode,omitempty"`
-	// IdleTransactionSeconds is 0 where PgBouncer's own setting applies.
+	// These are 0 where PgBouncer's own setting applies.
 	IdleTransactionSeconds int `json:"idleTransactionSeconds,omitempty"`
+	QuerySeconds           int `json:"querySeconds,omitempty"`
+	ClientIdleSeconds      int `json:"clientIdleSeconds,omitempty"`
+	TransactionSeconds     int `json:"transactionSeconds,omitempty"`
+	ClientConnections      int `json:"clientConnections,omitempty"`
+}
+
+// option is a key of a user's line that only some versions read, with the spec's field for it.
+type option struct {
+	key, field string
+	since      Version
+	value      int
+}
+
+func (l Limit) options() []option {
+	return []option{
+		{"idle_transaction_timeout", "idleTransactionTimeout", sinceUserTimeouts, l.IdleTransactionSeconds},
+		{"query_timeout", "queryTimeout", sinceUserTimeouts, l.QuerySeconds},
+		{"client_idle_timeout", "clientIdleTimeout", sinceUserTimeouts, l.ClientIdleSeconds},
+		{"max_user_client_connections", "maxClientConnections", sinceUserTimeouts, l.ClientConnections},
+		{"transaction_timeout", "transactionTimeout", sinceTransactionTimeout, l.TransactionSeconds},
+	}
+}
+
+func limitOf(user v1alpha1.PoolerUser) Limit {
+	seconds := func(d *v1alpha1.Duration) int {
+		return int((ptr.Deref(d, v1alpha1.Duration{}).Duration + time.Second - 1) / time.Second)
+	}
+	return Limit{
+		PoolMode: user.PoolMode, IdleTransactionSeconds: seconds(user.IdleTransactionTimeout), QuerySeconds: seconds(user.QueryTimeout),
+		ClientIdleSeconds: seconds(user.ClientIdleTimeout), TransactionSeconds: seconds(user.TransactionTimeout), ClientConnections: int(user.MaxClientConnections),
+	}
 }
 
 // Connections is the user's max_user_connections.
@@ -37,12 +70,9 @@ func Limits(pooler v1alpha1.Pooler, shares []v1alpha1.Share) []Limit {
 	}
 	limits := make([]Limit, 0, len(shares))
 	for _, share := range shares {
-		user := users[share.User]
+		limit := limitOf(users[share.User])
 		// PgBouncer reads 0 as no limit.
-		limit := Limit{User: share.User, PoolSize: max(1, int(share.Size)), Databases: max(1, int(share.Databases)), PoolMode: user.PoolMode}
-		if idle := user.IdleTransactionTimeout; idle != nil {
-			limit.IdleTransactionSeconds = int((idle.Duration + time.Second - 1) / time.Second)
-		}
+		limit.User, limit.PoolSize, limit.Databases = share.User, max(1, int(share.Size)), max(1, int(share.Databases))
 		limits = append(limits, limit)
 	}
 	slices.SortFunc(limits, func(a, b Limit) int { return strings.Compare(a.User, b.User) })
@@ -129,8 +159,10 @@ func (l Limit) settings(version Version) string {
 	if slices.Contains([]string{ModeSession, ModeTransaction, ModeStatement}, l.PoolMode) {
 		settings += " pool_mode=" + l.PoolMode
 	}
-	if l.IdleTransactionSeconds > 0 && version.AtLeast(sinceUserTimeouts) {
-		settings += fmt.Sprintf(" idle_transaction_timeout=%d", l.IdleTransactionSeconds)
+	for _, option := range l.options() {
+		if option.value > 0 && version.AtLeast(option.since) {
+			settings += fmt.Sprintf(" %s=%d", option.key, option.value)
+		}
 	}
 	return settings
 }

@@ -28,6 +28,8 @@ type Snapshot struct {
 	// ReservePools holds each database entry's reserve_pool_size, and Stats its totals.
 	ReservePools map[string]int
 	Stats        map[string]Stats
+	// DatabaseModes holds each database entry's pool_mode, which is empty when inherited.
+	DatabaseModes []string
 }
 
 // PodSnapshot is a Snapshot with where it was taken.
@@ -95,6 +97,25 @@ func (s Snapshot) ServersByUser() map[string]int {
 	return held
 }
 
+// Modes returns the pool_mode of each of a user's pools, or if it has none, each that it could get.
+func (s Snapshot) Modes(user string) (modes []string) {
+	for _, pool := range s.Pools {
+		if pool.User == user {
+			modes = append(modes, pool.Mode)
+		}
+	}
+	if len(modes) > 0 {
+		return modes
+	}
+	for _, mode := range s.DatabaseModes {
+		modes = append(modes, cmp.Or(s.Users[user].PoolMode, mode, s.Config["pool_mode"]))
+	}
+	if len(modes) > 0 {
+		return modes
+	}
+	return []string{cmp.Or(s.Users[user].PoolMode, s.Config["pool_mode"])}
+}
+
 // row is one line of a SHOW command by column name, since versions insert columns in the middle.
 type row map[string]string
 
@@ -131,6 +152,9 @@ func (s *Snapshot) addUser(r row) {
 
 func (s *Snapshot) addDatabase(r row) {
 	s.ReservePools[r["name"]] = r.sum("reserve_pool", "reserve_pool_size") // Renamed in 1.24.
+	if r["name"] != consoleDatabase {
+		s.DatabaseModes = append(s.DatabaseModes, r["pool_mode"])
+	}
 }
 
 func (s *Snapshot) addPool(r row) {

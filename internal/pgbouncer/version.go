@@ -16,9 +16,10 @@ type Version struct{ Major, Minor int }
 // The first versions that have what the [users] file can use.
 var (
 	// SinceUserLimits has pool_size for a user, and one limit over all its databases.
-	SinceUserLimits   = Version{1, 23}
-	sinceUserTimeouts = Version{1, 24}
-	sinceQuotedNames  = Version{1, 25}
+	SinceUserLimits         = Version{1, 23}
+	sinceUserTimeouts       = Version{1, 24}
+	sinceQuotedNames        = Version{1, 25}
+	sinceTransactionTimeout = Version{1, 25}
 	// Earlier versions replace every server connection on each RELOAD.
 	sinceQuietReload = Version{1, 24}
 )

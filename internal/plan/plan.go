@@ -27,6 +27,8 @@ type Workload struct {
 	Greatest int
 	// Fixed is each pod's connections outside the pools.
 	Fixed int
+	// Most, when above 0, is the most that one pod's pools hold together.
+	Most int
 	// Quotas are the indexes of the quotas that it counts against.
 	Quotas []int
 	Pools  []Pool
@@ -43,30 +45,23 @@ type Pool struct {
 func (p Pool) Cost(size int) int { return p.Processes*(size+p.Overflow) + p.Overhead }
 
 // PodCost is what one pod costs with pools of these sizes.
-func (w *Workload) PodCost(sizes []int) int {
-	cost := w.Fixed
-	for i, pool := range w.Pools {
-		cost += pool.Cost(sizes[i])
-	}
-	return cost
-}
+func (w *Workload) PodCost(sizes []int) int { return w.costAt(func(i int) int { return sizes[i] }) }
 
 // FloorCost is what one pod costs with every pool at its floor.
-func (w *Workload) FloorCost() int {
-	cost := w.Fixed
-	for _, pool := range w.Pools {
-		cost += pool.Cost(pool.Floor)
-	}
-	return cost
-}
+func (w *Workload) FloorCost() int { return w.costAt(func(i int) int { return w.Pools[i].Floor }) }
 
 // MaxCost is what one pod costs with every pool at its largest.
-func (w *Workload) MaxCost() int {
-	cost := w.Fixed
-	for _, pool := range w.Pools {
-		cost += pool.Cost(pool.Max)
+func (w *Workload) MaxCost() int { return w.costAt(func(i int) int { return w.Pools[i].Max }) }
+
+func (w *Workload) costAt(size func(pool int) int) int {
+	cost := 0
+	for i := range w.Pools {
+		cost += w.Pools[i].Cost(size(i))
 	}
-	return cost
+	if w.Most > 0 {
+		cost = min(cost, w.Most)
+	}
+	return w.Fixed + cost
 }
 
 // Huge is the largest total.
@@ -178,7 +173,8 @@ func Divide(in Input) Result {
 }
 
 // forPools is what pools grow into of the room above the floors: half, or more where autoscalers' steps could not use the rest.
-func forPools(room, steps int) int { return max(0, room/2, room-steps) }
+// One autoscaler gets four fifths of that.
+func forPools(room, steps int) int { return max(0, room/2, room-steps-(steps+3)/4) }
 
 // Within gives one pod's pools the largest sizes between from and to that cost
 // no more than the allowance; from, if even those cost more.

@@ -50,9 +50,9 @@ func TestDivide(t *testing.T) {
 			plan.Input{Capacity: 104, Workloads: autoscaled(100)},
 			plan.Result{Floor: 4, Planned: 54, Fits: true, Sizes: [][]int{{27}}},
 		},
-		"or what it could use": {
+		"or what it could use, and its fifth": {
 			plan.Input{Capacity: 104, Workloads: autoscaled(12)},
-			plan.Result{Floor: 4, Planned: 84, Fits: true, Sizes: [][]int{{42}}},
+			plan.Result{Floor: 4, Planned: 78, Fits: true, Sizes: [][]int{{39}}},
 		},
 		"in its quota too": {
 			plan.Input{Capacity: 104, Quotas: []int{24}, Workloads: autoscaled(12, 0)},

@@ -58,6 +58,8 @@ func (r *Review) healthOf(u *snapshot.WorkloadUsage) health {
 
 func (r *Review) blockerOf(pod *snapshot.PodUsage, u *snapshot.WorkloadUsage, h health) (blocker explain.Blocker) {
 	switch budget := r.budget.Budget; {
+	case pod.Terms.CountOnly():
+		blocker.Kind = explain.PoolerPod
 	case !budget.Enforces():
 		blocker = explain.Blocker{Kind: explain.ModeLenient, Detail: string(budget.Spec.Mode)}
 	case budget.Spec.Resize == v1alpha1.ResizeNever:

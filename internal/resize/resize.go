@@ -100,7 +100,7 @@ func (r *Resizer) Next(s *snapshot.Snapshot, busy func(workload.Ref) bool, clock
 	candidates := review.inTheWay()
 	lacking := len(candidates) > 0
 	if growing := review.dueToGrow(); !lacking {
-		candidates = review.offPlan(growing)
+		candidates = append(review.aboveThePlan(), review.offPlan(growing)...)
 	}
 	if lacking != r.lacking || len(candidates) == 0 {
 		r.lacking, r.unevenSince = lacking, time.Time{}
@@ -147,10 +147,11 @@ func (r *Review) evict(c candidate) *Eviction {
 	r.inFlight.repeatAt = time.Time{}
 	r.clock.Before(r.inFlight.until)
 	reason := explain.Resized{Account: e.Account.Name, Holds: c.Cost(e.Account.Name), Planned: e.Planned, Lacking: e.Account.Shortfall(e.Tightest())}
-	if reason.Lacking > 0 {
+	always := r.budget.Budget.Spec.Resize == v1alpha1.ResizeAlways
+	if reason.ForSteps = reason.Lacking == 0 && !always && reason.Holds > e.Planned; reason.Lacking > 0 || reason.ForSteps {
 		reason.Planned = e.Allowed()
 		r.shrunk[e.Workload.Ref].noteShrinking(r.clock.Now)
-	} else if reason.GrowsBack = r.budget.Budget.Spec.Resize != v1alpha1.ResizeAlways; reason.GrowsBack {
+	} else if reason.GrowsBack = !always; reason.GrowsBack {
 		r.shrunk[e.Workload.Ref].noteGrowing(c.Pod, r.clock.Now)
 	}
 	return &Eviction{r.budget.Budget.Name, e.Workload.Ref, c.Pod, reason}

@@ -61,11 +61,18 @@ func (r *Review) findInTheWay() (found []candidate) {
 			}
 		}
 	}
-	rank := func(c candidate) int { return int(min(c.blocker.Kind, explain.WorkloadChanging+1)) }
-	slices.SortFunc(found, func(c, d candidate) int {
-		return cmp.Or(rank(c)-rank(d), snapshot.Rank(c.Ready)-snapshot.Rank(d.Ready), d.gain-c.gain, d.Older(c.Pod))
-	})
+	slices.SortFunc(found, bestFirst)
 	return found
+}
+
+func bestFirst(c, d candidate) int {
+	rank := func(c candidate) int { return int(min(c.blocker.Kind, explain.WorkloadChanging+1)) }
+	return cmp.Or(rank(c)-rank(d), snapshot.Rank(c.Ready)-snapshot.Rank(d.Ready), d.gain-c.gain, d.Older(c.Pod))
+}
+
+func (c candidate) inTheWay() *explain.InTheWay {
+	e := c.entry
+	return &explain.InTheWay{Holds: c.Cost(e.Account.Name), Planned: e.Allowed(), Blocker: c.blocker, Remedy: RemedyFor(e.Workload, c.Pod)}
 }
 
 func (r *Review) candidatesOf(e *snapshot.Entry) (found []candidate) {
@@ -108,7 +115,7 @@ func (r *Review) Outlook(a *snapshot.Account, limit *ledger.Limit) explain.Outlo
 			continue
 		}
 		if c.blocker.Lasts() {
-			outlook.InTheWay = &explain.InTheWay{Holds: c.Cost(a.Name), Planned: c.entry.Allowed(), Blocker: c.blocker, Remedy: RemedyFor(c.entry.Workload, c.Pod)}
+			outlook.InTheWay = c.inTheWay()
 			break
 		}
 		if evictable, gain = evictable+1, gain+c.gain; gain >= outlook.Lacking {
@@ -186,7 +193,7 @@ func (r *Review) Overdraft() *explain.Overdraft {
 	for _, a := range r.budget.Accounts {
 		for i := range a.Limits {
 			if limit := &a.Limits[i]; limit.Overdrawn() {
-				return &explain.Overdraft{Limit: a.Declared(limit), Reserved: limit.Max - limit.Free(), Outlook: r.Outlook(a, limit)}
+				return &explain.Overdraft{Limit: a.Declared(limit), Reserved: max(limit.Held(), limit.Max-limit.Free()), Outlook: r.Outlook(a, limit)}
 			}
 		}
 	}
@@ -209,7 +216,8 @@ func RemedyFor(u *snapshot.WorkloadUsage, pod *workload.Pod) explain.Remedy {
 	// A rollout waits behind a scale-up that is held back, here or in another budget, and a StatefulSet's behind any pod.
 	heldBack := u.WaitingPods > 0 && (u.Staying < u.Wanted() || u.Replicas() < u.Wanted() || rollsInOrder(u))
 	return explain.Remedy{
-		Pod: pod, Outdated: outdated, Workload: u.Ref, Partitioned: u.Member != nil && u.Member.Peak.Partition > 0,
+		Pooler: u.Member != nil && u.Member.CountOnly() && (pod.Declaration != nil || u.Member.ByReference()),
+		Pod:    pod, Outdated: outdated, Workload: u.Ref, Partitioned: u.Member != nil && u.Member.Peak.Partition > 0,
 		Restart: kind != nil && kind.Restartable && u.Guaranteed() && !heldBack && u.Staying <= u.Member.Requests[0].Scaled,
 	}
 }

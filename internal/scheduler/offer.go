@@ -8,6 +8,7 @@ import (
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/explain"
 	"github.com/poolbudget/poolbudget/internal/ledger"
+	"github.com/poolbudget/poolbudget/internal/shares"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -185,7 +186,9 @@ func (p *pass) offerPart(o *offer, request *demand.Request) (offerPart, *wait) {
 		part.sizes = request.Within(cost, steps[above-1], steps[above])
 		part.cost = request.PodCost(part.sizes)
 	}
-	part.durable = part.cost <= durable
+	if part.durable = part.cost <= durable; ask.Step {
+		part.wish = part.cost // it is not planned for, so it never grows back
+	}
 	return part, nil
 }
 
@@ -243,14 +246,15 @@ func (o *offer) wantedBefore() (wanted int) {
 // fileCost is what a new pooler pod will hold, which the file decides and not its grant.
 func (p *pass) fileCost(o *offer) (cost int, known bool) {
 	s, pooler := o.budget.Snapshot, o.terms.Pooler
-	file, read := o.budget.Files[pooler.Name]
-	shares := snapshot.SharesIn(s.Persisted, pooler.Name)
-	// A rise that is being written has counted only the pods that ran by then.
-	if len(shares) > 0 && read && !file.Changing && slices.Equal(file.Shares, shares) && !snapshot.RisesAbove(snapshot.SharesIn(s.InFlight, pooler.Name), shares) {
-		return snapshot.PoolerPodCost(pooler, shares), true
+	file := o.budget.Files[pooler.Name]
+	planned := snapshot.SharesIn(s.Persisted, pooler.Name)
+	cost, guaranteed := shares.PodCost(pooler, file.Shares), shares.PodCost(pooler, planned)
+	// A rise that is being written has counted only the pods that ran by then. And a loan is repaid first.
+	if len(planned) > 0 && slices.Equal(file.For, planned) && cost <= guaranteed && !shares.RisesAbove(snapshot.SharesIn(s.InFlight, pooler.Name), planned) {
+		return cost, true
 	}
-	if len(shares) == 0 {
+	if len(planned) == 0 {
 		p.Unwritten.Insert(s.Budget.Name)
 	}
-	return max(snapshot.PoolerPodCost(pooler, shares), snapshot.PoolerPodCost(pooler, file.Shares), o.terms.Requests[0].FloorCost()), file.Stuck
+	return max(guaranteed, cost, o.terms.Requests[0].FloorCost()), file.Stuck
 }

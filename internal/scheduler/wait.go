@@ -115,10 +115,12 @@ func (p *pass) roomWait(o *offer, e *snapshot.Entry, refusal ledger.Refusal, cos
 			return explain.ReserveFull{Need: need, Held: a.Held(), Capacity: a.Capacity, Holders: len(pods), Holder: likeliestStuck(pods)}
 		}, holders)
 	case refusal == ledger.OnLoan:
-		draining := func() []snapshot.PodUsage {
-			return podsIn(s, a, func(_ *snapshot.Entry, pod snapshot.PodUsage) bool { return pod.Terminating() })
+		borrowers := func() []snapshot.PodUsage {
+			return podsIn(s, a, func(of *snapshot.Entry, pod snapshot.PodUsage) bool {
+				return pod.Terminating() || of.Borrowed > 0 && pod.Borrowed > 0
+			})
 		}
-		return lazily(func() explain.OnLoan { return explain.OnLoan{Need: need, Draining: draining()} }, draining)
+		return lazily(func() explain.OnLoan { return explain.OnLoan{Need: need, Borrowers: borrowers()} }, borrowers)
 	case refusal == ledger.Overstepped:
 		return lazily(func() explain.Overstepped { return explain.Overstepped{Room: u.StepRoom()} }, holders)
 	case refusal == ledger.Overdrawn:

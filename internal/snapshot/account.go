@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/ledger"
 	"github.com/poolbudget/poolbudget/internal/plan"
@@ -64,14 +65,35 @@ func (s *Snapshot) openAccounts(workloads int) {
 		}
 		s.Accounts = append(s.Accounts, a)
 	}
-	ofServer := 1 + len(s.Budget.Spec.Quotas)
-	open(s.Limits[:ofServer]...)
-	s.Accounts[0].Entries = make([]*ledger.Entry, 0, workloads)
-	for _, pooler := range s.Limits[ofServer:] {
-		open(pooler)
+	for rest := s.Limits; len(rest) > 0; {
+		own := 1
+		for own < len(rest) && rest[own].Account == rest[0].Account {
+			own++
+		}
+		open(rest[:own]...)
+		rest = rest[own:]
 	}
+	s.Accounts[0].Entries = make([]*ledger.Entry, 0, workloads)
 	for _, reserve := range s.Budget.Spec.Reserves.Named {
 		open(demand.Limit{Account: workload.ReserveAccount(s.Budget.Name, reserve.Name), Capacity: int(reserve.Connections)})
+	}
+}
+
+// widenSessions lets the clients of a user in session mode grow into its planned share. They are admitted against its floor.
+func (s *Snapshot) widenSessions(a *Account) {
+	for i, limit := range a.declared[1:] {
+		if !limit.Session {
+			continue
+		}
+		e := s.PoolerEntry(a.Name.Pooler())
+		if e == nil || !e.Resizable {
+			return
+		}
+		users := e.Workload.Member.Pooler.Users
+		at := slices.IndexFunc(users, func(user v1alpha1.PoolerUser) bool { return user.Name == limit.User })
+		if a.Quotas[i] = e.Sizes[at] * limit.Step; users[at].MaxClientConnections > 0 {
+			a.Quotas[i] = min(a.Quotas[i], int(users[at].MaxClientConnections)*limit.PoolerPods)
+		}
 	}
 }
 
@@ -109,12 +131,14 @@ func (s *Snapshot) divide(a *Account) {
 	workloads := make([]plan.Workload, 0, len(a.Entries))
 	for e := range s.EntriesIn(a) {
 		if e.planned() {
-			workloads = append(workloads, e.Request.Workload)
+			if workloads = append(workloads, e.Request.Workload); a != s.Accounts[0] {
+				workloads[len(workloads)-1].Quotas = e.Quotas // a user's limit
+			}
 		} else {
 			workloads = append(workloads, plan.Workload{Peak: 1, Ceiling: 1, Fixed: a.Counted(&e.Entry), Quotas: e.Quotas})
 		}
 	}
-	if a.Plan = divide(s.Budget, a.declared, workloads); s.Budget.Switching() {
+	if a.Plan = a.divide(s.Budget, workloads); s.Budget.Switching() {
 		s.divideAsReserved(a, workloads)
 	}
 	sizes := a.Plan.Sizes
@@ -127,6 +151,14 @@ func (s *Snapshot) divide(a *Account) {
 		}
 		e.Planned = e.Request.PodCost(e.Sizes)
 	}
+}
+
+func (a *Account) divide(b *demand.Budget, workloads []plan.Workload) plan.Result {
+	limits := slices.Clone(a.declared)
+	for i, most := range a.Quotas {
+		limits[1+i].Capacity = most
+	}
+	return divide(b, limits, workloads)
 }
 
 // divide takes an account's capacity, and then its quotas.

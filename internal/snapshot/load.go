@@ -49,7 +49,7 @@ func (s *Snapshot) load(u *WorkloadUsage, clock *wakeup.Clock) {
 		}
 	}
 	for _, e := range u.Entries {
-		e.Waiting = u.WaitingPods
+		e.Waiting, e.Wanted = u.WaitingPods, u.Wanted()
 		// Its rollout needs room in all its accounts.
 		if u.Member != nil && e.OldTemplateFloor > e.Floor.Connections {
 			_, pending := u.standingElsewhere()
@@ -75,7 +75,8 @@ func (s *Snapshot) loadPods(u *WorkloadUsage, clock *wakeup.Clock) {
 	if slices.ContainsFunc(u.Pods, uncounted) {
 		u.Pods = slices.DeleteFunc(slices.Clone(u.Pods), uncounted)
 	}
-	u.ReplacingUnlabelled = u.Adopting() && (Lately(arrived, clock) || u.JustChanged(clock))
+	s.recount(u)
+	u.ReplacingUnlabelled = u.Adopting() && !u.Member.ByReference() && (Lately(arrived, clock) || u.JustChanged(clock))
 
 	for i := range u.Pods {
 		pod := &u.Pods[i]
@@ -88,7 +89,12 @@ func (s *Snapshot) loadPods(u *WorkloadUsage, clock *wakeup.Clock) {
 			if e := s.entry(u, charge.Account); e != nil {
 				// An unlabelled pod is replaced by its workload's rollout, and a pooler's pod shrinks where it runs.
 				leaving := pod.Terminating() || pod.Declaration == nil && u.ReplacingUnlabelled || e.Resizable
-				e.Pods = append(slices.Grow(e.Pods, len(u.Pods)-i), ledger.Pod{Cost: charge.Connections, Leaving: leaving, Draining: draining})
+				borrowed := 0
+				if pod.Granted && pod.Terms.Managed() {
+					borrowed = min(pod.Borrowed, charge.Connections-1)
+				}
+				e.Borrowed += borrowed
+				e.Pods = append(slices.Grow(e.Pods, len(u.Pods)-i), ledger.Pod{Cost: charge.Connections - borrowed, Leaving: leaving, Draining: draining})
 			}
 		}
 	}
@@ -114,6 +120,11 @@ func (s *Snapshot) entry(u *WorkloadUsage, name workload.Account) *Entry {
 	e.Workload, e.Account = u, a
 	if a == s.Accounts[0] {
 		e.Quotas = u.Source.Quotas
+	} else if len(a.declared) > 1 && u.Member != nil {
+		user := u.Member.UserVia(name.Pooler())
+		if i := slices.IndexFunc(a.declared[1:], func(limit demand.Limit) bool { return limit.User == user }); i >= 0 {
+			e.Quotas = []int{i}
+		}
 	}
 	e.Persisted, _ = GuaranteeIn(u.persisted, a.Name)
 	e.InFlight, e.Pending = GuaranteeIn(u.inFlight, a.Name)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/shares"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -85,17 +86,17 @@ func roleCosts(terms *demand.Member, size func(pool int) int) map[string]int {
 
 // RoleCosts is what a pod past the gate may open as each role.
 func (s *Snapshot) RoleCosts(pod *PodUsage) map[string]int {
-	var shares []v1alpha1.Share
-	unconfirmed := 0
-	if pod.Terms.Managed() {
-		// Until a fall is confirmed, any of its users may hold the difference.
-		shares = SharesIn(s.Persisted, pod.Terms.Pooler.Name)
-		unconfirmed = max(0, pod.Cost(s.Accounts[0].Name)-PoolerPodCost(pod.Terms.Pooler, shares))
+	var planned []v1alpha1.Share
+	unconfirmed, aboveFloors := 0, 0
+	if cost := pod.Cost(s.Accounts[0].Name); pod.Terms.Managed() {
+		// Until a fall is confirmed, any of its users may hold the difference. And demand may move all that is above the floors to one.
+		planned = SharesIn(s.Persisted, pod.Terms.Pooler.Name)
+		unconfirmed, aboveFloors = max(0, cost-shares.PodCost(pod.Terms.Pooler, planned)), cost-pod.Terms.Requests[0].FloorCost()
 	}
 	return roleCosts(pod.Terms, func(i int) int {
 		pool := &pod.Terms.Pools[i]
-		if share, listed := shareOf(shares, pool.User); listed {
-			return int(share.Size) + (unconfirmed+pool.Processes-1)/pool.Processes
+		if share := shares.Of(planned, pool.User); share.Size > 0 {
+			return max(int(share.Size)+(unconfirmed+pool.Processes-1)/pool.Processes, min(pool.Max, pool.Floor+aboveFloors/pool.Processes))
 		}
 		if pod.Granted && pool.Index < len(pod.Sizes) && pod.Sizes[pool.Index] > 0 {
 			return pod.Sizes[pool.Index]

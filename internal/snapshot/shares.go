@@ -1,16 +1,18 @@
 package snapshot
 
 import (
-	"slices"
-
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/ledger"
+	"github.com/poolbudget/poolbudget/internal/shares"
 )
 
 // File is what a pooler's ConfigMap holds.
 type File struct {
 	// Shares is nil when it holds none, or they cannot be read.
 	Shares []v1alpha1.Share
+	// For holds the planned shares, once Shares are as near to what those call for as they can be now.
+	For []v1alpha1.Share
 	// Stuck is set when the operator cannot write it, so that pods do not wait for that.
 	Stuck bool
 	// Changing is set while a write may have replaced Shares. The pooler's new pods wait meanwhile.
@@ -19,109 +21,81 @@ type File struct {
 
 // SharesIn returns the shares that a status holds for a pooler.
 func SharesIn(status *v1alpha1.DatabaseBudgetStatus, pooler string) []v1alpha1.Share {
-	for _, recorded := range status.Poolers {
-		if recorded.Name == pooler {
-			return recorded.Shares
-		}
-	}
-	return nil
+	return demand.PoolerStatus(status, pooler).Shares
 }
 
-// PoolerPodCost is what one pod of a pooler may hold under these shares.
-func PoolerPodCost(pooler *v1alpha1.Pooler, shares []v1alpha1.Share) int {
-	cost := int(pooler.Overhead)
-	for _, share := range shares {
-		cost += int(share.Size * share.Databases)
-	}
-	return cost
-}
-
-func shareOf(shares []v1alpha1.Share, user string) (v1alpha1.Share, bool) {
-	if i := slices.IndexFunc(shares, func(share v1alpha1.Share) bool { return share.User == user }); i >= 0 {
-		return shares[i], true
-	}
-	return v1alpha1.Share{}, false
-}
-
-// RisesAbove reports whether any user has more in the next shares.
-func RisesAbove(next, current []v1alpha1.Share) bool {
-	return slices.ContainsFunc(next, func(share v1alpha1.Share) bool {
-		was, _ := shareOf(current, share.User)
-		return share.Size > was.Size || share.Databases > was.Databases
-	})
-}
-
-// lesser holds each user that both lists have, at the lower of its shares.
-func lesser(a, b []v1alpha1.Share) (shares []v1alpha1.Share) {
-	for _, share := range a {
-		if other, listed := shareOf(b, share.User); listed {
-			shares = append(shares, v1alpha1.Share{User: share.User, Size: min(share.Size, other.Size), Databases: min(share.Databases, other.Databases)})
-		}
-	}
-	return shares
-}
-
-// NextShares is a pooler's shares as the next status will hold them.
+// NextShares is a pooler's planned shares as the next status will hold them.
 func (s *Snapshot) NextShares(pooler string) []v1alpha1.Share {
 	if s.Budget.Pooler(pooler).ConfigMap == "" || !s.Budget.Injects() {
 		return nil
 	}
-	// Admission allows a pooler one workload. Should two slip in, the older decides.
-	var e *Entry
-	for other := range s.EntriesIn(s.Accounts[0]) {
-		if other.Resizable && other.Workload.Member.Pooler.Name == pooler && (e == nil || other.Seniority < e.Seniority) {
-			e = other
-		}
-	}
 	current := SharesIn(s.InFlight, pooler)
+	e := s.PoolerEntry(pooler)
 	if e == nil {
 		return current
 	}
-	// The status can be ahead of the file by a rise, or have been lost. What falls must then fall from the file.
-	cost := PoolerPodCost(e.Workload.Member.Pooler, current)
-	differs := slices.ContainsFunc(e.Workload.Pods, func(pod PodUsage) bool {
-		return pod.Granted && (len(current) == 0 || pod.Cost(e.Account.Name) < cost)
-	})
-	file, read := s.Files[pooler]
-	if differs && !read {
-		return current
+	member, allowance := e.Workload.Member, e.Guarantee.Connections
+	if e.Account.Unenforced {
+		allowance = e.Planned
 	}
-	next := e.stepFrom(current)
-	if fallen := lesser(next, file.Shares); differs && len(fallen) > 0 && (len(current) == 0 || RisesAbove(file.Shares, next)) {
-		return fallen
+	// While the room for the plan is on its way, nobody gives up more than the plan takes.
+	kept := member.Sizes(e.Request, func(pool *demand.Pool) int {
+		return max(pool.Floor, min(int(shares.Of(current, pool.User).Size), e.Sizes[pool.Index]))
+	})
+	sizes := e.Request.Within(allowance, kept, e.Sizes)
+	if e.Request.PodCost(kept) > allowance {
+		sizes = e.Request.Within(allowance, member.Sizes(e.Request, demand.FloorSize), kept)
+	}
+	var next []v1alpha1.Share
+	for i, pool := range member.Pools {
+		next = append(next, v1alpha1.Share{User: pool.User, Size: int64(sizes[i]), Databases: int64(pool.Processes)})
+	}
+	if e.Request.PodCost(sizes) > allowance {
+		return shares.Lesser(next, current)
 	}
 	return next
 }
 
-// stepFrom takes one step toward the sizes that the guarantee has room for.
-// All falls come first, and rises only once every pod has confirmed them: a
-// busy pool keeps its connections for a while after its limit has been lowered.
-func (e *Entry) stepFrom(current []v1alpha1.Share) []v1alpha1.Share {
-	member := e.Workload.Member
-	allowance := e.Guarantee.Connections
-	if e.Account.Unenforced {
-		allowance = e.Planned
+// PoolerEntry is that of the workload which runs a pooler, or nil. Admission allows one. Should two slip in, the older decides.
+func (s *Snapshot) PoolerEntry(pooler string) (e *Entry) {
+	for other := range s.EntriesIn(s.Accounts[0]) {
+		if member := other.Workload.Member; other.Request != nil && member.Pooler != nil && member.Pooler.Name == pooler && (e == nil || other.Seniority < e.Seniority) {
+			e = other
+		}
 	}
-	floors := member.Sizes(e.Request, demand.FloorSize)
-	kept := member.Sizes(e.Request, func(pool *demand.Pool) int {
-		share, _ := shareOf(current, pool.User)
-		return max(pool.Floor, min(int(share.Size), e.Sizes[pool.Index]))
-	})
-	sizes := e.Request.Within(allowance, kept, e.Sizes)
-	if e.Request.PodCost(kept) > allowance {
-		sizes = e.Request.Within(allowance, floors, kept)
-	}
+	return e
+}
 
-	var target []v1alpha1.Share
-	for i, pool := range member.Pools {
-		target = append(target, v1alpha1.Share{User: pool.User, Size: int64(sizes[i]), Databases: int64(pool.Processes)})
+// LoanFor is the most that each of a pooler's pods may have on loan. It has none while a new pod waits to read its file.
+func (s *Snapshot) LoanFor(e *Entry) int {
+	if e.Waiting > 0 || len(e.Pods) == 0 {
+		return 0
 	}
-	lowered := lesser(target, current)
-	cost := PoolerPodCost(member.Pooler, current)
-	falls := PoolerPodCost(member.Pooler, lowered) < cost
-	unconfirmed := slices.ContainsFunc(e.Workload.Pods, func(pod PodUsage) bool { return pod.Cost(e.Account.Name) > cost })
-	if e.Request.PodCost(sizes) > allowance || len(current) > 0 && len(e.Workload.Pods) > 0 && (falls || unconfirmed) {
-		return lowered
+	return e.Account.LoanFor(&e.Entry, func(limit *ledger.Limit) (awaited int) {
+		for other := range s.EntriesIn(e.Account) {
+			if limit.Counts(&other.Entry) {
+				awaited += other.awaited()
+			}
+		}
+		return awaited
+	}) / len(e.Pods)
+}
+
+// awaited is what the entry's pods would like that are at the gate or on their way, and what its running ones are about to grow by.
+func (e *Entry) awaited() (connections int) {
+	u := e.Workload
+	for _, pod := range u.Source.Waiting {
+		switch request := pod.Terms.Request(e.Account.Name); {
+		case request == nil || u.Outside(pod.Terms):
+		case request == e.Request && request.Peak > 0:
+			connections += max(e.Planned, e.Guarantee.Connections)
+		default:
+			connections += request.MaxCost()
+		}
 	}
-	return target
+	connections += max(0, min(e.Wanted, e.Guarantee.Pods)-len(e.Pods)-e.Waiting) * e.Guarantee.Connections
+	for i := 0; e.Resizable && i < len(e.Pods); i++ {
+		connections += max(0, e.Guarantee.Connections-e.Pods[i].Cost)
+	}
+	return connections
 }

@@ -27,9 +27,8 @@ type Snapshot struct {
 	Expires time.Time
 	// HeldByRole is what live pods may open as each role, in a budget that limits roles.
 	HeldByRole map[string]int
-	// Files is by pooler, and PromisedToRoles is what the pods need that wait for a role's limit. Only the leader knows them.
-	Files           map[string]File
-	PromisedToRoles map[string]int
+	// RoleLimitsInForce holds each limited role's, and PromisedToRoles what the pods need that wait for one. Only the leader knows them.
+	RoleLimitsInForce, PromisedToRoles map[string]int
 
 	waiting map[workload.Ref]*Workload
 }
@@ -51,6 +50,7 @@ func New(in Input, inFlight *v1alpha1.DatabaseBudgetStatus, now time.Time) *Snap
 		}
 	}
 	for _, a := range s.Accounts {
+		s.widenSessions(a)
 		a.Admit()
 		s.divide(a)
 		a.Settle()

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/plan"
 )
 
@@ -35,16 +36,25 @@ func (s *Snapshot) Status() v1alpha1.DatabaseBudgetStatus {
 			status.Reserves = append(status.Reserves, v1alpha1.ReserveStatus{Name: name, Held: int64(a.Held())})
 		}
 		if name := a.Name.Pooler(); name != "" {
-			status.Poolers = append(status.Poolers, v1alpha1.PoolerStatus{
-				Name: name, ClientCapacity: int64(a.Capacity), ClientPlanned: int64(a.Plan.Planned), ClientHeld: int64(a.Held()), Shares: s.NextShares(name),
-			})
+			status.Poolers = append(status.Poolers, s.poolerStatus(name, a))
 		}
 	}
 	return status
 }
 
+func (s *Snapshot) poolerStatus(name string, slots *Account) v1alpha1.PoolerStatus {
+	status := v1alpha1.PoolerStatus{
+		Name: name, ClientCapacity: int64(slots.Capacity), ClientPlanned: int64(slots.Plan.Planned), ClientHeld: int64(slots.Held()),
+		Shares: s.NextShares(name), Pods: s.countedPods(name),
+	}
+	if s.Budget.Pooler(name).ConsoleSecretRef != nil { // what its consoles last showed stands until they are read again
+		status.SessionUsers = demand.PoolerStatus(s.InFlight, name).SessionUsers
+	}
+	return status
+}
+
 func (u *WorkloadUsage) record() v1alpha1.WorkloadStatus {
-	record := v1alpha1.WorkloadStatus{Kind: u.Kind, Namespace: u.Namespace, Name: u.Name, Adopting: u.Adopting()}
+	record := v1alpha1.WorkloadStatus{Kind: u.Kind, Namespace: u.Namespace, Name: u.Name, Adopting: u.Adopting() && !u.Member.ByReference()}
 	if u.Member != nil {
 		record.PeakPods, record.Replicas = int64(u.Member.Guaranteed().Pods), int64(u.Replicas())
 		if u.Member.Steps() {
@@ -73,7 +83,7 @@ func (e *Entry) bound(pool int) string {
 	case !e.planned():
 	case bound == plan.BoundUseful:
 		return "server"
-	case bound >= 0:
+	case bound >= 0 && e.Account.Name.Pooler() == "":
 		return fmt.Sprintf("quotas[%d]", bound)
 	}
 	return ""

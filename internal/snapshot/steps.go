@@ -5,6 +5,7 @@ import (
 
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/ledger"
+	"github.com/poolbudget/poolbudget/internal/plan"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -81,6 +82,30 @@ func (s *Snapshot) Reaches() map[workload.Ref]StepRoom {
 		reaches[u.Ref] = reach
 	}
 	return reaches
+}
+
+// SurplusHoldsSteps reports whether pods above their planned sizes hold over a tenth of the room
+// that the plan leaves to the autoscalers under a limit, and those could use it.
+func (s *Snapshot) SurplusHoldsSteps(a *Account, limit *ledger.Limit) bool {
+	planned, free, surplus, needed := limit.Max, limit.Max, 0, 0
+	for e := range s.EntriesIn(a) {
+		if !limit.Counts(&e.Entry) {
+			continue
+		}
+		steps := func(pods int) int {
+			return ledger.Guarantee{Pods: max(0, pods-e.Floor.Pods), Connections: e.Floor.Connections}.Cost()
+		}
+		planned, free = planned-e.reservedAtRest(), free-e.ReservedByStaying(e.Guarantee)+steps(e.Guarantee.Pods)
+		if e.Admitted {
+			needed = plan.Total(needed, 1, steps(e.Greatest))
+		}
+		for _, pod := range e.Pods {
+			if !pod.Leaving && e.Floor.Pods > 0 {
+				surplus += max(0, pod.Cost-e.Allowed())
+			}
+		}
+	}
+	return needed > max(0, free, planned-surplus) && 10*surplus > max(0, planned)
 }
 
 func (e *Entry) reservedAtRest() int {

@@ -49,6 +49,9 @@ func Budget(c *cache.Cache, object *v1alpha1.DatabaseBudget, now time.Time) (v V
 	if before != nil && !v.Refused() {
 		v.warnOfShrinking(after.Budget, before.Planned(), after.Planned())
 	}
+	if !v.Refused() {
+		v.warnOfPoolers(before, after)
+	}
 	if pending := readiness.StillShared(after); pending != nil && !v.Refused() {
 		v.warn(pending)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/explain"
+	"github.com/poolbudget/poolbudget/internal/plan"
 	"github.com/poolbudget/poolbudget/internal/resize"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/workload"
@@ -68,16 +69,6 @@ func (v *Verdict) warnOfShrinking(b *demand.Budget, before, after []snapshot.Pla
 	}
 }
 
-// warnOfClientSlots says when a change leaves a pooler too small for its clients.
-// That raises no floor, so it passes, as a lowered maxConnections does.
-func (v *Verdict) warnOfClientSlots(limits []demand.Limit, pooler *demand.Member) {
-	for _, limit := range limits {
-		if limit.Account.Pooler() == pooler.Pooler.Name && limit.Over() {
-			v.warn(explain.PoolerTooSmall{Pooler: pooler.Ref, Limit: limit})
-		}
-	}
-}
-
 // warnOfReserves is for pods that keep running: those that do not fit a reserve never get their turn.
 func (v *Verdict) warnOfReserves(b *demand.Budget, member *demand.Member) {
 	if kind := workload.KindNamed(member.Kind); kind == nil || kind.Batch {
@@ -85,7 +76,7 @@ func (v *Verdict) warnOfReserves(b *demand.Budget, member *demand.Member) {
 	}
 	for i := range member.Requests {
 		request := &member.Requests[i]
-		if name := request.Account.Reserve(); name != "" && request.Floor() > b.Reserve(name) {
+		if name := request.Account.Reserve(); name != "" && plan.Total(0, request.Greatest, request.FloorCost()) > b.Reserve(name) {
 			v.foretell(b, explain.ReserveTooSmall{Member: member, Request: request, Capacity: b.Reserve(name)})
 		}
 	}

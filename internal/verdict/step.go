@@ -8,6 +8,7 @@ import (
 	"github.com/poolbudget/poolbudget/internal/cache"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/explain"
+	"github.com/poolbudget/poolbudget/internal/resize"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -15,27 +16,44 @@ import (
 // judgeStep holds more replicas of an autoscaled workload to the room that its budgets in Shared have now, and returns the
 // object as it may be stored. A write to the workload itself is never changed, so it passes whole or not at all.
 func (v *Verdict) judgeStep(fork *cache.Cache, change Change, object *workload.Object, now time.Time) *workload.Object {
-	if change.Old == nil || object.Replicas <= change.Old.Replicas || object.Declaration != nil && object.Replicas <= object.Declaration.GuaranteedReplicas {
+	from, raised := 1, 0
+	if object.Declaration != nil {
+		raised = object.Declaration.GuaranteedReplicas
+	}
+	if change.Old != nil {
+		from = change.Old.Replicas
+	}
+	if object.Replicas <= from {
 		return object
 	}
-	var rooms []snapshot.StepRoom
+	if change.Old == nil && fork.Object(object.Ref) == nil && fork.Autoscaled(object.Ref) { // it is created with replicas of its own
+		fork.Put(object.WithReplicas(from))
+		defer fork.Delete(object.Ref)
+	}
+	type budgetRoom struct {
+		snapshot.StepRoom
+		of *snapshot.Snapshot
+	}
+	var rooms []budgetRoom
 	for _, member := range fork.Memberships(object.Ref) {
-		if !member.Steps() {
+		if !member.Steps() || object.Replicas <= min(raised, member.Peak.Range.Max) {
 			continue
 		}
-		if u := snapshot.New(fork.Input(member.Budget), nil, now).Workload(member.Ref); u.Member != nil {
-			rooms = append(rooms, u.StepRoom())
+		if s := snapshot.New(fork.Input(member.Budget), nil, now); s.Workload(member.Ref).Member != nil {
+			rooms = append(rooms, budgetRoom{s.Workload(member.Ref).StepRoom(), s})
 		}
 	}
-	slices.SortFunc(rooms, func(a, b snapshot.StepRoom) int { return a.Replicas - b.Replicas })
+	slices.SortFunc(rooms, func(a, b budgetRoom) int { return a.Replicas - b.Replicas })
 	for _, room := range rooms {
-		switch b := fork.Budget(room.Member.Budget); {
+		switch b := room.of.Budget; {
 		case room.Replicas >= object.Replicas:
-		case change.ScaleOnly && room.Replicas > change.Old.Replicas && shortens(b):
-			v.warn(explain.StepShortened{Room: room, Asked: object.Replicas})
+		case change.ScaleOnly && room.Replicas > from && shortens(b):
+			v.warn(explain.StepShortened{Room: room.StepRoom, Asked: object.Replicas})
 			v.Replicas, object = room.Replicas, object.WithReplicas(room.Replicas)
 		default:
-			v.object(b, v1alpha1.ReasonNoRoomToScale, explain.StepRefused{Room: room, From: change.Old.Replicas, Asked: object.Replicas})
+			v.object(b, v1alpha1.ReasonNoRoomToScale, explain.StepRefused{
+				Room: room.StepRoom, From: from, Asked: object.Replicas, InTheWay: resize.Preview(room.of, now).InTheWayOfSteps(),
+			})
 		}
 	}
 	return object

@@ -92,3 +92,19 @@ func TestARejectionOffersMoreThanALargerServer(t *testing.T) {
 	c.Put(fixture.HPA("api", 7))
 	fixture.Equal(t, fixture.Is[explain.DoesNotFit](t, fixture.DryRun(c.Cache, fixture.Deployment("web", 1, "size: 2"), c.Now).Refusal).SharedFloor, 28)
 }
+
+func TestReplicasThatComeAnotherWayAreStepsToo(t *testing.T) {
+	c, _ := sharing(t, ", reserves: {named: [{name: batch, connections: 10}]}")
+	c.Put(fixture.HPA("new", 100))
+	expect(t, fixture.DryRun(c.Cache, fixture.Deployment("new", 80, "size: 2"), c.Now), explain.StepRefused{})
+	expect(t, fixture.DryRun(c.Cache, fixture.Deployment("new", 8, "size: 2"), c.Now), nil, explain.Reach{})
+	expect(t, fixture.DryRun(c.Cache, fixture.Deployment("new", 1, "size: 5, reserve: batch"), c.Now), nil, explain.ReserveTooSmall{})
+
+	c.Put(fixture.HPA("small", 3))
+	small := fixture.Deployment("small", 1, "size: 2")
+	raised := *small.Declaration
+	raised.GuaranteedReplicas, small.Declaration = 100, &raised
+	c.Run(small)
+	verdicts, _ := new(verdict.Reservations).Judge(c.Cache, []verdict.Change{step(small, 90)}, unseen, c.Now)
+	expect(t, verdicts[0], nil, explain.StepShortened{})
+}

@@ -66,9 +66,13 @@ func (t *trial) judge(old, member *demand.Member) {
 			return
 		}
 	}
+	if old != nil && old.PoolerLimits != nil && member.PoolerLimits != nil {
+		t.judgeReload(before.snapshot(), after.snapshot(), member)
+	}
 	if t.judgeTransition(b, old, member, after.snapshot); t.Refused() {
 		return
 	}
+	t.warnOfUnrun(b, limits, member)
 	if t.warnOfReach(old, member, after); member.Pooler != nil {
 		t.warnOfClientSlots(limits, member)
 	}

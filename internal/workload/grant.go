@@ -21,26 +21,26 @@ const (
 )
 
 // readGrant returns nothing for a grant that the operator cannot have written for this very pod.
-func readGrant(meta *metav1.ObjectMeta) (charges []Charge, wanted int) {
+func readGrant(meta *metav1.ObjectMeta) (charges []Charge, wanted, borrowed int) {
 	var grant v1alpha1.Grant
 	text := meta.Annotations[v1alpha1.GrantAnnotation]
 	if len(text) > longestGrant || json.Unmarshal([]byte(text), &grant) != nil || grant.Pod != string(meta.UID) || len(grant.Connections) > mostAccounts {
-		return nil, 0
+		return nil, 0, 0
 	}
 	charges = make([]Charge, 0, len(grant.Connections))
 	for _, account := range slices.Sorted(maps.Keys(grant.Connections)) {
 		connections := grant.Connections[account]
 		if connections < 1 || len(account) > longestAccount {
-			return nil, 0
+			return nil, 0, 0
 		}
 		charges = append(charges, Charge{Account(account), min(connections, mostPods)})
 	}
-	return charges, grant.Wanted
+	return charges, grant.Wanted, max(0, grant.Borrowed)
 }
 
 // GrantText is the value of the grant annotation.
 func (p *Pod) GrantText() string {
-	grant := v1alpha1.Grant{Pod: string(p.UID), Connections: make(map[string]int, len(p.Grant)), Wanted: p.Wanted}
+	grant := v1alpha1.Grant{Pod: string(p.UID), Connections: make(map[string]int, len(p.Grant)), Wanted: p.Wanted, Borrowed: p.Borrowed}
 	for _, charge := range p.Grant {
 		grant.Connections[string(charge.Account)] = charge.Connections
 	}

@@ -9,6 +9,7 @@ import (
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -17,9 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 )
 
 // Kinds are the kinds that bear on a budget, by name. Each one's file registers it.
@@ -109,10 +109,14 @@ func (k *Kind) manifest(typed metav1.Object) Manifest {
 		Owner:   controllerOf(typed),
 	}
 	template := k.read(typed, object)
+	// It may also stand on the workload itself, where a change of it replaces no pod.
+	own := typed.GetAnnotations()[v1alpha1.GuaranteedReplicasAnnotation]
+	if !object.TemplateFrom.IsZero() {
+		object.GuaranteedReplicas, _ = poolspec.ParseMaxPods(own) // what is no count raises nothing
+	}
 	if template != nil {
 		annotations := template.Annotations
-		// It may also stand on the workload itself, where a change of it replaces no pod.
-		if own := typed.GetAnnotations()[v1alpha1.GuaranteedReplicasAnnotation]; own != "" {
+		if own != "" {
 			annotations = labels.Merge(annotations, labels.Set{v1alpha1.GuaranteedReplicasAnnotation: own})
 		}
 		object.Declaration = Declare(template.Labels, annotations)

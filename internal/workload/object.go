@@ -115,6 +115,8 @@ type Scale struct {
 	Partition int  `json:"partition,omitempty"`
 	// Idle is set while it makes no pod, whatever its replicas.
 	Idle bool `json:"idle,omitempty"`
+	// GuaranteedReplicas is the annotation, or 0. An Object has it here only if its template is another's.
+	GuaranteedReplicas int `json:"guaranteedReplicas,omitempty"`
 }
 
 // Matters reports whether the object can bear on any budget.

@@ -25,8 +25,8 @@ type Peak struct {
 	Range Range
 	// Refusal is that of one of its autoscalers.
 	Refusal string
-	// MaxPods and GuaranteedReplicas are the annotations, or 0.
-	MaxPods, GuaranteedReplicas int
+	// MaxPods is the annotation, or 0.
+	MaxPods int
 	// Available is the fewest pods that serve during a rollout, at least 1.
 	Available int
 	Scale

@@ -34,6 +34,8 @@ type Pod struct {
 	Grant []Charge
 	// Wanted is what the grant would add up to, had the operator not made it smaller; else 0.
 	Wanted int
+	// Borrowed is the part of a pooler pod's grant that is on loan.
+	Borrowed int
 	// Sizes are those of the declaration's pools; 0 where none was injected.
 	Sizes []int
 	// IP is its primary address, and OtherIP that of the other family on a dual-stack network.
@@ -119,7 +121,7 @@ func ReadPod(pod *corev1.Pod) *Pod {
 		}
 	}
 	if read.Declaration != nil && !read.Gated {
-		read.Grant, read.Wanted = readGrant(&pod.ObjectMeta)
+		read.Grant, read.Wanted, read.Borrowed = readGrant(&pod.ObjectMeta)
 		for index := range read.Declaration.Pools {
 			size, _ := strconv.Atoi(pod.Annotations[v1alpha1.SizeAnnotation(index)])
 			read.Sizes = append(read.Sizes, min(max(0, size), poolspec.MaxPodConnections))

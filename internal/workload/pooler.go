@@ -21,6 +21,7 @@ type cnpgPooler struct {
 		Template           corev1.PodTemplateSpec    `json:"template"`
 		DeploymentStrategy appsv1.DeploymentStrategy `json:"deploymentStrategy"`
 		PgBouncer          struct {
+			PoolMode   string            `json:"poolMode"`
 			Parameters map[string]string `json:"parameters"`
 		} `json:"pgbouncer"`
 	} `json:"spec"`
@@ -32,8 +33,32 @@ type PoolerLimits struct {
 	PoolSize int `json:"poolSize"`
 	// MaxUserConnections is max_user_connections; 0 is no limit.
 	MaxUserConnections int `json:"maxUserConnections"`
+	// MaxDatabaseConnections is max_db_connections; 0 is no limit.
+	MaxDatabaseConnections int `json:"maxDatabaseConnections"`
 	// MaxClientConnections is max_client_conn.
 	MaxClientConnections int `json:"maxClientConnections"`
+	// Session is set in session mode.
+	Session bool `json:"session"`
+}
+
+// ReadPoolerLimits takes PgBouncer's pool_mode and its other settings, of which any may be absent.
+func ReadPoolerLimits(mode string, settings map[string]string) PoolerLimits {
+	// What is not a number reads as 0, no limit, which no budget admits.
+	number := func(name, pgbouncerDefault string) int {
+		value, _ := strconv.ParseInt(strings.TrimSpace(cmp.Or(settings[name], pgbouncerDefault)), 10, 32)
+		return max(0, int(value))
+	}
+	limits := PoolerLimits{
+		PoolSize:               number("default_pool_size", "20"),
+		MaxUserConnections:     number("max_user_connections", "0"),
+		MaxDatabaseConnections: number("max_db_connections", "0"),
+		MaxClientConnections:   number("max_client_conn", "100"),
+		Session:                cmp.Or(mode, "session") == "session",
+	}
+	if limits.PoolSize > 0 {
+		limits.PoolSize += number("reserve_pool_size", "0")
+	}
+	return limits
 }
 
 func (l *PoolerLimits) equal(other *PoolerLimits) bool {
@@ -51,19 +76,7 @@ var _ = register(Kind{
 	ReplicasField: "instances",
 	Scalable:      true,
 	reader: reads(func(pooler *cnpgPooler, into *Object) *corev1.PodTemplateSpec {
-		// What is not a number reads as 0, no limit, which no budget admits.
-		parameter := func(name, pgbouncerDefault string) int {
-			value, _ := strconv.ParseInt(strings.TrimSpace(cmp.Or(pooler.Spec.PgBouncer.Parameters[name], pgbouncerDefault)), 10, 32)
-			return max(0, int(value))
-		}
-		into.Pooler = &PoolerLimits{
-			PoolSize:             parameter("default_pool_size", "20"),
-			MaxUserConnections:   parameter("max_user_connections", "0"),
-			MaxClientConnections: parameter("max_client_conn", "100"),
-		}
-		if into.Pooler.PoolSize > 0 {
-			into.Pooler.PoolSize += parameter("reserve_pool_size", "0")
-		}
+		into.Pooler = new(ReadPoolerLimits(pooler.Spec.PgBouncer.PoolMode, pooler.Spec.PgBouncer.Parameters))
 		into.Scale = deploymentScale(countOr(pooler.Spec.Instances, 1), pooler.Spec.DeploymentStrategy)
 		into.Selector = "cnpg.io/poolerName=" + pooler.Name
 		return &pooler.Spec.Template

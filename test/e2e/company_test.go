@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	policyv1 "k8s.io/api/policy/v1"
@@ -29,7 +30,14 @@ func TestACompanySharesItsServerThroughASpike(t *testing.T) {
 	usual := c.WaitBudget(func(b *v1alpha1.DatabaseBudget) error {
 		return harness.Equal(fmt.Sprint(b.Status.Held, " held is 45% of the capacity"), b.Status.Held*100 >= 45*company.Capacity, true)
 	}).Status.Held
-	history := c.Follow()
+	history, before := c.Follow(), c.Events()
+
+	t.Log("The pooler's user spikes alone, and reaches its max in both pods. That is given back when others need it.")
+	var loads []*pgtest.Load
+	for _, pod := range c.Pods(company.Pooler) {
+		loads = append(loads, c.DB.StartLoad(t, kube.PoolerURL(pod, "reports"), 25, 200*time.Millisecond))
+	}
+	harness.Eventually(t, func() error { return harness.Equal("connections of reports", c.DB.Connections("reports"), 2*20) })
 
 	t.Logf("At usual load, pods may open %d. The storefront spikes alone, and then two more do.", usual)
 	spike(c, storefront)
@@ -39,6 +47,10 @@ func TestACompanySharesItsServerThroughASpike(t *testing.T) {
 		kube.AtMost(t, "one more than usual, to the replicas of "+service.Name, service.Replicas+1, c.Replicas(service))
 	}
 
+	for _, load := range loads {
+		load.Finish()
+	}
+
 	t.Log("All spike at once.")
 	spike(c, autoscaled...)
 	for _, service := range company.Services {
@@ -46,6 +58,9 @@ func TestACompanySharesItsServerThroughASpike(t *testing.T) {
 		kube.AtMost(t, "the guaranteed replicas, to those of "+service.Name, service.Replicas, c.Replicas(service))
 	}
 	for _, event := range c.Events() {
+		if slices.Contains(before, event) || strings.Contains(event, "has borrowed the room") {
+			continue
+		}
 		if reason, _, _ := strings.Cut(event, " "); slices.Contains([]string{"WaitingForConnections", "WaitingForRoom", "OverBudget", "Overdraft", "Resized"}, reason) {
 			t.Errorf("a pod was held back: %s", event)
 		}

@@ -1,11 +1,13 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -41,11 +43,8 @@ func startPooledIn(t *testing.T, mode v1alpha1.Mode) *pooled {
 	p.db = pgtest.Start(t, pgtest.Options{Settings: map[string]string{"max_connections": "43"}})
 	p.db.Exec("CREATE ROLE api LOGIN; CREATE ROLE reports LOGIN")
 	p.db.Exec("CREATE DATABASE orders")
-	p.Apply(p.budgetIn(mode), strings.NewReplacer(
-		"host=postgres.db port=5432", fmt.Sprintf("host=%s port=%d", p.db.Host, p.db.Port),
-		"terminationGracePeriodSeconds: 30", "terminationGracePeriodSeconds: 4",
-	).Replace(p.PoolerSample("kind: Deployment")))
-	p.WaitRollout("pgbouncer")
+	p.Apply(p.budgetIn(mode))
+	p.InstallPgBouncer(p.db)
 	return p
 }
 
@@ -56,10 +55,8 @@ func (p *pooled) saturate() {
 			continue
 		}
 		p.loaded[pod.UID] = true
-		url := func(user string) string {
-			return fmt.Sprintf("postgres://%s:%[1]s-password@%s:6432/orders?sslmode=disable", user, pod.Status.PodIP)
-		}
-		p.loads = append(p.loads, p.db.StartLoad(p.T, url("api"), 14, 200*time.Millisecond), p.db.StartLoad(p.T, url("reports"), 5, time.Second))
+		p.loads = append(p.loads,
+			p.db.StartLoad(p.T, kube.PoolerURL(pod, "api"), 14, 200*time.Millisecond), p.db.StartLoad(p.T, kube.PoolerURL(pod, "reports"), 5, time.Second))
 	}
 }
 
@@ -111,7 +108,7 @@ func TestPgBouncerSharesChangeUnderLoad(t *testing.T) {
 	p.Apply(newcomer)
 	p.WaitRollout("newcomer")
 	p.WaitShares("api=4 reports=2")
-	harness.Eventually(t, p.holds("api", 8))
+	harness.Eventually(t, p.holds("api", 8+4)) // with half of the 8 that are idle
 	p.reaches(pgtest.App, 20)
 
 	for _, load := range p.loads {
@@ -121,7 +118,7 @@ func TestPgBouncerSharesChangeUnderLoad(t *testing.T) {
 	harness.Must(t, harness.Equal("refusals", p.db.Refusals(), 0))
 }
 
-// Its clients stay on a pod until it is killed, so each old pod holds its full pools for its grace period.
+// Each old pod holds its full pools until it shuts down. Between the changes, the pooler borrows half of the 8 that are idle.
 func TestPgBouncerScalesAndRollsUnderLoad(t *testing.T) {
 	t.Parallel()
 	p := startPooled(t)
@@ -141,7 +138,7 @@ func TestPgBouncerScalesAndRollsUnderLoad(t *testing.T) {
 	harness.Must(t, err)
 	runs(4, 4)
 	p.WaitShares("api=6 reports=2")
-	harness.Eventually(t, p.holds("api", 24))
+	harness.Eventually(t, p.holds("api", 24+4))
 	for _, load := range p.loads {
 		load.Finish()
 	}
@@ -152,7 +149,7 @@ func TestPgBouncerScalesAndRollsUnderLoad(t *testing.T) {
 	p.Restart("pgbouncer")
 	runs(4, 8)
 	p.WaitShares("api=6 reports=2")
-	harness.Eventually(t, p.holds("api", 24))
+	harness.Eventually(t, p.holds("api", 24+4))
 	harness.Must(t, harness.Equal("a new pod waited for a draining one", waited, true))
 	harness.Must(t, harness.Equal("refusals", p.db.Refusals(), 0))
 }
@@ -215,4 +212,27 @@ func TestPgBouncerPodThatStartsLateKeepsToItsLoweredGrant(t *testing.T) {
 	p.reaches("api", 12)
 	harness.Must(t, harness.Equal("RELOADs in the late pod", strings.Count(p.Log(late), "RELOAD"), 0))
 	harness.Must(t, harness.Equal("refusals", p.db.Refusals(), 0))
+}
+
+func TestPgBouncerChartLetsATransactionEndAndWaitsForNoIdleClient(t *testing.T) {
+	t.Parallel()
+	p := startPooled(t)
+	pod, secret := p.Pods("pgbouncer")[0], p.Kubectl("get", "secret/pgbouncer", "--output=jsonpath={.data}")
+	p.InstallPgBouncer(p.db, "--set=replicas=3")
+	harness.Must(t, harness.Equal("the Secret after an upgrade", p.Kubectl("get", "secret/pgbouncer", "--output=jsonpath={.data}") == secret, true))
+	connect := func() *pgconn.PgConn {
+		connection, err := pgconn.Connect(t.Context(), kube.PoolerURL(pod, "api"))
+		harness.Must(t, err)
+		t.Cleanup(func() { _ = connection.Close(context.Background()) })
+		return connection
+	}
+	idle, busy := connect(), connect()
+	harness.Must(t, busy.Exec(t.Context(), "BEGIN").Close())
+
+	evicted := time.Now()
+	p.Evict(pod.Name)
+	harness.Eventually(t, func() error { return harness.Equal("it shuts down", strings.Contains(p.Log(pod.Name), "SIGINT"), true) })
+	harness.Must(t, busy.Exec(t.Context(), "SELECT pg_sleep(0.5); COMMIT").Close())
+	_, err := idle.ReceiveMessage(t.Context())
+	harness.Must(t, harness.Equal("the idle client is cut off before the grace period ends", err != nil && time.Since(evicted) < 7*time.Second, true))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/kube"
+	"github.com/poolbudget/poolbudget/test/harness/pgtest"
 )
 
 func TestPoolerClientSlotsAreALedgerOfTheirOwn(t *testing.T) {
@@ -73,57 +74,27 @@ poolers:
 	}
 }
 
-func cnpgPooler(instances int, parameters, template string) string {
-	return fmt.Sprintf(`
-apiVersion: postgresql.cnpg.io/v1
-kind: Pooler
-metadata: {name: $SCOPE-rw}
-spec:
-  cluster: {name: orders}
-  instances: %d
-  pgbouncer: {poolMode: transaction, parameters: {%s}}
-  template: {metadata: {%s}, spec: {containers: []}}`, instances, parameters, template)
-}
-
-func TestCloudNativePGPoolerIsCountedFromItsOwnSpec(t *testing.T) {
-	t.Parallel()
-	s := cluster.Scope(t)
-	installCRDs(s, "testdata/cnpg.yaml")
-	const five = `default_pool_size: "5"`
-	pooler := cnpgPooler(2, five, "")
-	s.Apply(pooler)
-	// What its operator would create.
-	deployment := s.Deployment(kube.App{Name: s.Name + "-rw", Replicas: 2})
-	deployment.OwnerReferences = controlledBy(s, strings.ReplaceAll(pooler, "$SCOPE", s.Name))
-	deployment.Spec.Template.Labels["cnpg.io/poolerName"] = deployment.Name
-	s.Apply(deployment)
-	s.WaitRollout(deployment.Name)
-
-	s.ApplyBudget("maxConnections: 43\n" + strings.Replace(s.PoolerSample("poolerRef"), "orders-rw", deployment.Name, 1))
-	s.WaitPlan("Pooler " + deployment.Name + " 3×5+5")
-	s.WaitBudget(func(b *v1alpha1.DatabaseBudget) error {
-		return harness.Equal("held, and client slots", [2]int64{b.Status.Held, b.Status.Poolers[0].ClientCapacity}, [2]int64{22, 200})
-	})
-	s.WaitPoolers(v1alpha1.ReasonInSync)
-
-	s.Refuse(cnpgPooler(4, five, ""), "at least 55", "instances 4 + surge 1", "instances 2")
-	s.Refuse(cnpgPooler(2, `default_pool_size: "7"`, ""), "at least 45", "default_pool_size")
-	s.Refuse(cnpgPooler(2, five+`, reserve_pool_size: "2"`, ""), "at least 45")
-	s.Refuse(cnpgPooler(2, `max_client_conn: "100"`, ""), "at least 123")
-	s.Refuse(cnpgPooler(2, `default_pool_size: "0"`, ""), "sets no limit")
-	_, err := s.TryKubectl("scale", "poolers.postgresql.cnpg.io/"+deployment.Name, "--replicas=4")
-	kube.Denied(t, err, "at least 55")
-	s.Apply(cnpgPooler(2, `max_user_connections: "6"`, ""))
-	s.WaitPlan("Pooler " + deployment.Name + " 3×6+6")
-
-	t.Log("With the label and the annotation, its pods are gated, and it still counts once.")
-	s.Apply(cnpgPooler(2, five, "labels: {poolbudget.io/budget: $SCOPE}, annotations: {poolbudget.io/pooler: cnpg}"))
-	deployment.Spec.Template.Labels[v1alpha1.BudgetLabel] = s.Name
-	deployment.Spec.Template.Annotations[v1alpha1.PoolerAnnotation] = "cnpg"
-	s.Apply(deployment)
-	s.WaitRollout(deployment.Name)
-	for _, pod := range s.WaitPods(deployment.Name, 2, 0) {
-		harness.Must(t, harness.Equal("the grant of "+pod.Name, poolerGrant(&pod), 11))
+func TestClientsInSessionModeAreSizedAndAdmittedAgainstTheShare(t *testing.T) {
+	r := newPoolerRig(t)
+	kube.Says(t, strings.Join(r.ApplyBudget(r.managed("{name: app, min: 4, max: 12}, {name: few, size: 1, poolMode: transaction, maxClientConnections: 6, queryTimeout: 90s}")), " "),
+		`No workload runs pooler "main"`, "replace any of yours whole")
+	r.WaitPoolers(v1alpha1.ReasonNoWorkload)
+	via := func(user string, least int) any {
+		return r.Deployment(kube.App{Name: user, Replicas: 1, Pools: fmt.Sprintf("- {env: {POOL_SIZE: $(SIZE)}, min: %d, max: 50, user: %s, via: main}", least, user)})
 	}
-	s.WaitPlan("Pooler " + deployment.Name + " 3×5+5")
+	warnings, err := r.DryRun(via("app", 30))
+	harness.Must(t, err)
+	kube.Says(t, strings.Join(warnings, " "), `No workload runs pooler "main"`)
+
+	r.serve(r.deploy(1)[0], pgtest.PgBouncerOptions{Ini: includeLimits, Settings: map[string]string{"pool_mode": "session"}})
+	r.WaitShares("app=12 few=1")
+	kube.Says(t, r.file(), "few = pool_size=1 max_user_connections=1 pool_mode=transaction query_timeout=90 max_user_client_connections=6\n")
+	r.WaitBudget(func(b *v1alpha1.DatabaseBudget) error {
+		return harness.Equal("users in session mode", fmt.Sprint(b.Status.Poolers[0].SessionUsers), "[app]")
+	})
+	r.Refuse(via("app", 3), `the clients of user "app" of pooler "main"`, "in session mode", `min 6 for user "app", or transaction mode`)
+	r.Refuse(via("few", 4), `maxClientConnections 8 for user "few"`)
+	r.Apply(via("app", 2), via("few", 3))
+	r.WaitSizes("app", 6)
+	r.WaitSizes("few", 3)
 }

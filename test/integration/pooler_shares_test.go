@@ -142,19 +142,8 @@ func TestANewLeaderDisturbsNoPoolerAndCarriesOn(t *testing.T) {
 	r.ApplyBudget(r.managed("{name: app, size: 5}"))
 	bouncer := r.serve(r.deploy(1)[0], pgtest.PgBouncerOptions{Ini: includeLimits})
 	r.WaitShares("app=5")
-	file, leader := r.file(), r.GetBudget().Status.Leader
-
-	name, err := cluster.Leader(t.Context())
-	harness.Must(t, err)
-	for _, manager := range cluster.Managers {
-		if manager.Name == name {
-			manager.Stop(syscall.SIGTERM)
-			harness.Must(t, manager.Start())
-		}
-	}
-	r.WaitBudget(func(b *v1alpha1.DatabaseBudget) error {
-		return harness.Equal("same leader", b.Status.Leader == leader, false)
-	})
+	file := r.file()
+	replaceLeader(r.Scope)
 	r.ApplyBudget(r.managed("{name: app, size: 5, weight: 2}"))
 	r.WaitShares("app=5")
 	harness.Must(t, harness.Equal("the file", r.file(), file))
@@ -162,4 +151,20 @@ func TestANewLeaderDisturbsNoPoolerAndCarriesOn(t *testing.T) {
 
 	r.ApplyBudget(r.managed("{name: app, size: 3}"))
 	r.WaitShares("app=3")
+}
+
+func replaceLeader(s *kube.Scope) {
+	s.T.Helper()
+	leader := s.GetBudget().Status.Leader
+	name, err := cluster.Leader(s.T.Context())
+	harness.Must(s.T, err)
+	for _, manager := range cluster.Managers {
+		if manager.Name == name {
+			manager.Stop(syscall.SIGTERM)
+			harness.Must(s.T, manager.Start())
+		}
+	}
+	s.WaitBudget(func(b *v1alpha1.DatabaseBudget) error {
+		return harness.Equal("same leader", b.Status.Leader == leader, false)
+	})
 }

@@ -73,7 +73,7 @@ func (w *world) unchecked(budget string) bool {
 
 // use is what the pods under a limit open, and the most that they could come to under
 // the stored guarantees: with those that drain, and once those have stopped.
-type use struct{ open, most, afterDrain, draining int }
+type use struct{ open, most, afterDrain int }
 
 func (w *world) use(b *bound) use { return w.useOf(b, func(*pod) bool { return true }) }
 
@@ -93,8 +93,8 @@ func (w *world) useOf(b *bound, counts func(*pod) bool) (u use) {
 		}
 		if b.counts(a) {
 			open, most := w.commitment(a, b.account, pods, connections, func(p *pod) bool { return p.live(w.now) && counts(p) })
-			staying, afterDrain := w.commitment(a, b.account, pods, connections, func(p *pod) bool { return p.staying() && counts(p) })
-			u = use{u.open + open, u.most + most, u.afterDrain + afterDrain, u.draining + open - staying}
+			_, afterDrain := w.commitment(a, b.account, pods, connections, func(p *pod) bool { return p.staying() && counts(p) })
+			u = use{u.open + open, u.most + most, u.afterDrain + afterDrain}
 		}
 	}
 	return u
@@ -152,6 +152,9 @@ func (w *world) checkNeverOver() {
 		u, onLoan := w.use(b), 0
 		if allowed > limit { // an overdraft lets lenders replace their pods before a loan is repaid
 			onLoan = u.most - u.afterDrain
+			for _, p := range w.poolerPods() {
+				onLoan += p.borrowed
+			}
 		}
 		if u.open > allowed+onLoan {
 			fail("guarantee 1: live pods may open %d connections of %s, which has %d (%d in the overdraft)", u.open, b, limit, allowed)

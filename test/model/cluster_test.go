@@ -218,9 +218,9 @@ type pod struct {
 	// annotations are the operator's, and opens is what the program makes of them.
 	annotations map[string]string
 	opens       map[string]int
-	// bouncer is set for a pooler's pod past the gate, and granted is its grant.
-	bouncer *bouncer
-	granted int
+	// bouncer is set for a pooler's pod past the gate, and granted is its grant, of which borrowed is on loan.
+	bouncer           *bouncer
+	granted, borrowed int
 
 	created, changed, deadline time.Time
 	// next is when the kubelet has news of it.

@@ -9,6 +9,7 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/resize"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -42,10 +43,18 @@ func (status guaranteesOf) String() string {
 func (w *world) commitment(a *app, account string, pods, connections int, counts func(*pod) bool) (open, most int) {
 	for _, p := range w.pods {
 		if p.set.app == a && counts(p) && p.opens[account] > 0 {
-			open, most, pods = open+p.opens[account], most+max(p.opens[account], connections), pods-1
+			open, most, pods = open+p.opens[account], most+max(p.own(account), connections), pods-1
 		}
 	}
 	return open, most + max(0, pods)*connections
+}
+
+// own is what a pod may open, less what it has on loan.
+func (p *pod) own(account string) int {
+	if p.borrowed > 0 {
+		return min(p.opens[account], p.granted-p.borrowed)
+	}
+	return p.opens[account]
 }
 
 // nothingIsUnderWay reports whether every write that is still to come will be decided on the cluster as it is now.
@@ -155,6 +164,12 @@ func (w *world) checkEvictionIsNeeded(name string, victim *workload.Pod) {
 		}
 		return needed > w.limit(b) || len(b.allowances) > 0 // pods that never asked count at their largest
 	})
+	// In Shared, what a pod holds above the plan may be the autoscalers'.
+	if a := w.podNamed(victim.Name).set.app; w.shared(name) && slices.ContainsFunc(w.apps, func(a *app) bool { return a.maxReplicas > 0 }) {
+		lacks = lacks || slices.ContainsFunc(w.leader.gate.Snapshot(name).Workload(a.Ref).Entries, func(e *snapshot.Entry) bool {
+			return (&snapshot.PodUsage{Charges: victim.Grant}).Cost(e.Account.Name) > e.Planned
+		})
+	}
 	if !lacks && victim.Wanted == 0 {
 		fail("guarantee 4: %s is evicted, though no guarantee lacks room and the operator did not make it small", victim.Name)
 	}

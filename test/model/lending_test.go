@@ -55,9 +55,10 @@ func (w *world) checkSpareOrLoan(grants []*workload.Pod) {
 	}
 }
 
-// awaitsRepayment reports whether the leader sees no room for a workload's next pod until draining ones have stopped.
+// awaitsRepayment reports whether the leader sees no room for a workload's next pod until draining ones have stopped, or the pooler has repaid.
 func (w *world) awaitsRepayment(a *app, budget string) bool {
 	seen := w.leader.gate.Snapshot(budget)
+	borrowed := false
 	awaits := slices.ContainsFunc(w.bounds, func(b *bound) bool {
 		held, draining := 0, 0
 		for _, u := range seen.Workloads {
@@ -65,6 +66,8 @@ func (w *world) awaitsRepayment(a *app, budget string) bool {
 				if cost := pod.Cost(workload.ServerAccount(budget)); !b.quota || u.Namespace == quotaNamespace {
 					if held += cost; pod.Terminating() {
 						draining += cost
+					} else if pod.Borrowed > 0 && cost > 0 {
+						draining, borrowed = draining+pod.Borrowed, true
 					}
 				}
 			}
@@ -76,7 +79,9 @@ func (w *world) awaitsRepayment(a *app, budget string) bool {
 		lacking := held + a.template.floor(budget) - limit
 		return b.account == budget && b.counts(a) && lacking > 0 && lacking <= draining
 	})
-	if awaits {
+	if awaits && borrowed {
+		w.tally.recalls++
+	} else if awaits {
 		w.tally.lendersHeld++
 	}
 	return awaits

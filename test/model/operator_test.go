@@ -248,7 +248,6 @@ func (r *replica) checkRunningTotals(name string) {
 		}
 		kept := b.Snapshot
 		anew := snapshot.New(r.cache.ForkBudget(kept.Budget).Input(name), b.Write.InFlight(), r.now)
-		anew.Files = kept.Files
 		checkShortWays(r.cache.Input(name), r.now)
 		sameTotals := slices.EqualFunc(kept.Accounts, anew.Accounts, func(a, b *snapshot.Account) bool { return slices.Equal(a.Limits, b.Limits) })
 		if got, want := kept.Status(), anew.Status(); !sameTotals || !reflect.DeepEqual(got, want) {

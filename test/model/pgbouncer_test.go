@@ -63,7 +63,7 @@ type bouncer struct {
 // userPool is one user's. Its clients are always busy, and those without a server connection wait.
 type userPool struct {
 	clients, servers int
-	// shrinksAt is when the connections above its limit have closed, after a RECONNECT.
+	// shrinksAt is when the connections above its limit have closed, after a RECONNECT. Some transactions are long.
 	shrinksAt time.Time
 }
 
@@ -76,9 +76,19 @@ func (w *world) mount(p *pod) {
 	w.serial++
 	p.bouncer = &bouncer{address: netip.AddrFrom4([4]byte{127, 1, byte(w.serial >> 8), byte(w.serial)}), mounted: w.file}
 	for user := range p.bouncer.pools {
-		p.bouncer.pools[user].clients = pick(w, 1, 50, 50)
+		p.bouncer.pools[user].clients = pick(w, 1, 50)
 	}
 	w.reckon(p)
+}
+
+// changeLoad gives one of the pooler's users another number of clients.
+func (w *world) changeLoad() {
+	user, clients := w.IntN(len(poolerUsers)), pick(w, 0, 1, 8, 50)
+	for _, p := range w.poolerPods() {
+		w.log("%s has %d clients of %s", p.name, clients, poolerUsers[user])
+		p.bouncer.pools[user].clients = clients
+		w.reckon(p)
+	}
 }
 
 // syncVolume is the kubelet's answer to a change of the pod.
@@ -210,7 +220,7 @@ func (c console) Shrink(_ context.Context, _ pgbouncer.Snapshot, file pgbouncer.
 	for user, name := range poolerUsers {
 		if limit, _ := file.Limit(name); c.pod.bouncer.pools[user].servers > limit.Connections() {
 			c.log("%s closes connections of %s", c.pod.name, name)
-			c.pod.bouncer.pools[user].shrinksAt, shrinks, c.acted = c.within(10), true, true
+			c.pod.bouncer.pools[user].shrinksAt, shrinks, c.acted = c.within(pick(c.world, 2, 10, 10, 90)), true, true
 			c.tally.shrinks++
 		}
 	}

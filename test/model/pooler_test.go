@@ -26,7 +26,9 @@ const (
 	poolerName, poolerNamespace  = "pgbouncer", "shop"
 	consoleUser, consolePassword = "admin", "hunter2"
 
-	wakeDelay, resyncDelay = 50 * time.Millisecond, 5 * time.Second
+	wakeDelay = 50 * time.Millisecond
+	// moveDelay is longer than the condition hides a step that follows demand.
+	moveDelay = 15 * time.Second
 )
 
 var poolerSeeds = flag.Int("poolers", 25, "in how many of 100 seeds the pooler has pods")
@@ -112,7 +114,7 @@ func (r *replica) poolerAlarms() (alarms []time.Time) {
 	for _, s := range r.sleepers {
 		alarms = append(alarms, s.until)
 	}
-	quiet := r.poolerIsInSync() && r.now.After(r.fileStored.Add(resyncDelay))
+	quiet := r.poolerIsInSync() && r.now.After(r.fileStored.Add(moveDelay))
 	for _, due := range slices.Concat(r.poolerQueue.alarms(), r.poolerPodQueue.alarms()) {
 		if due.Before(r.now) {
 			alarms = append(alarms, r.now.Add(wakeDelay))
@@ -124,23 +126,32 @@ func (r *replica) poolerAlarms() (alarms []time.Time) {
 }
 
 func (w *world) poolerIsInSync() bool {
-	return meta.IsStatusConditionTrue(w.budgets[primary].Status.Conditions, v1alpha1.ConditionPoolersInSync)
+	condition := meta.FindStatusCondition(w.budgets[primary].Status.Conditions, v1alpha1.ConditionPoolersInSync)
+	runs := slices.ContainsFunc(w.apps, func(a *app) bool { return a.exists && a.template.pooler && a.template.labelled })
+	return condition != nil && (condition.Reason == v1alpha1.ReasonInSync || condition.Reason == v1alpha1.ReasonNoWorkload && !runs && len(w.poolerPods()) == 0)
 }
 
-// checkPoolerIsDone is for a cluster at rest: each pod holds the stored shares, and is granted just those.
+// checkPoolerIsDone is for a cluster at rest: each pod holds the file's shares, is granted just those, and borrows what is above the plan.
 func (w *world) checkPoolerIsDone() {
 	status := &w.budgets[primary].Status
 	if !w.poolerIsInSync() {
 		fail("guarantee 3: the pooler does not come in sync: %+v", meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionPoolersInSync))
 	}
-	shares := 0
-	for _, share := range snapshot.SharesIn(status, poolerName) {
-		shares += int(share.Size)
+	planned, inFile, borrowed := 0, 0, 0
+	for user, share := range snapshot.SharesIn(status, poolerName) {
+		planned, inFile = planned+int(share.Size), inFile+w.file.limits[user]
+		if spec := poolerSpec()[0].Users[user]; len(w.poolerPods()) > 0 && (w.file.limits[user] < int(min(int64(spec.Min), share.Size)) || w.file.limits[user] > int(spec.Max)) {
+			fail("user %s has a share of %d", spec.Name, w.file.limits[user])
+		}
 	}
 	for _, p := range w.poolerPods() {
-		if w.reckon(p); p.opens[primary] != shares || p.granted != shares {
-			fail("guarantee 3: %s may open %d connections on a grant of %d, and the shares come to %d", p.name, p.opens[primary], p.granted, shares)
+		if w.reckon(p); p.opens[primary] != inFile || p.granted != inFile || p.granted-p.borrowed != planned {
+			fail("guarantee 3: %s may open %d connections on a grant of %d with %d on loan; the file has %d, and the plan %d", p.name, p.opens[primary], p.granted, p.borrowed, inFile, planned)
 		}
+		borrowed += p.borrowed
+	}
+	if idle := w.capacity(primary) - w.countedUse(w.bounds[0]).open + borrowed; borrowed > max(0, idle/2) {
+		fail("guarantee 2: the pooler has borrowed %d of the %d that are idle", borrowed, idle)
 	}
 }
 
@@ -191,10 +202,13 @@ func (r *replica) Regrant(ctx context.Context, regranted *workload.Pod) error {
 		if p.annotations[v1alpha1.GrantAnnotation] == regranted.GrantText() {
 			return nil // a write that changes nothing leaves the version as it was
 		}
-		if r.log("%s is granted %d", p.name, regranted.GrantTotal()); lenient {
+		if r.log("%s is granted %d, %d on loan", p.name, regranted.GrantTotal(), regranted.Borrowed); lenient {
 			r.startsUnasked(p) // its shares follow the plan, whatever the room
 		}
-		p.granted, p.annotations[v1alpha1.GrantAnnotation] = regranted.GrantTotal(), regranted.GrantText()
+		if regranted.Borrowed > p.borrowed {
+			r.tally.poolerLoans++
+		}
+		p.granted, p.borrowed, p.annotations[v1alpha1.GrantAnnotation] = regranted.GrantTotal(), regranted.Borrowed, regranted.GrantText()
 		r.storePod(p)
 		r.checkPoolerKeepsToGrants()
 		return nil

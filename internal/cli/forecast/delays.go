@@ -3,6 +3,7 @@ package forecast
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,6 +28,9 @@ func (f *Forecast) warnOfDelays(snap *snapshot.Snapshot, limits []Limit, state *
 		}
 		if shortage := review.Shortage(u); shortage != nil {
 			f.warn("%s", shortage)
+		}
+		if slices.ContainsFunc(u.Entries, (*snapshot.Entry).Overstepped) {
+			f.warn("%s has %d replicas in its manifest, and there is room for %d, so it is rejected. Leave them to its autoscaler.", u.Ref, u.Member.Peak.Replicas, u.StepRoom().Replicas)
 		}
 		if template := state.Template(u.Ref); template != nil {
 			seconds := min(ptr.Deref(template.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds), math.MaxInt32)

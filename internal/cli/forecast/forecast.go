@@ -55,6 +55,7 @@ type Budget struct {
 type Limit struct {
 	Quota    string `json:"quota,omitempty"`
 	Pooler   string `json:"pooler,omitempty"`
+	User     string `json:"user,omitempty"`
 	Capacity int    `json:"capacity"`
 	Floor    int    `json:"floor"`
 	Planned  int    `json:"planned"`
@@ -110,11 +111,15 @@ func Make(state *inventory.Inventory, now time.Time) (*Forecast, error) {
 		return nil, err
 	}
 	for _, name := range state.BudgetNames() {
-		snap := open(state.Input(name), now)
+		in := state.Input(name)
+		if in.Budget.Switching() {
+			in = under(v1alpha1.AutoscalingReserved, state, name)
+		}
+		snap := open(in, now)
 		budget := describe(snap, state)
 		budget.Mode, budget.Autoscaling = state.Budget(name).Spec.Mode, cmp.Or(snap.Budget.Spec.Autoscaling, v1alpha1.AutoscalingReserved)
 		if slices.ContainsFunc(budget.Limits, func(limit Limit) bool { return limit.SharedFloor > 0 }) {
-			budget.Reaches = reaches(asShared(state, name, now))
+			budget.Reaches = reaches(snapshot.New(under(v1alpha1.AutoscalingShared, state, name), nil, now))
 		} else if budget.Fits {
 			budget.Reaches = reaches(snap)
 		}
@@ -141,13 +146,14 @@ func open(in snapshot.Input, now time.Time) *snapshot.Snapshot {
 	return snapshot.New(in, nil, now)
 }
 
-func asShared(state *inventory.Inventory, name string, now time.Time) *snapshot.Snapshot {
-	shared := state.Budget(name).DeepCopy()
-	shared.Spec.Autoscaling = v1alpha1.AutoscalingShared
+// under is a budget once a policy applies.
+func under(policy v1alpha1.AutoscalingPolicy, state *inventory.Inventory, name string) snapshot.Input {
+	budget := state.Budget(name).DeepCopy()
+	budget.Spec.Autoscaling, budget.Status.Autoscaling = policy, ""
 	fork := state.ForkBudget(state.Budget(name))
 	fork.DeleteBudget(name)
-	fork.SetBudget(shared)
-	return snapshot.New(fork.Input(name), nil, now)
+	fork.SetBudget(budget)
+	return fork.Input(name)
 }
 
 func reaches(snap *snapshot.Snapshot) (all []Reach) {
@@ -178,7 +184,7 @@ func describe(snap *snapshot.Snapshot, state *inventory.Inventory) Budget {
 	}
 	for i := range snap.Limits {
 		limit := &snap.Limits[i]
-		described := Limit{Quota: limit.Quota, Pooler: limit.Account.Pooler(), Capacity: limit.Capacity, Floor: limit.Floor}
+		described := Limit{Quota: limit.Quota, Pooler: limit.Account.Pooler(), User: limit.User, Capacity: limit.Capacity, Floor: limit.Floor}
 		for e := range snap.EntriesIn(snap.Account(limit.Account)) {
 			if request := limit.RequestOf(e.Workload.Member); request != nil {
 				described.Planned = plan.Total(described.Planned, request.Peak, e.Planned)

@@ -116,6 +116,8 @@ func planLimits(page *terminal.Page, budget forecast.Budget) {
 		name := "The budget"
 		if limit.Quota != "" {
 			name = fmt.Sprintf("Quota %q", limit.Quota)
+		} else if limit.User != "" {
+			name = fmt.Sprintf("Pooler %q (clients of user %q)", limit.Pooler, limit.User)
 		} else if limit.Pooler != "" {
 			name = fmt.Sprintf("Pooler %q (client slots)", limit.Pooler)
 		}

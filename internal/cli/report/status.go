@@ -13,6 +13,7 @@ import (
 	"github.com/poolbudget/poolbudget/internal/cli/inventory"
 	"github.com/poolbudget/poolbudget/internal/cli/terminal"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/shares"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -61,6 +62,11 @@ func totals(page *terminal.Page, status *v1alpha1.DatabaseBudgetStatus) {
 	}
 	for _, pooler := range status.Poolers {
 		page.Item(terminal.Plain, "Pooler %q: %d client slots, %d planned, %d held.", pooler.Name, pooler.ClientCapacity, pooler.ClientPlanned, pooler.ClientHeld)
+		for _, share := range pooler.CurrentShares {
+			if planned := shares.Of(pooler.Shares, share.User).Size; planned != share.Size {
+				page.Item(terminal.Plain, "Pooler %q: user %q has %d now, and %d in the plan.", pooler.Name, share.User, share.Size, planned)
+			}
+		}
 	}
 	if status.Usage == nil {
 		page.Text(terminal.Faint, "The server's real use is not observed: that takes spec.connection.")

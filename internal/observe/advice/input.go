@@ -1,7 +1,6 @@
 package advice
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -64,14 +63,7 @@ func (p Pooler) String() string { return fmt.Sprintf("pooler %q", p.Name) }
 func (p Pooler) userSubject(user string) string { return fmt.Sprintf("%s, user %q", p, user) }
 
 // modeOf is the pool_mode of a user, whether or not it has connected yet.
-func modeOf(c pgbouncer.PodSnapshot, user string) string {
-	for _, pool := range c.Pools {
-		if pool.User == user {
-			return pool.Mode
-		}
-	}
-	return cmp.Or(c.Users[user].PoolMode, c.Config["pool_mode"])
-}
+func modeOf(c pgbouncer.PodSnapshot, user string) string { return c.Modes(user)[0] }
 
 // multiplexing returns a console on which the user's clients share server connections.
 func (p Pooler) multiplexing(user string) (pgbouncer.PodSnapshot, bool) {

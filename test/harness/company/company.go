@@ -11,6 +11,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
@@ -81,18 +82,35 @@ func Start(t testing.TB, cluster *node.Node, options Options) *Company {
 		if service.MaxReplicas > 0 {
 			c.Apply(node.Autoscaler(service.Name, service.Replicas, service.MaxReplicas))
 		}
-		// With no pod yet, so that each starts at the size of the whole plan.
-		deployment := c.Deployment(service)
-		deployment.Spec.Paused = true
-		c.ScopeOf(service).Apply(deployment)
+		c.ScopeOf(service).Apply(c.Deployment(service))
 	}
-	c.Kubectl("rollout", "resume", "deployments")
-	c.Previews.Kubectl("rollout", "resume", "deployments")
 	c.WaitRollout(Pooler)
 	for _, service := range Services {
 		c.ScopeOf(service).WaitRollout(service.Name)
 	}
+	c.waitForResizing()
 	return c
+}
+
+// waitForResizing returns once no pod has been replaced for a while. The first ones started in an emptier budget.
+func (c *Company) waitForResizing() {
+	const quiet = 5 * time.Second
+	var last string
+	var since time.Time
+	harness.Within(c.T, 4*time.Minute, func() error {
+		var pods corev1.PodList
+		harness.Must(c.T, c.Client.List(c.T.Context(), &pods))
+		state := ""
+		for _, pod := range pods.Items {
+			if state += pod.ResourceVersion + " "; pod.DeletionTimestamp != nil || len(pod.Status.ContainerStatuses) == 0 || !pod.Status.ContainerStatuses[0].Ready {
+				last = ""
+			}
+		}
+		if state != last {
+			last, since = state, time.Now()
+		}
+		return harness.Equal("pods are still being replaced", time.Since(since) < quiet, false)
+	})
 }
 
 func (s Service) role() string { return strings.ReplaceAll(s.Name, "-", "_") }
@@ -127,7 +145,7 @@ func (c *Company) floor(least, most int) int {
 func (c *Company) startPooler() {
 	edits := []string{
 		"host=postgres.db port=5432", fmt.Sprintf("host=%s port=%d", c.DB.Host, c.DB.Port),
-		"terminationGracePeriodSeconds: 30", "terminationGracePeriodSeconds: 2", "replicas: 2", "replicas: 2\n  paused: true",
+		"terminationGracePeriodSeconds: 30", "terminationGracePeriodSeconds: 2",
 	}
 	if c.options.Autoscaling == "" {
 		edits = append(edits, "poolbudget.io/budget: $SCOPE", "budget: none")
@@ -139,7 +157,7 @@ func (c *Company) startPooler() {
 
 // Deployment is a service's, ready for Apply.
 func (c *Company) Deployment(service Service) *appsv1.Deployment {
-	app := kube.App{Name: service.Name, Replicas: int32(service.Replicas), URL: c.DB.URL(service.role()), Drain: 3 * time.Second, Env: map[string]string{
+	app := kube.App{Name: service.Name, Replicas: int32(service.Replicas), URL: c.DB.URL(service.role()), Drain: time.Second, Env: map[string]string{
 		"POOL_SIZE": strconv.Itoa(cmp.Or(c.options.Sizes[service.Name], service.Max)), "PROCESSES": strconv.Itoa(service.Processes),
 	}}
 	via := ""

@@ -1,0 +1,3 @@
+package ledger
+
+func (a *Account) LoanFor(e *Entry, awaited func(*Limit) int) int { return 2 * a.real(e, awaited) }
