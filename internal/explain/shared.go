@@ -21,7 +21,7 @@ func noFurtherPod(r snapshot.StepRoom) string {
 	case r.Free < r.PodCost:
 		return text + fmt.Sprintf("%d are free", r.Free)
 	}
-	return text + fmt.Sprintf("the other workloads leave %d, of which it holds %d and must leave a fifth for the next", r.Free+r.Holds, r.Holds)
+	return text + fmt.Sprintf("the other workloads leave %d, of which it holds %d and must leave a fifth or a pod for the next", r.Free+r.Holds, r.Holds)
 }
 
 // StepRefused is a scale-up in Shared that there is no room for now.

@@ -35,7 +35,9 @@ type Resizer struct {
 	// unevenSince is when there were first pods to evict, and lacking whether that was for lack of room.
 	unevenSince time.Time
 	lacking     bool
-	inFlight    *inFlightEviction
+	// shrinkingForSteps is set while pods can be evicted for the autoscalers' room.
+	shrinkingForSteps bool
+	inFlight          *inFlightEviction
 	// expectedReady is the ready pods that a workload had before its last eviction, until it has them again.
 	expectedReady map[workload.Ref]int
 	refusals      map[workload.Ref]refusal
@@ -100,7 +102,9 @@ func (r *Resizer) Next(s *snapshot.Snapshot, busy func(workload.Ref) bool, clock
 	candidates := review.inTheWay()
 	lacking := len(candidates) > 0
 	if growing := review.dueToGrow(); !lacking {
-		candidates = append(review.aboveThePlan(), review.offPlan(growing)...)
+		candidates = review.aboveThePlan()
+		r.shrinkingForSteps = slices.ContainsFunc(candidates, func(c candidate) bool { return !c.blocker.Lasts() })
+		candidates = append(candidates, review.offPlan(growing)...)
 	}
 	if lacking != r.lacking || len(candidates) == 0 {
 		r.lacking, r.unevenSince = lacking, time.Time{}

@@ -15,7 +15,8 @@ func (r *Review) aboveThePlan() (found []candidate) {
 	}
 	for _, a := range s.Accounts {
 		for i := range a.Limits {
-			if !s.SurplusHoldsSteps(a, &a.Limits[i]) {
+			// Not every newcomer is worth evictions. Once they have begun, they go on to the plan.
+			if surplus, room := s.SurplusOverSteps(a, &a.Limits[i]); surplus == 0 || 10*surplus <= room && !r.shrinkingForSteps {
 				continue
 			}
 			for e := range s.EntriesIn(a) {

@@ -18,6 +18,8 @@ type StepRoom struct {
 	PodCost int
 	// Free is the room that autoscalers share under that limit, and Holds what the workload has of it already.
 	Free, Holds int
+	// kept is what it must leave at least, where a fifth would be no use to the next.
+	kept int
 	// Promised is set while a guarantee waits for that room.
 	Promised bool
 }
@@ -29,11 +31,31 @@ func (u *WorkloadUsage) StepRoom() StepRoom {
 		if room.Promised || !e.Admitted || e.Short() {
 			return max(e.Floor.Pods, e.Guarantee.Pods), room
 		}
+		room.kept = e.keptForNext(limit, room.Free+room.Holds)
 		return e.Guarantee.Pods + room.pods(), room
 	})
 }
 
-func (r StepRoom) pods() int { return max(0, ledger.Share(r.Free, r.Holds)) / r.PodCost }
+// pods lets a first one pass whenever it fits: that is what the others have left the room for.
+func (r StepRoom) pods() int {
+	first := Rank(r.Holds == 0 && r.Free >= r.PodCost)
+	return max(first, min(ledger.Share(r.Free, r.Holds), r.Free-r.kept)/r.PodCost)
+}
+
+// keptForNext is the largest pod, within half of the room, of an autoscaler that has taken no step, once another has.
+func (e *Entry) keptForNext(limit *ledger.Limit, room int) (kept int) {
+	stepped := false
+	for _, other := range e.Account.Entries {
+		switch cost := other.Floor.Connections; {
+		case other == &e.Entry || other.Greatest <= other.Floor.Pods || !limit.Counts(other):
+		case other.Guarantee.Pods > other.Floor.Pods:
+			stepped = true
+		case 2*cost <= room:
+			kept = max(kept, cost)
+		}
+	}
+	return kept * Rank(stepped)
+}
 
 // stepRoom takes the most pods that each limit allows.
 func (u *WorkloadUsage) stepRoom(under func(*Entry, *ledger.Limit) (int, StepRoom)) (tightest StepRoom) {
@@ -84,10 +106,10 @@ func (s *Snapshot) Reaches() map[workload.Ref]StepRoom {
 	return reaches
 }
 
-// SurplusHoldsSteps reports whether pods above their planned sizes hold over a tenth of the room
-// that the plan leaves to the autoscalers under a limit, and those could use it.
-func (s *Snapshot) SurplusHoldsSteps(a *Account, limit *ledger.Limit) bool {
-	planned, free, surplus, needed := limit.Max, limit.Max, 0, 0
+// SurplusOverSteps returns what pods hold above their planned sizes under a limit, if the
+// autoscalers could use that, and the room that the plan leaves to those.
+func (s *Snapshot) SurplusOverSteps(a *Account, limit *ledger.Limit) (surplus, planned int) {
+	planned, free, needed := limit.Max, limit.Max, 0
 	for e := range s.EntriesIn(a) {
 		if !limit.Counts(&e.Entry) {
 			continue
@@ -105,7 +127,10 @@ func (s *Snapshot) SurplusHoldsSteps(a *Account, limit *ledger.Limit) bool {
 			}
 		}
 	}
-	return needed > max(0, free, planned-surplus) && 10*surplus > max(0, planned)
+	if needed <= max(0, free, planned-surplus) {
+		return 0, 0
+	}
+	return surplus, max(0, planned)
 }
 
 func (e *Entry) reservedAtRest() int {

@@ -1,6 +1,7 @@
 package verdict_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/poolbudget/poolbudget/internal/explain"
@@ -107,4 +108,25 @@ func TestReplicasThatComeAnotherWayAreStepsToo(t *testing.T) {
 	c.Run(small)
 	verdicts, _ := new(verdict.Reservations).Judge(c.Cache, []verdict.Change{step(small, 90)}, unseen, c.Now)
 	expect(t, verdicts[0], nil, explain.StepShortened{})
+}
+
+func TestTheSecondAndThirdToSpikeGetAPodInAnyOrder(t *testing.T) {
+	for free := 50; free <= 70; free++ {
+		for _, sizes := range [][]int{{4, 4, 3}, {4, 3, 4}} {
+			c := fixture.New(t, fmt.Sprintf("maxConnections: %d, autoscaling: Shared", 3+22+free))
+			var changes []verdict.Change
+			for i, size := range sizes {
+				object := fixture.Deployment(fmt.Sprint("w", i), 1, fmt.Sprint("size: ", size))
+				c.Put(fixture.HPA(object.Name, 100))
+				c.Run(object)
+				changes = append(changes, step(object, 100))
+			}
+			verdicts, _ := new(verdict.Reservations).Judge(c.Cache, changes, unseen, c.Now)
+			for i, v := range verdicts {
+				if v.Replicas < 2 {
+					t.Errorf("with %d free and pods of %v, number %d gets none: %v", free, sizes, i+1, v.Refusal)
+				}
+			}
+		}
+	}
 }

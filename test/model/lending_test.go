@@ -138,7 +138,7 @@ func (w *world) provokeSpike() {
 			w.tally.racingSteps++
 		}
 		held, holds := (pods-a.peak(true))*connections, (a.scaled(true)-a.peak(true))*connections
-		if holds > (room+held)*4/5 {
+		if holds > max((room+held)*4/5, min(room, connections)) {
 			fail("%s takes %d of the %d that the others leave", a.Name, holds, room+held)
 		}
 		room -= holds - held

@@ -5,6 +5,7 @@ package company
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/workload"
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/kube"
 	"github.com/poolbudget/poolbudget/test/harness/node"
@@ -87,6 +89,15 @@ func Start(t testing.TB, cluster *node.Node, options Options) *Company {
 	c.WaitRollout(Pooler)
 	for _, service := range Services {
 		c.ScopeOf(service).WaitRollout(service.Name)
+	}
+	c.waitForResizing()
+	// The last ones started small, and would grow back only after minutes, or if they have one pod with their next release.
+	for _, service := range Services {
+		if slices.ContainsFunc(c.Pods(service.Name), func(pod corev1.Pod) bool {
+			return workload.ReadPod(&pod).Wanted > 0 && service.MaxReplicas == 0
+		}) {
+			c.Restart(service.Name)
+		}
 	}
 	c.waitForResizing()
 	return c
