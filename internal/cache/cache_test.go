@@ -61,3 +61,12 @@ func TestPartsLeadToTheirWorkload(t *testing.T) {
 		t.Errorf("a ReplicaSet leads to %s, not to its owner", root)
 	}
 }
+
+func TestARolloutWithAnothersTemplateHasItsOwnGuaranteedReplicas(t *testing.T) {
+	c := fixture.New(t, "maxConnections: 100, autoscaling: Shared")
+	c.Add(fixture.Deployment("api", 0, "size: 1"))
+	rollout, err := workload.KindNamed("Rollout").Decode([]byte(`{"metadata": {"namespace": "shop", "name": "api", "annotations": {"poolbudget.io/guaranteed-replicas": "6"}},
+		"spec": {"workloadRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "api"}}}`))
+	fixture.Equal(t, err, nil)
+	fixture.Equal(t, c.Memberships(c.Add(rollout.Object).Ref)[0].Guaranteed().Ceiling, 6)
+}

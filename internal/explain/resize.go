@@ -19,11 +19,12 @@ type Resized struct {
 
 func (r Resized) String() string {
 	why := "resize is Always"
-	if r.Lacking > 0 {
+	switch {
+	case r.Lacking > 0:
 		why = fmt.Sprintf("the guarantees lack %d", r.Lacking)
-	} else if r.ForSteps {
+	case r.ForSteps:
 		why = "the autoscalers need the rest"
-	} else if r.GrowsBack {
+	case r.GrowsBack:
 		why = "the room that it was made smaller for is back"
 	}
 	return fmt.Sprintf("Evicted to change its size: it holds %d connections of %s, the plan gives it %d, and %s.", r.Holds, r.Account.Describe(), r.Planned, why)

@@ -14,14 +14,14 @@ import (
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-func poolerBudget(maxConnections, apiWeight, reportsWeight int) string {
+func poolerBudget(maxConnections, apiWeight int) string {
 	return fmt.Sprintf(`maxConnections: %d, poolers: [{name: main, namespace: shop, configMap: limits, maxClientConnections: 100, overhead: 1,
-		users: [{name: api, min: 2, max: 40, weight: %d}, {name: reports, min: 1, max: 40, databases: 2, weight: %d}]}]`, maxConnections, apiWeight, reportsWeight)
+		users: [{name: api, min: 2, max: 40, weight: %d}, {name: reports, min: 1, max: 40, databases: 2}]}]`, maxConnections, apiWeight)
 }
 
 // pooled runs a pooler of two pods, the first of which has waited for the file.
 func pooled(t *testing.T) (*fixture.Cluster, []*workload.Pod) {
-	c := fixture.New(t, poolerBudget(100, 1, 1))
+	c := fixture.New(t, poolerBudget(100, 1))
 	pooler := c.Add(&workload.Object{
 		Ref: workload.Ref{Kind: "Deployment", Namespace: "shop", Name: "pgbouncer"}, Declaration: workload.PoolerDeclaration(fixture.Orders, "main"),
 		Scale: workload.Scale{Replicas: 2, Surge: intstr.FromInt32(1)},
@@ -40,7 +40,7 @@ func pooled(t *testing.T) (*fixture.Cluster, []*workload.Pod) {
 
 func TestPoolerPodRisesOnlyWithinItsStoredGuarantee(t *testing.T) {
 	c, pods := pooled(t)
-	c.SetBudget(c.Edited(fixture.Orders, poolerBudget(130, 1, 1)))
+	c.SetBudget(c.Edited(fixture.Orders, poolerBudget(130, 1)))
 	_, err := c.Leader.Regrant(fixture.Orders, pods[0].UID, leader.Grant{Connections: 42})
 	fixture.Says(t, err, "has room for 32 connections", "not 42")
 	c.Record()
@@ -56,7 +56,7 @@ func TestPoolerPodWaitsForARiseThatIsBeingWritten(t *testing.T) {
 	c, pods := pooled(t)
 	c.DeletePod(pods[0].UID)
 	c.DeletePod(pods[1].UID)
-	c.SetBudget(c.Edited(fixture.Orders, poolerBudget(100, 5, 1)))
+	c.SetBudget(c.Edited(fixture.Orders, poolerBudget(100, 5)))
 	c.BeginWrite() // with no pods, one user rises as the other falls
 	c.Create(c.Object(pods[0].Owner), 1)
 	if grants := c.Pass().Grants; len(grants) > 0 {
@@ -67,7 +67,7 @@ func TestPoolerPodWaitsForARiseThatIsBeingWritten(t *testing.T) {
 func TestAPoolerWhoseOverheadHasRisenRestartsAtItsOldCost(t *testing.T) {
 	c, pods := pooled(t)
 	single(c, "neighbour", "size: 1")
-	c.SetBudget(c.Edited(fixture.Orders, strings.Replace(poolerBudget(100, 1, 1), "overhead: 1", "overhead: 3", 1)))
+	c.SetBudget(c.Edited(fixture.Orders, strings.Replace(poolerBudget(100, 1), "overhead: 1", "overhead: 3", 1)))
 	c.DeletePod(pods[0].UID)
 	c.DeletePod(pods[1].UID)
 	c.Create(c.Object(pods[0].Owner), 1)

@@ -43,7 +43,7 @@ type Ask struct {
 
 // Offer says how many connections a new pod of the entry may have.
 func (a *Account) Offer(e *Entry, ask Ask) (int, Refusal) {
-	if ask.Step && (!a.LeavesRoomToScale(e, ask.Wish) || !a.leavesRoomForStep(e, ask.Wish)) {
+	if ask.Step && (!a.leavesRoomToScale(e, ask.Wish) || !a.leavesRoomForStep(e, ask.Wish)) {
 		ask.Wish = min(ask.Wish, max(ask.Floor, e.Floor.Connections))
 	}
 	switch {

@@ -46,8 +46,8 @@ func (a *Account) leavesRoomForStep(e *Entry, cost int) bool {
 	return placeless <= 0 || Guarantee{placeless, e.Floor.Connections}.Cost()+cost-e.Floor.Connections <= a.FreeFor(e)
 }
 
-// LeavesRoomToScale reports whether a pod of this cost leaves the entry's share enough for the rest of the way to its greatest, at the floor.
-func (a *Account) LeavesRoomToScale(e *Entry, cost int) bool {
+// leavesRoomToScale reports whether a pod of this cost leaves the entry's share enough for the rest of the way to its greatest, at the floor.
+func (a *Account) leavesRoomToScale(e *Entry, cost int) bool {
 	way := Guarantee{max(0, e.Greatest-e.Guarantee.Pods), e.Floor.Connections}.Cost()
 	return way+cost-e.Floor.Connections <= Share(a.least(e, (*Limit).freeAfterDrain), e.Stepped())
 }

@@ -151,18 +151,18 @@ func (f File) Render() string {
 }
 
 func (l Limit) settings(version Version) string {
-	settings := ""
+	var settings strings.Builder
 	if version.AtLeast(SinceUserLimits) {
-		settings += fmt.Sprintf(" pool_size=%d", l.PoolSize)
+		fmt.Fprintf(&settings, " pool_size=%d", l.PoolSize)
 	}
-	settings += fmt.Sprintf(" max_user_connections=%d", l.Connections())
+	fmt.Fprintf(&settings, " max_user_connections=%d", l.Connections())
 	if slices.Contains([]string{ModeSession, ModeTransaction, ModeStatement}, l.PoolMode) {
-		settings += " pool_mode=" + l.PoolMode
+		settings.WriteString(" pool_mode=" + l.PoolMode)
 	}
 	for _, option := range l.options() {
 		if option.value > 0 && version.AtLeast(option.since) {
-			settings += fmt.Sprintf(" %s=%d", option.key, option.value)
+			fmt.Fprintf(&settings, " %s=%d", option.key, option.value)
 		}
 	}
-	return settings
+	return settings.String()
 }

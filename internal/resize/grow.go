@@ -93,13 +93,14 @@ func nothingLacks(u *snapshot.WorkloadUsage) bool {
 		!slices.ContainsFunc(u.Entries, func(e *snapshot.Entry) bool { return e.Account.ShortFor(&e.Entry) })
 }
 
+// roomToGrow is false above the guaranteed replicas, where a replacement starts at once with whatever is left.
 func roomToGrow(pod *snapshot.PodUsage, u *snapshot.WorkloadUsage) bool {
-	return !u.ShortElsewhere() && !slices.ContainsFunc(u.Entries, func(e *snapshot.Entry) bool {
+	return !u.ShortElsewhere() && !u.BeyondGuaranteedReplicas(pod.Owner, 1) && !slices.ContainsFunc(u.Entries, func(e *snapshot.Entry) bool {
 		room := e.Guarantee.Connections + e.Free()
 		if len(e.Pods) >= e.Guarantee.Pods { // the replacement starts after this pod has gone
 			room += max(0, pod.Cost(e.Account.Name)-e.Guarantee.Connections)
 		}
-		return e.Floor.Pods > 0 && (room < e.Planned || u.BeyondGuaranteedReplicas(pod.Owner, 1) && !e.Account.LeavesRoomToScale(&e.Entry, e.Planned))
+		return e.Floor.Pods > 0 && room < e.Planned
 	})
 }
 

@@ -55,7 +55,7 @@ func TestStepVerdicts(t *testing.T) {
 		"one that fits":      {"", 35, true, nil, 0},
 		"one more":           {"", 36, true, reasons{nil, explain.StepShortened{}}, 35},
 		"within a quota":     {", quotas: [{name: all, max: 22, namespaceSelector: {}}]", 36, true, reasons{nil, explain.StepShortened{}}, 5},
-		"a full quota":       {", quotas: [{name: all, max: 14, namespaceSelector: {}}]", 2, true, reasons{explain.StepRefused{}}, 0},
+		"a full quota":       {", quotas: [{name: all, max: 13, namespaceSelector: {}}]", 2, true, reasons{explain.StepRefused{}}, 0},
 		"mode Warn":          {", mode: Warn", 36, true, reasons{nil, explain.Tolerated{}}, 0},
 		"an edit that fits":  {"", 35, false, nil, 0},
 		"one that would not": {"", 36, false, reasons{explain.StepRefused{}}, 0},

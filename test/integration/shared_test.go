@@ -140,6 +140,8 @@ func TestAnEditOfTheReplicasIsNeverShortened(t *testing.T) {
 	more.Replicas = 9
 	s.Refuse(s.Deployment(more), "cannot scale from 1 to 9", "Ask for 7")
 
+	harness.Must(t, plugin(t, pluginManifest(t, s.Deployment(more)), "plan", "--live", "-n", s.Name, "-f", "-").has(0, "Leave them to its autoscaler"))
+
 	t.Log("The annotation makes them a matter of the spec, and on the workload itself it replaces no pod.")
 	first := s.Pods("app")[0].UID
 	s.Kubectl("annotate", "deployment/app", v1alpha1.GuaranteedReplicasAnnotation+"=9")
@@ -191,7 +193,7 @@ func TestSwitchingThePolicyRestartsNothing(t *testing.T) {
 	s.Deploy(kube.App{Name: "app", Replicas: 2, Pools: kube.Pool(2, 20)})
 	history := s.Follow()
 	s.ApplyBudget(shared50)
-	s.WaitPlan("Deployment app 2×18")
+	s.WaitPlan("Deployment app 2×16")
 	s.ApplyBudget(shared50 + "autoscaling: Reserved")
 	s.WaitPlan("Deployment app 10×5")
 	s.WaitCondition(v1alpha1.ConditionReady, metav1.ConditionTrue)
@@ -200,6 +202,10 @@ func TestSwitchingThePolicyRestartsNothing(t *testing.T) {
 	t.Log("Where the peaks do not fit, steps go on being shortened.")
 	s.ApplyBudget(shared50)
 	s.Apply(autoscalerOf("v2", "apps/v1", "Deployment", "app", 30))
+	s.WaitBudget(func(b *v1alpha1.DatabaseBudget) error {
+		return harness.Equal("the policy", b.Status.Autoscaling, v1alpha1.AutoscalingShared)
+	})
+	harness.Must(t, plugin(t, asJSON(t, s.Budget(shared50+"autoscaling: Reserved")), "plan", "--live", "-f", "-").has(1, "needs 76 and has 50"))
 	kube.Says(t, strings.Join(s.ApplyBudget(shared50+"autoscaling: Reserved"), " "), "Shared applies until every peak has room", "need 76")
 	s.WaitCondition(v1alpha1.ConditionStalled, metav1.ConditionTrue, v1alpha1.ReasonStillShared)
 	s.WaitPods("app", stepsTo(s, "deployment/app"), 0)

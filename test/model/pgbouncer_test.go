@@ -81,8 +81,11 @@ func (w *world) mount(p *pod) {
 	w.reckon(p)
 }
 
-// changeLoad gives one of the pooler's users another number of clients.
-func (w *world) changeLoad() {
+// mayChangeLoad gives one of the pooler's users another number of clients.
+func (w *world) mayChangeLoad() {
+	if len(w.poolerPods()) == 0 || !w.chance(25) {
+		return
+	}
 	user, clients := w.IntN(len(poolerUsers)), pick(w, 0, 1, 8, 50)
 	for _, p := range w.poolerPods() {
 		w.log("%s has %d clients of %s", p.name, clients, poolerUsers[user])

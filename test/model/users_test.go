@@ -22,10 +22,7 @@ func (w *world) act() {
 		w.actByHand()
 		return
 	}
-	if len(w.poolerPods()) > 0 && w.chance(20) {
-		w.changeLoad()
-		return
-	}
+	w.mayChangeLoad()
 	a := pick(w, w.apps...)
 	next := a.spec
 	switch roll := w.IntN(100); {

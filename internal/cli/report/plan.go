@@ -114,11 +114,12 @@ func poolTerms(pool forecast.Pool) string {
 func planLimits(page *terminal.Page, budget forecast.Budget) {
 	for _, limit := range budget.Limits {
 		name := "The budget"
-		if limit.Quota != "" {
+		switch {
+		case limit.Quota != "":
 			name = fmt.Sprintf("Quota %q", limit.Quota)
-		} else if limit.User != "" {
+		case limit.User != "":
 			name = fmt.Sprintf("Pooler %q (clients of user %q)", limit.Pooler, limit.User)
-		} else if limit.Pooler != "" {
+		case limit.Pooler != "":
 			name = fmt.Sprintf("Pooler %q (client slots)", limit.Pooler)
 		}
 		switch {

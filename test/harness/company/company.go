@@ -106,18 +106,18 @@ func Start(t testing.TB, cluster *node.Node, options Options) *Company {
 // waitForResizing returns once no pod has been replaced for a while. The first ones started in an emptier budget.
 func (c *Company) waitForResizing() {
 	const quiet = 5 * time.Second
-	var last string
+	var last []string
 	var since time.Time
 	harness.Within(c.T, 4*time.Minute, func() error {
 		var pods corev1.PodList
 		harness.Must(c.T, c.Client.List(c.T.Context(), &pods))
-		state := ""
+		var state []string
 		for _, pod := range pods.Items {
-			if state += pod.ResourceVersion + " "; pod.DeletionTimestamp != nil || len(pod.Status.ContainerStatuses) == 0 || !pod.Status.ContainerStatuses[0].Ready {
-				last = ""
+			if state = append(state, pod.ResourceVersion); pod.DeletionTimestamp != nil || len(pod.Status.ContainerStatuses) == 0 || !pod.Status.ContainerStatuses[0].Ready {
+				last = nil
 			}
 		}
-		if state != last {
+		if !slices.Equal(state, last) {
 			last, since = state, time.Now()
 		}
 		return harness.Equal("pods are still being replaced", time.Since(since) < quiet, false)
