@@ -3,8 +3,6 @@ package pooler
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/observe/usage"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
@@ -13,7 +11,7 @@ import (
 
 // followsDemand reports whether any user's share may move.
 func (v *view) followsDemand() bool {
-	return len(v.planned) > 0 && slices.ContainsFunc(v.pooler.Users, func(user v1alpha1.PoolerUser) bool { return user.Max > user.Min })
+	return len(v.planned) > 0 && v.Budget.Injects() && slices.ContainsFunc(v.pooler.Users, func(user v1alpha1.PoolerUser) bool { return user.Max > user.Min })
 }
 
 // followDemand notes the new readings, unless some pod could not confirm a fall: the rise would then never follow.
@@ -44,15 +42,10 @@ func (v *view) target(file pgbouncer.File) []v1alpha1.Share {
 		return v.planned
 	}
 	in := shares.Input{
-		Pooler: v.pooler, Planned: v.planned, Current: sharesOf(file.Limits), Pods: len(v.pods), Loan: v.loan(), Server: v.server, Held: sets.New[string](),
+		Pooler: v.pooler, Planned: v.planned, Current: sharesOf(file.Limits), Pods: len(v.pods), Loan: v.loan(), Server: v.server, Held: v.held,
 	}
 	if server := v.Budget.Spec.Server; server != nil {
 		in.Useful = server.UsefulConnections()
-	}
-	for _, role := range v.Budget.Status.LimitedRoles {
-		if v.RoleLimitsInForce[role.Name] == 0 { // nobody would raise its limit
-			in.Held.Insert(role.Name)
-		}
 	}
 	return v.demand.Target(in)
 }

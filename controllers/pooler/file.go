@@ -81,10 +81,10 @@ func (p *pooler) syncFile(ctx context.Context, v *view) error {
 	if err != nil {
 		return err
 	}
-	if !v.sized {
+	stored, intact := fileIn(configMap)
+	if !v.sized || !v.Budget.Injects() && !intact {
 		return p.observeFile(ctx, v, configMap)
 	}
-	stored, intact := fileIn(configMap)
 	if stored.Revision > 0 {
 		p.file.File = stored
 	}
@@ -124,14 +124,7 @@ func (p *pooler) prepareRise(ctx context.Context, v *view, next []v1alpha1.Share
 	if err := p.raiseGrants(ctx, fresh, v.costOf(next)); err != nil || v.costOf(next) <= v.costOf(v.planned) {
 		return err
 	}
-	// The plan has not raised the roles' limits for a loan. The grants do.
-	if snap = p.Gate.Snapshot(p.budget); snap == nil || slices.ContainsFunc(next, func(share v1alpha1.Share) bool {
-		limit, limited := snap.RoleLimitsInForce[share.User]
-		return limited && limit < snap.HeldByRole[share.User]
-	}) {
-		return errRoleLimitsRising
-	}
-	return nil
+	return p.awaitRoleLimits(next)
 }
 
 // observeFile changes no pool. It leaves any file as it is, whoever wrote it, and
@@ -165,6 +158,12 @@ func (v *view) nextFile(file pgbouncer.File) pgbouncer.File {
 	if next.Revision == file.Revision && len(next.Removed) > 0 && v.allHaveDropped(next) {
 		next.Removed = nil
 	}
+	if len(v.planned) > 0 {
+		next.Planned = v.planned
+	}
+	if !v.Budget.Injects() && shares.Equal(sharesOf(next.Limits), next.Planned) && v.allHaveDropped(next) {
+		next.Planned = nil
+	}
 	return next
 }
 
@@ -195,7 +194,7 @@ func (v *view) oldestVersion(file pgbouncer.File) pgbouncer.Version {
 	return version
 }
 
-// allHaveDropped reports whether the removed users' empty lines have done their work in every pod.
+// allHaveDropped reports whether every pod has loaded the file, and the removed users' empty lines have done their work.
 func (v *view) allHaveDropped(file pgbouncer.File) bool {
 	return !slices.ContainsFunc(v.pods, func(pod livePod) bool {
 		seen := pod.last

@@ -32,6 +32,8 @@ type pooler struct {
 	mailboxes    map[types.UID]*Mailbox
 	regrants     failures
 	demand       shares.Demand
+	// laggingRoles holds since when each role's limit has been too low for a loan.
+	laggingRoles map[string]time.Time
 	report       report
 	settled      settled
 }

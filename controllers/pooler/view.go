@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
@@ -27,6 +28,7 @@ type view struct {
 	entry  *snapshot.Entry
 	demand shares.Demand
 	server *shares.Server
+	held   sets.Set[string]
 	// pods are its live, labelled pods, by age.
 	pods []livePod
 }
@@ -44,9 +46,11 @@ func (p *pooler) viewOf(snap *snapshot.Snapshot) *view {
 	v.sized = v.managed && snap.Budget.Injects()
 	if v.sized {
 		v.planned = snapshot.SharesIn(&snap.Budget.Status, p.name)
+	} else if v.managed && len(p.file.Planned) > 0 {
+		v.sized, v.planned = true, p.file.Planned // What demand has moved goes back first, since the file then stays.
 	}
 	v.entry, v.demand = snap.PoolerEntry(p.name), p.demand
-	v.server = p.serverOf(v)
+	v.server, v.held = p.serverOf(v), p.heldByRoles(v)
 	for _, u := range snap.Workloads {
 		// The console's password goes to these pods, so the namespace is checked here too.
 		if u.Namespace != v.pooler.Namespace {

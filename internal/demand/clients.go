@@ -12,6 +12,9 @@ import (
 // mostClientSlots keeps the plan's arithmetic far from overflow.
 const mostClientSlots = 1 << 31
 
+// poolerPoolSize is a Pooler's setting for all its users.
+const poolerPoolSize = "default_pool_size"
+
 // UserLimit is the part of a Limit that bounds the clients of one of a pooler's users.
 type UserLimit struct {
 	User string
@@ -88,7 +91,7 @@ func (b *Budget) userLimit(pooler *v1alpha1.Pooler, runner *Member, user v1alpha
 		capacity = max(1, capacity*(request.MaxCost()-request.Fixed)/(uncapped.MaxCost()-request.Fixed))
 		limit.Setting, limit.Step = "limits in the Pooler's parameters", 0
 	case counted != nil:
-		limit.Setting = "default_pool_size"
+		limit.Setting = poolerPoolSize
 	case pool.Fixed:
 		limit.Setting = RuleSize
 	}
@@ -101,7 +104,10 @@ func (l UserLimit) raisedTo(capacity int) string {
 	if l.Step > 0 {
 		change = fmt.Sprintf("%s %d", l.Setting, (capacity+l.Step-1)/l.Step)
 	}
-	if change += fmt.Sprintf(" for user %q", l.User); l.Session {
+	if l.Step > 0 && l.Setting != poolerPoolSize {
+		change += fmt.Sprintf(" for user %q", l.User)
+	}
+	if l.Session {
 		change += ", or transaction mode"
 	}
 	return change

@@ -134,13 +134,19 @@ type PoolsShrink struct {
 // Shrink is one such pool.
 type Shrink struct {
 	Workload workload.Ref
+	// User is set for a pooler's.
+	User     string
 	From, To int
 }
 
 func (r PoolsShrink) String() string {
 	var pools []string
 	for _, pool := range r.First {
-		pools = append(pools, fmt.Sprintf("%s from %d to %d", pool.Workload, pool.From, pool.To))
+		name := pool.Workload.String()
+		if pool.User != "" {
+			name = fmt.Sprintf("user %q of %s", pool.User, name)
+		}
+		pools = append(pools, fmt.Sprintf("%s from %d to %d", name, pool.From, pool.To))
 	}
 	if r.More > 0 {
 		pools = append(pools, "and "+count(r.More, "more pool"))

@@ -48,6 +48,8 @@ type PoolerRiseNotFree struct {
 	Pooler               workload.Ref
 	Limit                demand.Limit
 	PodCost, Needs, Free int
+	// Growing is a pooler whose shares would take the room back, if there is one.
+	Growing string
 }
 
 func (r PoolerRiseNotFree) String() string {
@@ -55,8 +57,12 @@ func (r PoolerRiseNotFree) String() string {
 	if r.Limit.Quota != "" {
 		room = fmt.Sprintf("lower the quota's max by %d", r.Needs)
 	}
+	undo := "undo that"
+	if r.Growing != "" {
+		undo = fmt.Sprintf("lower the max of each user of pooler %q to its share, undo the first change", r.Growing)
+	}
 	return fmt.Sprintf("%s would let its running pods open %d more connections of %s at once, %d each in all, and %d are free now. "+
-		"Make the room first: %s, wait until the budget is Ready, undo that, and apply this again.", r.Pooler, r.Needs, &r.Limit, r.PodCost, r.Free, room)
+		"Make the room first: %s, wait until the budget is Ready, %s, and apply this again at once.", r.Pooler, r.Needs, &r.Limit, r.PodCost, r.Free, room, undo)
 }
 
 // PoolerFallLags is a change of limits that busy pods do not follow.

@@ -87,6 +87,8 @@ type File struct {
 	// Removed users keep an empty line until every process has read it, since
 	// deleting a line leaves its limits in force.
 	Removed []string `json:"removed,omitempty"`
+	// Planned are the shares that the limits go back to when nothing moves them any more. They are not in the text.
+	Planned []v1alpha1.Share `json:"planned,omitempty"`
 	// Revision is positive, and changes with the limits.
 	Revision int `json:"revision"`
 }

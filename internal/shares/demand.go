@@ -25,6 +25,9 @@ type userDemand struct {
 	readings []reading
 	// wants is a pool size. It changes only when the load does, so that steady load moves nothing.
 	wants int
+	// former is what it wanted until it fell idle beside another's queue, at idleAt. That keeps only its planned share.
+	former int
+	idleAt time.Time
 	// raisedAt is when a queue last raised it from no more than the user had.
 	raisedAt time.Time
 	session  bool
@@ -39,8 +42,9 @@ type reading struct {
 
 // Observe takes one pod's console, which runs with the current shares.
 func (d Demand) Observe(console pgbouncer.Snapshot, current []v1alpha1.Share, now time.Time) {
-	clients := map[string]int{}
+	clients, contested := map[string]int{}, false
 	for _, pool := range console.Pools {
+		contested = contested || pool.ClientsWaiting > 0
 		clients[pool.User] = max(clients[pool.User], pool.ServersActive+pool.ClientsWaiting)
 	}
 	for _, share := range current {
@@ -52,19 +56,43 @@ func (d Demand) Observe(console pgbouncer.Snapshot, current []v1alpha1.Share, no
 		u.session = slices.Contains(console.Modes(share.User), pgbouncer.ModeSession)
 		u.readings = slices.DeleteFunc(u.readings, func(r reading) bool { return now.Sub(r.at) > peakWindow })
 		u.readings = append(u.readings, reading{now, clients[share.User], clients[share.User] > has})
-		u.follow(has, now)
+		if u.follow(has, now); contested {
+			u.giveWay(now)
+		}
+	}
+}
+
+// enoughFor is a quarter and one more, since readings are samples.
+func enoughFor(clients int) int { return clients + clients/4 + 1 }
+
+// within returns the most clients, and the number of queues, in the readings of a period that has just ended.
+func (u *userDemand) within(period time.Duration, now time.Time) (peak, queues int) {
+	for _, r := range u.readings {
+		if now.Sub(r.at) > period {
+			continue
+		}
+		if peak = max(peak, r.clients); r.queued {
+			queues++
+		}
+	}
+	return peak, queues
+}
+
+// giveWay is for a user whose load has all but ended.
+func (u *userDemand) giveWay(now time.Time) {
+	if peak, _ := u.within(queueWindow, now); 4*enoughFor(peak) <= u.wants && now.Sub(u.since) >= firstLook {
+		u.former, u.idleAt, u.wants = u.wants, now, enoughFor(peak)
+		u.readings = slices.DeleteFunc(u.readings, func(r reading) bool { return now.Sub(r.at) > queueWindow })
 	}
 }
 
 func (u *userDemand) follow(has int, now time.Time) {
-	peak, queues := 0, 0
-	for _, r := range u.readings {
-		if peak = max(peak, r.clients); r.queued && now.Sub(r.at) <= queueWindow {
-			queues++
-		}
+	if now.Sub(u.idleAt) > peakWindow {
+		u.former = 0
 	}
-	// Readings are samples, so a pool gets a quarter and one more than any has shown.
-	enough := peak + peak/4 + 1
+	peak, _ := u.within(peakWindow, now)
+	_, queues := u.within(queueWindow, now)
+	enough := enoughFor(peak)
 	switch {
 	case peak > u.wants && queues > 1:
 		if u.wants <= has {

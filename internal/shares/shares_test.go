@@ -134,3 +134,19 @@ func TestNoShareRisesUntilEveryFallIsConfirmed(t *testing.T) {
 		harness.Must(t, harness.Equal(fmt.Sprint("from ", test.from), fmt.Sprint(shares.Step(test.from, of(4, 8), test.keptTo)), fmt.Sprint(test.want)))
 	}
 }
+
+func TestAUserWhoseLoadHasEndedKeepsOnlyItsPlannedShare(t *testing.T) {
+	p := newPooler()
+	p.Loan = 10
+	p.run(10, 60, 0, 0, 0)
+	sizes, _ := p.run(12, 0, 60, 0, 0)
+	harness.Must(t, harness.Equal("the shares", fmt.Sprint(sizes), "[10 36 2 2]"))
+}
+
+func TestUsersWhoComeBackTakeTheirSharesWithinTheUsefulSize(t *testing.T) {
+	p := newPooler()
+	p.Loan, p.Useful, p.Pooler.Users[1].Max, p.Pooler.Users[2].Max = 100, 40, 10, 10
+	p.run(10, 60, 0, 0, 0)
+	sizes, _ := p.run(12, 60, 60, 60, 0)
+	harness.Must(t, harness.Equal("the shares", fmt.Sprint(sizes), "[18 10 10 2]"))
+}

@@ -42,8 +42,7 @@ type Server struct {
 // Contested room goes by weight, and nobody gives up a planned connection that it uses.
 func (d Demand) Target(in Input) []v1alpha1.Share {
 	var pod plan.Workload
-	var planned, kept, wanted []int
-	above := 0
+	var planned, current, kept, wanted []int
 	for _, share := range in.Planned {
 		var user v1alpha1.PoolerUser
 		if i := slices.IndexFunc(in.Pooler.Users, func(user v1alpha1.PoolerUser) bool { return user.Name == share.User }); i >= 0 {
@@ -53,7 +52,7 @@ func (d Demand) Target(in Input) []v1alpha1.Share {
 		wants := d.wants(in, user, size, has)
 		pod.Pools = append(pod.Pools, plan.Pool{Processes: int(max(1, share.Databases)), Weight: int(max(1, user.Weight))})
 		planned, kept, wanted = append(planned, size), append(kept, min(size, wants)), append(wanted, wants)
-		above += max(0, has-size) * int(share.Databases)
+		current = append(current, min(has, wants))
 	}
 	room := pod.PodCost(planned) + in.Loan
 	if in.Useful > 0 {
@@ -62,7 +61,7 @@ func (d Demand) Target(in Input) []v1alpha1.Share {
 			useful -= in.Server.ActiveElsewhere
 		}
 		// A busy server stops growth, and takes nothing back: its load varies from one reading to the next.
-		room = min(room, max(useful/max(1, in.Pods), pod.PodCost(kept)+above))
+		room = min(room, max(useful/max(1, in.Pods), pod.PodCost(kept), pod.PodCost(current)))
 	}
 	sizes := pod.Within(room, kept, wanted)
 
@@ -85,7 +84,7 @@ func (d Demand) wants(in Input, user v1alpha1.PoolerUser, planned, has int) int 
 	case user.Min == 0 || has == 0 || user.PoolMode == "session" || u != nil && u.session:
 		return planned
 	case u != nil:
-		wants = u.wants
+		wants = max(u.wants, min(u.former, planned))
 	}
 	unseen := u != nil && in.Server != nil && in.Server.At.Before(u.raisedAt)
 	if unseen || in.Held.Has(user.Name) || in.Server.idlesInTransactions(user.Name) {

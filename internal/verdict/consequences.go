@@ -58,7 +58,11 @@ func (v *Verdict) warnOfShrinking(b *demand.Budget, before, after []snapshot.Pla
 		was, will := before[0].Sizes, u.Sizes
 		for i := range min(len(was), len(will)) {
 			if will[i] < was[i] && len(shrinking.First) < shown {
-				shrinking.First = append(shrinking.First, explain.Shrink{Workload: u.Ref, From: was[i], To: will[i]})
+				shrink := explain.Shrink{Workload: u.Ref, From: was[i], To: will[i]}
+				if u.Pooler != nil {
+					shrink.User = u.Pools[i].User
+				}
+				shrinking.First = append(shrinking.First, shrink)
 			} else if will[i] < was[i] {
 				shrinking.More++
 			}

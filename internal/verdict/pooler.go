@@ -20,11 +20,21 @@ func (v *Verdict) judgeReload(before, after *snapshot.Snapshot, pooler *demand.M
 	for limit := range old.Account.LimitsOf(&old.Entry) {
 		if free := max(0, min(limit.Free(), limit.Max-limit.Held())); needs > free {
 			v.object(after.Budget, v1alpha1.ReasonOverBudget, explain.PoolerRiseNotFree{
-				Pooler: pooler.Ref, Limit: old.Account.Declared(limit), PodCost: e.Floor.Connections, Needs: needs, Free: free,
+				Pooler: pooler.Ref, Limit: old.Account.Declared(limit), PodCost: e.Floor.Connections, Needs: needs, Free: free, Growing: growing(after),
 			})
 		}
 	}
 	v.warnOfLag(old, e)
+}
+
+// growing names a pooler whose shares grow into whatever is free.
+func growing(s *snapshot.Snapshot) string {
+	for member := range s.Members {
+		if member.Managed() && member.Requests[0].MaxCost() > member.Requests[0].FloorCost() {
+			return member.Pooler.Name
+		}
+	}
+	return ""
 }
 
 // warnOfLag is for lower limits of a pooler that is only counted.

@@ -86,3 +86,31 @@ func TestAUserThatIdlesInTransactionsDoesNotGrow(t *testing.T) {
 	harness.Eventually(t, l.holds(4))
 	harness.Consistently(t, 7*time.Second, func() error { return harness.Equal("the file", l.file(), file) })
 }
+
+func TestObserveModeLeavesThePlannedSharesBehind(t *testing.T) {
+	l := startLending(newPoolerRig(t))
+	load := l.db.StartLoad(t, l.bouncer.URL(pgtest.App, "postgres"), 35, 100*time.Millisecond)
+	harness.Eventually(t, l.holds(4+3+32/2))
+	l.Kubectl("patch", "databasebudget", l.Name, "--type=merge", `--patch={"spec":{"mode":"Observe"}}`)
+	l.WaitPoolers(v1alpha1.ReasonInSync, "keeps its last shares")
+	kube.Says(t, l.file(), "app = pool_size=4 ", "other = pool_size=4 ")
+	harness.Eventually(t, l.holds(4))
+	harness.Eventually(t, l.grants(l.pod, 8))
+	load.Finish()
+}
+
+func TestALoanIsGivenUpWhenItsRolesLimitCannotRise(t *testing.T) {
+	l := startLending(newPoolerRig(t))
+	harness.Eventually(t, func() error {
+		return harness.Equal("roles limited to 7", l.db.Count("SELECT count(*) FROM pg_roles WHERE rolname = 'app' AND rolconnlimit >= 7"), 1)
+	})
+	l.db.Exec("REVOKE app FROM monitor")
+	load := l.db.StartLoad(t, l.bouncer.URL(pgtest.App, "postgres"), 35, 100*time.Millisecond)
+	harness.Eventually(t, l.grants(l.pod, 8+32/2))
+	_, err := l.Scale("lender", 1)
+	harness.Must(t, err)
+	l.WaitRollout("lender")
+	harness.Eventually(t, l.grants(l.pod, 8))
+	load.Finish()
+	harness.Must(t, harness.Equal("refusals", l.db.Refusals(), 0))
+}

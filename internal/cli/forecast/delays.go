@@ -3,7 +3,6 @@ package forecast
 import (
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,7 +20,7 @@ const slowRollout = 5 * time.Minute
 
 // warnOfDelays is for the workloads in the files whose pods would wait.
 func (f *Forecast) warnOfDelays(snap *snapshot.Snapshot, limits []Limit, state *inventory.Inventory, now time.Time) {
-	review := resize.Preview(snap, now)
+	review, reaches := resize.Preview(snap, now), snap.Reaches()
 	for _, u := range snap.Workloads {
 		if u.Member == nil || !state.Objects[u.Ref].InFile() {
 			continue
@@ -29,8 +28,9 @@ func (f *Forecast) warnOfDelays(snap *snapshot.Snapshot, limits []Limit, state *
 		if shortage := review.Shortage(u); shortage != nil {
 			f.warn("%s", shortage)
 		}
-		if slices.ContainsFunc(u.Entries, (*snapshot.Entry).Overstepped) {
-			f.warn("%s has %d replicas in its manifest, and there is room for %d, so it is rejected. Leave them to its autoscaler.", u.Ref, u.Member.Peak.Replicas, u.StepRoom().Replicas)
+		replicas, running := u.Member.Peak.Replicas, ptr.Deref(snap.Budget.Records[u.Ref], v1alpha1.WorkloadStatus{}).Replicas
+		if reach, steps := reaches[u.Ref]; steps && replicas > max(reach.Replicas, int(running)) {
+			f.warn("%s has %d replicas in its manifest, and can reach %d, so it would be rejected. Leave them to its autoscaler.", u.Ref, replicas, reach.Replicas)
 		}
 		if template := state.Template(u.Ref); template != nil {
 			seconds := min(ptr.Deref(template.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds), math.MaxInt32)
