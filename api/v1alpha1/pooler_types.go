@@ -202,25 +202,25 @@ type PoolerUser struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) > duration('0s')",message="must be a positive duration with a unit, such as 500ms, 2s or 15m"
 	IdleTransactionTimeout *Duration `json:"idleTransactionTimeout,omitempty"`
 
-	// queryTimeout is the user's query_timeout, from PgBouncer 1.24. When absent or 0s, PgBouncer's own applies.
+	// queryTimeout is the user's query_timeout, from PgBouncer 1.24. When absent, PgBouncer's own applies.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$`
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) > duration('0s')",message="must be a positive duration with a unit, such as 500ms, 2s or 15m"
 	QueryTimeout *Duration `json:"queryTimeout,omitempty"`
 
-	// clientIdleTimeout is the user's client_idle_timeout, from PgBouncer 1.24. When absent or 0s, PgBouncer's own applies.
+	// clientIdleTimeout is the user's client_idle_timeout, from PgBouncer 1.24. When absent, PgBouncer's own applies.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$`
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) > duration('0s')",message="must be a positive duration with a unit, such as 500ms, 2s or 15m"
 	ClientIdleTimeout *Duration `json:"clientIdleTimeout,omitempty"`
 
-	// transactionTimeout is the user's transaction_timeout, from PgBouncer 1.25. When absent or 0s, PgBouncer's own applies.
+	// transactionTimeout is the user's transaction_timeout, from PgBouncer 1.25. When absent, PgBouncer's own applies.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$`
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$') && duration(self) > duration('0s')",message="must be a positive duration with a unit, such as 500ms, 2s or 15m"
 	TransactionTimeout *Duration `json:"transactionTimeout,omitempty"`
 
 	// maxClientConnections is the user's max_user_client_connections in each pod, from

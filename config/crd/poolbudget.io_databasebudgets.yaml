@@ -280,11 +280,14 @@ spec:
                         properties:
                           clientIdleTimeout:
                             description: clientIdleTimeout is the user's client_idle_timeout,
-                              from PgBouncer 1.24. When absent or 0s, PgBouncer's
-                              own applies.
+                              from PgBouncer 1.24. When absent, PgBouncer's own applies.
                             maxLength: 32
-                            pattern: ^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be a positive duration with a unit, such
+                                as 500ms, 2s or 15m
+                              rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
+                                && duration(self) > duration('0s')
                           databases:
                             default: 1
                             description: |-
@@ -347,11 +350,14 @@ spec:
                             type: string
                           queryTimeout:
                             description: queryTimeout is the user's query_timeout,
-                              from PgBouncer 1.24. When absent or 0s, PgBouncer's
-                              own applies.
+                              from PgBouncer 1.24. When absent, PgBouncer's own applies.
                             maxLength: 32
-                            pattern: ^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be a positive duration with a unit, such
+                                as 500ms, 2s or 15m
+                              rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
+                                && duration(self) > duration('0s')
                           size:
                             description: size is a fixed pool size, in place of min
                               and max.
@@ -361,11 +367,14 @@ spec:
                             type: integer
                           transactionTimeout:
                             description: transactionTimeout is the user's transaction_timeout,
-                              from PgBouncer 1.25. When absent or 0s, PgBouncer's
-                              own applies.
+                              from PgBouncer 1.25. When absent, PgBouncer's own applies.
                             maxLength: 32
-                            pattern: ^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be a positive duration with a unit, such
+                                as 500ms, 2s or 15m
+                              rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
+                                && duration(self) > duration('0s')
                           weight:
                             default: 1
                             description: weight is the user's part of what is left

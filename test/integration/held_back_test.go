@@ -60,7 +60,7 @@ func TestAReplacedBudgetStillHoldsBackAScaleUpThatIsOverBudget(t *testing.T) {
 	s.ApplyBudget("maxConnections: 100")
 	s.Deploy(kube.App{Name: "api", Replicas: 3, Pools: kube.Pool(10, 10)})
 	history := s.Follow()
-	unchecked(s, func() { s.Kubectl("scale", "deployment/api", "--replicas=39") })
+	unchecked(s, func() { s.Kubectl("patch", "deployment/api", `--patch={"spec":{"replicas":39}}`) })
 	t.Parallel()
 	s.WaitCondition(v1alpha1.ConditionStalled, metav1.ConditionTrue, v1alpha1.ReasonOverBudget)
 	s.WaitEvent("OverBudget api-")

@@ -21,7 +21,7 @@ type bound struct {
 // allowance is what a workload may have past a limit because some of its pods never
 // asked: those pods, and a guarantee for the pods that ran by then and their surge.
 type allowance struct {
-	ran, most int
+	ran, guaranteed, most int
 	// settled is set once the leader has seen them, after which ran no longer follows the pods.
 	settled bool
 }
@@ -125,7 +125,8 @@ func (w *world) allow(b *bound, a *app) (cause bool) {
 	if b.account == reserveAccount {
 		floor = 0
 	}
-	given.most = max(given.most, unasked+(given.ran+a.surgeAt(given.ran))*floor)
+	given.guaranteed = max(given.guaranteed, (given.ran+a.surgeAt(given.ran))*floor) // it stays stored when the workload leaves
+	given.most = max(given.most, unasked+given.guaranteed)
 	return cause
 }
 

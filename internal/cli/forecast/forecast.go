@@ -112,7 +112,7 @@ func Make(state *inventory.Inventory, now time.Time) (*Forecast, error) {
 	}
 	for _, name := range state.BudgetNames() {
 		in := state.Input(name)
-		if in.Budget.Switching() {
+		if _, inFile := state.BudgetSources[name]; inFile && in.Budget.Switching() {
 			in = under(v1alpha1.AutoscalingReserved, state, name)
 		}
 		snap := open(in, now)
