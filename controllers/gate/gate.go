@@ -99,12 +99,12 @@ func (g *Gate) SetRoleLimits(budget string, limits map[string]int) {
 	g.Scheduler.Budgets.AddAfter(budget, 0)
 }
 
-// Regrant changes what a live pooler pod may hold. It fails for a rise that
-// there is no room for, and for a pod that has changed meanwhile.
-func (g *Gate) Regrant(ctx context.Context, budget string, uid types.UID, grant leader.Grant) error {
+// Regrant changes what a live pooler pod may hold, and returns the version that the patch replaces.
+// It fails for a rise that there is no room for, and for a pod that has changed meanwhile.
+func (g *Gate) Regrant(ctx context.Context, budget string, uid types.UID, grant leader.Grant) (workload.Version, error) {
 	pod, err := g.Term.Regrant(budget, uid, grant)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	return g.api.Regrant(ctx, pod)
+	return pod.Version, g.api.Regrant(ctx, pod)
 }

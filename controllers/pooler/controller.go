@@ -30,6 +30,7 @@ import (
 	"github.com/poolbudget/poolbudget/internal/observe/usage"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
+	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 const (
@@ -47,7 +48,7 @@ type Gate interface {
 	CheckLease() error
 	Amend(budget *demand.Budget, owner string, amend func(*v1alpha1.DatabaseBudgetStatus))
 	SetFile(budget, pooler string, file *snapshot.File)
-	Regrant(ctx context.Context, budget string, uid types.UID, grant leader.Grant) error
+	Regrant(ctx context.Context, budget string, uid types.UID, grant leader.Grant) (workload.Version, error)
 }
 
 // Servers is what the controller needs of the one that reads the servers.

@@ -17,6 +17,7 @@ import (
 	"github.com/poolbudget/poolbudget/internal/leader"
 	"github.com/poolbudget/poolbudget/internal/leader/leadertest"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
+	"github.com/poolbudget/poolbudget/internal/workload"
 	"github.com/poolbudget/poolbudget/test/harness"
 )
 
@@ -27,9 +28,11 @@ type fixedGate struct {
 	reasons   map[string]string
 }
 
-func (g *fixedGate) Snapshot(budget string) *snapshot.Snapshot                      { return g.snapshots[budget] }
-func (g *fixedGate) CheckLease() error                                              { return nil }
-func (g *fixedGate) Regrant(context.Context, string, types.UID, leader.Grant) error { return nil }
+func (g *fixedGate) Snapshot(budget string) *snapshot.Snapshot { return g.snapshots[budget] }
+func (g *fixedGate) CheckLease() error                         { return nil }
+func (g *fixedGate) Regrant(context.Context, string, types.UID, leader.Grant) (workload.Version, error) {
+	return 0, nil
+}
 
 func (g *fixedGate) SetFile(budget, _ string, file *snapshot.File) {
 	g.stuck[budget] = file != nil && file.Stuck

@@ -79,10 +79,11 @@ func (p *pooler) lowerGrants(ctx context.Context, v *view) (err error) {
 
 func (p *pooler) regrant(ctx context.Context, pod livePod, grant leader.Grant) error {
 	pod.box.regrant = regrant{failed: true}
-	if err := p.Gate.Regrant(ctx, p.budget, pod.UID, grant); err != nil {
+	replaced, err := p.Gate.Regrant(ctx, p.budget, pod.UID, grant) // it may be later than the view's
+	if err != nil {
 		return fmt.Errorf("granting %d connections to %s: %w", grant.Connections, pod.Pod, err)
 	}
-	pod.box.regrant = regrant{on: pod.Version, Grant: grant}
+	pod.box.regrant = regrant{on: replaced, Grant: grant}
 	log.FromContext(ctx).Info("Changed a pooler pod's grant", "pod", pod.String(), "from", pod.grant, "to", grant.Connections, "borrowed", grant.Borrowed)
 	return nil
 }

@@ -20,11 +20,11 @@ type losingGate struct {
 	patches int
 }
 
-func (g *losingGate) Regrant(context.Context, string, types.UID, leader.Grant) error {
+func (g *losingGate) Regrant(context.Context, string, types.UID, leader.Grant) (workload.Version, error) {
 	if g.patches++; g.patches == 1 {
-		return errors.New("no answer")
+		return 2, errors.New("no answer")
 	}
-	return nil
+	return 2, nil
 }
 
 func TestALostRiseIsSentAgainThoughTheSnapshotCountsIt(t *testing.T) {
@@ -38,4 +38,13 @@ func TestALostRiseIsSentAgainThoughTheSnapshotCountsIt(t *testing.T) {
 	// The pod had changed since that view, so the gate assumed the rise of version 2.
 	harness.Must(t, errors.Join(raise(2, 13), raise(2, 13), raise(3, 13)))
 	harness.Must(t, harness.Equal("patches", g.patches, 2))
+}
+
+func TestAFallCountsUntilTheViewIsPastTheVersionThatItReplaced(t *testing.T) {
+	g, box := &losingGate{patches: 1}, &Mailbox{}
+	at := func(version workload.Version) livePod {
+		return livePod{PodUsage: snapshot.PodUsage{Pod: &workload.Pod{Version: version}}, grant: 13, box: box}
+	}
+	harness.Must(t, (&pooler{Reconciler: &Reconciler{Gate: g}}).regrant(t.Context(), at(1), leader.Grant{Connections: 4}))
+	harness.Must(t, harness.Equal("the grant that is certain", at(2).certainGrant().Connections, 4))
 }
