@@ -84,10 +84,8 @@ func (r *Reconciler) touchGatedPods(ctx context.Context) error {
 func (r *Reconciler) listAdopting(ctx context.Context) (err error) {
 	for _, name := range r.Cache.BudgetNames() {
 		if budget := r.Cache.Budget(name); budget != nil {
-			for ref, record := range budget.Records {
-				if (record.Adopting || ref.Kind == workload.PoolerKindName) && err == nil {
-					err = r.Watcher.ListUnlabelled(ctx, ref)
-				}
+			for _, ref := range budget.Unlabelled {
+				err = cmp.Or(err, r.Watcher.ListUnlabelled(ctx, ref))
 			}
 		}
 	}

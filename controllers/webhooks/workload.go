@@ -108,6 +108,9 @@ func (w *workloadWebhook) reserve(ctx context.Context, change verdict.Change, re
 	if change.Old != nil && object.Replicas > change.Old.Replicas {
 		w.cache.AwaitUnlabelled(ctx, object.Ref)
 	}
+	for _, ref := range w.cache.UnlistedBeside(object) {
+		w.cache.AwaitUnlabelled(ctx, ref)
+	}
 	judge := func() verdict.Verdict { return w.reserver.judge(ctx, change) }
 	v := confirmed(ctx, judge)
 	// An autoscaler that came just before its workload reserved nothing. The write has given its watch the time.

@@ -215,6 +215,24 @@ func (c *Cache) Unlabelled(ref workload.Ref) (pods []*workload.Pod, known bool) 
 	return c.unlabelled[ref], !c.unlisted.Has(ref)
 }
 
+// UnlistedBeside lists the workloads whose unlabelled pods hold room in an object's budgets, and are not known.
+func (c *Cache) UnlistedBeside(object *workload.Object) (refs []workload.Ref) {
+	defer c.lock()()
+	c.refresh()
+	var budgets []string
+	if object.Declaration != nil {
+		budgets = object.Declaration.Budgets
+	} else if members := c.members[object.Ref]; len(members) > 0 {
+		budgets = members[0].Declaration.Budgets
+	}
+	for _, name := range budgets {
+		if b := c.budgets[name]; b != nil {
+			refs = append(refs, b.Unlabelled...)
+		}
+	}
+	return slices.DeleteFunc(refs, func(ref workload.Ref) bool { return !c.unlisted.Has(ref) })
+}
+
 // AnyUnlisted returns a workload for which they are not, if there is any.
 func (c *Cache) AnyUnlisted() (workload.Ref, bool) {
 	defer c.lock()()

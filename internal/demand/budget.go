@@ -26,6 +26,8 @@ type Budget struct {
 	Err error
 	// Records is the status, by workload.
 	Records Records
+	// Unlabelled are the workloads in it that have pods without the label, which a replica lists only when it needs them.
+	Unlabelled []workload.Ref
 
 	allowed labels.Selector
 	quotas  []labels.Selector
@@ -50,6 +52,11 @@ func RecordsOf(status *v1alpha1.DatabaseBudgetStatus) Records {
 func NewBudget(object *v1alpha1.DatabaseBudget) *Budget {
 	b := &Budget{DatabaseBudget: object, Records: RecordsOf(&object.Status), reserves: map[string]labels.Selector{}}
 	b.Shared = object.Spec.Autoscaling == v1alpha1.AutoscalingShared || object.Status.Autoscaling == v1alpha1.AutoscalingShared && b.Enforces()
+	for _, record := range object.Status.Workloads {
+		if record.Adopting || record.Kind == workload.PoolerKindName {
+			b.Unlabelled = append(b.Unlabelled, workload.Ref{Kind: record.Kind, Namespace: record.Namespace, Name: record.Name})
+		}
+	}
 	slots := DeclaredSlots(&object.Spec)
 	if server := b.observedServer(); server != nil {
 		slots = min(slots, int(server.MaxConnections-server.Reserved))

@@ -156,6 +156,9 @@ func (w *world) apply(a *app, next spec) {
 // admit asks either replica. One that is up to date must refuse exactly what does not fit.
 func (w *world) admit(a *app, request verdict.Change, fitted bool) bool {
 	r := pick(w, w.leader, w.follower)
+	for _, ref := range r.cache.UnlistedBeside(request.Object) {
+		_ = r.ListUnlabelled(quiet, ref) // the webhook goes on without them too
+	}
 	seen := func(o *workload.Object) workload.Version { return r.seen[o.UID] }
 	verdicts, next := w.reservations.Judge(r.cache, []verdict.Change{request}, seen, w.now)
 	if next != nil {
