@@ -30,8 +30,9 @@ func (t *Term) Regrant(budget string, uid types.UID, grant Grant) (*workload.Pod
 	if was.Connections == 0 {
 		return regranted, nil
 	}
+	// Until this leader has written the status, the one that it knows may be out of date.
 	var e *snapshot.Entry
-	if u := s.Workload(t.Cache.WorkloadOf(pod.Owner)); u != nil {
+	if u := s.Workload(t.Cache.WorkloadOf(pod.Owner)); u != nil && b.Fenced {
 		e = u.EntryIn(s.Accounts[0])
 	}
 	if room := roomFor(e, was, grant); room < grant.Connections && !s.Accounts[0].Unenforced {
