@@ -16,7 +16,7 @@ type Grant struct{ Connections, Borrowed int }
 func (g Grant) Own() int { return g.Connections - g.Borrowed }
 
 // Regrant changes what a live pooler pod may hold, and returns the pod as the
-// patch should leave it. A rise counts from now, and a fall once the patch is seen.
+// patch should leave it. A rise of either part counts from now, and a fall once the patch is seen.
 func (t *Term) Regrant(budget string, uid types.UID, grant Grant) (*workload.Pod, error) {
 	b := t.lock(budget)
 	defer t.unlock(b)
@@ -24,11 +24,14 @@ func (t *Term) Regrant(budget string, uid types.UID, grant Grant) (*workload.Pod
 	if pod == nil || s == nil || pod.Gated {
 		return nil, fmt.Errorf("the pod or DatabaseBudget %q is gone", budget)
 	}
-	regranted := pod.Granted([]workload.Charge{{Account: account, Connections: grant.Connections}}, nil)
-	regranted.Borrowed = grant.Borrowed
+	with := func(grant Grant) *workload.Pod {
+		regranted := pod.Granted([]workload.Charge{{Account: account, Connections: grant.Connections}}, nil)
+		regranted.Borrowed = grant.Borrowed
+		return regranted
+	}
 	was := Grant{(&snapshot.PodUsage{Charges: pod.Grant}).Cost(account), pod.Borrowed}
 	if was.Connections == 0 {
-		return regranted, nil
+		return with(grant), nil
 	}
 	// Until this leader has written the status, the one that it knows may be out of date.
 	var e *snapshot.Entry
@@ -38,10 +41,11 @@ func (t *Term) Regrant(budget string, uid types.UID, grant Grant) (*workload.Pod
 	if room := roomFor(e, was, grant); room < grant.Connections && !s.Accounts[0].Unenforced {
 		return nil, fmt.Errorf("%s has room for %d connections in %s, not %d", s.Budget, room, pod, grant.Connections)
 	}
-	if grant.Connections > was.Connections && !t.Cache.AssumePod(regranted) {
+	most := Grant{Connections: max(was.Connections, grant.Connections)}
+	if most.Borrowed = most.Connections - max(was.Own(), grant.Own()); most != was && !t.Cache.AssumePod(with(most)) {
 		return nil, fmt.Errorf("%s has just changed", pod)
 	}
-	return regranted, nil
+	return with(grant), nil
 }
 
 // roomFor holds a pod's own connections to the stored guarantee, and all of them to what no other pod holds.
