@@ -117,7 +117,11 @@ func (s *Snapshot) SurplusOverSteps(a *Account, limit *ledger.Limit) (surplus, p
 		steps := func(pods int) int {
 			return ledger.Guarantee{Pods: max(0, pods-e.Floor.Pods), Connections: e.Floor.Connections}.Cost()
 		}
-		planned, free = planned-e.reservedAtRest(), free-e.ReservedByStaying(e.Guarantee)+steps(e.Guarantee.Pods)
+		holds := e.ReservedByStaying(e.Guarantee) - steps(e.Guarantee.Pods)
+		if e.Resizable { // no pod is evicted for what a pooler has grown into
+			holds = e.Floor.Cost()
+		}
+		planned, free = planned-e.reservedAtRest(), free-holds
 		if e.Admitted {
 			needed = plan.Total(needed, 1, steps(e.Greatest))
 		}

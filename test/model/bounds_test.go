@@ -111,6 +111,12 @@ func (w *world) allow(b *bound, a *app) (cause bool) {
 			}
 		}
 	}
+	if w.warns(b.budget()) { // the leader also adopts the pods that it has started, and that it does not know to be gone
+		in := w.leader.cache.Input(b.budget())
+		if at, found := in.Find(a.Ref); found {
+			live = max(live, len(in.Workloads[at].Started))
+		}
+	}
 	given := b.allowances[a]
 	if given == nil && !cause {
 		return false
