@@ -1,5 +1,5 @@
 package ledger
 
 func (a *Account) Durable(e *Entry) int {
-	return max(a.real(e), a.least(e, func(l *Limit) int { return e.mostUnder(e.Persisted, l.Max-l.reservedPersisted) }))
+	return max(a.real(e), a.least(e, func(l *Limit) int { return e.mostUnder(e.Persisted, l.Max-l.afterDrainPersisted) }))
 }
