@@ -87,13 +87,15 @@ func (c *Client) Grant(ctx context.Context, pod *workload.Pod) error {
 	return c.grant(ctx, pod, podPatch{Spec: json.RawMessage(release.SpecWithoutGate)})
 }
 
-// Regrant is Grant for a pod that runs.
+// Regrant is Grant for a pod that runs. It always makes a new version, so that no earlier patch can still land.
 func (c *Client) Regrant(ctx context.Context, pod *workload.Pod) error {
-	return c.grant(ctx, pod, podPatch{})
+	var patch podPatch
+	patch.Metadata.Annotations = map[string]string{v1alpha1.SyncAnnotation: pod.Version.String()}
+	return c.grant(ctx, pod, patch)
 }
 
 func (c *Client) grant(ctx context.Context, pod *workload.Pod, patch podPatch) error {
-	patch.Metadata.ResourceVersion, patch.Metadata.Annotations = pod.Version.String(), map[string]string{v1alpha1.GrantAnnotation: pod.GrantText()}
+	patch.Metadata.ResourceVersion, patch.Metadata.Annotations = pod.Version.String(), labels.Merge(patch.Metadata.Annotations, labels.Set{v1alpha1.GrantAnnotation: pod.GrantText()})
 	for index, size := range pod.Sizes {
 		patch.Metadata.Annotations[v1alpha1.SizeAnnotation(index)] = strconv.Itoa(size)
 	}

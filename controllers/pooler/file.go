@@ -121,7 +121,7 @@ func (p *pooler) prepareRise(ctx context.Context, v *view, next []v1alpha1.Share
 	if !slices.Equal(fresh.planned, v.planned) || shares.RisesAbove(next, fresh.nextShares(p.file.File)) {
 		return errSharesChanged
 	}
-	if err := p.raiseGrants(ctx, fresh, v.costOf(next)); err != nil || v.costOf(next) <= v.costOf(v.planned) {
+	if err := p.raiseGrants(ctx, fresh, v.costOf(next), true); err != nil || v.costOf(next) <= v.costOf(v.planned) {
 		return err
 	}
 	return p.awaitRoleLimits(next)

@@ -45,17 +45,18 @@ func (p *pooler) settleGrants(ctx context.Context, v *view) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	err := errors.Join(p.lowerGrants(ctx, v), p.raiseGrants(ctx, v, v.costOf(sharesOf(p.file.Limits))))
+	err := errors.Join(p.lowerGrants(ctx, v), p.raiseGrants(ctx, v, v.costOf(sharesOf(p.file.Limits)), false))
 	p.regrants.record(err != nil, p.Clock.Now(), resyncInterval)
 	if p.regrants.lasted(writeTimeout, v.now) {
 		log.FromContext(ctx).Error(err, "Changing a grant")
 	}
 }
 
-// raiseGrants gives every live pod at least so much.
-func (p *pooler) raiseGrants(ctx context.Context, v *view, connections int) (err error) {
+// raiseGrants gives every live pod at least so much. With fence it also patches those
+// that this leader never has, which voids an earlier leader's fall that is still under way.
+func (p *pooler) raiseGrants(ctx context.Context, v *view, connections int, fence bool) (err error) {
 	for _, pod := range v.pods {
-		if pod.certainGrant().Connections < connections {
+		if pod.certainGrant().Connections < connections || fence && pod.box.regrant == (regrant{}) {
 			// After a failed patch the old grant may stand, and may be the higher.
 			err = errors.Join(err, p.regrant(ctx, pod, v.grantOf(pod, max(connections, pod.grant), 0)))
 		}

@@ -32,7 +32,7 @@ func TestALostRiseIsSentAgainThoughTheSnapshotCountsIt(t *testing.T) {
 	p := &pooler{Reconciler: &Reconciler{Gate: g}}
 	raise := func(version workload.Version, grant int) error {
 		pod := livePod{PodUsage: snapshot.PodUsage{Pod: &workload.Pod{Version: version}}, grant: grant, box: box}
-		return p.raiseGrants(t.Context(), &view{pooler: &v1alpha1.Pooler{}, pods: []livePod{pod}}, 13)
+		return p.raiseGrants(t.Context(), &view{pooler: &v1alpha1.Pooler{}, pods: []livePod{pod}}, 13, false)
 	}
 	harness.Must(t, harness.Equal("the first fails", raise(1, 9) != nil, true))
 	// The pod had changed since that view, so the gate assumed the rise of version 2.

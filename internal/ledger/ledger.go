@@ -106,8 +106,13 @@ func (e *Entry) Held() int {
 	return held
 }
 
-// ReservedByStaying is what it would reserve under a guarantee once every leaving pod has gone.
-func (e *Entry) ReservedByStaying(g Guarantee) int { return e.reservedWithout(leaving, g) }
+// ReservedByStaying is what it would reserve under a guarantee once every leaving pod has gone, and resizable ones have shrunk.
+func (e *Entry) ReservedByStaying(g Guarantee) int {
+	if e.Resizable {
+		return Guarantee{max(g.Pods, e.podsWithout(leaving)), g.Connections}.Cost()
+	}
+	return e.reservedWithout(leaving, g)
+}
 
 func (e *Entry) reservedAt(g Guarantee) int { return e.reservedWithout(nil, g) }
 

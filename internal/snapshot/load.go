@@ -87,8 +87,8 @@ func (s *Snapshot) loadPods(u *WorkloadUsage, clock *wakeup.Clock) {
 		draining := pod.Terminating() && !clock.Before(pod.Deadline.Add(-LongestLoan))
 		for _, charge := range pod.Charges {
 			if e := s.entry(u, charge.Account); e != nil {
-				// An unlabelled pod is replaced by its workload's rollout, and a pooler's pod shrinks where it runs.
-				leaving := pod.Terminating() || pod.Declaration == nil && u.ReplacingUnlabelled || e.Resizable
+				// An unlabelled pod is replaced by its workload's rollout.
+				leaving := pod.Terminating() || pod.Declaration == nil && u.ReplacingUnlabelled
 				borrowed := 0
 				if pod.Granted && pod.Terms.Managed() {
 					borrowed = min(pod.Borrowed, charge.Connections-1)

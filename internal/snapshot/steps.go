@@ -126,7 +126,7 @@ func (s *Snapshot) SurplusOverSteps(a *Account, limit *ledger.Limit) (surplus, p
 			needed = plan.Total(needed, 1, steps(e.Greatest))
 		}
 		for _, pod := range e.Pods {
-			if !pod.Leaving && e.Floor.Pods > 0 {
+			if !pod.Leaving && !e.Resizable && e.Floor.Pods > 0 {
 				surplus += max(0, pod.Cost-e.Allowed())
 			}
 		}

@@ -199,9 +199,6 @@ func (r *replica) Regrant(ctx context.Context, regranted *workload.Pod) error {
 			r.storePod(p) // it has overtaken the pod's first grant, and voids that
 			return nil
 		}
-		if p.annotations[v1alpha1.GrantAnnotation] == regranted.GrantText() {
-			return nil // a write that changes nothing leaves the version as it was
-		}
 		if r.log("%s is granted %d, %d on loan", p.name, regranted.GrantTotal(), regranted.Borrowed); lenient {
 			r.startsUnasked(p) // its shares follow the plan, whatever the room
 		}

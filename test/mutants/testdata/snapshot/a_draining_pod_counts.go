@@ -10,6 +10,6 @@ import (
 func (s *Snapshot) loadPods(u *WorkloadUsage, clock *wakeup.Clock) {
 	s.real(u, clock)
 	for _, e := range u.Entries {
-		e.Pods = slices.DeleteFunc(e.Pods, func(pod ledger.Pod) bool { return pod.Leaving && !e.Resizable })
+		e.Pods = slices.DeleteFunc(e.Pods, func(pod ledger.Pod) bool { return pod.Leaving })
 	}
 }
