@@ -38,6 +38,8 @@ type Manager struct {
 
 	webhookPort, metricsPort, healthPort int
 	plane                                *ControlPlane
+	// started is Process, for the balancer, which runs beside the tests.
+	started atomic.Pointer[harness.Process]
 }
 
 func managerBinary() string { return harness.Path("bin/manager") }
@@ -61,6 +63,7 @@ func (m *Manager) Start() (err error) {
 	if m.Process, err = harness.Start(command, filepath.Join(m.plane.logs, m.Name+".log")); err != nil {
 		return err
 	}
+	m.started.Store(m.Process)
 	return m.WaitUntil(func() error {
 		_, err := get(m.healthPort, "/readyz")
 		return err
@@ -152,7 +155,7 @@ func (c *ControlPlane) startBalancer() (port int, err error) {
 		for i := range c.Managers {
 			m := c.Managers[(first+i)%len(c.Managers)]
 			r.Out.URL.Scheme, r.Out.URL.Host = "https", loopback(m.webhookPort)
-			if m.Process != nil && m.Signal(syscall.Signal(0)) == nil {
+			if process := m.started.Load(); process != nil && process.Signal(syscall.Signal(0)) == nil {
 				return
 			}
 		}
