@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -178,6 +179,7 @@ func keptState(p *pooled) string {
 
 func keptBudget(s *kube.Scope) string {
 	budget := s.GetBudget()
+	budget.Spec.Autoscaling = cmp.Or(budget.Spec.Autoscaling, v1alpha1.AutoscalingReserved) // the new CRD spells its default out
 	spec, err := json.Marshal(budget.Spec)
 	harness.Must(s.T, err)
 	state := fmt.Sprintf("budget %s: %s\n", budget.UID, spec)
