@@ -5,13 +5,16 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/kube"
 	"github.com/poolbudget/poolbudget/test/harness/node"
 	"github.com/poolbudget/poolbudget/test/harness/pgtest"
 )
 
-// withIdleNeighbours rolls 6 replicas out on a budget that the plan fills, beside two autoscaled workloads at their minimums.
+// withIdleNeighbours rolls 6 replicas out beside two autoscaled workloads at their minimums. In Reserved the guarantees take 96 of 97.
 func withIdleNeighbours(b *testing.B, cluster *node.Node) {
 	const runs, drain = 3, 25 * time.Second
 	results := newTable(b, "A rollout with a 25 s drain, beside idle neighbours", "In Warn", "In Enforce", "Ratio", "Target", "Refused connections")
@@ -19,11 +22,12 @@ func withIdleNeighbours(b *testing.B, cluster *node.Node) {
 		db, s := pgtest.Start(b, pgtest.Options{}), cluster.Scope(b)
 		s.ApplyBudget("maxConnections: 100\nautoscaling: " + policy)
 		api := kube.App{Name: "api", Replicas: 6, Pools: kube.Pool(4, 4), URL: db.URL(pgtest.App), Drain: drain}
-		for _, name := range []string{"web", "worker"} {
-			s.Apply(node.Autoscaler(name, 1, 6))
-			s.Deploy(kube.App{Name: name, Replicas: 1, Pools: kube.Pool(4, 10), URL: db.URL(pgtest.App)})
-		}
 		s.Deploy(api)
+		s.Apply(node.Autoscaler("web", 1, 6), node.Autoscaler("worker", 1, 6))
+		for _, name := range []string{"web", "worker"} {
+			s.Deploy(kube.App{Name: name, Replicas: 1, Pools: kube.Pool(4, 4), URL: db.URL(pgtest.App)})
+		}
+		s.WaitCondition(v1alpha1.ConditionReady, metav1.ConditionTrue) // nothing is lent while a guarantee lacks room
 		seconds := map[string][]float64{}
 		for range runs {
 			for _, mode := range []string{"Warn", "Enforce"} {
