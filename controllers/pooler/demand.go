@@ -42,7 +42,7 @@ func (v *view) target(file pgbouncer.File) []v1alpha1.Share {
 		return v.planned
 	}
 	in := shares.Input{
-		Pooler: v.pooler, Planned: v.planned, Current: sharesOf(file.Limits), Pods: len(v.pods), Loan: v.loan(), Server: v.server, Held: v.held,
+		Pooler: v.pooler, Planned: v.planned, Current: sharesOf(file.Limits), Pods: len(v.pods), Loan: v.loan, Server: v.server, Held: v.held,
 	}
 	if server := v.Budget.Spec.Server; server != nil {
 		in.Useful = server.UsefulConnections()
@@ -50,9 +50,9 @@ func (v *view) target(file pgbouncer.File) []v1alpha1.Share {
 	return v.demand.Target(in)
 }
 
-// loan is what each pod may borrow. Nothing is lent to a pooler that could not be made to give all of it back.
-func (v *view) loan() int {
-	if v.entry == nil || len(v.entry.Pods) != len(v.pods) || slices.ContainsFunc(v.pods, func(pod livePod) bool {
+// mayBorrow is 0 for a pooler that could not be made to give all of it back.
+func (v *view) mayBorrow() int {
+	if !v.followsDemand() || v.entry == nil || len(v.entry.Pods) != len(v.pods) || slices.ContainsFunc(v.pods, func(pod livePod) bool {
 		return pod.Terminating() || !pod.Granted || pod.failures.count >= failuresToReport || pod.last == nil && pod.Borrowed == 0
 	}) {
 		return 0

@@ -18,10 +18,10 @@ const (
 	// drainInterval is how often a pod is read while its pools shrink. It leaves
 	// PgBouncer time to close idle connections by itself, which needs no RECONNECT.
 	drainInterval = 500 * time.Millisecond
-	// demandInterval is how often a pod is read whose shares follow demand. A new queue is confirmed after drainInterval.
-	demandInterval = 2 * time.Second
 	// drainPeriod is how long that goes on before the pod is read as usual.
 	drainPeriod = 30 * time.Second
+	// demandInterval is how often a pod is read whose shares follow demand. A new queue is confirmed after drainInterval.
+	demandInterval = 2 * time.Second
 	// longestReloadPause spares a pod that never loads the file: up to 1.23 each RELOAD replaces its connections.
 	longestReloadPause = 2 * time.Minute
 )
@@ -128,9 +128,7 @@ func (o *orders) pauseAfter(f findings, now time.Time) time.Duration {
 	case !o.apply || !canLoad(f.last.Snapshot, o.file):
 	case !f.last.Loaded(o.file):
 		return min(f.progress.reloads.retryAt.Sub(now), resyncInterval)
-	case o.draining && now.Sub(f.progress.since) < drainPeriod:
-		return drainInterval
-	case o.watched && f.newQueue:
+	case o.draining && now.Sub(f.progress.since) < drainPeriod, o.watched && f.newQueue:
 		return drainInterval
 	case o.watched:
 		return demandInterval

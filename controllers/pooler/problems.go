@@ -35,7 +35,7 @@ func (p *pooler) reportOn(v *view) report {
 	if v.entry == nil {
 		r.add("", pgbouncer.Problemf(v1alpha1.ReasonNoWorkload, "%s", strings.TrimSuffix(explain.PoolerUnrun{Pooler: v.pooler}.String(), ".")))
 	}
-	target := v.target(p.file.File)
+	most := v.costOf(v.target(p.file.File))
 	written := p.file.known() && (len(v.planned) == 0 || p.holdsShares(v))
 	if v.managed && p.file.problem == nil && (!written || !slices.Equal(v.NextShares(p.name), v.planned)) {
 		r.add(subject, pgbouncer.Problemf(v1alpha1.ReasonApplying, "new limits are about to be written"))
@@ -51,23 +51,23 @@ func (p *pooler) reportOn(v *view) report {
 		if pod.addressable() && p.login.User != "" {
 			r.add(subject, p.consoleProblems(v, pod)...)
 		}
-		r.add(subject, p.grantProblem(v, pod, target))
+		r.add(subject, p.grantProblem(v, pod, most))
 	}
 	r.seen = p.seenIn(v, r.snapshots)
 	p.hideMove(v, &r)
 	return r
 }
 
-// grantProblem says why a pod counts at more than its limits.
-func (p *pooler) grantProblem(v *view, pod livePod, target []v1alpha1.Share) *pgbouncer.Problem {
+// grantProblem says why a pod counts at more than its limits. most is the cost of the target shares.
+func (p *pooler) grantProblem(v *view, pod livePod, most int) *pgbouncer.Problem {
 	const keeps = "keeps its grant of %s until it is seen to hold no more than %d"
-	switch most := v.costOf(target); {
+	switch {
 	case pod.Terms.CountOnly() && pod.grant > pod.Terms.Requests[0].MaxCost():
 		return pgbouncer.Problemf(v1alpha1.ReasonApplying, keeps+". %s", demand.Count(pod.grant, "connection"), pod.Terms.Requests[0].MaxCost(), explain.Remedy{Pod: pod.Pod, Pooler: true})
 	case len(v.planned) == 0 || pod.grant <= most && v.keepsTo(pod, p.file.File):
 		return nil
 	}
-	return pgbouncer.Problemf(v1alpha1.ReasonApplying, keeps, demand.Count(pod.grant, "connection"), min(v.costOf(target), v.costOf(sharesOf(p.file.Limits))))
+	return pgbouncer.Problemf(v1alpha1.ReasonApplying, keeps, demand.Count(pod.grant, "connection"), min(most, v.costOf(sharesOf(p.file.Limits))))
 }
 
 // settled is when a pooler was last found in sync, and with what.

@@ -29,6 +29,8 @@ type view struct {
 	demand shares.Demand
 	server *shares.Server
 	held   sets.Set[string]
+	// loan is what each pod may borrow.
+	loan int
 	// pods are its live, labelled pods, by age.
 	pods []livePod
 }
@@ -65,6 +67,7 @@ func (p *pooler) viewOf(snap *snapshot.Snapshot) *view {
 		}
 	}
 	slices.SortFunc(v.pods, func(a, b livePod) int { return a.Older(b.Pod) })
+	v.loan = v.mayBorrow()
 	return v
 }
 

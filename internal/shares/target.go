@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/pgbouncer"
 	"github.com/poolbudget/poolbudget/internal/plan"
 	"github.com/poolbudget/poolbudget/internal/postgres"
 )
@@ -81,7 +82,7 @@ func (d Demand) wants(in Input, user v1alpha1.PoolerUser, planned, has int) int 
 	u, wants := d[user.Name], has
 	switch {
 	// In session mode a connection is given back only when its client leaves.
-	case user.Min == 0 || has == 0 || user.PoolMode == "session" || u != nil && u.session:
+	case user.Min == 0 || has == 0 || user.PoolMode == pgbouncer.ModeSession || u != nil && u.session:
 		return planned
 	case u != nil:
 		wants = max(u.wants, min(u.former, planned))

@@ -46,16 +46,17 @@ func Budget(c *cache.Cache, object *v1alpha1.DatabaseBudget, now time.Time) (v V
 
 	v.judgeDependents(before, after)
 	v.judgeFloors(before, after)
-	if before != nil && !v.Refused() {
+	if v.Refused() {
+		return v
+	}
+	if before != nil {
 		v.warnOfShrinking(after.Budget, before.Planned(), after.Planned())
 	}
-	if !v.Refused() {
-		v.warnOfPoolers(before, after)
-	}
-	if pending := readiness.StillShared(after); pending != nil && !v.Refused() {
+	v.warnOfPoolers(before, after)
+	if pending := readiness.StillShared(after); pending != nil {
 		v.warn(pending)
 	}
-	if overdraft := resize.Preview(after, now).Overdraft(); overdraft != nil && !v.Refused() {
+	if overdraft := resize.Preview(after, now).Overdraft(); overdraft != nil {
 		v.warn(*overdraft)
 	}
 	return v
