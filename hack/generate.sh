@@ -12,10 +12,10 @@ chart=charts/poolbudget
 checksums() { find api config "$chart" docs -type f -exec sha256sum {} + | sort; }
 before=$(checksums)
 
-go tool -modfile=hack/tools/go.mod controller-gen object crd paths=./api/... output:crd:dir=config/crd
+go tool -modfile=hack/tools/go.mod controller-gen object crd:allowDangerousTypes=true paths=./api/... output:crd:dir=config/crd
 go tool -modfile=hack/tools/go.mod controller-gen rbac:roleName=poolbudget webhook paths=./controllers/... paths=./internal/workload
 
-cp config/crd/poolbudget.io_databasebudgets.yaml "$chart/generated/crd.yaml"
+cat config/crd/poolbudget.io_*.yaml >"$chart/generated/crd.yaml"
 cp config/rbac/role.yaml "$chart/generated/roles.yaml"
 cp config/webhook/manifests.yaml "$chart/generated/webhooks.yaml"
 

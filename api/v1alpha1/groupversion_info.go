@@ -1,4 +1,4 @@
-// Package v1alpha1 holds poolbudget's API: the DatabaseBudget kind, and the
+// Package v1alpha1 holds poolbudget's API: the kinds DatabaseBudget and PoolClaim, and the
 // label and annotations through which a pod template joins a budget.
 //
 // +kubebuilder:object:generate=true
@@ -16,7 +16,7 @@ var GroupVersion = schema.GroupVersion{Group: "poolbudget.io", Version: "v1alpha
 
 // AddToScheme registers this API's kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &DatabaseBudget{}, &DatabaseBudgetList{})
+	scheme.AddKnownTypes(GroupVersion, &DatabaseBudget{}, &DatabaseBudgetList{}, &PoolClaim{}, &PoolClaimList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -14,12 +14,17 @@ const (
 	GuaranteedReplicasAnnotation = "poolbudget.io/guaranteed-replicas"
 	// PoolerAnnotation marks the pods as those of the budget's pooler of this name.
 	PoolerAnnotation = "poolbudget.io/pooler"
+
+	// NoPools, as the value of PoolsAnnotation, says that labelled pods have none.
+	NoPools = "none"
 )
 
 // What the operator writes on a pod.
 const (
 	// SchedulingGate holds a pod until its connections are free.
 	SchedulingGate = "poolbudget.io/connections"
+	// ClaimAnnotation names the PoolClaim that gave the pod its label and declaration.
+	ClaimAnnotation = "poolbudget.io/claim"
 	// GrantAnnotation holds a Grant as JSON.
 	GrantAnnotation = "poolbudget.io/grant"
 	// LeaderAnnotation is written on gated pods by a new leader, which voids any
