@@ -1,6 +1,10 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // Connection says how the operator reaches the server.
 type Connection struct {
@@ -94,6 +98,20 @@ const (
 	ReasonNotObserved = "NotObserved"
 )
 
+// The reasons of the events on a workload's pools. ReasonGrantExceeded is one too.
+const (
+	// ReasonPoolSaturated: all the connections of a pool stay in use.
+	ReasonPoolSaturated = "PoolSaturated"
+	// ReasonPoolRecovered: they no longer do.
+	ReasonPoolRecovered = "PoolRecovered"
+)
+
+// WorkloadAnnotation, on those events, names the workload, so that an event is still found once its pod has gone.
+const WorkloadAnnotation = "poolbudget.io/workload"
+
+// EventRepeat is how often those events are sent again while they hold, since events expire.
+const EventRepeat = 10 * time.Minute
+
 // The lengths of an Observation's lists.
 const (
 	// MaxHolders is the most holders shown, of the declared and of the undeclared.
@@ -143,7 +161,8 @@ type ObservedServer struct {
 type Usage struct {
 	ConnectionCounts `json:",inline"`
 
-	// undeclared is the part of connections that belongs to no workload of the budget.
+	// undeclared is the part of connections that belongs to no workload of the budget,
+	// less what the server's own reserves cover.
 	Undeclared int64 `json:"undeclared"`
 
 	// holders are the budget's workloads that hold connections, largest first.
@@ -186,6 +205,10 @@ type Holder struct {
 	// granted is what its live pods may open.
 	// +optional
 	Granted int64 `json:"granted,omitempty"`
+	// reserved is the part of a superuser's or a provider's connections that
+	// reserves.superuser and reserves.reserved cover.
+	// +optional
+	Reserved int64 `json:"reserved,omitempty"`
 }
 
 // Advice is one thing worth changing.

@@ -1203,6 +1203,12 @@ spec:
                           description: namespace is the workload's namespace; absent
                             for a role.
                           type: string
+                        reserved:
+                          description: |-
+                            reserved is the part of a superuser's or a provider's connections that
+                            reserves.superuser and reserves.reserved cover.
+                          format: int64
+                          type: integer
                       required:
                       - connections
                       - kind
@@ -1217,8 +1223,9 @@ spec:
                     format: int64
                     type: integer
                   undeclared:
-                    description: undeclared is the part of connections that belongs
-                      to no workload of the budget.
+                    description: |-
+                      undeclared is the part of connections that belongs to no workload of the budget,
+                      less what the server's own reserves cover.
                     format: int64
                     type: integer
                   undeclaredHolders:
@@ -1256,6 +1263,12 @@ spec:
                           description: namespace is the workload's namespace; absent
                             for a role.
                           type: string
+                        reserved:
+                          description: |-
+                            reserved is the part of a superuser's or a provider's connections that
+                            reserves.superuser and reserves.reserved cover.
+                          format: int64
+                          type: integer
                       required:
                       - connections
                       - kind

@@ -61,7 +61,7 @@ func (c Collector) collectBudget(out output, name string) {
 	reading := c.Servers.Reading(name)
 	sendBudget(out, snap)
 	sendReading(out, name, reading)
-	sendWorkloads(out, snap, reading.Usage)
+	sendWorkloads(out, snap, reading)
 	for _, pooler := range snap.Budget.Spec.Poolers {
 		sendPooler(out, name, pooler, c.Consoles(name, pooler.Name))
 	}
@@ -108,8 +108,13 @@ func sendReading(out output, budget string, reading server.Reading) {
 }
 
 // sendWorkloads sends only a budget's members, whose number is limited.
-func sendWorkloads(out output, snap *snapshot.Snapshot, seen *usage.Report) {
-	open := map[usage.Ref]int64{}
+func sendWorkloads(out output, snap *snapshot.Snapshot, reading server.Reading) {
+	seen, open, saturated := reading.Usage, map[usage.Ref]int64{}, map[string]int{}
+	for _, given := range reading.Advice {
+		if given.Code == advice.PoolSaturated {
+			saturated[given.Subject] = 1
+		}
+	}
 	if seen != nil {
 		for _, holder := range seen.Declared {
 			open[holder.Ref] = holder.Connections
@@ -137,6 +142,7 @@ func sendWorkloads(out output, snap *snapshot.Snapshot, seen *usage.Report) {
 		}
 		if seen != nil {
 			send(out, workloadSeen, open[usage.Ref(u.Ref)], labels...)
+			send(out, poolSaturated, saturated[u.String()], labels...)
 		}
 	}
 }

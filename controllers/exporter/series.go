@@ -34,6 +34,7 @@ var (
 	poolSize       = define("pool_size", ofWorkload+" pool", "Planned size of a pool, by its place in the annotation or its pooler user.")
 	workloadHeld   = define("workload_held_connections", ofWorkload, "What a workload's live pods may open on the server.")
 	scalingLimited = define("workload_scaling_limited", ofWorkload, "1 while a workload's autoscaler wants more replicas than there is room for, in Shared.")
+	poolSaturated  = define("workload_pool_saturated", ofWorkload, "1 while one of a workload's pools stays saturated.")
 	workloadSeen   = define("workload_observed_connections", ofWorkload, "What a workload has open on the server.")
 
 	poolerWaiting     = define("pooler_waiting_clients", ofUser, "Clients in the pooler's queue.")

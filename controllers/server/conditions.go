@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -105,7 +104,7 @@ func usageSeen(raised map[usage.Ref]debounce.Raised[usage.Excess]) metav1.Condit
 			"Every workload keeps to its grants, and other clients to the named reserves.")
 	}
 	excesses := slices.SortedFunc(maps.Values(raised), func(a, b debounce.Raised[usage.Excess]) int {
-		return cmp.Or(cmp.Compare(b.Value.Held-b.Value.Allowed, a.Value.Held-a.Value.Allowed), cmp.Compare(a.Value.Message, b.Value.Message))
+		return a.Value.Compare(b.Value)
 	})
 	var messages []string
 	for _, excess := range excesses {

@@ -60,7 +60,7 @@ type Reading struct {
 
 // Setup adds the controller to the manager.
 func Setup(mgr manager.Manager, gate *gate.Gate, options Options) (*Reconciler, error) {
-	options.workloadOf = gate.Cache.WorkloadOf
+	options.workloadOf, options.events = gate.Cache.WorkloadOf, gate.Statuses.Events
 	queue := loop.NewQueue[string]("server")
 	r := &Reconciler{Options: options, gate: gate, cache: mgr.GetCache(), queue: queue}
 	gate.Subscribe(func(name string) {

@@ -21,6 +21,9 @@ type facts struct {
 	pools       []advice.Pool
 	poolers     map[string]advice.Pooler
 	freeReserve int
+	// running are the workloads' direct pools as their pods have them, and objects what their events are about.
+	running []advice.Running
+	objects map[usage.Ref]eventObjects
 	// roleLimits is empty unless spec.roleLimits is in force.
 	roleLimits    map[string]int
 	unlistedRoles []advice.UnlistedRole
@@ -38,7 +41,7 @@ func (f facts) roles() []string {
 }
 
 func factsOf(snap *snapshot.Snapshot, consoles func(budget, pooler string) []pgbouncer.PodSnapshot) facts {
-	f := facts{budget: snap.Budget.DatabaseBudget, poolers: map[string]advice.Pooler{}}
+	f := facts{budget: snap.Budget.DatabaseBudget, poolers: map[string]advice.Pooler{}, objects: map[usage.Ref]eventObjects{}}
 	spec := &f.budget.Spec
 	for _, reserve := range spec.Reserves.Named {
 		f.freeReserve += max(0, int(reserve.Connections)-snap.Held(workload.ReserveAccount(f.budget.Name, reserve.Name)))
@@ -59,6 +62,7 @@ func factsOf(snap *snapshot.Snapshot, consoles func(budget, pooler string) []pgb
 		}
 		if spec.Connection != nil && (u.Member != nil || len(u.Pods) > 0) {
 			f.holders = append(f.holders, holderOf(f.budget.Name, u))
+			f.running, f.objects[usage.Ref(u.Ref)] = append(f.running, runningOf(snap, u)), eventObjectsOf(u)
 		}
 	}
 	return f
@@ -88,15 +92,14 @@ func holderOf(budget string, u *snapshot.WorkloadUsage) usage.Workload {
 		if pod.Terms != u.Member {
 			holder.Roles = append(holder.Roles, directRoles(pod.Terms)...)
 		}
-		seen := usage.Pod{Name: pod.Name, Granted: pod.ServerCost(budget)}
-		for _, address := range []string{pod.IP, pod.OtherIP} {
-			if address != "" && !pod.HostNetwork {
-				seen.Addresses = append(seen.Addresses, address)
-			}
-		}
+		seen := usage.Pod{Name: pod.Name, Addresses: addressesOf(pod.Pod), Granted: pod.ServerCost(budget), Sized: pod.Granted}
 		holder.Pods = append(holder.Pods, seen)
 	}
 	return holder
+}
+
+func addressesOf(pod *workload.Pod) []string {
+	return slices.DeleteFunc([]string{pod.IP, pod.OtherIP}, func(address string) bool { return address == "" || pod.HostNetwork })
 }
 
 func directRoles(terms *demand.Member) []string {

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
@@ -24,6 +25,8 @@ type monitor struct {
 	display        usage.Display
 	board          advice.Board
 	excesses       debounce.Set[usage.Ref, usage.Excess]
+	saturation     advice.Saturation
+	notices        notices
 
 	// firstSeen is when it first saw the server's connections.
 	firstSeen time.Time
@@ -46,6 +49,8 @@ func newMonitor(options *Options, checkLease func() error, status v1alpha1.Datab
 		display:        usage.Display{Shown: status.Usage, LargeAfter: timing.Reading / 2, AnyAfter: 3 * timing.Lasts},
 		board:          advice.Board{Lasts: timing.Lasts, Remembers: timing.Remembers},
 		server:         status.Server,
+		saturation:     advice.Saturation{Interval: timing.Reading},
+		notices:        notices{Options: options},
 	}
 	m.board.Restore(m.Clock.Now(), status.Advice)
 	if earlier := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionUsageWithinGrants); earlier != nil {
@@ -69,10 +74,12 @@ func (m *monitor) read(ctx context.Context, f facts) {
 	}
 	now := m.Clock.Now()
 	m.judgeUsage(now)
-	m.advice = m.board.Update(now, advice.Evaluate(advice.Input{
-		Spec: f.budget.Spec, Pools: f.pools, Poolers: f.poolers, UnlistedRoles: f.unlistedRoles,
+	in := advice.Input{
+		Spec: f.budget.Spec, Pools: f.pools, Running: f.running, Poolers: f.poolers, UnlistedRoles: f.unlistedRoles,
 		Server: m.reading, LongIdle: m.Timing.Reading,
-	}))
+	}
+	m.advice = m.board.Update(now, append(advice.Evaluate(in), m.saturation.Observe(now, in)...))
+	m.notices.send(now, f, m.reading, m.advice)
 }
 
 func (m *monitor) readServer(ctx context.Context, f facts) (*advice.Server, error) {
@@ -99,7 +106,10 @@ func (m *monitor) readServer(ctx context.Context, f facts) (*advice.Server, erro
 	if err != nil {
 		return nil, err
 	}
+	reserves := f.budget.Spec.Reserves
+	superuser := int(ptr.Deref(reserves.Superuser, v1alpha1.DefaultSuperuserReserve))
 	reading.Usage = usage.Attribute(usage.Input{
+		SuperuserReserve: superuser, ProviderReserve: max(int(reserves.Reserved), server.Reserved-superuser),
 		Sessions: sessions, Workloads: f.holders, FreeReserve: f.freeReserve,
 		UnknownClients: m.unknownClients.name(ctx, usage.UnknownAddresses(sessions, f.holders)),
 	})

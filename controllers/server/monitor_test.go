@@ -100,7 +100,7 @@ func TestAnExcessIsNamedOnceItLasts(t *testing.T) {
 		harness.Must(r, harness.Equal("after one reading", r.read().Conditions[1].Reason, v1alpha1.ReasonWithinGrants))
 		r.waitCondition(within, v1alpha1.ReasonGrantExceeded, "Pod greedy-1 of Deployment shop/greedy holds 20 connections on a grant of 2.")
 		harness.Must(r, harness.Equal("usage", fmt.Sprint(*r.read().Usage),
-			"{{27 0 0} 2 [{Deployment shop greedy {20 0 0} 2} {Deployment shop api {5 0 0} 5}] [{Role  app {2 0 0} 0}]}"))
+			"{{27 0 0} 2 [{Deployment shop greedy {20 0 0} 2 0} {Deployment shop api {5 0 0} 5 0}] [{Role  app {2 0 0} 0 0}]}"))
 
 		before := r.read()
 		// The new leader's first reading comes a minute after its start.

@@ -3,6 +3,7 @@ package server
 import (
 	"time"
 
+	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -21,6 +22,7 @@ type Options struct {
 	Timing   Timing
 	Clock    clock.PassiveClock
 
+	events     record.EventRecorder
 	workloadOf func(owner workload.Ref) workload.Ref
 }
 

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
@@ -31,6 +32,7 @@ type rig struct {
 	api     client.Client
 	options *Options
 	monitor *monitor
+	events  *record.FakeRecorder
 	// beforeReading refreshes the facts.
 	beforeReading func()
 }
@@ -46,7 +48,7 @@ func onEachVersion(t *testing.T, test func(*rig)) {
 }
 
 func newRig(t *testing.T, version int) *rig {
-	r := &rig{T: t, beforeReading: func() {}}
+	r := &rig{T: t, events: record.NewFakeRecorder(1000), beforeReading: func() {}}
 	r.db = pgtest.Start(t, pgtest.Options{
 		Version: version, HBA: []string{"host all monitor all scram-sha-256"},
 		Settings: map[string]string{"idle_in_transaction_session_timeout": "10min"},
@@ -60,7 +62,7 @@ func newRig(t *testing.T, version int) *rig {
 	}}
 	timing := TimingFor(50 * time.Millisecond)
 	timing.Remembers = timing.Lasts
-	r.options = &Options{Reader: r.api, Namespaces: []string{"db"}, Timing: timing, Clock: clock.RealClock{}}
+	r.options = &Options{Reader: r.api, Namespaces: []string{"db"}, Timing: timing, Clock: clock.RealClock{}, events: r.events}
 	r.monitor = newMonitor(r.options, leading, r.budget.Status)
 	t.Cleanup(func() { r.monitor.connection.close(context.Background()) })
 	return r

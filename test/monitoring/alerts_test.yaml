@@ -90,6 +90,19 @@ tests:
     exp_alerts:
     - exp_labels: {severity: warning, budget: orders, kind: Deployment, workload_namespace: shop, workload: api}
       exp_annotations: {summary: "Deployment shop/api needs more replicas than DatabaseBudget orders has room for: ScalingLimited says why."}
+- name: saturation
+  interval: 1m
+  input_series:
+  - {series: 'poolbudget_workload_pool_saturated{budget="orders", kind="Deployment", workload_namespace="shop", workload="api"}', values: 0x9 1x4 0x5}
+  - {series: 'poolbudget_workload_pool_saturated{budget="orders", kind="Deployment", workload_namespace="shop", workload="web"}', values: 0x20}
+  alert_rule_test:
+  - {alertname: PoolbudgetPoolSaturated, eval_time: 9m}
+  - alertname: PoolbudgetPoolSaturated
+    eval_time: 10m
+    exp_alerts:
+    - exp_labels: {severity: warning, budget: orders, kind: Deployment, workload_namespace: shop, workload: api}
+      exp_annotations: {summary: "A pool of Deployment shop/api stays saturated: kubectl poolbudget explain says why, and what to do."}
+  - {alertname: PoolbudgetPoolSaturated, eval_time: 16m}
 - name: queues and advice
   interval: 1m
   input_series:

@@ -44,6 +44,11 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: "{{ $labels.kind }} {{ $labels.workload_namespace }}/{{ $labels.workload }} needs more replicas than DatabaseBudget {{ $labels.budget }} has room for: ScalingLimited says why."
+  - alert: PoolbudgetPoolSaturated
+    expr: max by (budget, kind, workload_namespace, workload) (poolbudget_workload_pool_saturated) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: "A pool of {{ $labels.kind }} {{ $labels.workload_namespace }}/{{ $labels.workload }} stays saturated: kubectl poolbudget explain says why, and what to do."
   - alert: PoolbudgetPodsWithoutBudget
     expr: max(poolbudget_pods_without_budget) > 0
     for: 15m

@@ -11,6 +11,7 @@ import (
 
 // The codes, each of which names a rule. Alerts match on them, so none is ever renamed.
 const (
+	PoolSaturated              = v1alpha1.ReasonPoolSaturated
 	IdleInTransaction          = "IdleInTransaction"
 	TooManyActive              = "TooManyActive"
 	QueueFromHoldTime          = "QueueFromHoldTime"
@@ -44,7 +45,7 @@ var (
 )
 
 // Codes holds every code, the most urgent first.
-var Codes = slices.Concat(ofLoad, ofSightings, ofSettings)
+var Codes = slices.Concat([]string{PoolSaturated}, ofLoad, ofSightings, ofSettings)
 
 // evaluation collects what the rules find.
 type evaluation struct {

@@ -93,6 +93,31 @@ func TestEdges(t *testing.T) {
 	}
 }
 
+func TestOneServerSettingIsAdvisedOnce(t *testing.T) {
+	in := advice.Input{Server: &advice.Server{}}
+	for i := range 12 {
+		in.Pools = append(in.Pools, advice.Pool{Pool: poolspec.Pool{User: fmt.Sprint("role", i)}})
+	}
+	if got := advice.Evaluate(in); len(got) != 1 || got[0].Code != advice.NoIdleInTransactionTimeout || got[0].Subject != "" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAQueueAsksOnlyForWhatIsMissing(t *testing.T) {
+	for _, connection := range []*v1alpha1.Connection{nil, {}} {
+		for _, server := range []*v1alpha1.Server{nil, {Cores: 8}} {
+			in := healthy()
+			in.Spec.Connection, in.Spec.Server, in.Server = connection, server, nil
+			pool := &in.Poolers["main"].Consoles[0].Pools[0]
+			pool.ClientsWaiting, pool.MaxWait = 100, 50*time.Millisecond
+			fix := advice.Evaluate(in)[0].Fix
+			if strings.Contains(fix, "spec.connection") != (connection == nil) || strings.Contains(fix, "spec.server") != (server == nil) {
+				t.Errorf("with connection %v and server %v, the fix is %q", connection, server, fix)
+			}
+		}
+	}
+}
+
 func TestAQueueWhoseCauseFlickersIsStillReported(t *testing.T) {
 	board := advice.Board{Lasts: 2 * time.Second}
 	var got []v1alpha1.Advice

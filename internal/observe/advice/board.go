@@ -33,6 +33,8 @@ type key struct{ code, subject string }
 
 func (b *Board) policy(code string) debounce.Policy {
 	switch {
+	case code == PoolSaturated: // it has lasted by the time that it is found
+		return debounce.Policy{Clear: b.Lasts, Refresh: b.Lasts}
 	case slices.Contains(ofLoad, code):
 		return debounce.Policy{Raise: b.Lasts, Clear: b.Lasts, Refresh: debounce.Never}
 	case slices.Contains(ofSightings, code):
@@ -55,7 +57,11 @@ func (b *Board) Restore(now time.Time, earlier []v1alpha1.Advice) {
 // Update takes one reading's findings, and returns all that stands, the most urgent first.
 func (b *Board) Update(now time.Time, findings []v1alpha1.Advice) []v1alpha1.Advice {
 	for _, finding := range findings {
-		b.standing.See(now, key{finding.Code, finding.Subject}, finding, b.policy(finding.Code))
+		k := key{finding.Code, finding.Subject}
+		if earlier := b.standing.Value(k); k.code == PoolSaturated && earlier.Fix == finding.Fix {
+			finding = earlier
+		}
+		b.standing.See(now, k, finding, b.policy(finding.Code))
 		if slices.Contains(ofQueues, finding.Code) {
 			finding.Code, finding.Fix = QueueUnexplained, "The cause differs between readings, so the server or the hold time is near its limit. Leave the share as it is."
 			b.queues.See(now, finding.Subject, finding, debounce.Policy{Raise: 2 * b.Lasts, Clear: b.Lasts, Refresh: debounce.Never})

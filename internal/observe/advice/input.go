@@ -17,6 +17,7 @@ import (
 type Input struct {
 	Spec          v1alpha1.DatabaseBudgetSpec
 	Pools         []Pool
+	Running       []Running
 	Poolers       map[string]Pooler
 	UnlistedRoles []UnlistedRole
 	// Server is nil unless the server has just been read.

@@ -91,7 +91,7 @@ func (in Input) diagnose(q queue) (code, evidence, fix string) {
 	case q.hold() > shortHold:
 		return QueueFromHoldTime, held, "Shorten the transactions. A larger share would move the queue into the server."
 	case in.Spec.Server == nil || in.Server == nil || !in.Server.SeesActivity:
-		return QueueUnexplained, held, "Set spec.server.cores and a spec.connection with pg_monitor: a larger share helps only if the server has room."
+		return QueueUnexplained, held, in.wayToSeeLoad() + ": a larger share helps only if the server has room."
 	}
 	active, useful := int(in.Server.Usage.Active), in.Spec.Server.UsefulConnections()
 	evidence = held + fmt.Sprintf(" The server has %d active connections, and serves about %d at once.", active, useful)
@@ -99,6 +99,19 @@ func (in Input) diagnose(q queue) (code, evidence, fix string) {
 		return QueueFromBusyServer, evidence, "Make the statements cheaper, or the server larger. A larger share would slow every statement down."
 	}
 	return QueueFromSmallShare, evidence, fmt.Sprintf("Raise this user's share in spec.poolers, by at most %d connections over all pods.", useful-active)
+}
+
+// wayToSeeLoad asks only for what is missing.
+func (in Input) wayToSeeLoad() string {
+	switch {
+	case in.Spec.Server == nil && in.Spec.Connection == nil:
+		return "Set spec.server.cores and a spec.connection with pg_monitor"
+	case in.Spec.Server == nil:
+		return "Set spec.server.cores"
+	case in.Spec.Connection == nil:
+		return "Set a spec.connection with pg_monitor"
+	}
+	return "Mend what the condition ServerObserved reports"
 }
 
 func (e *evaluation) twoQueues(pooler Pooler) {

@@ -98,8 +98,8 @@ func (e *evaluation) poolerLifetime(pooler Pooler, config pgbouncer.Config) {
 func (e *evaluation) idleTransactionTimeouts() {
 	for _, role := range e.exposedRoles() {
 		subject, where := "", "the server"
-		if role != "" {
-			subject, where = usage.Role(role).String(), "the server or the role, or spec.roleLimits.idleInTransactionTimeout"
+		if own := e.Server.Timeouts; own.IdleInTransaction+own.Transaction > 0 { // the role turns the server's off
+			subject, where = usage.Role(role).String(), "the role, or spec.roleLimits.idleInTransactionTimeout"
 		}
 		if timeouts := e.Server.timeoutsOf(role); timeouts.IdleInTransaction+timeouts.Transaction == 0 {
 			e.advise(NoIdleInTransactionTimeout, subject,

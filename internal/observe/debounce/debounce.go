@@ -65,6 +65,14 @@ func (s *Set[K, V]) Settle(now time.Time) map[K]Raised[V] {
 	return raised
 }
 
+// Value is that of a raised condition, and else zero.
+func (s *Set[K, V]) Value(key K) (value V) {
+	if e := s.entries[key]; e != nil {
+		value = e.Value
+	}
+	return value
+}
+
 // Pending reports whether a condition has been seen, but has not yet lasted.
 func (s *Set[K, V]) Pending() bool {
 	for _, e := range s.entries {

@@ -12,6 +12,7 @@ type member struct {
 	workload Ref
 	pod      string
 	granted  int
+	sized    bool
 }
 
 type attribution struct {
@@ -23,6 +24,8 @@ type attribution struct {
 	heldByPod            map[member]int
 	// seenFromPods holds the roles of the connections that came from members' own addresses.
 	seenFromPods map[string]bool
+	// unseen holds the workloads with a pod from whose address no connection comes.
+	unseen map[Ref]bool
 }
 
 // Attribute gives each connection to the pod at its address, or else to the
@@ -35,6 +38,7 @@ func Attribute(in Input) Report {
 			a.seenFromPods[sessions.Role] = true
 		}
 	}
+	a.unseen = a.withUnseenPods()
 	var report Report
 	for _, sessions := range in.Sessions {
 		holder := a.holderOf(sessions)
@@ -44,9 +48,11 @@ func Attribute(in Input) Report {
 	}
 	a.grantSharedRoles()
 	report.Declared, report.Undeclared = a.declared.largestFirst(), a.undeclared.largestFirst()
+	a.drawOnReserves(report.Undeclared)
 	for _, holder := range report.Undeclared {
-		report.UndeclaredConnections += holder.Connections
+		report.UndeclaredConnections += holder.Connections - int64(holder.Reserved)
 	}
+	report.PodExcesses = a.podExcesses()
 	report.Excesses = a.excesses(report)
 	return report
 }
@@ -77,7 +83,7 @@ func index(in Input) *attribution {
 		for _, pod := range workload.Pods {
 			holder.Granted += pod.Granted
 			for _, address := range pod.Addresses {
-				owner := member{workload.Ref, pod.Name, pod.Granted}
+				owner := member{workload.Ref, pod.Name, pod.Granted, pod.Sized}
 				if _, taken := a.byAddress[normal(address)]; taken {
 					owner = member{}
 				}
@@ -102,14 +108,25 @@ func (a *attribution) holderOf(sessions postgres.Sessions) *Holder {
 		}
 		return a.undeclared.get(owner)
 	}
-	switch len(owners) {
-	case 0:
+	switch {
+	case len(owners) == 0, len(owners) == 1 && !a.unseen[owners[0]]:
 		return a.undeclared.get(role)
-	case 1:
+	case len(owners) == 1:
 		return a.declared.get(owners[0])
 	default:
 		return a.declared.get(role)
 	}
+}
+
+// withUnseenPods finds the workloads that a connection from an unknown address may belong to.
+func (a *attribution) withUnseenPods() map[Ref]bool {
+	unseen := map[Ref]bool{}
+	for _, workload := range a.Workloads {
+		unseen[workload.Ref] = len(workload.Pods) == 0 || slices.ContainsFunc(workload.Pods, func(pod Pod) bool {
+			return a.heldByPod[member{workload.Ref, pod.Name, pod.Granted, pod.Sized}] == 0
+		})
+	}
+	return unseen
 }
 
 // grantSharedRoles gives a role that several workloads declare whatever they leave unused.

@@ -83,6 +83,20 @@ func TestAttribute(t *testing.T) {
 			holders: "api 1/4, undeclared legacy 4/0",
 			excess:  "4 connections belong to no workload, and the named reserves have room for 3: Deployment shop/legacy holds 4 (from 10.0.0.9).",
 		},
+		"a workload that is seen at its addresses is not charged with a client behind NAT": {
+			in: usage.Input{
+				Workloads: workloads{workload("pooler", "api", 4, "10.0.0.1")}, FreeReserve: 3,
+				Sessions: sessions{from("10.0.0.1", "api", 4), from(nat, "api", 3)},
+			},
+			holders: "pooler 4/4, undeclared api 3/0",
+		},
+		"unless one of its pods is not seen": {
+			in: usage.Input{
+				Workloads: workloads{workload("api", "api", 4, "10.0.0.1", "10.0.0.2")},
+				Sessions:  sessions{from("10.0.0.1", "api", 4), from(nat, "api", 3)},
+			},
+			holders: "api 7/8",
+		},
 		"behind a proxy the role decides": {
 			in: usage.Input{
 				Workloads:      workloads{workload("api", "api", 4, "10.0.0.1")},

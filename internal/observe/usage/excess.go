@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/poolbudget/poolbudget/internal/bounded"
+	"github.com/poolbudget/poolbudget/internal/postgres"
 )
 
 // named is how many holders or addresses a message lists.
@@ -14,7 +15,9 @@ const named = 3
 // Excess is a holder with more connections than it may have.
 type Excess struct {
 	// Holder is zero for the undeclared connections as a whole.
-	Holder        Ref
+	Holder Ref
+	// Pod is empty where the server does not see which pod it is.
+	Pod           string
 	Held, Allowed int
 	// Message names the offender, the numbers and the way out.
 	Message string
@@ -23,12 +26,21 @@ type Excess struct {
 // Undeclared reports whether the excess is that of the connections that nobody declared.
 func (e Excess) Undeclared() bool { return e.Holder == Ref{} }
 
+// Compare puts the larger excess first.
+func (e Excess) Compare(other Excess) int {
+	return cmp.Or(cmp.Compare(other.Held-other.Allowed, e.Held-e.Allowed), cmp.Compare(e.Message, other.Message))
+}
+
+// excesses names a workload by its worst pod, which idle siblings would hide in a total.
 func (a *attribution) excesses(report Report) []Excess {
-	worstPods := a.worstPods()
+	worst := map[Ref]Excess{}
+	for _, excess := range slices.Backward(report.PodExcesses) {
+		worst[excess.Holder] = excess
+	}
 	var all []Excess
 	for _, holder := range report.Declared {
-		if pod, found := worstPods[holder.Ref]; found {
-			all = append(all, podExcess(pod, a.heldByPod[pod]))
+		if excess, found := worst[holder.Ref]; found {
+			all = append(all, excess)
 		} else if int(holder.Connections) > holder.Granted {
 			all = append(all, holderExcess(holder))
 		}
@@ -39,24 +51,41 @@ func (a *attribution) excesses(report Report) []Excess {
 	return all
 }
 
-// worstPods finds each workload's worst pod, which idle siblings would hide in a total.
-func (a *attribution) worstPods() map[Ref]member {
-	worst := map[Ref]member{}
-	over := func(pod member) int { return a.heldByPod[pod] - pod.granted }
-	for pod := range a.heldByPod {
-		rival := worst[pod.workload]
-		if cmp.Or(cmp.Compare(over(pod), over(rival)), cmp.Compare(rival.pod, pod.pod)) > 0 {
-			worst[pod.workload] = pod
+// podExcesses come worst first.
+func (a *attribution) podExcesses() (all []Excess) {
+	for pod, held := range a.heldByPod {
+		if held <= pod.granted {
+			continue
 		}
+		remedy := "The operator did not size its pools, so they count as declared: declare the sizes that they really have, and"
+		if pod.sized {
+			remedy = "Check that it reads its pool size from the injected variable, and declare"
+		}
+		all = append(all, Excess{Holder: pod.workload, Pod: pod.pod, Held: held, Allowed: pod.granted, Message: fmt.Sprintf(
+			"Pod %s of %s holds %d connections on a grant of %d. %s every pool, processes, overflow and overhead.",
+			pod.pod, pod.workload, held, pod.granted, remedy)})
 	}
-	return worst
+	slices.SortFunc(all, Excess.Compare)
+	return all
 }
 
-func podExcess(pod member, held int) Excess {
-	return Excess{Holder: pod.workload, Held: held, Allowed: pod.granted, Message: fmt.Sprintf(
-		"Pod %s of %s holds %d connections on a grant of %d. "+
-			"Check that it reads its pool size from the injected variable, and declare every pool, processes, overflow and overhead.",
-		pod.pod, pod.workload, held, pod.granted)}
+// drawOnReserves covers superusers' and a provider's connections, as far as their reserves go.
+func (a *attribution) drawOnReserves(undeclared []Holder) {
+	superuser, provider := a.SuperuserReserve, a.ProviderReserve
+	for i := range undeclared {
+		for _, sessions := range undeclared[i].Sessions {
+			var fromProvider, fromSuperuser int
+			if sessions.Reserve == postgres.ProviderReserve {
+				fromProvider = min(sessions.Count, provider)
+			}
+			// Some providers keep their agents' connections in the superusers' reserve.
+			if sessions.Reserve != "" {
+				fromSuperuser = min(sessions.Count-fromProvider, superuser)
+			}
+			superuser, provider = superuser-fromSuperuser, provider-fromProvider
+			undeclared[i].Reserved += fromSuperuser + fromProvider
+		}
+	}
 }
 
 func holderExcess(holder Holder) Excess {
@@ -65,7 +94,8 @@ func holderExcess(holder Holder) Excess {
 		who = "The " + who + ", which several workloads declare,"
 	}
 	return Excess{Holder: holder.Ref, Held: int(holder.Connections), Allowed: holder.Granted, Message: fmt.Sprintf(
-		"%s holds %d connections on grants of %d, from %s. Declare every pool, processes, overflow and overhead, and give other clients a role of their own.",
+		"%s holds %d connections on grants of %d, from %s. Some are known only by their role, and may be another client's. "+
+			"Declare every pool, processes, overflow and overhead, and give other clients a role of their own.",
 		who, holder.Connections, holder.Granted, addresses(holder))}
 }
 
@@ -73,10 +103,14 @@ func (a *attribution) undeclaredExcess(report Report) Excess {
 	var anonymous int
 	var who []string
 	for _, holder := range report.Undeclared {
-		if holder.Kind == KindRole && !a.seenFromPods[holder.Name] {
-			anonymous += int(holder.Connections)
+		held := int(holder.Connections) - holder.Reserved
+		if held == 0 {
+			continue
 		}
-		who = append(who, fmt.Sprintf("%s holds %d (from %s)", holder.Ref, holder.Connections, addresses(holder)))
+		if holder.Kind == KindRole && !a.seenFromPods[holder.Name] {
+			anonymous += held
+		}
+		who = append(who, fmt.Sprintf("%s holds %d (from %s)", holder.Ref, held, addresses(holder)))
 	}
 	excess := Excess{Held: int(report.UndeclaredConnections), Allowed: a.FreeReserve}
 	room := fmt.Sprintf("the named reserves have room for %d", a.FreeReserve)

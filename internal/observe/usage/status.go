@@ -28,7 +28,7 @@ func shown(holders []Holder) []v1alpha1.Holder {
 	for _, h := range holders[:min(len(holders), v1alpha1.MaxHolders)] {
 		list = append(list, v1alpha1.Holder{
 			Kind: bounded.Text(h.Kind, kindSize), Namespace: h.Namespace, Name: bounded.Text(h.Name, nameSize),
-			ConnectionCounts: h.ConnectionCounts, Granted: int64(h.Granted),
+			ConnectionCounts: h.ConnectionCounts, Granted: int64(h.Granted), Reserved: int64(h.Reserved),
 		})
 	}
 	return list

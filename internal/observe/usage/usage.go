@@ -44,6 +44,8 @@ type Pod struct {
 	Addresses []string
 	// Granted is what it may open on the server.
 	Granted int
+	// Sized is set if the operator gave its pools their sizes.
+	Sized bool
 }
 
 // Input is one reading of the server, with what was granted at the time.
@@ -54,13 +56,17 @@ type Input struct {
 	UnknownClients map[string]Ref
 	// FreeReserve is the part of the named reserves that no pod has been granted.
 	FreeReserve int
+	// SuperuserReserve and ProviderReserve are the server's own.
+	SuperuserReserve, ProviderReserve int
 }
 
 // Holder is a workload or a role with its connections.
 type Holder struct {
 	Ref
 	v1alpha1.ConnectionCounts
-	Granted  int
+	Granted int
+	// Reserved is the part of an undeclared holder's connections that the server's own reserves cover.
+	Reserved int
 	Sessions []postgres.Sessions
 }
 
@@ -83,7 +89,8 @@ type Report struct {
 	// them share; Undeclared are all others. Both come largest first.
 	Declared, Undeclared  []Holder
 	UndeclaredConnections int64
-	Excesses              []Excess
+	// Excesses has one for each holder at most, and PodExcesses one for each pod above its grant.
+	Excesses, PodExcesses []Excess
 }
 
 // Holders returns the declared holders and then the undeclared.
