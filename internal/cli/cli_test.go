@@ -77,29 +77,3 @@ func TestMistakesOnTheCommandLine(t *testing.T) {
 func TestCompletion(t *testing.T) {
 	run(t, "", "__complete", "plan", "-o", "").expect(t, cli.ExitOK, "json yaml markdown")
 }
-
-func TestScanSaysWhatItReadAndWhatItAssumed(t *testing.T) {
-	got := run(t, "", "scan", "-f", "testdata/unadopted.yaml", "-n", "shop", "--max-connections", "120")
-	got.expect(t, cli.ExitOK,
-		"read: size 20 from SPRING_DATASOURCE_HIKARI_MAXIMUMPOOLSIZE in ConfigMap api",
-		"default: size 5 is the default of Rails",
-		"Over the limit: at their peaks they may open 134 connections, and the server has 117",
-		"- {driver: rails, min: 3, max: 5, processes: 2}")
-
-	for _, format := range []string{"", "json", "yaml", "markdown"} {
-		if got := run(t, "", "scan", "-f", "testdata/unadopted.yaml", "-o", format); got.code != cli.ExitOK || strings.Contains(got.out+got.errOut, "hunter2") {
-			t.Errorf("-o %s failed, or shows the password: %+v", format, got)
-		}
-	}
-}
-
-func TestScanDoesNotPassWhatItCannotSee(t *testing.T) {
-	hidden := strings.Replace(file(t, "testdata/unadopted.yaml"), "DB_POOL_SIZE", "OTHER", 1)
-	run(t, hidden, "scan", "-f", "-", "--max-connections", "500").expect(t, cli.ExitOK,
-		"Cannot tell: at their peaks they may open 130 connections, plus 1 pool of unknown size", "- {size: FILL_IN}")
-}
-
-func TestScanSaysHowToSizeALibraryThatReadsNoVariable(t *testing.T) {
-	node := strings.Replace(file(t, "testdata/unadopted.yaml"), "RAILS_ENV", "NODE_ENV", 1)
-	run(t, node, "scan", "-f", "-").expect(t, cli.ExitOK, "- {size: 10, processes: 2}", "# env: {DB_POOL: $(SIZE)}", "# new Pool({ max:")
-}

@@ -108,12 +108,6 @@ func TestPlanGivesASetOfChangesWhereNoSingleOneIsEnough(t *testing.T) {
 		"These changes together are enough: - spec.autoscaling: Shared - ")
 }
 
-func TestScanOffersSharedWhereThePeaksDoNotFit(t *testing.T) {
-	const hpa = "{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: api}, spec: {maxReplicas: 60, scaleTargetRef: {kind: Deployment, name: api}}}"
-	run(t, hpa, "scan", "-f", "testdata/unadopted.yaml", "-f", "-").expect(t, cli.ExitOK, "With spec.autoscaling: Shared", "they take 18 of 97")
-	run(t, hpa, "scan", "-f", "testdata/unadopted.yaml", "-f", "-", "--max-connections=15").expect(t, cli.ExitOK, "These changes together are enough")
-}
-
 func TestPlanVerdicts(t *testing.T) {
 	const (
 		everyNamespace = "namespaceSelector: {}"

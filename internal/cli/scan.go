@@ -21,7 +21,7 @@ type scanOptions struct {
 	files
 	output        format
 	allNamespaces bool
-	server        scan.Server
+	asked         scan.Options
 }
 
 func (a *app) scanCommand() *cobra.Command {
@@ -30,14 +30,16 @@ func (a *app) scanCommand() *cobra.Command {
 		Use:   "scan [-f FILE|DIR|-]",
 		Short: "Find PostgreSQL clients, and print what to add to adopt them",
 		Long: `Find the likely PostgreSQL clients in manifests or, without -f, in the cluster.
-Add up what they may open at their peaks, and print the budget, labels and
-annotations to add. It changes nothing, reads no Secret from a cluster, and
-prints no value but sizes and host names.`,
+Add up what they may open at their peaks, and print a budget in Observe and a
+PoolClaim for each. It changes nothing, reads no Secret from a cluster, and
+prints no value but sizes, host names and the users of a pooler.`,
 		Example: `  kubectl poolbudget scan -n shop --max-connections 200
   helm template shop ./chart | kubectl poolbudget scan -f -`,
 		Args: noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
-			o.server.Assumed = !command.Flags().Changed("max-connections")
+			if command.Flags().Changed("max-connections") && o.asked.MaxConnections <= v1alpha1.DefaultSuperuserReserve {
+				return fmt.Errorf("--max-connections must be above the %d that are kept for superusers", v1alpha1.DefaultSuperuserReserve)
+			}
 			return a.scan(command.Context(), &o)
 		},
 	}
@@ -45,36 +47,27 @@ prints no value but sizes and host names.`,
 	o.output.addTo(command)
 	flags := command.Flags()
 	flags.BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "Scan every namespace of the cluster")
-	flags.Int32Var(&o.server.MaxConnections, "max-connections", 100, "The server's max_connections")
-	flags.StringVar(&o.server.Budget, "budget", "postgres", "The name of the budget to propose")
-	flags.StringVar(&o.server.Host, "db-host", "", "Leave out the clients that name a host without this text")
+	flags.Int32Var(&o.asked.MaxConnections, "max-connections", 0, "The server's max_connections (default: its manifest's, or 100)")
+	flags.StringVar(&o.asked.Budget, "budget", "", "The budget to join or propose (default: the only one, or postgres)")
+	flags.StringVar(&o.asked.Host, "db-host", "", "Leave out the clients that name a host without this text")
 	return command
 }
 
 func (a *app) scan(ctx context.Context, o *scanOptions) error {
-	if o.server.MaxConnections <= v1alpha1.DefaultSuperuserReserve {
-		return fmt.Errorf("--max-connections must be above the %d that are kept for superusers", v1alpha1.DefaultSuperuserReserve)
-	}
-	if problems := validation.IsDNS1123Label(o.server.Budget); len(problems) > 0 {
+	if problems := validation.IsDNS1123Label(o.asked.Budget); o.asked.Budget != "" && len(problems) > 0 {
 		return errors.New("--budget: " + strings.Join(problems, "; "))
 	}
-
-	state := inventory.New()
-	lookup, live := scan.Lookup(state.Store), len(o.Paths) == 0
-	o.Lenient = true
-	var err error
+	read, live := a.scanFiles, len(o.Paths) == 0
 	if live {
-		lookup, err = a.scanCluster(ctx, o, state)
+		read = a.scanCluster
 	}
-	if err == nil {
-		err = o.applyTo(a, state, *a.kube.Namespace)
-	}
+	in, err := read(ctx, o)
 	if err != nil {
 		return err
 	}
-	result := scan.Scan(state.Scannable(), lookup, o.server)
+	result := scan.Scan(in, o.asked)
 	return a.print(o.output, result, func(page *terminal.Page) {
-		report.Scan(page, result, o.server, live)
+		report.Scan(page, result, live)
 		if live && !o.allNamespaces {
 			page.Gap()
 			page.Text(terminal.Faint, "Only one namespace was scanned. Add -A if others use the same server.")
@@ -82,20 +75,35 @@ func (a *app) scan(ctx context.Context, o *scanOptions) error {
 	})
 }
 
-func (a *app) scanCluster(ctx context.Context, o *scanOptions, state *inventory.Inventory) (scan.Lookup, error) {
+func (a *app) scanFiles(_ context.Context, o *scanOptions) (scan.Input, error) {
+	state := inventory.New()
+	o.Lenient, o.Unserved = true, true
+	if err := o.applyTo(a, state, *a.kube.Namespace); err != nil {
+		return scan.Input{}, err
+	}
+	return state.ScanInput(), nil
+}
+
+func (a *app) scanCluster(ctx context.Context, o *scanOptions) (scan.Input, error) {
 	cluster, err := a.cluster()
 	if err != nil {
-		return nil, err
+		return scan.Input{}, err
 	}
 	if o.allNamespaces {
 		cluster.Namespace = ""
 	}
-	// Without the nodes, the report says how it counted each DaemonSet.
-	_ = cluster.AddNodes(ctx, state)
-	err = cluster.AddWorkloads(ctx, state, cluster.Namespace)
-	if apierrors.IsForbidden(err) && len(state.Objects) > 0 {
+	state := inventory.New()
+	err = errors.Join(cluster.AddSurroundings(ctx, state), cluster.AddWorkloads(ctx, state, cluster.Namespace))
+	incomplete := apierrors.IsForbidden(err) && len(state.Objects) > 0
+	if incomplete {
 		a.warn(strings.Split("the scan is incomplete: "+err.Error(), "\n")...)
-		err = nil
+	} else if err != nil {
+		return scan.Input{}, err
 	}
-	return cluster.ConfigMaps(ctx), err
+	if err := o.applyTo(a, state, cluster.Namespace); err != nil {
+		return scan.Input{}, err
+	}
+	in := state.ScanInput()
+	in.Lookup, in.Incomplete = cluster.ConfigMaps(ctx), incomplete
+	return in, nil
 }

@@ -30,6 +30,8 @@ type Driver struct {
 	Rivals []Rival
 	// Listener is the variable that turns off a connection held outside the pool.
 	Listener string
+	// SingleProcess is set where the runtime does not fork, so that its workers share one pool.
+	SingleProcess bool
 
 	// Smallest is the smallest size that the library starts with; 0 stands for 1.
 	Smallest int

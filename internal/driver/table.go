@@ -14,7 +14,7 @@ var table = slices.Concat(presets, manual)
 // presets are the libraries that can be sized from outside.
 var presets = []Driver{
 	{
-		Name: "hikari", Title: "Spring Boot with HikariCP", Synonyms: []string{"hikaricp", "spring", "spring-boot"},
+		Name: "hikari", Title: "Spring Boot with HikariCP", Synonyms: []string{"hikaricp", "spring", "spring-boot"}, SingleProcess: true,
 		Settings:    hikariSettings("SPRING_DATASOURCE_HIKARI_", ""),
 		Rivals:      beatenBy(`maximum[-_]?pool[-_]?size`),
 		DefaultSize: 10, DefaultAcquire: 30 * time.Second, DefaultLifetime: 30 * time.Minute,
@@ -23,7 +23,7 @@ var presets = []Driver{
 		Tested: "HikariCP 2.7, which has no keepalive, without Spring Boot",
 	},
 	{
-		Name: "r2dbc", Title: "Spring Boot with R2DBC", Synonyms: []string{"spring-r2dbc"},
+		Name: "r2dbc", Title: "Spring Boot with R2DBC", Synonyms: []string{"spring-r2dbc"}, SingleProcess: true,
 		Settings: []Setting{
 			{Role: Size, Key: "SPRING_R2DBC_POOL_MAXSIZE"},
 			{Role: Minimum, Key: "SPRING_R2DBC_POOL_INITIALSIZE", Always: true},
@@ -40,7 +40,7 @@ var presets = []Driver{
 		Note: "The URL must not contain `:pool:`. A JDBC pool for migrations is another pool.",
 	},
 	{
-		Name: "quarkus", Title: "Quarkus with Agroal", Synonyms: []string{"agroal"},
+		Name: "quarkus", Title: "Quarkus with Agroal", Synonyms: []string{"agroal"}, SingleProcess: true,
 		Settings: []Setting{
 			{Role: Size, Key: "QUARKUS_DATASOURCE_JDBC_MAX_SIZE"},
 			{Role: Minimum, Key: "QUARKUS_DATASOURCE_JDBC_MIN_SIZE", Always: true},
@@ -56,7 +56,7 @@ var presets = []Driver{
 		Note: "Sizes the default JDBC data source. Named and reactive ones need `env`.",
 	},
 	{
-		Name: "keycloak", Title: "Keycloak",
+		Name: "keycloak", Title: "Keycloak", SingleProcess: true,
 		Settings: []Setting{
 			{Role: Size, Key: "KC_DB_POOL_MAX_SIZE"},
 			{Role: Minimum, Key: "KC_DB_POOL_MIN_SIZE", Always: true},
@@ -69,7 +69,7 @@ var presets = []Driver{
 		Note: "Releases before 26.4 may ignore the lifetime.",
 	},
 	{
-		Name: "micronaut", Title: "Micronaut with HikariCP",
+		Name: "micronaut", Title: "Micronaut with HikariCP", SingleProcess: true,
 		Settings:    hikariSettings("DATASOURCES_DEFAULT_", "_"),
 		Rivals:      beatenBy(`maximum[-_]?pool[-_]?size`),
 		DefaultSize: 10, DefaultAcquire: 30 * time.Second, DefaultLifetime: 30 * time.Minute,
@@ -94,7 +94,7 @@ var presets = []Driver{
 			"threads. `processes` is workers × databases.",
 	},
 	{
-		Name: "postgrest", Title: "PostgREST",
+		Name: "postgrest", Title: "PostgREST", SingleProcess: true,
 		Settings: []Setting{
 			{Role: Size, Key: "PGRST_DB_POOL"},
 			{Role: Acquire, Key: "PGRST_DB_POOL_ACQUISITION_TIMEOUT", Unit: Seconds},
@@ -106,7 +106,7 @@ var presets = []Driver{
 		Note: "Add `overhead: 1` for its listener.",
 	},
 	{
-		Name: "grafana", Title: "Grafana",
+		Name: "grafana", Title: "Grafana", SingleProcess: true,
 		Settings: []Setting{
 			{Role: Size, Key: "GF_DATABASE_MAX_OPEN_CONN"},
 			{Role: Minimum, Key: "GF_DATABASE_MAX_IDLE_CONN"},
@@ -129,7 +129,7 @@ var presets = []Driver{
 		Note: "Prisma 7, and Prisma 6 with a driver adapter, ignore the URL: see `prisma7`.",
 	},
 	{
-		Name: "pgxpool", Title: "pgxpool", Synonyms: []string{"pgx"},
+		Name: "pgxpool", Title: "pgxpool", Synonyms: []string{"pgx"}, SingleProcess: true,
 		Syntax: URLOrKeywords, Variable: "DATABASE_URL",
 		Settings: []Setting{
 			{Role: Size, Key: "pool_max_conns"},
@@ -143,7 +143,7 @@ var presets = []Driver{
 		Tested: "pgx 5 in a pod, with its URL in a Secret",
 	},
 	{
-		Name: "npgsql", Title: "Npgsql", Synonyms: []string{"dotnet", "efcore"},
+		Name: "npgsql", Title: "Npgsql", Synonyms: []string{"dotnet", "efcore"}, SingleProcess: true,
 		Syntax: Semicolons,
 		Settings: []Setting{
 			{Role: Size, Key: "Maximum Pool Size", Aliases: []string{"MaxPoolSize"}},

@@ -58,6 +58,7 @@ func (v *Inventory) apply(object manifest.Object) error {
 		v.stores[scan.Store(ref)] = entriesOf(loose)
 	default:
 		v.applyForeign(ref, object)
+		v.others = append(v.others, object)
 	}
 	return nil
 }

@@ -25,6 +25,8 @@ type Inventory struct {
 
 	stores   map[scan.Store]map[string]string
 	hasNodes bool
+	// others are the bare pods, and the objects of the kinds that the operator does not read.
+	others []manifest.Object
 }
 
 // Object is a workload or an autoscaler, and where it was read.

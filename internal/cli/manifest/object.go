@@ -67,7 +67,9 @@ func (s *Set) addValue(value any, source Source, options Options) error {
 
 	read := Object{object, source}
 	typed, unknown, err := decode(object)
-	if err != nil {
+	if err != nil && options.Unserved && !slices.Contains(typedKinds, kind) && kind.Group != budgetKind.Group {
+		unknown = append(unknown, err)
+	} else if err != nil {
 		return fmt.Errorf("%s: %w", read, err)
 	}
 	for _, field := range unknown {

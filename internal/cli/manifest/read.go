@@ -46,7 +46,9 @@ type Options struct {
 	Namespace string
 	// Lenient makes a workload's unknown field a warning and not an error.
 	Lenient bool
-	Stdin   io.Reader
+	// Unserved makes a kind or a version that no cluster serves a warning and not an error. Such an object is unstructured.
+	Unserved bool
+	Stdin    io.Reader
 }
 
 // Object is one object and where it was read. Built-in workloads, autoscalers

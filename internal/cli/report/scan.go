@@ -9,76 +9,136 @@ import (
 	"github.com/poolbudget/poolbudget/internal/cli/scan"
 	"github.com/poolbudget/poolbudget/internal/cli/terminal"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/detect"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 // Scan reports the clients that were found, and how to adopt them: with
 // commands for a live cluster, or with text to add to the files.
-func Scan(page *terminal.Page, result scan.Result, server scan.Server, live bool) {
+func Scan(page *terminal.Page, result scan.Result, live bool) {
 	page.Heading(terminal.Strong, "Found %s among %s.",
 		demand.Count(len(result.Clients), "likely PostgreSQL client"), demand.Count(result.Workloads, "workload"))
+	var rows []terminal.Row
 	for _, client := range result.Clients {
-		scanClient(page, client)
+		rows = append(rows, scanClient(page, client, result))
 	}
-	if len(result.Clients) > 0 {
-		scanTotal(page, result, server)
+	for _, pooler := range result.Poolers {
+		if !pooler.Joined {
+			rows = append(rows, scanPooler(page, pooler, result))
+		}
 	}
+	scanTotal(page, result, rows)
 	scanCaveats(page, result)
-	if len(result.Clients) > 0 {
-		adoption(page, result, server, live)
+	if len(result.Joins) > 0 || result.NewBudget+result.NewPoolers != "" {
+		adoption(page, result, live)
 	}
 }
 
-func scanClient(page *terminal.Page, client scan.Client) {
+func scanFindings(page *terminal.Page, w scan.Workload, findings []detect.Finding) {
+	page.Field(terminal.Plain, "  peak:   ", demand.Count(w.PeakPods, "pod")+": "+w.Derivation)
+	for i, finding := range findings {
+		tone := terminal.Caution
+		if finding.Basis == detect.Read {
+			tone = terminal.Plain
+		}
+		if slices.Index(findings, finding) == i {
+			page.Field(tone, fmt.Sprintf("  %-8s", finding.Basis+":"), finding.Text)
+		}
+	}
+}
+
+// scanRow marks with a question mark a number that is not all read.
+func scanRow(w scan.Workload, connections int64, findings []detect.Finding, result scan.Result) terminal.Row {
+	amount := func(n int64) string {
+		if slices.ContainsFunc(findings, func(f detect.Finding) bool { return f.Basis != detect.Read }) {
+			return strings.TrimPrefix(fmt.Sprint(n, "?"), "0")
+		}
+		return fmt.Sprint(n)
+	}
+	return terminal.Row{Cells: []string{
+		w.String(), fmt.Sprint(w.PeakPods), amount(connections / max(1, w.PeakPods)), amount(connections),
+		terminal.Bar(connections, max(result.Connections, result.Server.Capacity)),
+	}}
+}
+
+func scanClient(page *terminal.Page, client scan.Client, result scan.Result) terminal.Row {
 	page.Heading(terminal.Strong, "%s", client)
 	sign := client.Evidence
 	if client.Host != "" {
 		sign += " (" + client.Host + ")"
 	}
 	page.Field(terminal.Plain, "  client: ", sign)
-	page.Field(terminal.Plain, "  peak:   ", demand.Count(client.PeakPods, "pod")+": "+client.Derivation)
+	var findings []detect.Finding
 	for _, pool := range client.Pools {
-		for _, finding := range pool.Findings {
-			tone := terminal.Caution
-			if finding.Basis == scan.Read {
-				tone = terminal.Plain
-			}
-			page.Field(tone, fmt.Sprintf("  %-8s", finding.Basis+":"), finding.Text)
+		if findings = append(findings, pool.Findings...); pool.Via != "" {
+			findings = append(findings, detect.Finding{Basis: detect.Read, Text: fmt.Sprintf("it goes through pooler %q, which counts in its place", pool.Via)})
 		}
 	}
-	if len(client.Unseen) > 0 {
-		page.Field(terminal.Caution, "  unseen: ", strings.Join(client.Unseen, "; "))
+	if client.Observed > 0 {
+		findings = append(findings, detect.Finding{Basis: detect.Read, Text: "the server shows " + demand.Count(client.Observed, "connection") + " of it now"})
 	}
+	scanFindings(page, client.Workload, findings)
+	if len(client.Sharing) > 0 {
+		page.Field(terminal.Plain, "  beside: ", "not counted, since it only shares the variables or files: container "+some(client.Sharing))
+	}
+	unseen := slices.Clone(client.Unseen)
+	for _, pool := range client.Pools {
+		if hidden := pool.Endpoint.Hidden(); hidden != "" && !slices.Contains(unseen, hidden) {
+			unseen = append(unseen, hidden)
+		}
+	}
+	if len(unseen) > 0 {
+		page.Field(terminal.Caution, "  unseen: ", strings.Join(unseen, "; "))
+	}
+	return scanRow(client.Workload, client.Connections, findings, result)
 }
 
-func scanTotal(page *terminal.Page, result scan.Result, server scan.Server) {
-	var rows []terminal.Row
-	for _, client := range result.Clients {
-		perPod, mark := int64(0), ""
-		for _, pool := range client.Pools {
-			if perPod += pool.Connections(); pool.Basis == scan.Unknown {
-				mark = " + ?"
-			}
+func scanPooler(page *terminal.Page, pooler *scan.Pooler, result scan.Result) terminal.Row {
+	page.Heading(terminal.Strong, "%s", pooler)
+	page.Field(terminal.Plain, "  pooler: ", "it joins through the budget's spec.poolers (see docs/pgbouncer.md)")
+	scanFindings(page, pooler.Workload, pooler.Findings)
+	return scanRow(pooler.Workload, pooler.Connections, pooler.Findings, result)
+}
+
+func scanTotal(page *terminal.Page, result scan.Result, rows []terminal.Row) {
+	server := result.Server
+	addRow := func(name string, connections int64) {
+		if connections > 0 {
+			rows = append(rows, terminal.Row{Cells: []string{name, "", "", fmt.Sprint(connections), terminal.Bar(connections, max(result.Connections, server.Capacity))}})
 		}
-		amount := func(n int64) string { return strings.TrimPrefix(fmt.Sprint(n, mark), "0 + ") }
-		rows = append(rows, terminal.Row{Cells: []string{
-			client.String(), fmt.Sprint(client.PeakPods), amount(perPod), amount(client.Connections),
-			terminal.Bar(client.Connections, max(result.Connections, server.Capacity())),
-		}})
+	}
+	addRow("Already in the budget", result.JoinedConnections)
+	addRow("Others that the server shows", result.OtherConnections)
+	if len(rows) == 0 {
+		page.Text(terminal.Caution, "Cannot tell: a client that is set up in code or in its image shows nothing here.")
+		return
 	}
 	page.Table([]string{"WORKLOAD", "PEAK", "EACH", "CONNECTIONS", ""}, rows)
 
-	limit := fmt.Sprintf("the server has %d (max_connections %d, less %d for superusers)", server.Capacity(), server.MaxConnections, v1alpha1.DefaultSuperuserReserve)
-	total := demand.Count(result.Connections, "connection")
-	tone, verdict := terminal.Good, "Within the limit"
+	total, source := demand.Count(result.Connections, "connection"), "from "+server.Source
+	if guessed := result.Connections - result.ReadConnections; guessed > 0 {
+		total += fmt.Sprintf(" (%d of them a guess)", guessed)
+	}
 	if result.UnknownPools > 0 {
-		tone, verdict = terminal.Caution, "Cannot tell"
 		total += ", plus " + demand.Count(result.UnknownPools, "pool") + " of unknown size"
 	}
-	if result.Connections > server.Capacity() {
-		tone, verdict = terminal.Bad, "Over the limit"
+	if server.Source == "" {
+		source = "by default"
 	}
-	page.Text(tone, "%s: at their peaks they may open %s, and %s.", verdict, total, limit)
+	tone, verdict := terminal.Caution, "Cannot tell"
+	switch {
+	case result.Verdict == scan.Within:
+		tone, verdict = terminal.Good, "Within the limit"
+	case result.Verdict == scan.Over:
+		tone, verdict = terminal.Bad, "Over the limit"
+	case result.Connections > server.Capacity:
+		verdict = "Cannot tell, but likely too many"
+	}
+	page.Text(tone, "%s: at their peaks they may open %s, and the server has %d (max_connections %d %s, less %d in reserve).",
+		verdict, total, server.Capacity, server.MaxConnections, source, int64(server.MaxConnections)-server.Capacity)
+	if len(result.Doubts) > 0 {
+		page.Text(terminal.Caution, "Not fully read: %s.", some(result.Doubts))
+	}
 	page.Text(terminal.Plain, "Pods that drain during a rollout come on top of that.")
 }
 
@@ -89,69 +149,105 @@ func scanCaveats(page *terminal.Page, result scan.Result) {
 			page.Item(terminal.Caution, "%s: %s.", text, some(names))
 		}
 	}
-	caveat(result.Opaque, "No sign of a database, but some variables could not be seen")
-	caveat(result.Adopted, `Not counted, since they have joined a budget (see "plan" and "status")`)
-	caveat(result.Poolers, "Not counted: a PgBouncer and the clients behind it join through spec.poolers (see docs/pgbouncer.md)")
+	caveat(result.Servers, "A database server, and so no client")
+	caveat(result.Skipped, "Skipped, since scan does not read their kinds")
+	caveat(result.Opaque, "No sign of a database, but some variables or files could not be seen")
+	caveat(result.Adopted, `Already declared (see "plan" and "status")`)
+	caveat(result.Elsewhere, "Not counted, since they have joined another budget (pick one with --budget)")
+	caveat(result.OtherHosts, "Not counted, since they name another host")
+	for _, why := range result.Unproposed {
+		page.Item(terminal.Caution, "Nothing is proposed for %s.", why)
+	}
 	if hosts := result.Hosts(); len(hosts) > 1 {
 		page.Item(terminal.Caution, "The clients name %d hosts (%s). A budget is for one server: pick one with --db-host.", len(hosts), some(hosts))
 	}
-	page.Item(terminal.Plain, "A size that is set in code or in a file cannot be seen from here.")
+	page.Item(terminal.Plain, "A pool or a worker that is set in code or in an image cannot be seen from here.")
 }
 
-func adoption(page *terminal.Page, result scan.Result, server scan.Server, live bool) {
-	first, budget, last := "Add the budget to your manifests", result.Budget(server), "plan -f YOUR_MANIFESTS"
+// create never overwrites an object, as apply would.
+func create(manifests string, live bool) string {
 	if live {
-		first, last = "With the operator installed, create the budget", "status "+server.Budget
-		budget = "kubectl apply -f - <<'EOF'\n" + budget + "EOF"
+		return "kubectl create -f - <<'EOF'\n" + manifests + "EOF"
 	}
-	page.Heading(terminal.Strong, "1. %s:", first)
-	if server.Assumed {
-		page.Text(terminal.Caution, "%d is PostgreSQL's default: give yours (SHOW max_connections) as --max-connections.", server.MaxConnections)
-	}
-	page.Code(budget)
+	return "---\n" + manifests
+}
 
-	page.Heading(terminal.Strong, "2. Add the label and the annotation to each pod template:")
+func adoption(page *terminal.Page, result scan.Result, live bool) {
+	server := result.Server
+	proposedBudget(page, result, live)
+	page.Heading(terminal.Strong, "2. Add a claim for each workload:")
 	page.Text(terminal.Plain, "Each max is today's size. Each min is a guess, and pods may get no more: make it the least that the workload runs well with.")
-	if result.ProposedFloor > server.Capacity() {
-		page.Text(terminal.Bad, "Even these need %d connections, so some will be refused. The refusal, or \"plan\", lists the ways out.", result.ProposedFloor)
+	if result.Unfilled {
+		page.Text(terminal.Caution, "Replace each %s with what the program really uses.", scan.Placeholder)
 	}
-	ways(page, result.Ways, int(server.Capacity()))
-	if live {
-		page.Text(terminal.Plain, "Each patch starts a rollout. Make the same change in Git, or your next deploy may undo it.")
+	switch {
+	case len(result.Shortfalls) > 0:
+		page.Text(terminal.Bad, "These do not fit, even at their smallest: %s. \"plan\" lists the ways out.", strings.Join(result.Shortfalls, "; "))
+	case result.Unfilled:
+		page.Text(terminal.Caution, "Whether they fit depends on those numbers.")
+	default:
+		page.Text(terminal.Plain, "These fit: at their smallest they need %d of %d.", result.ProposedFloor, server.Capacity)
 	}
-	if result.UnknownPools > 0 {
-		page.Text(terminal.Caution, "Replace %s with the size of the pool.", scan.Placeholder)
-	}
-	for _, client := range result.Clients {
-		page.Code(patchFor(client, server.Budget, live))
+	ways(page, result.Ways, int(server.Capacity))
+	for _, join := range result.Joins {
+		page.Code(joinText(join, live))
 	}
 
+	last := "plan -f YOUR_MANIFESTS"
+	if live {
+		last = "status " + server.Budget
+	}
 	page.Heading(terminal.Strong, "3. See how the connections are divided:")
 	page.Code("kubectl poolbudget " + last)
 }
 
-func patchFor(client scan.Client, budget string, live bool) string {
-	notes := []string{terminal.Clean(client.String())}
-	if slices.ContainsFunc(client.Pools, func(pool scan.Pool) bool { return !pool.Injectable() }) {
-		notes = append(notes, "A size with no driver or env is only counted: keep it true to the program.")
-	}
-	for _, pool := range client.Pools {
-		if manual := pool.Library.Manual; manual != nil && !pool.Injectable() {
-			notes = append(notes, "To have it sized, give it min, max and", "  env: "+manual.Env, "and in the code:", "  "+manual.Code)
+func proposedBudget(page *terminal.Page, result scan.Result, live bool) {
+	server := result.Server
+	if !server.Exists {
+		first := "Add the budget to your manifests"
+		if live {
+			first = "With the operator installed, create the budget"
 		}
+		page.Heading(terminal.Strong, "1. %s:", first)
+		page.Text(terminal.Plain, "In Observe it sizes and blocks nothing.")
+		if server.Source == "" {
+			page.Text(terminal.Caution, "%d is PostgreSQL's default: give yours (SHOW max_connections) as --max-connections.", server.MaxConnections)
+		}
+		page.Code(create(result.NewBudget, live))
+		return
 	}
-	text, patch := "# "+strings.Join(notes, "\n# ")+"\n", client.Patch(budget)
-	switch kind := workload.KindNamed(client.Kind); {
-	case !live:
-		return text + patch
-	case kind.RunsOnce():
-		return text + "# A " + kind.Name + " cannot be patched. Add this for its next run:\n# " + strings.ReplaceAll(strings.TrimSpace(patch), "\n", "\n# ")
+	page.Heading(terminal.Strong, "1. Keep DatabaseBudget %q, which is in %s.", server.Budget, server.Mode)
+	if server.Mode != v1alpha1.ModeObserve {
+		page.Text(terminal.Caution, "New pods get the sizes of a claim as soon as it exists.")
+	}
+	if len(result.NewNamespaces) > 0 {
+		page.Text(terminal.Caution, "Have its namespaceSelector also select: %s.", strings.Join(result.NewNamespaces, ", "))
+	}
+	if result.NewPoolers != "" {
+		page.Text(terminal.Caution, "Add these entries to its spec, beside any others:")
+		page.Code(result.NewPoolers)
+	}
+}
+
+func joinText(join scan.Join, live bool) string {
+	comment := func(lines ...string) string {
+		return "# " + strings.Join(slices.Concat([]string{terminal.Clean(join.String())}, join.Notes, lines), "\n# ") + "\n"
+	}
+	const unselectable = "No label sets its pods apart for a claim, so its own manifest declares them."
+	switch kind := workload.KindNamed(join.Kind); {
+	case join.Claim != "" && live:
+		return comment() + create(join.Claim, live)
+	case join.Claim != "":
+		return create(comment()+join.Claim, live)
+	case !live || kind == nil || kind.RunsOnce():
+		return comment(slices.Concat([]string{unselectable, "Add this to it:"}, strings.Split(strings.TrimSpace(join.Patch), "\n"))...)
 	default:
 		resource := strings.ToLower(kind.Name)
 		if kind.Custom {
 			resource = kind.Resource.GroupResource().String()
 		}
-		return fmt.Sprintf("%skubectl patch %s/%s -n %s --type merge -p '\n%s'", text, resource, client.Name, client.Namespace, patch)
+		return fmt.Sprintf("%skubectl patch %s/%s -n %s --type merge -p '\n%s'",
+			comment(unselectable, "This starts a rollout. Make the same change in Git."), resource, join.Name, join.Namespace, strings.ReplaceAll(join.Patch, "'", `'\''`))
 	}
 }
 

@@ -1,216 +1,167 @@
 package scan
 
 import (
+	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/detect"
 	"github.com/poolbudget/poolbudget/internal/driver"
+	"github.com/poolbudget/poolbudget/internal/inject"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 )
 
-// Basis says how far a number can be trusted.
-type Basis string
+// Placeholder stands for what only the workload's owner knows. It is no number, so it cannot be applied by mistake.
+const Placeholder = "FILL_IN"
 
-// The bases.
 const (
-	Read           Basis = "read"
-	LibraryDefault Basis = "default"
-	Unknown        Basis = "unknown"
+	// unfilled is a number that is printed as the Placeholder.
+	unfilled = -1
+	// One connection is enough to deadlock a migration or a nested transaction.
+	leastProposed = 2
+	longestNote   = 78
 )
 
-// Pool is one pool that a container seems to have.
-type Pool struct {
-	Container string `json:"container"`
-	// Size is 0 when Basis is Unknown.
-	Size      int   `json:"size"`
-	Basis     Basis `json:"basis"`
-	Overflow  int   `json:"overflow"`
-	Processes int   `json:"processes"`
-	// Driver, or else SizeVariable, is how a size can be injected. With neither, the pool can only be counted.
-	Driver       string `json:"driver,omitempty"`
-	SizeVariable string `json:"sizeVariable,omitempty"`
-	// ConnectionVariable holds the connection string, for a driver that is sized through it.
-	ConnectionVariable string `json:"connectionVariable,omitempty"`
-	// ProposedMin is the min to declare.
-	ProposedMin int `json:"proposedMin"`
-	// Findings say where each number came from.
-	Findings []Finding `json:"findings"`
-
-	Library driver.Driver `json:"-"`
+// ProposePools gives a pod template's pools as a claim would declare them. lookup may be nil.
+//
+// A pool that can be sized has a Driver or an Env. Its Min is the least that its
+// threads and its library allow, and its Max is today's size. One that can only
+// be counted has a Size. Max or Size is 0 where today's size was not read.
+// The error says why the pools, or their processes or overflow, cannot be told.
+func ProposePools(template *corev1.PodTemplateSpec, namespace string, lookup detect.Lookup) ([]v1alpha1.Pool, error) {
+	pod := detect.Template(template, namespace, lookup)
+	switch {
+	case pod.Server != nil:
+		return nil, errors.New("it runs the database server")
+	case pod.Pooler != nil:
+		return nil, errors.New("it is a pooler, which joins through the budget's spec.poolers")
+	case len(pod.Pools) == 0:
+		return nil, errors.New("its pod template shows no PostgreSQL client")
+	}
+	client := Client{Workload: Workload{Template: template}}
+	for _, pool := range pod.Pools {
+		switch {
+		case pool.Processes.Guessed():
+			return nil, fmt.Errorf("the number of workers in container %s is unknown", pool.Container)
+		case pool.Overflow.Guessed():
+			return nil, fmt.Errorf("the overflow of the pool in container %s is unknown", pool.Container)
+		}
+		client.Pools = append(client.Pools, Pool{Pool: pool})
+	}
+	pools := client.declare()
+	for i := range pools {
+		if pools[i].Size = max(0, pools[i].Size); sized(pools[i]) {
+			pools[i].Min, pools[i].Max, pools[i].Size = client.Pools[i].least(), pools[i].Size, 0
+		}
+	}
+	return pools, nil
 }
 
-// Finding is one statement about a pool. It quotes no value but a number.
-type Finding struct {
-	Basis Basis  `json:"basis"`
-	Text  string `json:"text"`
+func sized(pool v1alpha1.Pool) bool { return pool.Driver != "" || len(pool.Env) > 0 }
+
+func valueOf(n detect.Number) int32 {
+	if n.Guessed() {
+		return unfilled
+	}
+	return int32(n.Value)
 }
 
-func (p *Pool) note(basis Basis, format string, args ...any) {
-	p.Findings = append(p.Findings, Finding{basis, fmt.Sprintf(format, args...)})
-}
-
-// unknown notes why the pool's size cannot be told.
-func (p *Pool) unknown(format string, args ...any) {
-	p.Size, p.Basis = 0, Unknown
-	p.note(Unknown, format, args...)
-}
-
-// Connections is what one pod's copies of the pool may open.
-func (p Pool) Connections() int64 {
-	if p.Basis == Unknown {
+// above leaves out a number that is the field's default.
+func above(fallback, n int32) int32 {
+	if n == fallback {
 		return 0
 	}
-	return int64(p.Processes) * int64(p.Size+p.Overflow)
+	return n
 }
 
-// pools returns at least one pool, from the strongest source of a size that the container has.
-func (e environment) pools() []Pool {
-	library, sign := e.library()
-	sources := [][]Pool{e.overriddenPools(library), e.connectionStringPools(), e.variablePools(library), {e.defaultPool(library, sign)}}
-	pools := sources[slices.IndexFunc(sources, func(pools []Pool) bool { return len(pools) > 0 })]
+// least is the smallest that the pool may be made: never below the threads that share it, nor at all where those are unknown.
+func (p Pool) least() int32 {
+	least := max(leastProposed, driver.SmallestSize(p.Driver), p.Threads.Value)
+	if p.Size.Basis == detect.Read && (least > p.Size.Value || p.Threads.Guessed() || p.Processes.Guessed() || p.Pooled || p.MaybePooled) {
+		least = p.Size.Value
+	}
+	return int32(least)
+}
+
+// declare gives each pool at today's size. One that could not be injected is only counted.
+func (c Client) declare() (pools []v1alpha1.Pool) {
+	for _, p := range c.Pools {
+		counted := v1alpha1.Pool{Size: valueOf(p.Size), Processes: above(1, valueOf(p.Processes)), Overflow: valueOf(p.Overflow), Overhead: int32(p.Listeners), Via: p.Via}
+		if p.Via != "" {
+			counted.User, counted.Overhead = p.user(), 0
+		}
+		pool := counted
+		pool.Driver, pool.Separator = p.Driver, p.Separator
+		if p.ConnectionVariable != p.Library.Variable {
+			pool.Variable = p.ConnectionVariable
+		}
+		if p.SizeVariable != "" {
+			pool.Env = map[string]string{p.SizeVariable: "$(SIZE)"}
+			if name := p.Overflow.Variable(); name != "" {
+				pool.Env[name] = "$(OVERFLOW)"
+			}
+		}
+		if len(c.Template.Spec.Containers)+len(c.Template.Spec.InitContainers) > 1 {
+			pool.Container = p.Container
+		}
+		if !sized(pool) || !injectable(append(slices.Clone(pools), pool), &c.Template.Spec) {
+			pool = counted
+		}
+		pools = append(pools, pool)
+	}
+	return pools
+}
+
+func injectable(pools []v1alpha1.Pool, spec *corev1.PodSpec) bool {
+	parsed, err := poolspec.ParsePools(annotation(pools))
+	if err != nil || inject.CheckPools(parsed) != nil {
+		return false
+	}
+	_, err = inject.CheckPod(parsed, spec, nil)
+	return err == nil
+}
+
+// shrunk lets each pool that can be sized fall to a part of today's size. more is set if a smaller part would lower any.
+func (c Client) shrunk(declared []v1alpha1.Pool, divisor int32) (pools []v1alpha1.Pool, more bool) {
+	pools = slices.Clone(declared)
 	for i := range pools {
-		e.addOverflow(&pools[i], library)
-		e.addProcesses(&pools[i])
-	}
-	return pools
-}
-
-// count reads a small whole number. Anything longer could be a PIN.
-func count(text string) (int, bool) {
-	n, err := strconv.Atoi(strings.TrimSpace(text))
-	return n, err == nil && n >= 0 && n < 10_000
-}
-
-func (p Pool) sized(text string, v variable, where string) Pool {
-	switch size, ok := count(text); {
-	case v.hidden:
-		p.unknown("the size is %s, which scan cannot see", where)
-	case !ok || size == 0:
-		p.unknown("%s is no size from 1 to 9999; it may mean unlimited", where)
-	default:
-		p.Size, p.Basis = size, Read
-		p.note(Read, "size %d from %s", size, where)
-	}
-	return p
-}
-
-var assignedNumber = regexp.MustCompile(`^["':= ]{0,4}(\d+)`)
-
-// overriddenPools finds a size that beats the driver's variable, such as a -D property.
-func (e environment) overriddenPools(library driver.Driver) []Pool {
-	for _, rival := range library.Rivals {
-		for _, v := range e.variables {
-			match := rival.Pattern.FindStringIndex(v.value)
-			if match == nil {
-				continue
-			}
-			if number := assignedNumber.FindStringSubmatch(v.value[match[1]:]); number != nil {
-				return []Pool{Pool{Library: library}.sized(number[1], v, "a setting in "+v.String()+", which beats any variable")}
-			}
+		pool, least := &pools[i], c.Pools[i].least()
+		if floor := max(least, (pool.Size+divisor-1)/divisor); sized(*pool) && floor < pool.Size {
+			pool.Min, pool.Max, pool.Size, more = floor, pool.Size, 0, more || floor > least
 		}
 	}
-	return nil
+	return pools, more
 }
 
-var stringSetting = regexp.MustCompile(`([A-Za-z][\w ]*?)\s*=\s*(\d+)\b`)
-
-func (e environment) connectionStringPools() []Pool {
-	var pools []Pool
-	for _, v := range e.variables {
-		if v.name == commandLine || !postgresValue.MatchString(v.value) && !connectionName.MatchString(v.name) {
-			continue
-		}
-		for _, setting := range stringSetting.FindAllStringSubmatch(v.value, -1) {
-			// In libpq's form, the value before a key is matched along with it.
-			words := strings.Fields(setting[1])
-			for _, library := range driver.All() {
-				size, ok := library.Setting(driver.Size)
-				if ok && library.Syntax != driver.Variables && (size.Matches(setting[1]) || size.Matches(words[len(words)-1])) {
-					pool := Pool{Driver: library.Name, ConnectionVariable: v.name, Library: library}
-					pools = append(pools, pool.sized(setting[2], v, size.Key+" in "+v.String()))
-				}
+// notes are what to know before the pools are applied.
+func (c Client) notes(declared []v1alpha1.Pool) (notes []string) {
+	for i, p := range c.Pools {
+		add := func(needed bool, lines ...string) {
+			if needed && !slices.Contains(notes, lines[0]) {
+				notes = append(notes, lines...)
 			}
 		}
-	}
-	return pools
-}
-
-func (e environment) variablePools(library driver.Driver) []Pool {
-	var own, others []Pool
-	for _, v := range e.variables {
-		switch {
-		case readsSizeFrom(library, v.name):
-			// Of two spellings of one setting, the driver's own wins.
-			if size, _ := library.Setting(driver.Size); len(own) == 0 || v.name == size.Key {
-				own = []Pool{Pool{Driver: library.Name, Library: library}.sized(v.value, v, v.String())}
+		add(p.Size.Basis == detect.Default, fmt.Sprintf("The size is %d unless code or a file sets another.", p.Size.Value))
+		add(p.Doubtful, fmt.Sprintf("Remove the pool of %d if it is not for PostgreSQL.", p.Size.Value))
+		add(!sized(declared[i]), "A size with no driver or env is only counted: keep it true to the program.")
+		if manual := p.Library.Manual; manual != nil && !sized(declared[i]) && p.Size.Basis != detect.Read {
+			code := "  " + manual.Code
+			if len(code) > longestNote {
+				code = strings.NewReplacer(", ", ",\n    ", "; ", "\n  ").Replace(code)
 			}
-		case isSizeName(v.name):
-			others = append(others, Pool{SizeVariable: v.name, Library: library}.sized(v.value, v, v.String()))
+			add(true, strings.Split("To have it sized, give it min, max and\n  env: "+manual.Env+"\nand in the code:\n"+code, "\n")...)
 		}
+		add(p.Library.Name == "rails" && p.SizeVariable == "", "driver: rails sets RAILS_MAX_THREADS, so a smaller pool also cuts the web", "server's threads.")
+		add(p.Size.Basis == detect.Read && p.Threads.Value > p.Size.Value+p.Overflow.Value, fmt.Sprintf("Its %d threads already outnumber the pool of %d, so it is not made smaller.", p.Threads.Value, p.Size.Value))
+		if size, _ := p.Library.Setting(driver.Size); declared[i].Separator != "" {
+			add(true, "Remove "+size.Key+" from the stored connection string once the", "budget has left Observe, or it may beat the injected size.")
+		}
+		add(p.MaybePooled, "If it goes through a pooler, add via and user.")
+		add(c.Observed > 0 && c.Observed >= c.Connections, fmt.Sprintf("The server shows %d connections of it: check that the pools cover them.", c.Observed))
 	}
-	// RAILS_MAX_THREADS is only the fallback of an application that has a variable for its pool.
-	if library.Name == "rails" && len(others) > 0 {
-		return others
-	}
-	return slices.Concat(own, others)
-}
-
-func (e environment) defaultPool(library driver.Driver, sign string) Pool {
-	pool := Pool{Size: library.DefaultSize, Basis: LibraryDefault, Library: library}
-	if library.Manual == nil {
-		pool.Driver = library.Name
-	}
-	if v, ok := e.find(func(v variable) bool {
-		return connectionName.MatchString(v.name) && !otherEngine.MatchString(v.name+v.value)
-	}); ok && library.Syntax != driver.Variables {
-		pool.ConnectionVariable = v.name
-	}
-	switch {
-	case library.Name == "":
-		pool.unknown("no size is stated, and nothing shows the library")
-	case library.DefaultSize == 0:
-		pool.unknown("no size is stated, and %s (guessed from %s) has no limit by default", library.Title, sign)
-	default:
-		pool.note(LibraryDefault, "size %d is the default of %s (guessed from %s); code or a file may set another", pool.Size, library.Title, sign)
-	}
-	return pool
-}
-
-var overflowName = regexp.MustCompile(`(?i)(MAX|DB|POOL)_OVERFLOW$`)
-
-func (e environment) addOverflow(pool *Pool, library driver.Driver) {
-	v, stated := e.find(func(v variable) bool { return overflowName.MatchString(v.name) })
-	switch overflow, ok := count(v.value); {
-	case stated && ok:
-		pool.Overflow = overflow
-		pool.note(Read, "overflow %d from %s", overflow, v)
-	case stated:
-		pool.unknown("the overflow in %s is hidden or unlimited", v)
-	case library.DefaultOverflow > 0:
-		pool.Overflow = library.DefaultOverflow
-		pool.note(LibraryDefault, "overflow %d is the default of %s", pool.Overflow, library.Title)
-	}
-}
-
-var (
-	workersName = regexp.MustCompile(`^(WEB_CONCURRENCY|((GUNICORN|UVICORN|PUMA|UNICORN|WEB|NUM)_)?WORKERS|UWSGI_(PROCESSES|WORKERS)|CELERYD?_(WORKER_)?CONCURRENCY)$`)
-	workersFlag = regexp.MustCompile(`\b(?:(?:gunicorn|uvicorn|hypercorn|granian|puma|uwsgi)\b.*\s(?:--workers|--processes|-w)|celery\b.*\s(?:--concurrency|-c))[= ]?(\S+)`)
-)
-
-func (e environment) addProcesses(pool *Pool) {
-	pool.Processes = 1
-	v, stated := e.find(func(v variable) bool { return v.name == commandLine && workersFlag.MatchString(v.value) })
-	if stated {
-		v.value = workersFlag.FindStringSubmatch(v.value)[1]
-	} else if v, stated = e.find(func(v variable) bool { return workersName.MatchString(v.name) }); !stated {
-		return
-	}
-	if workers, ok := count(v.value); ok {
-		pool.Processes = max(workers, 1)
-		pool.note(Read, "workers %d from %s, each with its own pool", pool.Processes, v)
-	} else {
-		pool.note(Unknown, "the number of workers in %s is not a plain number; 1 is counted", v)
-	}
+	return notes
 }

@@ -1,146 +1,226 @@
 package scan
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
-	"github.com/poolbudget/poolbudget/internal/driver"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-// Placeholder stands for a size that only the workload's owner knows. It is not valid, so it cannot be applied by mistake.
-const Placeholder = "FILL_IN"
+// Proposal is how the clients could join the budget.
+type Proposal struct {
+	// NewBudget is the manifest of a budget that does not exist yet.
+	NewBudget string `json:"newBudget,omitempty"`
+	// NewNamespaces and NewPoolers, which is YAML, are what a budget that exists has to be given.
+	NewNamespaces []string `json:"newNamespaces,omitempty"`
+	NewPoolers    string   `json:"newPoolers,omitempty"`
+	Joins         []Join   `json:"joins,omitempty"`
+	// Unproposed says which clients have no Join, and why.
+	Unproposed []string `json:"unproposed,omitempty"`
+	// Unfilled is set when any of it has a Placeholder.
+	Unfilled bool `json:"unfilled,omitempty"`
+	// ProposedFloor is the budget's total at the proposed minimums, with the least for each Placeholder.
+	ProposedFloor int64 `json:"proposedFloor"`
+	// Shortfalls name the limits that the floors do not fit.
+	Shortfalls []string `json:"shortfalls,omitempty"`
+	// Ways are set where the peaks do not fit.
+	demand.Ways
+}
 
-// One connection is enough to deadlock a migration or a nested transaction.
-const leastProposed = 2
+// Join is how one workload joins.
+type Join struct {
+	workload.Ref
+	Notes []string `json:"notes,omitempty"`
+	// Claim is a PoolClaim. Where no labels set its pods apart, Patch is the part to add to its own manifest.
+	Claim string `json:"claim,omitempty"`
+	Patch string `json:"patch,omitempty"`
+}
 
-// proposeFloors gives each pool half of today's size as its min, and halves that
-// until the floors fit. Pods may run at the floor, so it should be no lower than it must.
-func (r *Result) proposeFloors(capacity int64) {
-	for divisor, shrinks := 2, true; shrinks; divisor *= 2 {
-		r.ProposedFloor, shrinks = 0, false
-		for _, client := range r.Clients {
-			for i := range client.Pools {
-				pool := &client.Pools[i]
-				if pool.ProposedMin = pool.Size; pool.Injectable() {
-					least := max(leastProposed, driver.SmallestSize(pool.Driver))
-					pool.ProposedMin = max(least, (pool.Size+divisor-1)/divisor)
-					shrinks = shrinks || pool.ProposedMin > least
-				}
-				if pool.Basis != Unknown {
-					pool.ProposedMin = min(pool.ProposedMin, pool.Size)
-				}
-				r.ProposedFloor += client.PeakPods * int64(pool.Processes) * int64(pool.ProposedMin+pool.Overflow)
-			}
+// candidate is a workload that can join, with its pools at today's sizes or else as a pooler.
+type candidate struct {
+	Client
+	declared []v1alpha1.Pool
+	spec     v1alpha1.PoolClaimSpec
+}
+
+func (s *scanner) propose() {
+	r := s.Result
+	candidates := s.candidates()
+	if len(candidates) == 0 {
+		return
+	}
+	draft := s.draftBudget(candidates)
+	budget, members := s.shrinkToFit(draft, candidates)
+	if limit := budget.Limits(slices.Values(members))[0]; limit.Over() || r.Connections > r.Server.Capacity {
+		if r.Ways = demand.WaysUnder(budget, limit, members); !limit.Over() {
+			r.Together = nil
 		}
-		if r.ProposedFloor <= capacity {
+	}
+	if r.SharedFloor > 0 && !r.Server.Exists {
+		draft.Spec.Autoscaling = v1alpha1.AutoscalingShared
+		budget, members = s.shrinkToFit(draft, candidates)
+		r.SharedFloor = budget.Limits(slices.Values(members))[0].Floor
+	}
+	s.write(draft, candidates)
+	for i, limit := range budget.Limits(slices.Values(members)) {
+		if i == 0 {
+			r.ProposedFloor = int64(limit.Floor)
+		}
+		if limit.Over() && (limit.Account.Pooler() == "" || !r.Unfilled) {
+			r.Shortfalls = append(r.Shortfalls, fmt.Sprintf("%s needs %d and has %d", &limit, limit.Floor, limit.Capacity))
+		}
+	}
+}
+
+func (s *scanner) candidates() (all []candidate) {
+	r := s.Result
+	add := func(c candidate) {
+		why := ""
+		switch {
+		case c.Namespace == metav1.NamespaceSystem || c.Namespace == "poolbudget-system":
+			why = "pods in its namespace cannot join"
+		case c.Template.Spec.NodeName != "" && workload.KindNamed(c.Kind) != nil:
+			why = "pods with spec.nodeName cannot wait for a grant"
+		case slices.ContainsFunc(c.Pools, Pool.lacksPooler):
+			why = "scan it together with its pooler"
+		case len(c.Pools) > poolspec.MaxPools:
+			why = fmt.Sprintf("it has more than %d pools", poolspec.MaxPools)
+		}
+		if why != "" {
+			r.Unproposed = append(r.Unproposed, c.String()+": "+why)
 			return
 		}
-	}
-}
-
-// findWays asks what admission would say of the proposal, with each unknown size at its min.
-func (r *Result) findWays(server Server) {
-	budget := demand.NewBudget(&v1alpha1.DatabaseBudget{ObjectMeta: metav1.ObjectMeta{Name: server.Budget}, Spec: v1alpha1.DatabaseBudgetSpec{MaxConnections: server.MaxConnections}})
-	var members []*demand.Member
-	for _, client := range r.Clients {
-		pools := strings.ReplaceAll(client.Declaration(), Placeholder, strconv.Itoa(leastProposed))
-		member := &demand.Member{Ref: client.Ref, Budget: server.Budget, Peak: client.Peak, Declaration: workload.Declare(
-			map[string]string{v1alpha1.BudgetLabel: server.Budget}, map[string]string{v1alpha1.PoolsAnnotation: pools})}
-		member.Resolve(budget, nil)
-		members = append(members, member)
-	}
-	capacity := budget.Limits(slices.Values(members))[0]
-	if r.Ways = demand.WaysUnder(budget, capacity, members); !capacity.Over() {
-		r.Together = nil
-	}
-}
-
-// Declaration returns the pools annotation to start from: each pool keeps
-// today's size as its max, and may shrink where a size can be injected.
-func (c Client) Declaration() string {
-	var lines strings.Builder
-	for _, pool := range c.Pools {
-		fields := pool.fields()
-		if len(c.Template.Spec.Containers) > 1 && pool.Injectable() {
-			fields = append(fields, "container: "+strconv.Quote(pool.Container))
+		if c.spec.Budget, c.declared = r.Server.Budget, c.declare(); workload.KindNamed(c.Kind) == nil {
+			if c.spec.MaxPods = int32(c.PeakPods); c.PeakGuessed {
+				c.spec.MaxPods = unfilled
+			}
 		}
-		// One line while it fits in 80 columns, indented as in a CronJob.
-		if line := "- {" + strings.Join(fields, ", ") + "}\n"; len(line) <= 64 {
-			lines.WriteString(line)
+		all = append(all, c)
+	}
+	for _, pooler := range r.Poolers {
+		if !pooler.Joined {
+			add(candidate{Client: Client{Workload: pooler.Workload}, spec: v1alpha1.PoolClaimSpec{Pooler: pooler.Entry}})
+		}
+	}
+	for _, client := range r.Clients {
+		add(candidate{Client: client})
+	}
+	return all
+}
+
+// draftBudget is the budget with all that the candidates need. One that exists is never printed, so it cannot be overwritten.
+func (s *scanner) draftBudget(candidates []candidate) *v1alpha1.DatabaseBudget {
+	r, stored := s.Result, s.Result.Server.budget
+	draft := stored.DeepCopy()
+	var added []v1alpha1.Pooler
+	for _, pooler := range r.Poolers {
+		if entry := s.entryOf(pooler); len(entry.Users) > len(s.storedEntry(pooler).Users) {
+			draft.Spec.Poolers = append(slices.DeleteFunc(draft.Spec.Poolers, func(p v1alpha1.Pooler) bool { return p.Name == entry.Name }), entry)
+			added = append(added, entry)
+		}
+	}
+	namespaces := sets.New[string]()
+	for _, c := range candidates {
+		if !r.Server.Exists || c.spec.Pooler == "" && s.member(c.Workload, &workload.Declaration{}, stored).NamespaceDenied {
+			namespaces.Insert(c.Namespace)
+		}
+	}
+	if r.Server.Exists {
+		if r.NewNamespaces = sets.List(namespaces); len(added) > 0 {
+			r.NewPoolers = toYAML(map[string]any{"poolers": added})
+		}
+		return draft
+	}
+	for _, member := range s.members {
+		namespaces.Insert(member.Namespace)
+	}
+	draft.Spec.NamespaceSelector.MatchExpressions = []metav1.LabelSelectorRequirement{
+		{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: sets.List(namespaces)},
+	}
+	return draft
+}
+
+// shrinkToFit gives each pool half of today's size as its min, and halves that until the floors fit.
+// Pods may run at the floor, so it should be no lower than it must. Each Placeholder counts as the least that it can be.
+func (s *scanner) shrinkToFit(draft *v1alpha1.DatabaseBudget, candidates []candidate) (*demand.Budget, []*demand.Member) {
+	open := draft.DeepCopy()
+	open.Spec.NamespaceSelector = metav1.LabelSelector{}
+	for _, pooler := range open.Spec.Poolers {
+		for i := range pooler.Users {
+			pooler.Users[i].Size = max(pooler.Users[i].Size, -pooler.Users[i].Size)
+		}
+	}
+	budget := demand.NewBudget(open)
+	var joined []*demand.Member
+	for _, member := range s.members {
+		joined = append(joined, s.member(Workload{Ref: member.Ref, Peak: member.Peak, Object: member.Object}, member.Declaration, budget))
+	}
+	// The status also has the floors of the workloads that the scan does not see.
+	budget.Capacity = max(0, budget.Capacity-max(0, int(draft.Status.Floor)-budget.Limits(slices.Values(joined))[0].Floor))
+	for divisor := int32(2); ; divisor *= 2 {
+		members, shrinks := slices.Clone(joined), false
+		for i := range candidates {
+			c, more := &candidates[i], false
+			c.spec.Pools, more = c.shrunk(c.declared, divisor)
+			declaration := workload.PoolerDeclaration(budget.Name, c.spec.Pooler)
+			if shrinks = shrinks || more; c.spec.Pooler == "" {
+				declaration = workload.Declare(map[string]string{v1alpha1.BudgetLabel: budget.Name}, map[string]string{v1alpha1.PoolsAnnotation: annotation(c.floored())})
+			}
+			members = append(members, s.member(c.Workload, declaration, budget))
+		}
+		if !shrinks || !slices.ContainsFunc(budget.Limits(slices.Values(members)), func(l demand.Limit) bool { return l.Account.Pooler() == "" && l.Over() }) {
+			return budget, members
+		}
+	}
+}
+
+// floored are the pools with their least sizes as a rule, so that no way out goes below them.
+func (c candidate) floored() []v1alpha1.Pool {
+	pools := slices.Clone(c.spec.Pools)
+	for i := range pools {
+		if least := c.Pools[i].least(); least > 1 && pools[i].Size != unfilled {
+			pools[i].Nested = &v1alpha1.PoolNesting{Threads: least - 1, ConnectionsPerThread: 2}
+		}
+	}
+	return pools
+}
+
+func (s *scanner) member(w Workload, declaration *workload.Declaration, budget *demand.Budget) *demand.Member {
+	member := &demand.Member{Ref: w.Ref, Budget: budget.Name, Object: w.Object, Peak: w.Peak, Declaration: declaration, NamespaceLabels: s.namespaceLabels(w.Namespace)}
+	member.Resolve(budget, func(workload.Ref) *workload.Object { return w.Object })
+	return member
+}
+
+func (s *scanner) write(draft *v1alpha1.DatabaseBudget, candidates []candidate) {
+	r, index, names := s.Result, indexLabels(s.Workloads), s.Claims.Clone()
+	if !r.Server.Exists {
+		r.NewBudget = manifestOf("DatabaseBudget", draft.ObjectMeta, draft.Spec)
+	}
+	r.Unfilled = strings.Contains(r.NewBudget+r.NewPoolers, Placeholder)
+	for _, c := range candidates {
+		if c.Object.Pooler != nil {
+			continue // poolerRef is enough
+		}
+		join := Join{Ref: c.Ref, Notes: c.notes(c.spec.Pools)}
+		if selector := index.selectorOf(c.Workload); selector == nil {
+			join.Patch = patchOf(c.Kind, c.spec)
 		} else {
-			lines.WriteString("- " + strings.Join(fields, "\n  ") + "\n")
+			ref := func(name string) workload.Ref {
+				return workload.Ref{Kind: claimKind, Namespace: c.Namespace, Name: name}
+			}
+			name := freeName(c.Name, func(name string) bool { return names.Has(ref(name)) })
+			names.Insert(ref(name))
+			c.spec.Selector = *selector
+			join.Claim = manifestOf(claimKind, metav1.ObjectMeta{Namespace: c.Namespace, Name: name}, c.spec)
 		}
+		r.Joins, r.Unfilled = append(r.Joins, join), r.Unfilled || strings.Contains(join.Claim+join.Patch, Placeholder)
 	}
-	return lines.String()
-}
-
-// Injectable reports whether the operator could set the pool's size.
-func (p Pool) Injectable() bool { return p.Driver != "" || p.SizeVariable != "" }
-
-func (p Pool) fields() (fields []string) {
-	add := func(needed bool, name string, value any) {
-		if needed {
-			fields = append(fields, fmt.Sprint(name, ": ", value))
-		}
-	}
-	size := strconv.Itoa(p.Size)
-	if p.Basis == Unknown {
-		size = Placeholder
-	}
-	shrinks := p.Injectable() && (p.Size > p.ProposedMin || p.Basis == Unknown)
-
-	add(p.Driver != "", "driver", p.Driver)
-	add(p.ConnectionVariable != "" && p.ConnectionVariable != p.Library.Variable, "variable", p.ConnectionVariable)
-	add(p.SizeVariable != "", "env", "{"+p.SizeVariable+": $(SIZE)}")
-	add(shrinks, "min", p.ProposedMin)
-	add(shrinks, "max", size)
-	add(!shrinks, "size", size)
-	add(p.Processes > 1, "processes", p.Processes)
-	add(p.Overflow > 0, "overflow", p.Overflow)
-	add(p.Library.Listener != "", "overhead", 1)
-	return fields
-}
-
-// Patch returns the part of the workload's manifest that joins it to the budget.
-func (c Client) Patch(budget string) string {
-	var patch strings.Builder
-	indent := ""
-	for key := range strings.SplitSeq(cmp.Or(workload.KindNamed(c.Kind).TemplateField, "spec.template")+".metadata", ".") {
-		patch.WriteString(indent + key + ":\n")
-		indent += "  "
-	}
-	fmt.Fprintf(&patch, "%[1]slabels:\n%[1]s  %[2]s: %[3]q\n%[1]sannotations:\n%[1]s  %[4]s: |\n",
-		indent, v1alpha1.BudgetLabel, budget, v1alpha1.PoolsAnnotation)
-	for line := range strings.Lines(c.Declaration()) {
-		patch.WriteString(indent + "    " + line)
-	}
-	return patch.String()
-}
-
-// Budget returns a manifest that admits the clients' namespaces.
-func (r Result) Budget(server Server) string {
-	var namespaces []string
-	for _, client := range r.Clients {
-		namespaces = append(namespaces, fmt.Sprintf("      - %q\n", client.Namespace))
-	}
-	return fmt.Sprintf(`apiVersion: %s
-kind: DatabaseBudget
-metadata:
-  name: %q
-spec:
-  maxConnections: %d
-  namespaceSelector:
-    matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: In
-      values:
-%s`, v1alpha1.GroupVersion, server.Budget, server.MaxConnections, strings.Join(slices.Compact(namespaces), ""))
 }

@@ -1,33 +1,43 @@
-// Package scan finds likely PostgreSQL clients among workloads that have not
-// joined a budget, and says what it read, assumed and could not see.
+// Package scan adds up the PostgreSQL clients that have not joined a budget, and
+// proposes how they could. It concludes and proposes only from what was read.
 package scan
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/detect"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-// Server is what the user said of the server that a scan is for.
-type Server struct {
-	Budget         string
-	MaxConnections int32
-	// Assumed is set when MaxConnections is PostgreSQL's default and not the user's word.
-	Assumed bool
-	// Host leaves out the clients that name a server without this text.
-	Host string
+// Input is what there is to scan.
+type Input struct {
+	Workloads []Workload
+	// Others are the objects of the kinds that the operator does not read.
+	Others  []*unstructured.Unstructured
+	Budgets []*demand.Budget
+	// Claims are those that exist.
+	Claims sets.Set[workload.Ref]
+	// Namespaces holds the labels of those that are known.
+	Namespaces map[string]map[string]string
+	Lookup     detect.Lookup
+	// Incomplete is set when some workloads could not be read.
+	Incomplete bool
 }
 
-// Capacity is what a budget with the default reserves would have.
-func (s Server) Capacity() int64 {
-	return int64(demand.DeclaredSlots(&v1alpha1.DatabaseBudgetSpec{MaxConnections: s.MaxConnections}))
+// Options are what the user said. Each may be zero.
+type Options struct {
+	Budget         string
+	MaxConnections int32
+	// Host leaves out the clients that name a server without this text.
+	Host string
 }
 
 // Workload is what a scan needs to know of a workload.
@@ -35,9 +45,15 @@ type Workload struct {
 	workload.Ref
 	PeakPods int64 `json:"peakPods"`
 	// Derivation says where PeakPods comes from.
-	Derivation string                  `json:"derivation"`
-	Peak       workload.Peak           `json:"-"`
-	Template   *corev1.PodTemplateSpec `json:"-"`
+	Derivation string `json:"derivation"`
+	// PeakGuessed is set where it could run more pods than that.
+	PeakGuessed bool                    `json:"peakGuessed,omitempty"`
+	Peak        workload.Peak           `json:"-"`
+	Object      *workload.Object        `json:"-"`
+	Template    *corev1.PodTemplateSpec `json:"-"`
+	// Joined is set once it has a declaration, even of no pool, and Members are what it asks of budgets.
+	Joined  bool             `json:"-"`
+	Members []*demand.Member `json:"-"`
 }
 
 // Client is a workload that seems to connect to PostgreSQL.
@@ -47,110 +63,251 @@ type Client struct {
 	// Host is the server that it names; empty if that is hidden or kept in a Secret.
 	Host  string `json:"host,omitempty"`
 	Pools []Pool `json:"pools"`
-	// Connections is the most that its pools of known size open at its peak.
+	// Connections is the most that it opens on the server at its peak, as far as there are numbers.
 	Connections int64 `json:"connections"`
-	// Unseen lists where a size could be set without scan seeing it.
+	// Observed is what the server shows of it now.
+	Observed int64 `json:"observed,omitempty"`
+	// Unseen lists where a pool could be set without scan seeing it.
 	Unseen []string `json:"unseen,omitempty"`
+	// Sharing names the containers that are not counted, since they only share its variables or files.
+	Sharing []string `json:"sharing,omitempty"`
 }
+
+// Pool is a client's pool, and its way to the server.
+type Pool struct {
+	detect.Pool
+	// Pooled is set where it goes through a pooler, and Via names that if it was found.
+	Pooled bool   `json:"pooled,omitempty"`
+	Via    string `json:"via,omitempty"`
+	// MaybePooled is set where its host cannot be seen, and there is a pooler.
+	MaybePooled bool `json:"maybePooled,omitempty"`
+}
+
+// Verdict says how the clients compare with the server's limit.
+type Verdict string
+
+// The verdicts.
+const (
+	Within     Verdict = "Within"
+	Over       Verdict = "Over"
+	CannotTell Verdict = "CannotTell"
+)
 
 // Result is what a scan found.
 type Result struct {
 	// Workloads is the number that were looked at.
-	Workloads int      `json:"workloads"`
-	Clients   []Client `json:"clients"`
-	// Connections is the clients' total. Pools of unknown size come on top.
-	Connections  int64 `json:"connections"`
-	UnknownPools int   `json:"unknownPools"`
-	// ProposedFloor is their total at the proposed minimums.
-	ProposedFloor int64 `json:"proposedFloor"`
-	// Ways are set where the peaks do not fit.
-	demand.Ways
-	// Opaque workloads show no sign of a database, but take variables from a place that cannot be seen.
+	Workloads int       `json:"workloads"`
+	Server    Server    `json:"server"`
+	Clients   []Client  `json:"clients"`
+	Poolers   []*Pooler `json:"poolers,omitempty"`
+	Verdict   Verdict   `json:"verdict"`
+	// Connections is the total, as far as there are numbers. ReadConnections is the part that rests on no guess.
+	Connections     int64 `json:"connections"`
+	ReadConnections int64 `json:"readConnections"`
+	UnknownPools    int   `json:"unknownPools"`
+	// JoinedConnections is the part of the workloads that are in the budget already.
+	JoinedConnections int64 `json:"joinedConnections,omitempty"`
+	// OtherConnections is the part that the server shows beyond all that was found.
+	OtherConnections int64 `json:"otherConnections,omitempty"`
+	// Doubts name what keeps the total from being sure.
+	Doubts []string `json:"doubts,omitempty"`
+
+	// Opaque workloads show no sign of a database, but take settings from a place that cannot be seen.
 	Opaque []string `json:"opaque,omitempty"`
-	// Adopted workloads already name a budget, and are left out.
-	Adopted []string `json:"adopted,omitempty"`
-	// Poolers are PgBouncers, which a budget counts in another way.
-	Poolers []string `json:"poolers,omitempty"`
+	// Adopted workloads have joined the budget, and Elsewhere another one.
+	Adopted   []string `json:"adopted,omitempty"`
+	Elsewhere []string `json:"elsewhere,omitempty"`
+	// Servers run PostgreSQL itself.
+	Servers []string `json:"servers,omitempty"`
+	// OtherHosts are the clients that Options.Host leaves out.
+	OtherHosts []string `json:"otherHosts,omitempty"`
+	// Skipped objects are of kinds that scan cannot read.
+	Skipped []string `json:"skipped,omitempty"`
+
+	Proposal
 }
 
-// Scan looks through the workloads.
-func Scan(workloads []Workload, lookup Lookup, server Server) Result {
-	result := Result{Workloads: len(workloads), Clients: []Client{}}
-	for _, w := range workloads {
-		client, opaque := inspect(w, lookup)
-		switch {
-		case w.Template.Labels[v1alpha1.BudgetLabel] != "":
-			result.Adopted = append(result.Adopted, w.String())
-		case isPgBouncer(w.Template.Spec):
-			result.Poolers = append(result.Poolers, w.String())
-		case len(client.Pools) == 0 && opaque:
-			result.Opaque = append(result.Opaque, w.String())
-		case len(client.Pools) > 0 && (client.Host == "" || strings.Contains(client.Host, strings.ToLower(server.Host))):
-			result.add(client)
+// scanner is one scan under way.
+type scanner struct {
+	Input
+	Options
+	Result *Result
+	// members have joined the budget already.
+	members []*demand.Member
+	// limits are the max_connections that servers state.
+	limits map[string]int
+}
+
+// Scan looks through the input.
+func Scan(in Input, options Options) Result {
+	s := &scanner{Input: in, Options: options, Result: &Result{Workloads: len(in.Workloads), Clients: []Client{}}, limits: map[string]int{}}
+	r := s.Result
+	r.Server.Budget = s.budgetName()
+	for _, w := range in.Workloads {
+		s.add(w)
+	}
+	for _, object := range in.Others {
+		s.addOther(object)
+	}
+	s.findServer()
+	s.route()
+	s.addUp()
+	s.propose()
+	return *r
+}
+
+func (s *scanner) doubt(format string, args ...any) {
+	s.Result.Doubts = append(s.Result.Doubts, fmt.Sprintf(format, args...))
+}
+
+func (s *scanner) add(w Workload) {
+	r := s.Result
+	if w.Joined {
+		s.addJoined(w)
+		return
+	}
+	pod := detect.Template(w.Template, w.Namespace, s.Lookup)
+	switch {
+	case w.Object.Pooler != nil:
+		r.Poolers = append(r.Poolers, &Pooler{Workload: w})
+	case pod.Server != nil:
+		r.Servers, s.limits[w.String()] = append(r.Servers, w.String()), pod.Server.MaxConnections
+		if len(pod.Pools) > 0 || pod.Pooler != nil {
+			s.doubt("the other containers of %s", w)
+		}
+	case pod.Pooler != nil:
+		r.Poolers = append(r.Poolers, &Pooler{Workload: w, Pooler: *pod.Pooler})
+		if len(pod.Pools) > 0 {
+			s.doubt("the other containers of %s", w)
+		}
+	case len(pod.Pools) > 0:
+		client := Client{Workload: w, Evidence: pod.Evidence, Unseen: pod.Unseen, Sharing: pod.Sharing}
+		for _, pool := range pod.Pools {
+			if client.Pools = append(client.Pools, Pool{Pool: pool}); !pool.Endpoint.SecretHost {
+				client.Host = cmp.Or(client.Host, pool.Endpoint.Host)
+			}
+		}
+		r.Clients = append(r.Clients, client)
+	case len(pod.Unseen) > 0:
+		r.Opaque = append(r.Opaque, w.String())
+		s.doubt("%s", w)
+	}
+}
+
+func (s *scanner) addJoined(w Workload) {
+	r := s.Result
+	i := slices.IndexFunc(w.Members, func(m *demand.Member) bool { return m.Budget == r.Server.Budget })
+	if i < 0 && len(w.Members) > 0 {
+		if r.Elsewhere = append(r.Elsewhere, w.String()); s.Budget == "" {
+			s.doubt("%s", w)
+		}
+		return
+	}
+	if r.Adopted = append(r.Adopted, w.String()); i < 0 {
+		return
+	}
+	member := w.Members[i]
+	s.members = append(s.members, member)
+	if member.Declaration.Pooler != "" {
+		r.Poolers = append(r.Poolers, &Pooler{Workload: w, Entry: member.Declaration.Pooler})
+	}
+	contradictions := detect.Template(w.Template, w.Namespace, s.Lookup).Contradictions(workload.PoolsToInject(w.Template.Annotations), s.injects)
+	if member.Declaration.Pooler == "" && len(contradictions) > 0 || len(member.Requests) == 0 || w.PeakGuessed {
+		s.doubt(`the declaration of %s (see "plan")`, w)
+	}
+}
+
+// addUp gives the verdict.
+func (s *scanner) addUp() {
+	r := s.Result
+	r.JoinedConnections = s.joinedConnections()
+	r.Connections, r.ReadConnections = r.JoinedConnections, r.JoinedConnections
+	for i := range r.Clients {
+		s.addClient(&r.Clients[i])
+	}
+	for _, pooler := range r.Poolers {
+		if pooler.Joined {
+			continue
+		}
+		r.Connections += pooler.Connections
+		if pooler.PeakGuessed || slices.ContainsFunc(pooler.Findings, isDoubt) {
+			s.doubt("%s", pooler)
+		} else {
+			r.ReadConnections += pooler.Connections
 		}
 	}
-	result.proposeFloors(server.Capacity())
-	if max(result.Connections, result.ProposedFloor) > server.Capacity() {
-		result.findWays(server)
+	if observed := s.observedConnections(); observed > 0 {
+		r.OtherConnections = max(0, observed-r.Connections)
+		r.Connections, r.ReadConnections = max(r.Connections, observed), max(r.ReadConnections, observed)
 	}
-	return result
+	if s.Incomplete {
+		s.doubt("the kinds that could not be listed")
+	}
+	switch capacity := r.Server.Capacity; {
+	case r.ReadConnections > capacity:
+		r.Verdict = Over
+	case len(r.Doubts) > 0 || r.Connections == 0 && len(r.Clients) == 0:
+		r.Verdict = CannotTell
+	default:
+		r.Verdict = Within
+	}
 }
 
-func (r *Result) add(client Client) {
-	r.Clients = append(r.Clients, client)
-	r.Connections += client.Connections
+func isDoubt(finding detect.Finding) bool { return finding.Basis != detect.Read }
+
+func (s *scanner) addClient(client *Client) {
+	r := s.Result
+	var read int64
+	doubted := client.PeakGuessed
 	for _, pool := range client.Pools {
-		if pool.Basis == Unknown {
+		if pool.Pooled {
+			continue
+		}
+		if client.Connections += client.PeakPods * pool.Connections(); !pool.MaybePooled {
+			read += client.PeakPods * pool.ReadConnections()
+		}
+		if pool.Size.Basis == detect.Unknown {
 			r.UnknownPools++
 		}
+		doubted = doubted || slices.ContainsFunc(pool.Findings, isDoubt)
 	}
+	client.Observed = s.observedOf(client.Ref)
+	if doubted || len(client.Unseen) > 0 || client.Observed > client.Connections || slices.ContainsFunc(client.Pools, Pool.lacksPooler) {
+		s.doubt("%s", client)
+	}
+	client.Connections = max(client.Connections, client.Observed)
+	r.Connections, r.ReadConnections = r.Connections+client.Connections, r.ReadConnections+max(read, client.Observed)
+}
+
+// leaveOutOtherHosts drops the clients whose every pool goes straight to a server that the user did not ask about.
+func (s *scanner) leaveOutOtherHosts() {
+	r := s.Result
+	r.Clients = slices.DeleteFunc(r.Clients, func(client Client) bool {
+		other := !slices.ContainsFunc(client.Pools, func(pool Pool) bool {
+			return pool.Pooled || pool.Endpoint.Host == "" || pool.Endpoint.Local() || strings.Contains(pool.Endpoint.Host, strings.ToLower(s.Host))
+		})
+		if other {
+			r.OtherHosts = append(r.OtherHosts, client.String())
+		}
+		return other
+	})
 }
 
 // Hosts returns the servers that the clients name.
 func (r Result) Hosts() []string {
 	hosts := sets.New[string]()
 	for _, client := range r.Clients {
-		hosts.Insert(client.Host)
+		if !client.Pools[0].Pooled {
+			hosts.Insert(client.Host)
+		}
 	}
 	return sets.List(hosts.Delete(""))
 }
 
-func isPgBouncer(pod corev1.PodSpec) bool {
-	return len(pod.Containers) > 0 && environment{image: pod.Containers[0].Image}.program() == "pgbouncer"
-}
-
-func inspect(w Workload, lookup Lookup) (client Client, opaque bool) {
-	client.Workload = w
-	pod := w.Template.Spec
-	// Other init containers have finished before these open their pools.
-	sidecars := slices.DeleteFunc(slices.Clone(pod.InitContainers), func(c corev1.Container) bool { return c.RestartPolicy == nil })
-	for _, container := range slices.Concat(pod.Containers, sidecars) {
-		env := resolve(container, w.Namespace, lookup)
-		evidence := env.evidence()
-		if evidence == "" {
-			opaque = opaque || len(env.unseen) > 0 && !env.isServer()
-			continue
-		}
-		client.Evidence, client.Host = cmp.Or(client.Evidence, evidence), cmp.Or(client.Host, env.host())
-		client.Unseen = slices.Concat(client.Unseen, env.blindSpots(), mountedConfiguration(pod, container))
-		for _, pool := range env.pools() {
-			pool.Container = container.Name
-			client.Pools = append(client.Pools, pool)
-			client.Connections += w.PeakPods * pool.Connections()
-		}
+func (s *scanner) namespaceLabels(name string) map[string]string {
+	labels := map[string]string{corev1.LabelMetadataName: name}
+	for key, value := range s.Namespaces[name] {
+		labels[key] = value
 	}
-	slices.Sort(client.Unseen)
-	client.Unseen = slices.Compact(client.Unseen)
-	return client, opaque
-}
-
-func mountedConfiguration(pod corev1.PodSpec, container corev1.Container) []string {
-	var files []string
-	for _, volume := range pod.Volumes {
-		mounted := slices.ContainsFunc(container.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.Name == volume.Name })
-		if mounted && volume.ConfigMap != nil {
-			files = append(files, "the files of ConfigMap "+volume.ConfigMap.Name)
-		}
-	}
-	return files
+	return labels
 }

@@ -45,7 +45,7 @@ spec:
       - name: worker
         image: busybox:test
         env:
-        - {name: RAILS_ENV, value: production}
+        - {name: RAILS_MAX_THREADS, value: "5"}
         - {name: WEB_CONCURRENCY, value: "2"}
         - name: DATABASE_URL
           valueFrom:

@@ -1,0 +1,135 @@
+package scan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+const (
+	defaultBudget         = "postgres"
+	defaultMaxConnections = 100
+)
+
+// Server is the one that a scan is for.
+type Server struct {
+	// Budget names its budget, and Exists is set if that is there already.
+	Budget         string `json:"budget"`
+	Exists         bool   `json:"exists"`
+	MaxConnections int32  `json:"maxConnections"`
+	// Source says where MaxConnections comes from; it is empty for PostgreSQL's default.
+	Source string `json:"source,omitempty"`
+	// Capacity is what the reserves leave of it.
+	Capacity int64 `json:"capacity"`
+	// Mode is the budget's.
+	Mode v1alpha1.Mode `json:"mode"`
+
+	budget *demand.Budget
+}
+
+// budgetName is the user's, or else the only one in use.
+func (s *scanner) budgetName() string {
+	names := sets.New[string]()
+	for _, budget := range s.Budgets {
+		names.Insert(budget.Name)
+	}
+	for _, w := range s.Workloads {
+		for _, member := range w.Members {
+			names.Insert(member.Budget)
+		}
+	}
+	if only, _ := names.PopAny(); len(names) == 0 {
+		return cmp.Or(s.Budget, only, defaultBudget)
+	}
+	return cmp.Or(s.Budget, defaultBudget)
+}
+
+func (s *scanner) existing() *demand.Budget {
+	if i := slices.IndexFunc(s.Budgets, func(b *demand.Budget) bool { return b.Name == s.Result.Server.Budget }); i >= 0 {
+		return s.Budgets[i]
+	}
+	return nil
+}
+
+func (s *scanner) injects(poolspec.Pool) bool { return s.existing() != nil && s.existing().Injects() }
+
+// findServer takes the limit from the server's own reading, the budget, the user, a server's manifest, or the default.
+func (s *scanner) findServer() {
+	server := &s.Result.Server
+	if server.budget = s.existing(); server.budget != nil {
+		server.Exists, server.MaxConnections, server.Source = true, server.budget.Spec.MaxConnections, server.budget.String()
+		if seen := server.budget.Status.Server; seen != nil && server.budget.Spec.Connection != nil && seen.MaxConnections < int64(server.MaxConnections) {
+			server.MaxConnections, server.Source = int32(seen.MaxConnections), "the server itself"
+		}
+		if s.MaxConnections > 0 && s.MaxConnections < server.MaxConnections {
+			s.doubt("%s, which has more than --max-connections", server.budget)
+		}
+	} else {
+		server.MaxConnections, server.Source = s.statedLimit()
+		server.budget = demand.NewBudget(&v1alpha1.DatabaseBudget{
+			ObjectMeta: metav1.ObjectMeta{Name: server.Budget},
+			Spec:       v1alpha1.DatabaseBudgetSpec{MaxConnections: server.MaxConnections, Mode: v1alpha1.ModeObserve},
+		})
+	}
+	server.Capacity, server.Mode = int64(server.budget.Capacity), cmp.Or(server.budget.Spec.Mode, v1alpha1.ModeEnforce)
+}
+
+// statedLimit takes the smallest of several servers, since it is not known which one the clients use.
+func (s *scanner) statedLimit() (limit int32, source string) {
+	if s.MaxConnections > 0 {
+		return s.MaxConnections, "--max-connections"
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.limits)) {
+		stated, from := int32(s.limits[name]), name
+		if stated <= v1alpha1.DefaultSuperuserReserve {
+			stated, from = defaultMaxConnections, ""
+		}
+		if limit == 0 || stated < limit {
+			limit, source = stated, from
+		}
+	}
+	return cmp.Or(limit, defaultMaxConnections), source
+}
+
+// joinedConnections is what the budget's workloads may open. Its status knows those that the scan does not see.
+func (s *scanner) joinedConnections() int64 {
+	budget := s.Result.Server.budget
+	most := int64(budget.Limits(slices.Values(s.members))[0].Most)
+	if s.Result.Server.Exists && budget.Enforces() {
+		most = min(most, int64(budget.Capacity))
+	}
+	return max(most, budget.Status.Planned, budget.Status.Held)
+}
+
+// observedConnections is the budget's own part, and all else that the server shows beyond the named reserves.
+func (s *scanner) observedConnections() int64 {
+	budget := s.Result.Server.budget
+	usage := budget.Status.Usage
+	if usage == nil {
+		return 0
+	}
+	total := max(usage.Connections, s.Result.JoinedConnections+usage.Undeclared)
+	for _, reserve := range budget.Spec.Reserves.Named {
+		total -= int64(reserve.Connections)
+	}
+	return total
+}
+
+func (s *scanner) observedOf(ref workload.Ref) int64 {
+	if usage := s.Result.Server.budget.Status.Usage; usage != nil {
+		for _, holder := range usage.UndeclaredHolders {
+			if ref == (workload.Ref{Kind: holder.Kind, Namespace: holder.Namespace, Name: holder.Name}) {
+				return holder.Connections
+			}
+		}
+	}
+	return 0
+}

@@ -1,0 +1,242 @@
+package cli_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/poolbudget/poolbudget/internal/cli"
+)
+
+// example is an input, and the phrases that the answer must have. It must lack those that start with "!".
+type example struct {
+	input string
+	flags string
+	code  int
+	says  []string
+}
+
+func says(phrases ...string) []string { return phrases }
+
+func runExamples(t *testing.T, command string, examples map[string]example) {
+	for name, e := range examples {
+		t.Run(name, func(t *testing.T) {
+			got := run(t, e.input, strings.Fields(command+" -f - "+e.flags)...)
+			all := strings.Join(strings.Fields(got.out+got.errOut), " ")
+			for _, phrase := range append(e.says, "!"+password) {
+				if unwanted, negated := strings.CutPrefix(phrase, "!"); !negated {
+					got.expect(t, e.code, phrase)
+				} else if strings.Contains(all, unwanted) {
+					t.Errorf("%q is in:\n%s", unwanted, got.out)
+				}
+			}
+		})
+	}
+}
+
+func withPool(name string, replicas int, size string, more ...string) app {
+	return app{name: name, replicas: replicas, env: append(env(dbURL, "DB_POOL="+size), more...)}
+}
+
+func (a app) running(arguments string) app {
+	a.container = "args: ['" + strings.Join(strings.Fields(arguments), "', '") + "']"
+	return a
+}
+
+var (
+	bouncer = app{name: "bouncer", replicas: 2, image: "example.com/tools/pgbouncer-alpine:1.24",
+		env: env("DATABASES_HOST=orders.example", "PGBOUNCER_DEFAULT_POOL_SIZE=15", "PGBOUNCER_MAX_CLIENT_CONN=500", "PGBOUNCER_POOL_MODE=transaction")}
+	bouncerService = object("v1", "Service", "sql", "spec: {selector: {app: bouncer}}")
+	behindBouncer  = app{name: "cart", replicas: 8, env: env("DATABASE_URL=postgres://cart:"+password+"@sql.default.svc/orders", "DB_POOL=25")}
+)
+
+func TestScanFindsClients(t *testing.T) {
+	const mounted = "volumeMounts: [{name: files, mountPath: /etc/shop}]"
+	var named []any
+	for i, variable := range []string{
+		"SHOP_GRAPHQL_PG_CONNECTIONS=30", "POOL_SIZE_WEB=30", "SHOP_SQLSETTINGS_MAXOPENCONNS=30", "SHOP_DB_MAX_CONNECTION_POOL_SIZE=30", "SHOP_API_MAX_CONNS=30",
+		"QUARKUS_DATASOURCE_REACTIVE_MAX_SIZE=30", "SHOP_DATABASE_POSTGRES_MAXOPENCONNS=30", "DATABASE_URL=postgres://db/shop?max_conns=30",
+	} {
+		named = append(named, app{name: string(rune('a' + i)), env: env(dbURL, variable)})
+	}
+	runExamples(t, "scan", map[string]example{
+		"a bare pod": {input: withPool("once", 1, "150").asPod(), says: says("Pod default/once 1 150 150", "Over the limit", "maxPods: 1")},
+		"in a mounted ConfigMap": {
+			input: manifests(object("v1", "ConfigMap", "files", `data: {shop.toml: "[storage]\nengine = 'postgresql'\nmax_conns = 35\n[http]\nmax_conns = 900"}`),
+				app{name: "ledger", replicas: 3, container: mounted, pod: "volumes: [{name: files, configMap: {name: files}}]"}),
+			says: says("size 35 from max_conns in shop.toml in ConfigMap files", "Over the limit: at their peaks they may open 105 connections,", "- {size: 35}"),
+		},
+		"in arguments": {
+			input: app{name: "ledger"}.running("--store postgres://a:" + password + "@db/shop --db-max-open-conns 12").String(),
+			says:  says("size 12 from --db-max-open-conns on the command line", "Within the limit"),
+		},
+		"only in an init container": {
+			input: app{name: "ledger", pod: "initContainers: [{name: wait, image: 'postgres:18', command: [pg_isready, -h, orders]}]"}.String(),
+			says:  says("in init container wait", "(orders)", "Cannot tell", "- {size: FILL_IN}"),
+		},
+		"sizes under other names": {input: manifests(named...), says: says("may open 240 connections", "!unknown size", "!FILL_IN")},
+		"a sidecar that shares envFrom": {
+			input: manifests(object("v1", "ConfigMap", "all", "data: {DB_HOST: orders, DB_PORT: '5432', DB_POOL: '16'}"), app{name: "cart", replicas: 4,
+				container: "envFrom: [{configMapRef: {name: all}}]", sidecar: "name: shipper, image: shipper, envFrom: [{configMapRef: {name: all}}]"}),
+			says: says("Within the limit: at their peaks they may open 64 connections", "container shipper", "container: main", "!container: shipper"),
+		},
+		"an operator's object": {
+			input: manifests(withPool("cart", 1, "5"), object("apps.example.com/v1", "Wiki", "docs", "spec: {instances: 4, database: {poolSize: 40}}")),
+			says:  says("Skipped, since scan does not read their kinds: Wiki default/docs", "Cannot tell"),
+		},
+		"a template that holds objects": {
+			input: manifests(withPool("cart", 1, "5"), object("template.openshift.io/v1", "Template", "all", "objects: []")),
+			says:  says("kinds: Template default/all", "Cannot tell"),
+		},
+		"a kind that runs nothing": {
+			input: manifests(withPool("cart", 1, "5"), object("monitoring.coreos.com/v1", "PodMonitor", "cart", "spec: {}"), bouncerService),
+			says:  says("kinds: PodMonitor default/cart.", "Within the limit"),
+		},
+		"an old version of another's autoscaler": {
+			input: manifests(withPool("cart", 2, "9"), app{name: "static"}, autoscaler("v2beta1", "static", 4)),
+			says:  says("warning:", "no cluster serves", "may open 18 connections"),
+		},
+		"an old version of its own": {input: manifests(withPool("cart", 2, "9"), autoscaler("v2beta1", "cart", 20)), says: says("Over the limit", "180 connections")},
+		"nothing":                   {input: app{name: "static"}.String(), says: says("Found 0", "Cannot tell", "!kind:")},
+	})
+}
+
+func TestScanGivesNoFalseAllClear(t *testing.T) {
+	cannotTell := func(phrases ...string) []string { return append(phrases, "Cannot tell", "!Within the limit") }
+	runExamples(t, "scan", map[string]example{
+		"workers that are no number": {input: withPool("web", 1, "12", "UVICORN_WORKERS=$(CORES)").String(), says: cannotTell("processes: FILL_IN")},
+		"workers that are not given": {input: withPool("jobs", 1, "12").running("celery -A shop worker").String(), says: cannotTell("processes: FILL_IN")},
+		"workers in four spellings": {
+			input: manifests(withPool("a", 1, "5", "GUNICORN_CMD_ARGS=--bind :80 -w 6"), withPool("b", 1, "5").running("serve --num-workers=6"),
+				withPool("c", 1, "5").running("celery worker --autoscale 6,1"), withPool("d", 1, "5", "SERVER_PROCESSES=6")),
+			says: says("Over the limit: at their peaks they may open 120 connections,"),
+		},
+		"threads are not processes": {
+			input: withPool("jobs", 1, "40").running("celery worker --pool threads -c 30").String(),
+			says:  says("Within the limit: at their peaks they may open 40 connections", "min: 30", "!processes:"),
+		},
+		"a second pool":   {input: withPool("web", 1, "5", "REPORTS_DATABASE_URL=postgres://db/reports").String(), says: cannotTell("- {size: FILL_IN}")},
+		"a listener":      {input: withPool("web", 1, "5", "DB_LISTEN_NOTIFY=true").String(), says: cannotTell("overhead: 1")},
+		"unseen settings": {input: app{name: "web", env: env(dbURL, "DB_POOL=5"), container: "envFrom: [{secretRef: {name: rest}}]"}.String(), says: cannotTell("unseen: Secret rest")},
+		"a library's default": {
+			input: app{name: "web", env: env("SPRING_DATASOURCE_URL=jdbc:postgresql://db/shop")}.String(),
+			says:  cannotTell("default: size 10", "- {driver: hikari, size: FILL_IN}"),
+		},
+		"a size beside NODE_ENV": {
+			input: app{name: "web", replicas: 6, env: env("NODE_ENV=production", "DB_HOST=orders", "DB_PORT=5432", "DB_OPTIONS=schema=a&connection_limit=25")}.String(),
+			says:  says("Over the limit: at their peaks they may open 150 connections,", "!node-postgres"),
+		},
+		"an overflow beside two pools": {
+			input: app{name: "web", env: env(dbURL, "DATABASE_POOL_MAX_SIZE=9", "DATABASE_SQLALCHEMY_POOL_SIZE=3", "DATABASE_SQLALCHEMY_MAX_OVERFLOW=8")}.String(),
+			says:  says("Within the limit: at their peaks they may open 20 connections,"),
+		},
+		"PgBouncer under another name": {input: bouncer.String(), says: cannotTell("pooler: it joins through the budget's spec.poolers", "Found 0", "pooler: bouncer")},
+		"Pgpool":                       {input: manifests(withPool("web", 1, "5"), app{name: "front", image: "example.com/pgpool:4"}), says: cannotTell("Not fully read: Deployment default/front")},
+		"CloudNativePG's Pooler": {
+			input: manifests(withPool("web", 1, "5"), cnpgPooler("rw", 2, "default_pool_size: '30'")),
+			says:  cannotTell("Pooler default/rw 3 60? 180?", "poolerRef: name: rw"),
+		},
+		"another operator's pooler": {
+			input: manifests(withPool("web", 1, "5"), object("acid.zalan.do/v1", "postgresql", "orders", "spec: {enableConnectionPooler: true}")),
+			says:  cannotTell("the pooler of postgresql default/orders"),
+		},
+		"a pooler that is not there": {
+			input: app{name: "web", replicas: 20, env: env("DATABASE_URL=postgres://pgbouncer:6432/shop", "DB_POOL=30")}.String(),
+			says:  cannotTell("Nothing is proposed for Deployment default/web", "!PoolClaim"),
+		},
+		"those that have joined": {
+			input: manifests(budget(100, ""), app{name: "old", replicas: 8, env: env(dbURL), pools: "- {size: 10}"}, withPool("new", 2, "10")),
+			says:  says("Already in the budget 80", "Over the limit"),
+		},
+		"a smaller server": {
+			input: manifests(withPool("web", 4, "10"), app{name: "orders", image: "postgres:18"}.running("-c max_connections=30")),
+			says:  says("Over the limit", "max_connections 30 from Deployment default/orders"),
+		},
+	})
+}
+
+func TestScanProposesNoHarm(t *testing.T) {
+	server := app{name: "orders", image: "example.com/postgresql-15-ubi:2", env: env("POSTGRESQL_DATABASE=shop", "POSTGRESQL_MAX_CONNECTIONS=300")}
+	allInOne := withPool("demo", 1, "5")
+	allInOne.sidecar = "name: db, image: 'postgres:18'"
+	sidecar := app{name: "web", replicas: 4, env: env("DATABASE_URL=postgres://shop@localhost:6432/orders", "DB_POOL=50"),
+		sidecar: "name: pool, image: pgbouncer, env: [{name: DEFAULT_POOL_SIZE, value: '6'}]"}
+	runExamples(t, "scan", map[string]example{
+		"a new budget": {input: withPool("web", 2, "10").String(), says: says("mode: Observe", "kind: PoolClaim", "- {min: 5, max: 10, env: {DB_POOL: $(SIZE)}}", "!Shared")},
+		"a budget that exists": {
+			input: manifests(budget(50, "mode: Warn, reserves: {named: [{name: ops, connections: 7}]}"), withPool("web", 2, "10")),
+			says:  says(`Keep DatabaseBudget "db", which is in Warn`, "the server has 40", "budget: db", "!kind: DatabaseBudget"),
+		},
+		"one that lacks the namespace and the pooler": {
+			input: manifests(strings.Replace(budget(100, ""), "{}", "{matchLabels: {team: a}}", 1), bouncer, bouncerService, behindBouncer),
+			says:  says("namespaceSelector also select: default", "poolers: - name: bouncer", "!kind: DatabaseBudget"),
+		},
+		"the server": {
+			input: manifests(server, withPool("web", 5, "30")),
+			says:  says("Found 1", "no client: Deployment default/orders", "maxConnections: 300", "!POSTGRESQL_MAX_CONNECTIONS", "!app: orders"),
+		},
+		"a pod that holds it": {input: allInOne.String(), says: says("no client: Deployment default/demo", "Cannot tell", "!PoolClaim")},
+		"an operator's server": {
+			input: manifests(object("postgresql.cnpg.io/v1", "Cluster", "orders", "spec: {postgresql: {parameters: {max_connections: '350'}}}"), withPool("web", 6, "30")),
+			says:  says("Within the limit", "max_connections 350 from Cluster default/orders", "maxConnections: 350"),
+		},
+		"a pool with threads": {
+			input: withPool("jobs", 6, "20").running("bundle exec sidekiq --concurrency 20").String(),
+			says:  says("- {size: 20, env: {DB_POOL: $(SIZE)}}", "These do not fit", "- replicas 4 in Deployment default/jobs", "!min:"),
+		},
+		"Rails' threads": {
+			input: app{name: "web", replicas: 9, env: env(dbURL, "RAILS_MAX_THREADS=6")}.String(), flags: "--max-connections 40",
+			says: says("- {driver: rails, size: 6}", "also cuts the web # server's threads"),
+		},
+		"Rails by its environment": {
+			input: app{name: "web", replicas: 9, env: env(dbURL, "RAILS_ENV=production")}.String(), flags: "--max-connections 40",
+			says: says("- {size: FILL_IN}", "also cuts the web # server's threads"),
+		},
+		"an unrelated variable": {input: app{name: "web", env: env(dbURL, "SPRING_PROFILES_ACTIVE=live")}.String(), says: says("- {size: FILL_IN}", "!hikari")},
+		"clients behind a pooler": {
+			input: manifests(bouncer, bouncerService, behindBouncer),
+			says:  says("Within the limit: at their peaks they may open 30 connections", "user: cart, via: bouncer", "{name: cart, size: 15, poolMode: transaction}", "These fit"),
+		},
+		"behind a sidecar": {input: sidecar.String(), says: says("Within the limit: at their peaks they may open 24 connections", "- {size: 6}", "!DB_POOL")},
+		"an overflow that is too large": {
+			input: app{name: "web", replicas: 9, env: env(dbURL, "DB_POOL_SIZE=10", "DB_POOL_OVERFLOW=25")}.String(),
+			says:  says("These do not fit", "overflow 8 in Deployment default/web", "DB_POOL_OVERFLOW: $(OVERFLOW)"),
+		},
+		"a URL in a Secret": {
+			input: manifests(object("v1", "Secret", "orders", "stringData: {dsn: 'postgres://"+password+":"+password+"@"+password+"/shop?connection_limit=8'}"),
+				app{name: "web", env: env("{name: DATABASE_URL, valueFrom: {secretKeyRef: {name: orders, key: dsn}}}")}),
+			says: says("{driver: prisma, min: 4, max: 8, separator: '&'}", "Remove connection_limit from the stored connection string"),
+		},
+		"autoscalers that do not fit": {
+			input: manifests(withPool("web", 2, "20"), autoscaler("v2", "web", 60)),
+			says:  says("With spec.autoscaling: Shared", "mode: Observe autoscaling: Shared", "min: 10", "These fit"),
+		},
+		"labels that another has too": {
+			input: manifests(withPool("web", 1, "4"), app{name: "cache", labels: "app: web, part: cache"}),
+			says:  says("matchLabels: app: web matchExpressions: - {key: part, operator: DoesNotExist}"),
+		},
+		"the same labels": {
+			input: manifests(withPool("web", 1, "4"), app{name: "cache", labels: "app: web"}),
+			says:  says("No label sets its pods apart", "poolbudget.io/budget: postgres", "!PoolClaim"),
+		},
+	})
+}
+
+func TestScanLowersEachMinOnlyUntilTheyFit(t *testing.T) {
+	for maxConnections, want := range map[string]string{"1003": "15", "153": "15", "152": "8", "82": "4", "8": "2"} {
+		run(t, withPool("web", 10, "30").String(), "scan", "-f", "-", "--max-connections", maxConnections).expect(t, cli.ExitOK, "{min: "+want+", max: 30,")
+	}
+}
+
+func TestScanSaysWhatItReadAndWhatItAssumed(t *testing.T) {
+	run(t, "", "scan", "-f", "testdata/unadopted.yaml", "-n", "shop", "--max-connections", "120").expect(t, cli.ExitOK,
+		"read: size 20 from SPRING_DATASOURCE_HIKARI_MAXIMUMPOOLSIZE in ConfigMap api",
+		"Over the limit: at their peaks they may open 134 connections, and the server has 117",
+		"- {driver: rails, size: 5, processes: 2}")
+	for _, format := range []string{"", "json", "yaml", "markdown"} {
+		if got := run(t, "", "scan", "-f", "testdata/unadopted.yaml", "-o", format); got.code != cli.ExitOK || strings.Contains(got.out+got.errOut, password) {
+			t.Errorf("-o %s failed, or shows the password: %+v", format, got)
+		}
+	}
+	run(t, app{name: "web", env: env("DB_URL=postgresql+psycopg2://db/shop")}.String(), "scan", "-f", "-").
+		expect(t, cli.ExitOK, "(15 of them a guess)", "- {size: FILL_IN, overflow: FILL_IN}", "# env: {DB_POOL: $(SIZE)", "# create_engine(url,")
+}

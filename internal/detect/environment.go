@@ -1,0 +1,247 @@
+package detect
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Store names a ConfigMap or a Secret.
+type Store struct{ Kind, Namespace, Name string }
+
+// The kinds of Store.
+const (
+	ConfigMap = "ConfigMap"
+	Secret    = "Secret"
+)
+
+func (s Store) String() string { return s.Kind + " " + s.Name }
+
+// Lookup returns a store's entries, if they can be seen. A nil Lookup sees none.
+type Lookup func(Store) (map[string]string, bool)
+
+// A pod's text is read up to these limits, since admission waits for it. The rest is unseen.
+const (
+	maxPodBytes    = 1 << 20
+	maxValueBytes  = 128 << 10
+	maxPodSettings = 10_000
+)
+
+// reader reads one pod's containers.
+type reader struct {
+	spec      *corev1.PodSpec
+	namespace string
+	lookup    Lookup
+	// bytes and settings are what is left of the limits.
+	bytes, settings int
+}
+
+func (r *reader) entries(store Store) (map[string]string, bool) {
+	if r.lookup == nil {
+		return nil, false
+	}
+	return r.lookup(store)
+}
+
+// container is all that a container is told when it starts.
+type container struct {
+	*corev1.Container
+	reader    *reader
+	variables map[string]setting
+	settings  []setting
+	// programs are those of the table that its command line runs.
+	programs []*program
+	// unseen are the stores in envFrom, and the mounted ConfigMaps, that cannot be seen.
+	unseen []Store
+	// sections are those of its files and strings that name an engine, and whether that is PostgreSQL.
+	sections map[string]bool
+	// cut is set when some of its text is past the limits.
+	cut bool
+}
+
+var (
+	kubeletReference = regexp.MustCompile(`\$\(([-.\w]+)\)`)
+	// anyReference also matches those of a shell, and of the usual configuration files.
+	anyReference = regexp.MustCompile(`\$\(([-.\w]+)\)|\$\{(\w+)(?::[^}]*)?\}|\$(\w+)|^<%=\s*ENV\W+(?:fetch\W+)?(\w+).*%>$`)
+	// printable names are safe in shell commands and in YAML.
+	printable = regexp.MustCompile(`^[A-Za-z_][-.\w]{0,127}$`)
+)
+
+// read follows the kubelet: env beats envFrom, a later entry beats an earlier
+// one, and $(NAME) expands what is already defined.
+func (r *reader) read(spec *corev1.Container) *container {
+	c := &container{Container: spec, reader: r, variables: map[string]setting{}}
+	for _, source := range spec.EnvFrom {
+		c.defineAll(source)
+	}
+	for _, entry := range spec.Env {
+		if entry.ValueFrom == nil {
+			c.variables[entry.Name] = c.expand(setting{text: entry.Value}, kubeletReference)
+		} else {
+			c.variables[entry.Name] = r.fetch(entry.ValueFrom)
+		}
+	}
+	c.addArguments(setting{holder: commandLine}, strings.Join(slices.Concat(spec.Command, spec.Args), " "))
+	for _, name := range slices.Sorted(maps.Keys(c.variables)) {
+		if printable.MatchString(name) {
+			c.addVariable(name)
+		}
+	}
+	for _, mount := range spec.VolumeMounts {
+		c.addMount(mount)
+	}
+	return c
+}
+
+func (c *container) defineAll(source corev1.EnvFromSource) {
+	store := Store{Namespace: c.reader.namespace}
+	switch {
+	case source.ConfigMapRef != nil:
+		store.Kind, store.Name = ConfigMap, source.ConfigMapRef.Name
+	case source.SecretRef != nil:
+		store.Kind, store.Name = Secret, source.SecretRef.Name
+	default:
+		return
+	}
+	entries, seen := c.reader.entries(store)
+	if !seen {
+		c.unseen = append(c.unseen, store)
+	}
+	for key, value := range entries {
+		c.variables[source.Prefix+key] = setting{text: value, value: value, from: store, shared: true, secret: store.Kind == Secret}
+	}
+}
+
+// expand fills in a setting's value from its text.
+func (c *container) expand(s setting, references *regexp.Regexp) setting {
+	if s.value = s.text; !strings.ContainsAny(s.text, "$%") {
+		return s
+	}
+	s.value = references.ReplaceAllStringFunc(s.text, func(match string) string {
+		name := cmp.Or(references.FindStringSubmatch(match)[1:]...)
+		other, defined := c.variables[name]
+		known := defined && !other.hidden && c.afford(other.value)
+		if match == s.text {
+			s.hidden = !known
+			if defined && printable.MatchString(name) {
+				s.variable = name
+			}
+		}
+		if !known {
+			return match
+		}
+		s.secret = s.secret || other.secret
+		return other.value
+	})
+	return s
+}
+
+// afford takes a text off the limits, or notes that it is past them.
+func (c *container) afford(text string) bool {
+	if len(text) > min(maxValueBytes, c.reader.bytes) || c.reader.settings <= 0 {
+		c.cut = true
+		return false
+	}
+	c.reader.bytes -= len(text)
+	return true
+}
+
+func (r *reader) fetch(source *corev1.EnvVarSource) setting {
+	var store Store
+	var key string
+	switch {
+	case source.ConfigMapKeyRef != nil:
+		store, key = Store{ConfigMap, r.namespace, source.ConfigMapKeyRef.Name}, source.ConfigMapKeyRef.Key
+	case source.SecretKeyRef != nil:
+		store, key = Store{Secret, r.namespace, source.SecretKeyRef.Name}, source.SecretKeyRef.Key
+	default:
+		return setting{hidden: true}
+	}
+	entries, _ := r.entries(store)
+	value, seen := entries[key]
+	return setting{text: value, value: value, from: store, entry: key, hidden: !seen, secret: store.Kind == Secret}
+}
+
+func (c *container) addMount(mount corev1.VolumeMount) {
+	i := slices.IndexFunc(c.reader.spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
+	if i < 0 {
+		return
+	}
+	add := func(kind, name string, items []corev1.KeyToPath) {
+		store := Store{kind, c.reader.namespace, name}
+		entries, seen := c.reader.entries(store)
+		// Most mounted Secrets are certificates.
+		if !seen && !certificates.MatchString(name) && (kind == ConfigMap || configuration.MatchString(name+mount.MountPath)) {
+			c.unseen = append(c.unseen, store)
+		}
+		if len(items) == 0 {
+			for _, key := range slices.Sorted(maps.Keys(entries)) {
+				items = append(items, corev1.KeyToPath{Key: key, Path: key})
+			}
+		}
+		for _, item := range items {
+			if mounted := mount.SubPath == "" || mount.SubPath == item.Path || mount.SubPath == path.Dir(item.Path); mounted && printable.MatchString(strings.TrimPrefix(item.Key, ".")) {
+				c.addFile(setting{holder: item.Key, from: store, shared: true, secret: kind == Secret}, entries[item.Key])
+			}
+		}
+	}
+	switch volume := c.reader.spec.Volumes[i]; {
+	case volume.ConfigMap != nil:
+		add(ConfigMap, volume.ConfigMap.Name, volume.ConfigMap.Items)
+	case volume.Secret != nil:
+		add(Secret, volume.Secret.SecretName, volume.Secret.Items)
+	case volume.Projected != nil:
+		for _, source := range volume.Projected.Sources {
+			if source.ConfigMap != nil {
+				add(ConfigMap, source.ConfigMap.Name, source.ConfigMap.Items)
+			} else if source.Secret != nil {
+				add(Secret, source.Secret.Name, source.Secret.Items)
+			}
+		}
+	}
+}
+
+// find returns the first setting that passes the test.
+func (c *container) find(test func(setting) bool) (setting, bool) {
+	if i := slices.IndexFunc(c.settings, test); i >= 0 {
+		return c.settings[i], true
+	}
+	return setting{}, false
+}
+
+// named returns the first setting whose key matches.
+func (c *container) named(key *regexp.Regexp) (setting, bool) {
+	return c.find(func(s setting) bool { return key.MatchString(s.key) })
+}
+
+func (c *container) has(key *regexp.Regexp) bool {
+	_, found := c.named(key)
+	return found
+}
+
+// repository is the image's name without its registry, tag and digest, such as "bitnami/keycloak".
+func (c *container) repository() string {
+	name, _, _ := strings.Cut(strings.ToLower(c.Image), "@")
+	folder, last := path.Split(name)
+	last, _, _ = strings.Cut(last, ":")
+	if registry, rest, _ := strings.Cut(folder, "/"); strings.ContainsAny(registry, ".:") {
+		folder = rest
+	}
+	return folder + last
+}
+
+// blindSpots lists where a pool or its workers could be set without being seen.
+func (c *container) blindSpots() (spots []string) {
+	for _, store := range c.unseen {
+		spots = append(spots, store.String())
+	}
+	if c.cut {
+		spots = append(spots, "text that is too long to read")
+	}
+	return spots
+}

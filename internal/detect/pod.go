@@ -1,0 +1,129 @@
+// Package detect reads what a pod template says of PostgreSQL: its clients with
+// their pools, workers and threads, or its server or pooler. It says where each
+// number came from, and does no I/O.
+package detect
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Pod is what a pod template says.
+type Pod struct {
+	// Evidence says why it looks like a client; "" if it does not.
+	Evidence string
+	Pools    []Pool
+	Server   *Server
+	Pooler   *Pooler
+	// Sharing names the containers that are taken only to share a client's variables or files.
+	Sharing []string
+	// Unseen lists where a pool or its workers could be set without being seen.
+	Unseen []string
+
+	containers []*container
+}
+
+// Template reads a pod template in a namespace.
+func Template(template *corev1.PodTemplateSpec, namespace string, lookup Lookup) Pod {
+	r := &reader{spec: &template.Spec, namespace: namespace, lookup: lookup, bytes: maxPodBytes, settings: maxPodSettings}
+	var pod Pod
+	if len(r.spec.Containers) == 0 {
+		return pod
+	}
+	var setup []*corev1.Container
+	for i := range r.spec.Containers {
+		pod.add(r.read(&r.spec.Containers[i]))
+	}
+	for i, c := range r.spec.InitContainers {
+		// Other init containers have finished before the rest open their pools.
+		if c.RestartPolicy == nil {
+			setup = append(setup, &r.spec.InitContainers[i])
+		} else {
+			pod.add(r.read(&r.spec.InitContainers[i]))
+		}
+	}
+	isMain := func(c *container) bool {
+		return c.Name == template.Annotations["kubectl.kubernetes.io/default-container"] || slices.Contains(slices.Collect(maps.Values(template.Labels)), c.Name)
+	}
+	if i := slices.IndexFunc(pod.containers, isMain); i > 0 {
+		pod.containers[0], pod.containers[i] = pod.containers[i], pod.containers[0]
+	}
+	if pod.Pooler != nil {
+		pod.containers = slices.DeleteFunc(pod.containers, (*container).isTool) // they read its console
+	}
+	pod.findClients()
+	if pod.Pooler != nil && pod.Server == nil && len(pod.Pools) > 0 &&
+		(pod.Pooler.Container != r.spec.Containers[0].Name || slices.ContainsFunc(pod.Pools, func(p Pool) bool { return p.Endpoint.Local() })) {
+		pod.foldSidecar()
+	}
+	for _, spec := range setup {
+		if pod.Evidence == "" && pod.Server == nil && pod.Pooler == nil && len(pod.containers) > 0 {
+			pod.findClientBehind(r.read(spec))
+		}
+	}
+	for _, c := range pod.containers {
+		if pod.Evidence == "" || slices.ContainsFunc(pod.Pools, func(p Pool) bool { return p.Container == c.Name }) {
+			pod.Unseen = append(pod.Unseen, c.blindSpots()...)
+		}
+	}
+	slices.Sort(pod.Unseen)
+	pod.Unseen = slices.Compact(pod.Unseen)
+	return pod
+}
+
+func (p *Pod) add(c *container) {
+	if c.isRelay() {
+		return
+	}
+	if pooler := c.pooler(); pooler != nil && !serverImage.MatchString(c.repository()) {
+		p.Pooler = cmp.Or(p.Pooler, pooler)
+	} else if server := c.server(); server != nil {
+		p.Server = cmp.Or(p.Server, server)
+	} else if pooler != nil {
+		p.Pooler = cmp.Or(p.Pooler, pooler)
+	} else {
+		p.containers = append(p.containers, c)
+	}
+}
+
+func (p *Pod) findClients() {
+	var clients []*container
+	for _, c := range p.containers {
+		evidence, own := c.evidence()
+		if evidence == "" {
+			continue
+		}
+		// A second container of the application's own image, or with a job runner, is a client like the first.
+		if !own && len(c.programs) == 0 && slices.ContainsFunc(clients, c.shares) && !slices.ContainsFunc(clients, func(other *container) bool { return other.Image == c.Image }) {
+			p.Sharing = append(p.Sharing, c.Name)
+			continue
+		}
+		clients = append(clients, c)
+		p.Evidence, p.Pools = cmp.Or(p.Evidence, evidence), append(p.Pools, c.pools()...)
+	}
+}
+
+// shares reports whether the other container has all that makes this one look like a client.
+func (c *container) shares(other *container) bool {
+	stores := map[Store]bool{}
+	for _, s := range other.settings {
+		stores[s.from] = true
+	}
+	_, more := c.find(func(s setting) bool { return !stores[s.from] && (s.pointsAtPostgres() || s.isSize(c.aboutDatabase(s))) })
+	return !more
+}
+
+// findClientBehind takes the main container for a client, if an init container waits for a database or migrates it.
+func (p *Pod) findClientBehind(setup *container) {
+	evidence, _ := setup.evidence()
+	if evidence == "" {
+		return
+	}
+	p.Evidence, p.Pools = "in init container "+setup.Name+", "+evidence, p.containers[0].pools()
+	for _, endpoint := range setup.endpoints() {
+		p.Pools[0].Endpoint = endpoint
+	}
+}

@@ -1,0 +1,51 @@
+package detect
+
+import (
+	"path"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Server is a PostgreSQL server that a pod runs.
+type Server struct {
+	// MaxConnections is 0 unless it is stated.
+	MaxConnections int
+}
+
+func (c *container) isRelay() bool { return relayImage.MatchString(path.Base(c.repository())) }
+
+func (c *container) isTool() bool {
+	return toolImage.MatchString(path.Base(c.repository()) + " " + c.Name)
+}
+
+func (c *container) runsClient() bool {
+	_, found := c.find(func(s setting) bool { return s.holder == commandLine && clientCommand.MatchString(s.value) })
+	return found
+}
+
+func (c *container) listensOn(port int32) bool {
+	return slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.ContainerPort == port })
+}
+
+// server is nil unless the container is one. It is asked after pooler.
+func (c *container) server() *Server {
+	command := slices.Concat(c.Command, c.Args, []string{""})
+	image := serverImage.MatchString(path.Base(c.repository())) && !c.isTool()
+	holdsData := slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return serverData.MatchString(m.MountPath) })
+	connects := func() bool {
+		return c.runsClient() || slices.ContainsFunc(c.endpoints(), func(e Endpoint) bool { return !e.Local() })
+	}
+	switch {
+	case serverCommand.MatchString(command[0]), c.listensOn(5432) && (image || holdsData || c.has(serverKey)), image && holdsData:
+	case image && len(command) == 1 && c.reader.spec.RestartPolicy != corev1.RestartPolicyNever && c.reader.spec.RestartPolicy != corev1.RestartPolicyOnFailure:
+	case (image || holdsData || c.listensOn(5432) || c.has(serverKey)) && !connects():
+	default:
+		return nil
+	}
+	limit, _ := c.named(serverLimitKey)
+	if n, ok := limit.count(); ok {
+		return &Server{n}
+	}
+	return &Server{}
+}

@@ -1,0 +1,180 @@
+package detect
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// words matches a key that has one of the words.
+func words(alternatives string) *regexp.Regexp {
+	return regexp.MustCompile(`(^|_)(` + alternatives + `)(_|$)`)
+}
+
+// ending matches a key that ends in one of them.
+func ending(alternatives string) *regexp.Regexp {
+	return regexp.MustCompile(`(^|_)(` + alternatives + `)$`)
+}
+
+const (
+	postgresWords = `POSTGRE_?S(QL|DB)?|POSTGRE_SQL|PG|PGSQL|PSQL|PGRST|PGX|PGBOUNCER`
+	databaseWords = postgresWords + `|DBS?|DATABASES?|SQL(_?ALCHEMY|SETTINGS)?|DATA_?SOURCES?|DATASTORE|JDBC|R2DBC|HIKARI(CP)?|C3P0|DBCP2?|` +
+		`(TYPE)?ORM|SEQUELIZE|KNEX|PRISMA|ECTO|CONNECTION_?STRINGS?|DSN`
+	engines = `MYSQL|MY_SQL|MARIA_?DB|MONGO(DB)?|SQL_?SERVER|MSSQL|ORACLE|SQLITE3?|CLICKHOUSE|REDISS?|VALKEY|CASSANDRA|INFLUX(DB)?|DYNAMO(DB)?|ELASTIC(SEARCH)?|OPENSEARCH`
+	conns   = `CONN(ECTION)?S?`
+)
+
+// What a key is about.
+var (
+	postgresKey = regexp.MustCompile(words(postgresWords).String() + `|^PG(HOST|PORT|USER|DATABASE|PASSWORD)$`)
+	databaseKey = regexp.MustCompile(words(databaseWords).String() + `|^PG(HOST|PORT|USER|DATABASE|PASSWORD)$|^DB(HOST|USER|NAME)$`)
+	// otherKey is about something else that has connections, pools or workers.
+	otherKey = words(engines + `|MEMCACHED?|AMQPS?|RABBIT(MQ)?|KAFKA|NATS|MQTT|BROKER|CACHE|HTTPS?|GRPC|LDAPS?|SMTP|E?MAIL|IMAP|S3|WEB_?SOCKETS?|WS|` +
+		`NGINX|UPSTREAM|TOMCAT|JETTY|UNDERTOW|NETTY|OTEL|SENTRY|GEOIP|DEVELOPMENT|TEST`)
+	secretKey     = regexp.MustCompile(`(PASS(WORD|WD)?|PWD|SECRET|TOKEN|(^|_)KEY)$`)
+	connectionKey = regexp.MustCompile(`(^|_)(UR[LI]|DSN|CONN(ECTION)?(_?STR(ING)?)?|DATA_?SOURCE(_NAME)?)(_FILE)?$|CONNECTION_?STRINGS_`)
+	hostKey       = ending(`(PG|DB)?HOST(_?NAME)?|SERVER|ADDR(ESS)?|ENDPOINT|SEEDS`)
+	portKey       = ending(`(PG)?PORT`)
+	userKey       = ending(`(PG|DB)?USER(_?NAME|_ID)?`)
+	nameKey       = ending(`(PG)?DATABASE(_?NAME)?|DB(_?NAME)?|POSTGRES(QL)?_NAME`)
+	engineKey     = ending(`DB|DATABASE|DRIVER(_?(CLASS_?)?NAME)?|DIALECT|ADAPTER|ENGINE|VENDOR|BACKEND|PROVIDER|CLIENT|TYPE|KIND|PLUGIN(_?NAME)?|STORAGE|STORE|CONNECTION|PROTOCOL`)
+
+	// sizeKey names a pool's size by itself, and databaseSizeKey beside a word for the database.
+	sizeKey = regexp.MustCompile(`(POOL_?(MAX(IMUM)?_?)?(SIZE|LIMIT|CAPACITY|` + conns + `)|POOL_?MAX(IMUM)?|` +
+		`MAX(IMUM)?_?(NUM_|(OPEN|ACTIVE|TOTAL|POOL|DB|DATABASE|SQL|PG|POSTGRES)_?)*` + conns + `|` + conns + `_?(LIMIT|MAX)|OPEN_?` + conns + `)(_[A-Z0-9]+)?$`)
+	databaseSizeKey = regexp.MustCompile(`(POOL|MAX_?(ACTIVE|TOTAL|OPEN)|(^|_)CONN(ECTION)?S|(SOURCE|JDBC|REACTIVE|C3P0)_(\w+_)?MAX_?SIZE|POOL_\w+_MAX(_?SIZE)?)$`)
+	// plainSizeKey needs no word for the database.
+	plainSizeKey = regexp.MustCompile(`^(MAX_)?(CONNECTION_)?POOL_SIZE$|MAX_?OPEN_?` + conns + `$`)
+	notSizeKey   = regexp.MustCompile(`IDLE|TIME|THREAD|MAX_?CLIENT|WORKER_CONNECTIONS|` +
+		words(`MIN(IMUM|POOLSIZE)?|INIT(IAL)?|AGE|TTL|LIFE|MS|SECONDS|RETRY|RETRIES|ATTEMPTS|WAIT|DELAY|USES|BUFFER|BYTES|ENABLED?|OVERFLOW|PERCENT`).String())
+	overflowKey = regexp.MustCompile(`(MAX|DB|DATABASE|POOL)_?OVERFLOW(_SIZE)?$`)
+	listenerKey = words(`LISTENERS?|LISTEN_NOTIFY|NOTIFY|PUB_?SUB|CABLE`)
+
+	threadsKey = ending(`(MAX_?|NUM_?|N)?THREADS(_(MAX|COUNT|AMOUNT|PER_[A-Z]+))?|THREAD_?(COUNT|NUM|POOL_?SIZE)`)
+	// notThreadsKey is for the threads that do no queries.
+	notThreadsKey = words(`MIN|OMP|MKL|OPENBLAS|NUMEXPR|VECLIB|TORCH|RAYON|VIPS|MAGICK|FFMPEG|GC|IO|UV|OFFLOAD|ENABLE`)
+	workersKey    = ending(`(MAX_?|NUM_?|N)?(WORKERS|PROCESSES|PROCS)(_(MAX|COUNT|NUM|AMOUNT|PER_CORE))?|(WORKER|PROCESS|POOL|CLUSTER|FORK)_?(COUNT|NUM(BER)?|AMOUNT)|` +
+		`NUM_WORKER|CONCURRENCY|AUTOSCALE|MAX_CHILDREN|PM2_INSTANCES|FORKS`)
+	// processesKey is a workersKey that cannot mean threads or tasks.
+	processesKey = regexp.MustCompile(`PROC|CHILDREN|FORK|CLUSTER|^POOL_COUNT$|WEB_CONCURRENCY$|^((WEB|WEBSERVER|SERVER|APP|API|NUM|NUMBER|OF|MAX|N)_?)*WORKERS?(_(COUNT|NUM|AMOUNT))?$`)
+	webKey       = words(`WEB|WEBSERVER`)
+
+	// serverKey and poolerKey are what only a server, or a pooler, is told.
+	serverKey      = regexp.MustCompile(`^(PGDATA|PATRONI_.*|SPILO_.*|POSTGRES(QL)?_(INITDB_.*|HOST_AUTH_METHOD|MAX_CONNECTIONS|DATA_DIR|ADMIN_PASSWORD))$|(^|_)(SHARED_BUFFERS|WAL_LEVEL)$`)
+	serverLimitKey = regexp.MustCompile(`^(C_|POSTGRES(QL)?_|PG_|.*PARAMETERS_)?MAX_CONNECTIONS$`)
+	pgBouncerKey   = ending(`MAX_CLIENT_CONN|(PGBOUNCER_)?(DEFAULT|RESERVE)_POOL_SIZE`)
+	poolerKey      = regexp.MustCompile(`(^|_)(MAX_CLIENT_CONN|NUM_INIT_CHILDREN|PGPOOL_BACKEND_NODES)$|^(PGBOUNCER_)?(POOL_MODE|DEFAULT_POOL_SIZE)$`)
+)
+
+// What a value, an image or a store is.
+var (
+	postgresValue = regexp.MustCompile(`(?i)\b(postgres(ql)?(\+\w+)?|postgis|pgsql|ecto)://|\b(jdbc|r2dbc):(\w+:)?postgres|(\w:|port\s*=\s*)[56]432\b`)
+	postgresWord  = regexp.MustCompile(`(?i)^([\w.]+\.)?(postgres(ql|db)?\d*(_psycopg2|\.driver)?|postgis|pg|pgx|pgsql|psycopg2?)$`)
+	otherEngine   = regexp.MustCompile(`(?i)` + engines + `|^h2$|:h2:|^https?://|^file:|\b(3306|1433|27017|6379)\b`)
+	clientCommand = regexp.MustCompile(`^(\S*/)?(psql|pg_dump\w*|pg_restore|pgbench|pg_isready|pg_repack|vacuumdb|createdb)$`)
+	serverCommand = regexp.MustCompile(`^(\S*/)?(postgres|postmaster|patroni|run-postgresql)$`)
+
+	serverImage = regexp.MustCompile(`postgres(ql)?($|[-_\d])|postgis|timescaledb|pgvecto|vectorchord|spilo|patroni|citus|paradedb|pgautoupgrade`)
+	serverData  = regexp.MustCompile(`^/(var/lib/(postgresql|pgsql)|bitnami/postgresql|pgdata|home/postgres/pgdata)`)
+	poolerName  = regexp.MustCompile(`pg-?bouncer|pgpool|pgcat|pgdog|pgagroal|odyssey|supavisor|pg[-_]doorman`)
+	// toolImage is named after a server or a pooler that it works on.
+	toolImage = regexp.MustCompile(`exporter|metrics|operator|backup|client|-meta\b|-ui\b|-mcp\b|reloader`)
+	// relayImage forwards connections, or has none to a database.
+	relayImage = regexp.MustCompile(`^(cloud-?sql-proxy|gce-proxy|alloydb-auth-proxy|proxyv2|envoy|haproxy|socat|nginx(-unprivileged)?|redis|valkey|memcached|fluent-bit|promtail|prometheus)$`)
+	poolerHost = regexp.MustCompile(poolerName.String() + `|pooler|bouncer|\.proxy-\w+\..*\.rds\.`)
+
+	certificates  = regexp.MustCompile(`(?i)(^|[-.])(ca|tls|ssl|certs?|certificates?|crt|trust\w*)($|[-.])`)
+	configuration = regexp.MustCompile(`(?i)conf|settings|\.(ya?ml|toml|ini|json|properties|env)`)
+)
+
+// marks are the signs of a library in a key, from the most telling to the least.
+var marks = []struct {
+	driver string
+	key    *regexp.Regexp
+	// configures is set where the key sets up the very pool that the driver sizes.
+	configures bool
+}{
+	{"keycloak", regexp.MustCompile(`^KC_DB(_|$)`), true},
+	{"postgrest", regexp.MustCompile(`^PGRST_DB_`), true},
+	{"grafana", regexp.MustCompile(`^GF_DATABASE_`), true},
+	{"r2dbc", regexp.MustCompile(`^SPRING_R2DBC_`), true},
+	{"hikari", regexp.MustCompile(`^SPRING_DATASOURCE_(URL|USERNAME|PASSWORD|HIKARI_.*)$`), true},
+	{"quarkus", regexp.MustCompile(`^QUARKUS_DATASOURCE_JDBC_`), true},
+	{"micronaut", regexp.MustCompile(`^DATASOURCES_DEFAULT_`), true},
+	{"ecto", regexp.MustCompile(`^(PHX|ECTO)_`), false},
+	{"rails", regexp.MustCompile(`^RAILS_`), false},
+	{"npgsql", regexp.MustCompile(`^CONNECTION_?STRINGS_`), false},
+	{"sqlalchemy", sqlAlchemyKey, false},
+}
+
+var sqlAlchemyKey = words(`SQL_?ALCHEMY`)
+
+// program is a server or a job runner that multiplies a pool, or shares one among threads.
+type program struct {
+	name string
+	// flags say what its short or odd flags stand for.
+	flags map[string]string
+	// forks is set if its workers are processes, and forksUnasked if a file or the node's cores may set their number.
+	forks, forksUnasked bool
+	// threaded is set if each of its threads holds a connection while it works.
+	threaded bool
+	web      bool
+	// listens is set if each process holds a connection for LISTEN outside the pool.
+	listens bool
+}
+
+var workersFlag = map[string]string{"-w": "WORKERS"}
+
+var programs = []*program{
+	{name: "gunicorn", flags: workersFlag, forks: true, forksUnasked: true, web: true},
+	{name: "uvicorn", forks: true, web: true},
+	{name: "hypercorn", flags: workersFlag, forks: true, web: true},
+	{name: "granian", forks: true, web: true},
+	{name: "uwsgi", flags: map[string]string{"-p": "WORKERS"}, forks: true, forksUnasked: true, web: true},
+	{name: "puma", flags: map[string]string{"-w": "WORKERS", "-t": "THREADS"}, forks: true, forksUnasked: true, threaded: true, web: true},
+	{name: "unicorn", forks: true, forksUnasked: true, web: true},
+	{name: "pitchfork", forks: true, forksUnasked: true, web: true},
+	{name: "passenger", flags: map[string]string{"--max-pool-size": "WORKERS"}, forks: true, forksUnasked: true, web: true},
+	{name: "php-fpm", forks: true, forksUnasked: true, web: true},
+	{name: "pm2", flags: map[string]string{"-i": "WORKERS", "--instances": "WORKERS"}, forks: true, forksUnasked: true, web: true},
+	{name: "supervisord", forks: true, forksUnasked: true},
+	{name: "celery", flags: map[string]string{"-c": "CONCURRENCY", "-P": "POOL_KIND", "--pool": "POOL_KIND"}, forks: true, forksUnasked: true},
+	{name: "dramatiq", flags: map[string]string{"-p": "PROCESSES", "-t": "THREADS"}, forks: true, forksUnasked: true, threaded: true},
+	{name: "sidekiq", flags: map[string]string{"-c": "THREADS"}, threaded: true},
+	{name: "sidekiqswarm", flags: map[string]string{"-c": "THREADS"}, forksUnasked: true, threaded: true},
+	{name: "good_job", threaded: true, listens: true},
+	{name: "que", flags: map[string]string{"-w": "THREADS"}, threaded: true, listens: true},
+	{name: "procrastinate", flags: map[string]string{"-c": "THREADS"}, listens: true},
+	{name: "graphile-worker", flags: map[string]string{"-j": "THREADS", "--jobs": "THREADS", "-m": "DB_POOL_SIZE"}, listens: true},
+	{name: "psql", flags: map[string]string{"-h": "HOST", "-U": "USER"}},
+	{name: "pg_dump", flags: map[string]string{"-h": "HOST", "-U": "USER"}},
+	{name: "pg_isready", flags: map[string]string{"-h": "HOST", "-U": "USER"}},
+}
+
+func (p *program) key() string { return keyOf(p.name) }
+
+// programNamed finds the program that a word of a command line runs.
+func programNamed(word string) *program {
+	name := strings.TrimSuffix(path.Base(strings.Trim(word, `"';`)), "-runtime")
+	if i := slices.IndexFunc(programs, func(p *program) bool { return p.name == name }); i >= 0 {
+		return programs[i]
+	}
+	return nil
+}
+
+var programKeys = func() (keys []string) {
+	for _, p := range programs {
+		keys = append(keys, "_"+p.key()+"_")
+	}
+	return keys
+}()
+
+// programIn finds the program that a key is meant for.
+func programIn(key string) *program {
+	key = strings.Replace("_"+key+"_", "CELERYD", "CELERY", 1)
+	if i := slices.IndexFunc(programKeys, func(word string) bool { return strings.Contains(key, word) }); i >= 0 {
+		return programs[i]
+	}
+	return nil
+}
