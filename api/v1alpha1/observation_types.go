@@ -131,6 +131,11 @@ type Observation struct {
 	// +optional
 	Usage *Usage `json:"usage,omitempty"`
 
+	// history names the ConfigMap that holds each workload's use of the server
+	// over the last two weeks, which "kubectl poolbudget recommend" reads.
+	// +optional
+	History *HistoryReference `json:"history,omitempty"`
+
 	// advice lists what is worth changing, by code and subject.
 	// +optional
 	// +listType=atomic
@@ -143,6 +148,14 @@ type Observation struct {
 	// +optional
 	// +listType=atomic
 	LimitedRoles []LimitedRole `json:"limitedRoles,omitempty"`
+}
+
+// HistoryReference names a ConfigMap.
+type HistoryReference struct {
+	// namespace is the operator's.
+	Namespace string `json:"namespace"`
+	// name is the ConfigMap's.
+	Name string `json:"name"`
 }
 
 // ObservedServer holds the server's own limits.

@@ -67,7 +67,8 @@ func operate(ctx context.Context, restConfig *rest.Config, o options) error {
 		return err
 	}
 	servers, err := server.Setup(mgr, leader, server.Options{
-		Reader: mgr.GetAPIReader(), Clock: clock.RealClock{}, Namespaces: namespaces, Consoles: poolers.Snapshots, Timing: server.TimingFor(o.observeInterval),
+		Reader: mgr.GetAPIReader(), Writer: mgr.GetClient(), Namespace: o.namespace,
+		Clock: clock.RealClock{}, Namespaces: namespaces, Consoles: poolers.Snapshots, Timing: server.TimingFor(o.observeInterval),
 	})
 	if err != nil {
 		return err

@@ -23,6 +23,7 @@ type budgetState struct {
 	// monitor is nil before the first reading, and after a panic.
 	monitor                  *monitor
 	lastReading, nextReading time.Time
+	recorder                 recorder
 	// last is what the previous reconcile worked from.
 	last      facts
 	announced map[string]int
@@ -53,6 +54,7 @@ func (b *budgetState) sync(ctx context.Context, snap *snapshot.Snapshot) {
 		b.last.roleLimits = wanted
 		b.monitor.read(ctx, b.last)
 		b.nextReading = b.Clock.Now().Add(b.Timing.Reading)
+		defer b.record(ctx) // Last, since pods may wait for what is announced.
 	case !maps.Equal(wanted, b.last.roleLimits):
 		b.last.budget, b.last.roleLimits = budget, wanted
 		b.monitor.applyLimits(ctx, b.last)
@@ -108,6 +110,9 @@ func (b *budgetState) publish(budget *demand.Budget) {
 	b.readings.Store(b.name, reading)
 
 	next := report{budget.Generation, b.monitor.observation(), b.monitor.conditions(budget.Spec)}
+	if budget.Spec.Connection != nil {
+		next.observation.History = b.historyOf(b.name)
+	}
 	if !reflect.DeepEqual(next, b.reported) {
 		b.reported = next
 		b.gate.Amend(budget, statusOwner, func(status *v1alpha1.DatabaseBudgetStatus) {

@@ -134,7 +134,10 @@ func (r *Reconciler) uninstalled(ctx context.Context) bool {
 
 // disconnect leaves the role limits as they are: no pod is granted until the next leader keeps them.
 func (r *Reconciler) disconnect(ctx context.Context) {
+	parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
 	for _, b := range r.budgets.Range {
+		b.(*budgetState).save(parting)
 		b.(*budgetState).reset(ctx)
 	}
 }

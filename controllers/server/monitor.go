@@ -12,8 +12,11 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/observe/advice"
+	"github.com/poolbudget/poolbudget/internal/observe/concurrency"
 	"github.com/poolbudget/poolbudget/internal/observe/debounce"
+	"github.com/poolbudget/poolbudget/internal/observe/history"
 	"github.com/poolbudget/poolbudget/internal/observe/usage"
+	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 // monitor reads one budget's server, and remembers what it found. One goroutine uses it.
@@ -24,6 +27,7 @@ type monitor struct {
 	unknownClients unknownClients
 	display        usage.Display
 	board          advice.Board
+	meter          concurrency.Meter
 	excesses       debounce.Set[usage.Ref, usage.Excess]
 	saturation     advice.Saturation
 	notices        notices
@@ -34,6 +38,8 @@ type monitor struct {
 	// reading and failure are the outcome of the last reading; both are nil without spec.connection.
 	reading *advice.Server
 	failure error
+	// samples are nil unless the last reading saw the server's connections.
+	samples map[workload.Ref]history.Sample
 	advice  []v1alpha1.Advice
 	within  metav1.Condition
 }
@@ -61,7 +67,7 @@ func newMonitor(options *Options, checkLease func() error, status v1alpha1.Datab
 
 // read takes one reading of the server, if there is one, and applies the rules.
 func (m *monitor) read(ctx context.Context, f facts) {
-	if f.budget.Spec.Connection == nil {
+	if m.samples = nil; f.budget.Spec.Connection == nil {
 		m.release(ctx, f.budget)
 		m.server, m.display.Shown, m.reading, m.failure = nil, nil, nil, nil
 	} else {
@@ -106,18 +112,25 @@ func (m *monitor) readServer(ctx context.Context, f facts) (*advice.Server, erro
 	if err != nil {
 		return nil, err
 	}
+	backends, err := conn.Backends(ctx)
+	if err != nil {
+		return nil, err
+	}
 	reserves := f.budget.Spec.Reserves
 	superuser := int(ptr.Deref(reserves.Superuser, v1alpha1.DefaultSuperuserReserve))
-	reading.Usage = usage.Attribute(usage.Input{
+	in := usage.Input{
 		SuperuserReserve: superuser, ProviderReserve: max(int(reserves.Reserved), server.Reserved-superuser),
 		Sessions: sessions, Workloads: f.holders, FreeReserve: f.freeReserve,
 		UnknownClients: m.unknownClients.name(ctx, usage.UnknownAddresses(sessions, f.holders)),
-	})
+	}
+	reading.Usage = usage.Attribute(in)
+	m.samples = m.meter.Read(in, reading.Usage, backends)
 	return reading, nil
 }
 
 func (m *monitor) judgeUsage(now time.Time) {
 	if m.reading == nil || !m.reading.SeesActivity {
+		m.meter = concurrency.Meter{} // What was used meanwhile was not used at once.
 		m.excesses, m.within = debounce.Set[usage.Ref, usage.Excess]{}, usageUnseen()
 		return
 	}

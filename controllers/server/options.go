@@ -15,6 +15,9 @@ import (
 type Options struct {
 	// Reader is uncached, so that no Secret is kept or watched.
 	Reader client.Reader
+	// Writer keeps each budget's history in Namespace, the operator's.
+	Writer    client.Writer
+	Namespace string
 	// Namespaces are those whose Secrets may be read.
 	Namespaces []string
 	// Consoles returns the last reading of each of a pooler's pods.
@@ -36,6 +39,8 @@ type Timing struct {
 	Lasts time.Duration
 	// Remembers is how long advice stands on a statement that was seen once.
 	Remembers time.Duration
+	// Checkpoint is the time between writes of a history, and NewPeak that after one has a new peak.
+	Checkpoint, NewPeak time.Duration
 }
 
 // The usual and the least time between readings.
@@ -46,5 +51,8 @@ const (
 
 // TimingFor scales every time to the time between readings.
 func TimingFor(interval time.Duration) Timing {
-	return Timing{Reading: interval, Secret: 3 * interval, Lasts: 4 * interval, Remembers: 120 * interval}
+	return Timing{
+		Reading: interval, Secret: 3 * interval, Lasts: 4 * interval, Remembers: 120 * interval,
+		Checkpoint: 60 * interval, NewPeak: 4 * interval,
+	}
 }

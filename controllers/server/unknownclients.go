@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +21,8 @@ const (
 	lookupTTL         = 5 * time.Minute
 	// A pod can connect before its address is published, so a miss is repeated soon, and then ever later.
 	firstMissTTL = 3 * time.Second
+	// An address that has had no connection may have gone to another pod.
+	absentTTL = 30 * time.Second
 )
 
 // unknownClients finds the workloads behind addresses that no member has. The operator caches no such pod.
@@ -43,11 +46,17 @@ func (l lookup) next(owner usage.Ref, now time.Time) lookup {
 	return lookup{owner, now, ttl}
 }
 
-// name returns the owners of the addresses that it knows by now.
+// name returns the owners of the addresses, which are in order, that it knows by now.
 func (u *unknownClients) name(ctx context.Context, addresses []string) map[string]usage.Ref {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	maps.DeleteFunc(u.lookups, func(_ string, l lookup) bool { return u.Clock.Since(l.at) > 2*lookupTTL })
+
+	for address, l := range u.lookups {
+		if _, connected := slices.BinarySearch(addresses, address); !connected && l.owner != (usage.Ref{}) {
+			u.lookups[address] = lookup{l.owner, l.at, absentTTL}
+		}
+	}
 
 	owners, left := map[string]usage.Ref{}, lookupsPerReading
 	for _, address := range addresses {

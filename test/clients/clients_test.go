@@ -91,6 +91,13 @@ func TestSQLAlchemyWorkersObeyTheirSizeAndOverflow(t *testing.T) {
 	holdsExactly(t, server, harness.Command(harness.Tool("sqlalchemy", "python"), "sqlalchemy_workers.py"), env, 3*(2+1))
 }
 
+// java runs a source file with HikariCP and the driver.
+func java(source string) *exec.Cmd {
+	jars := filepath.Join(harness.Group("hikari"), "root/usr/share/java")
+	return harness.Command(harness.Tool("java", "java"), "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC",
+		"--class-path", fmt.Sprintf("%[1]s/HikariCP.jar:%[1]s/slf4j-api.jar:%[1]s/slf4j-nop.jar:%[1]s/postgresql.jar", jars), source)
+}
+
 func TestHikariObeysItsSizeAndKeepsTheTimeouts(t *testing.T) {
 	t.Parallel()
 	timeouts := func(acquire, networkIdle, leakDetection time.Duration) *v1alpha1.Timeouts {
@@ -109,11 +116,7 @@ func TestHikariObeysItsSizeAndKeepsTheTimeouts(t *testing.T) {
 			env := injected(t, "- {min: 4, max: 15, driver: hikari}", 7, budget, map[string]string{
 				"JDBC_URL": fmt.Sprintf("jdbc:postgresql://%s:%d/postgres?user=%s", server.Host, server.Port, pgtest.App),
 			})
-			jars := filepath.Join(harness.Group("hikari"), "root/usr/share/java")
-			java := harness.Command(harness.Tool("java", "java"), "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC",
-				"--class-path", fmt.Sprintf("%[1]s/HikariCP.jar:%[1]s/slf4j-api.jar:%[1]s/slf4j-nop.jar:%[1]s/postgresql.jar", jars),
-				"Hikari.java")
-			log := holdsExactly(t, server, java, env, 7).Log()
+			log := holdsExactly(t, server, java("Hikari.java"), env, 7).Log()
 
 			hikari, _ := driver.Lookup("hikari")
 			for _, setting := range hikari.Settings {

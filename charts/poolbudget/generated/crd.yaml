@@ -935,6 +935,21 @@ spec:
                   by some seconds.
                 format: int64
                 type: integer
+              history:
+                description: |-
+                  history names the ConfigMap that holds each workload's use of the server
+                  over the last two weeks, which "kubectl poolbudget recommend" reads.
+                properties:
+                  name:
+                    description: name is the ConfigMap's.
+                    type: string
+                  namespace:
+                    description: namespace is the operator's.
+                    type: string
+                required:
+                - name
+                - namespace
+                type: object
               leader:
                 description: |-
                   leader is the operator replica that wrote this status. A new leader writes
