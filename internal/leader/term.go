@@ -104,6 +104,9 @@ func (t *Term) sync(b *Budget) {
 	b.Inherited = budget.Status.Leader != t.Identity
 	b.Fenced = !b.Inherited || b.Write.outlasted
 	b.Snapshot = snapshot.New(b.Input, b.Write.inFlight, now)
+	if next := &b.Snapshot.Limits[0]; s != nil && (s.Limits[0].Floor != next.Floor || s.Limits[0].Most != next.Most) {
+		b.DemandChanged = now
+	}
 }
 
 // Outcome is what one pass wants done. Its grants already count in the cache.

@@ -22,6 +22,8 @@ const (
 	listTimeout = 10 * time.Second
 	// statusTimeout bounds the wait for a status that would give a pod more than the stored one does.
 	statusTimeout = 2 * time.Second
+	// releasePause is the longest gap between the objects of one release, and releaseTimeout the longest wait for its last.
+	releasePause, releaseTimeout = 2 * time.Second, 10 * time.Second
 )
 
 // offer is what one budget would give a pod.
@@ -65,7 +67,7 @@ func (p *pass) offer(name string, pod waitingPod) (*offer, *wait) {
 	if !b.Snapshot.Budget.Injects() {
 		return o, nil // the pod keeps its own sizes, so it counts at its largest
 	}
-	if p.awaitsFacts(o) {
+	if p.awaitsFacts(o) || p.awaitsRelease(o) {
 		return nil, &wait{}
 	}
 	o.enforced = b.Snapshot.Budget.Enforces()
@@ -138,6 +140,17 @@ func (p *pass) awaitsFacts(o *offer) bool {
 		return true
 	}
 	return false
+}
+
+// awaitsRelease holds a new workload's first pods in Shared while others still arrive. Sized for an
+// emptier budget, they would be evicted for the autoscalers' room, and leave the last to come their floors.
+func (p *pass) awaitsRelease(o *offer) bool {
+	b, member := o.budget.Snapshot.Budget, o.usage.Member
+	if !b.Shared || !b.Enforces() || o.terms != member || len(o.usage.Pods) > 0 || o.pod.Batch || len(member.Requests) == 0 {
+		return false
+	}
+	last := time.Unix(member.Object.Created, 0).Add(releaseTimeout)
+	return member.Requests[0].MaxCost() > member.Requests[0].FloorCost() && p.clock.Before(last) && p.clock.Before(o.budget.DemandChanged.Add(releasePause))
 }
 
 func (p *pass) offerPart(o *offer, request *demand.Request) (offerPart, *wait) {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -30,6 +31,8 @@ type Budget struct {
 	Files      map[string]snapshot.File
 	RoleLimits map[string]int
 	Resizer    *resize.Resizer
+	// DemandChanged is when the workloads last came to ask something else of the capacity.
+	DemandChanged time.Time
 
 	// LongWait is a pod that has waited too long; one that needs a person before any other.
 	LongWait *explain.LongWait

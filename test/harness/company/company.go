@@ -12,11 +12,9 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
-	"github.com/poolbudget/poolbudget/internal/workload"
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/kube"
 	"github.com/poolbudget/poolbudget/test/harness/node"
@@ -52,6 +50,8 @@ type Options struct {
 	CutFloors bool
 	// Lazy pools open connections as requests need them. The others open all that they may.
 	Lazy bool
+	// AllAtOnce applies the services as one release would, so that pods are created while further services arrive.
+	AllAtOnce bool
 }
 
 // Company is a running one. Its Scope has all but the previews.
@@ -79,50 +79,31 @@ func Start(t testing.TB, cluster *node.Node, options Options) *Company {
 		c.Monitor(c.DB, roles...)
 		c.ApplyBudget(c.budget() + kube.RoleLimitsSpec(roles...))
 	}
-	c.startPooler()
-	for _, service := range Services {
-		if service.MaxReplicas > 0 {
-			c.Apply(node.Autoscaler(service.Name, service.Replicas, service.MaxReplicas))
-		}
-		c.ScopeOf(service).Apply(c.Deployment(service))
+	if !options.AllAtOnce {
+		// Created paused, they are planned for before any starts, however slowly they arrive.
+		c.apply(true, slices.DeleteFunc(slices.Clone(Services), Service.pooled))
 	}
+	c.startPooler()
+	c.apply(false, Services)
 	c.WaitRollout(Pooler)
 	for _, service := range Services {
 		c.ScopeOf(service).WaitRollout(service.Name)
 	}
-	c.waitForResizing()
-	// The last ones started small, and would grow back only after minutes, or if they have one pod with their next release.
-	for _, service := range Services {
-		if slices.ContainsFunc(c.Pods(service.Name), func(pod corev1.Pod) bool {
-			return workload.ReadPod(&pod).Wanted > 0 && service.MaxReplicas == 0
-		}) {
-			c.Restart(service.Name)
-		}
-	}
-	c.waitForResizing()
 	return c
 }
 
-// waitForResizing returns once no pod has been replaced for a while. The first ones started in an emptier budget.
-func (c *Company) waitForResizing() {
-	const quiet = 5 * time.Second
-	var last []string
-	var since time.Time
-	harness.Within(c.T, 4*time.Minute, func() error {
-		var pods corev1.PodList
-		harness.Must(c.T, c.Client.List(c.T.Context(), &pods))
-		var state []string
-		for _, pod := range pods.Items {
-			if state = append(state, pod.ResourceVersion); pod.DeletionTimestamp != nil || len(pod.Status.ContainerStatuses) == 0 || !pod.Status.ContainerStatuses[0].Ready {
-				last = nil
-			}
+func (c *Company) apply(paused bool, services []Service) {
+	for _, service := range services {
+		if service.MaxReplicas > 0 {
+			c.Apply(node.Autoscaler(service.Name, service.Replicas, service.MaxReplicas))
 		}
-		if !slices.Equal(state, last) {
-			last, since = state, time.Now()
-		}
-		return harness.Equal("pods are still being replaced", time.Since(since) < quiet, false)
-	})
+		deployment := c.Deployment(service)
+		deployment.Spec.Paused = paused
+		c.ScopeOf(service).Apply(deployment)
+	}
 }
+
+func (s Service) pooled() bool { return s.Name == "reports" }
 
 func (s Service) role() string { return strings.ReplaceAll(s.Name, "-", "_") }
 
@@ -172,7 +153,7 @@ func (c *Company) Deployment(service Service) *appsv1.Deployment {
 		"POOL_SIZE": strconv.Itoa(cmp.Or(c.options.Sizes[service.Name], service.Max)), "PROCESSES": strconv.Itoa(service.Processes),
 	}}
 	via := ""
-	if service.Name == "reports" {
+	if service.pooled() {
 		address := c.Kubectl("get", "service/"+Pooler, "--output=jsonpath={.spec.clusterIP}")
 		app.URL, via = fmt.Sprintf("postgres://reports:reports-password@%s:6432/orders?sslmode=disable", address), ", via: main"
 	}
