@@ -20,7 +20,7 @@ cp config/rbac/role.yaml "$chart/generated/roles.yaml"
 cp config/webhook/manifests.yaml "$chart/generated/webhooks.yaml"
 
 helm template poolbudget "$chart" --namespace poolbudget-system --kube-version 1.30.0 \
-  --show-only=templates/{account,certificate,manager,policies}.yaml |
+  --show-only=templates/{account,certificate,claims,manager,policies}.yaml |
   sed -e '1i # Generated from the chart by "make generate".' -e '/^$/d' >config/manager/manager.yaml
 
 go run ./hack/driverdocs

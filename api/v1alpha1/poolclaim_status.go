@@ -93,7 +93,7 @@ type ClaimedWorkload struct {
 	// +listType=atomic
 	Running []RunningPods `json:"running,omitempty"`
 
-	// usage is what it has open. It is absent unless the budget has a connection.
+	// usage is what it has open. It is absent unless it is among the holders in the budget's status.usage.
 	// +optional
 	Usage *ConnectionCounts `json:"usage,omitempty"`
 

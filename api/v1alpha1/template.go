@@ -38,6 +38,9 @@ const (
 	SyncAnnotation = "poolbudget.io/sync"
 )
 
+// RaisedAnnotation is written on a claim by "kubectl poolbudget raise", and holds what an undo takes it back to.
+const RaisedAnnotation = "poolbudget.io/raised"
+
 // SizeAnnotation is the pod annotation that holds the size of the pool at this
 // index of the pools annotation. Containers read it through the downward API.
 func SizeAnnotation(pool int) string { return "poolbudget.io/size-" + strconv.Itoa(pool) }

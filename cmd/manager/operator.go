@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
@@ -22,10 +23,12 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/controllers/apiserver"
 	"github.com/poolbudget/poolbudget/controllers/certificate"
+	"github.com/poolbudget/poolbudget/controllers/claim"
 	"github.com/poolbudget/poolbudget/controllers/cluster"
 	"github.com/poolbudget/poolbudget/controllers/exporter"
 	"github.com/poolbudget/poolbudget/controllers/gate"
 	"github.com/poolbudget/poolbudget/controllers/pooler"
+	"github.com/poolbudget/poolbudget/controllers/routing"
 	"github.com/poolbudget/poolbudget/controllers/server"
 	"github.com/poolbudget/poolbudget/controllers/webhooks"
 	"github.com/poolbudget/poolbudget/internal/metrics"
@@ -54,7 +57,9 @@ func operate(ctx context.Context, restConfig *rest.Config, o options) error {
 	}
 
 	cache := cluster.New(watcher)
-	if err := webhooks.Setup(ctx, mgr, cache, o.namespace); err != nil {
+	exempt := []string{o.namespace, metav1.NamespaceSystem}
+	router, err := routing.Setup(mgr, cache, clock.RealClock{}, exempt)
+	if err != nil {
 		return err
 	}
 	leader, err := gate.Setup(mgr, cache, lease)
@@ -75,6 +80,8 @@ func operate(ctx context.Context, restConfig *rest.Config, o options) error {
 	}
 	poolers.Servers = servers
 	if err := errors.Join(
+		webhooks.Setup(ctx, mgr, cache, router, exempt),
+		claim.Setup(mgr, leader, router),
 		mgr.Add(cache),
 		ctrlmetrics.Registry.Register(exporter.Collector{Gate: leader, Servers: servers, Consoles: poolers.Snapshots}),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
@@ -100,10 +107,10 @@ func newManager(restConfig *rest.Config, o options, lease *apiserver.Lease) (man
 		scraping.SecureServing, scraping.FilterProvider = true, metrics.Filter
 	}
 	mgr, err := manager.New(restConfig, manager.Options{
-		// It holds the webhook configurations and the certificate's Secret, and nothing else.
+		// It holds the metadata of webhook configurations and of the certificate's Secret, and nothing else.
 		Cache: ctrlcache.Options{
-			DefaultNamespaces:    map[string]ctrlcache.Config{o.namespace: {}},
-			DefaultFieldSelector: fields.OneTermEqualSelector("metadata.name", release.WebhookConfiguration),
+			DefaultNamespaces: map[string]ctrlcache.Config{o.namespace: {}},
+			DefaultTransform:  ctrlcache.TransformStripManagedFields(),
 			ByObject: map[client.Object]ctrlcache.ByObject{
 				&corev1.Secret{}: {Field: fields.OneTermEqualSelector("metadata.name", certificate.SecretName)},
 			},

@@ -1,10 +1,13 @@
-// Package crd embeds the generated CRD, so that the plugin checks a budget by
+// Package crd embeds the generated CRDs, so that the plugin checks an object by
 // the same rules as the API server.
 package crd
 
 import _ "embed"
 
-// DatabaseBudget is the CustomResourceDefinition, as YAML.
-//
-//go:embed poolbudget.io_databasebudgets.yaml
-var DatabaseBudget []byte
+// The CustomResourceDefinitions, as YAML.
+var (
+	//go:embed poolbudget.io_databasebudgets.yaml
+	DatabaseBudget []byte
+	//go:embed poolbudget.io_poolclaims.yaml
+	PoolClaim []byte
+)

@@ -78,6 +78,66 @@ metadata:
     app.kubernetes.io/instance: "poolbudget"
     app.kubernetes.io/version: "dev"
 ---
+# Source: poolbudget/templates/claims.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: poolbudget-claims-view
+  labels:
+    app.kubernetes.io/name: poolbudget
+    app.kubernetes.io/instance: "poolbudget"
+    app.kubernetes.io/version: "dev"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+- {apiGroups: [poolbudget.io], resources: [poolclaims], verbs: [get, list, watch]}
+---
+# Source: poolbudget/templates/claims.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: poolbudget-claims-edit
+  labels:
+    app.kubernetes.io/name: poolbudget
+    app.kubernetes.io/instance: "poolbudget"
+    app.kubernetes.io/version: "dev"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+- {apiGroups: [poolbudget.io], resources: [poolclaims], verbs: [get, list, watch, create, update, patch, delete, deletecollection]}
+---
+# Source: poolbudget/templates/claims.yaml
+# Bound to nobody: a budget's status names the workloads of every namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: poolbudget-budgets-reader
+  labels:
+    app.kubernetes.io/name: poolbudget
+    app.kubernetes.io/instance: "poolbudget"
+    app.kubernetes.io/version: "dev"
+rules:
+- {apiGroups: [poolbudget.io], resources: [databasebudgets], verbs: [get, list, watch]}
+---
+# Source: poolbudget/templates/claims.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: poolbudget-claims
+  labels:
+    app.kubernetes.io/name: poolbudget
+    app.kubernetes.io/instance: "poolbudget"
+    app.kubernetes.io/version: "dev"
+---
+# Source: poolbudget/templates/claims.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: poolbudget-claims
+  labels:
+    app.kubernetes.io/name: poolbudget
+    app.kubernetes.io/instance: "poolbudget"
+    app.kubernetes.io/version: "dev"
+---
 # Source: poolbudget/templates/manager.yaml
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
@@ -407,10 +467,20 @@ spec:
   - message: poolbudget may change nothing in its webhooks but the caBundle and the path
     reason: Forbidden
     expression: >-
-      variables.new.size() == variables.old.size() && variables.new.all(n, variables.old.exists(o,
+      request.name == 'poolbudget-claims' || variables.new.size() == variables.old.size() && variables.new.all(n, variables.old.exists(o,
         n.name == o.name && n.size() == o.size() && n.all(f, f == 'clientConfig' || n[?f] == o[?f]) &&
         n.clientConfig.?url == o.clientConfig.?url &&
         ['namespace', 'name', 'port'].all(f, n.clientConfig.?service[?f] == o.clientConfig.?service[?f])))
+  - message: poolbudget may have only new pods, and workloads, sent to itself for claims, from named namespaces other than kube-system and its own
+    reason: Forbidden
+    expression: >-
+      request.name != 'poolbudget-claims' || variables.new.all(n,
+        n.clientConfig.?service.?name.orValue('') == 'poolbudget-webhook' && n.clientConfig.service.namespace == 'poolbudget-system' &&
+        n.namespaceSelector.?matchExpressions.orValue([]).exists(e, e.key == 'kubernetes.io/metadata.name' && e.operator == 'In' &&
+          !('kube-system' in e.values) && !('poolbudget-system' in e.values)) &&
+        n.?rules.orValue([]).all(r, request.kind.kind == 'MutatingWebhookConfiguration' ?
+          r.apiGroups == [''] && r.resources == ['pods'] && r.operations == ['CREATE'] :
+          n.failurePolicy == 'Ignore' && r.apiGroups.all(g, g in ['apps', 'batch'])))
 ---
 # Source: poolbudget/templates/policies.yaml
 apiVersion: admissionregistration.k8s.io/v1

@@ -135,8 +135,30 @@ webhooks:
       name: poolbudget-webhook
       namespace: poolbudget-system
   failurePolicy: Ignore
+  name: claims.poolbudget.io
+  rules:
+  - apiGroups:
+    - poolbudget.io
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    - DELETE
+    resources:
+    - poolclaims
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 5
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: poolbudget-webhook
+      namespace: poolbudget-system
+  failurePolicy: Ignore
   matchConditions:
   - expression: object.spec.jobTemplate.spec.template.?metadata.?labels[?'poolbudget.io/budget'].hasValue()
+      || oldObject != null && oldObject.spec.jobTemplate.spec.template.?metadata.?labels[?'poolbudget.io/budget'].hasValue()
     name: labelled
   name: cronjobs.poolbudget.io
   rules:
@@ -189,7 +211,8 @@ webhooks:
       namespace: poolbudget-system
   failurePolicy: Ignore
   matchConditions:
-  - expression: object.spec.template.?metadata.?labels[?'poolbudget.io/budget'].hasValue()
+  - expression: (object.spec.template.?metadata.?labels[?'poolbudget.io/budget'].hasValue()
+      || oldObject != null && oldObject.spec.template.?metadata.?labels[?'poolbudget.io/budget'].hasValue())
       && !object.metadata.?ownerReferences.orValue([]).exists(o, o.kind in ['Deployment',
       'Rollout', 'CronJob', 'ScaledJob'])
     name: labelled-and-on-its-own
@@ -254,6 +277,7 @@ webhooks:
   failurePolicy: Ignore
   matchConditions:
   - expression: object.spec.template.?metadata.?labels[?'poolbudget.io/budget'].hasValue()
+      || oldObject != null && oldObject.spec.template.?metadata.?labels[?'poolbudget.io/budget'].hasValue()
     name: labelled
   name: workloads.poolbudget.io
   rules:

@@ -89,8 +89,8 @@ func (k *Keeper) Setup(mgr manager.Manager) error {
 	return errors.Join(
 		builder.ControllerManagedBy(mgr).Named("certificate").
 			WatchesMetadata(&corev1.Secret{}, again).
-			WatchesMetadata(&admissionv1.MutatingWebhookConfiguration{}, again).
-			WatchesMetadata(&admissionv1.ValidatingWebhookConfiguration{}, again).
+			WatchesMetadata(&admissionv1.MutatingWebhookConfiguration{}, again, configurations.Named(configurations.Key.Name)).
+			WatchesMetadata(&admissionv1.ValidatingWebhookConfiguration{}, again, configurations.Named(configurations.Key.Name)).
 			WithOptions(controller.Options{
 				NeedLeaderElection: new(false),
 				RateLimiter:        workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond, 5*time.Second),

@@ -149,10 +149,20 @@ func (f *reflector) store(r *reduced) {
 		f.forget(name, uid, workload.ParseVersion(r.ResourceVersion))
 		delete(f.kept, name)
 	}
-	if r.put != nil {
+	if r.put != nil && f.kept != nil {
 		r.put()
 		f.kept[name] = r.UID
 	}
+}
+
+// clear forgets all that a reflector which has been stopped has stored, and what it may still bring.
+func (f *reflector) clear(version workload.Version) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	for name, uid := range f.kept {
+		f.forget(name, uid, version)
+	}
+	f.kept = nil
 }
 
 func (f *reflector) apply(r *reduced) error {

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -28,6 +29,7 @@ func (w *Watcher) NeedLeaderElection() bool { return false }
 
 // Start watches the cluster until ctx ends.
 func (w *Watcher) Start(ctx context.Context) error {
+	w.claimable.running = ctx
 	listed := []<-chan struct{}{w.budgetReflector().run(ctx), w.namespaceReflector().run(ctx), w.nodeReflector().run(ctx), w.pods.run(ctx)}
 	for _, kind := range workload.Kinds {
 		if kind.Custom {
@@ -44,7 +46,7 @@ func (w *Watcher) Start(ctx context.Context) error {
 		close(w.synced)
 		debug.FreeOSMemory() // the first lists' garbage, which an idle process would keep for minutes
 	}
-	<-ctx.Done()
+	wait.UntilWithContext(ctx, w.sweepClaimable, time.Minute)
 	return nil
 }
 
@@ -123,12 +125,16 @@ func (w *Watcher) workloadReflector(kind *workload.Kind, list client.ObjectList)
 			if !read.Matters() {
 				return nil
 			}
-			return func() {
+			put := func() {
 				w.Put(read)
 				if !read.IsPart() {
 					w.seen.Set(read.UID, read.Version, 2*verdict.ReservationLife)
 				}
 			}
+			if read.Claim != nil {
+				return w.afterItsPods(read.Namespace, put)
+			}
+			return put
 		},
 		forget: func(name types.NamespacedName, uid types.UID, version workload.Version) {
 			w.Delete(workload.Ref{Kind: kind.Name, Namespace: name.Namespace, Name: name.Name})
@@ -143,8 +149,6 @@ func (w *Watcher) followCRD(ctx context.Context, kind *workload.Kind) <-chan str
 	// A neighbour's broken CRD must not keep the operator from starting.
 	const timeout = 10 * time.Second
 	definitions := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinitionList"}}
-	list := &unstructured.UnstructuredList{}
-	list.SetGroupVersionKind(kind.Resource.GroupVersion().WithKind(kind.Name + "List"))
 
 	var objects *reflector
 	var objectsListed <-chan struct{}
@@ -157,18 +161,14 @@ func (w *Watcher) followCRD(ctx context.Context, kind *workload.Kind) <-chan str
 				if objects == nil {
 					var installed context.Context
 					installed, stop = context.WithCancel(ctx)
-					objects = w.workloadReflector(kind, list)
+					objects = w.workloadReflector(kind, unstructuredList(kind))
 					objectsListed = objects.run(installed)
 				}
 			}
 		},
 		forget: func(_ types.NamespacedName, _ types.UID, version workload.Version) {
 			stop()
-			objects.mutex.Lock()
-			defer objects.mutex.Unlock()
-			for name, uid := range objects.kept {
-				objects.forget(name, uid, version)
-			}
+			objects.clear(version)
 			objects = nil
 		},
 	})
@@ -188,4 +188,10 @@ func (w *Watcher) followCRD(ctx context.Context, kind *workload.Kind) <-chan str
 		}
 	}()
 	return listed
+}
+
+func unstructuredList(kind *workload.Kind) *unstructured.UnstructuredList {
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(kind.Resource.GroupVersion().WithKind(kind.Name + "List"))
+	return list
 }

@@ -1,5 +1,5 @@
-// Package cluster keeps a cache.Cache up to date with the API server. It
-// stores only what bears on a budget, so other pods and workloads cost no memory.
+// Package cluster keeps a cache.Cache up to date with the API server. It stores
+// only what can bear on a budget, so pods cost no memory unless they have the label, or their namespace has claims.
 package cluster
 
 import (
@@ -29,12 +29,13 @@ type Watcher struct {
 	seen *utilcache.Expiring
 	// unlabelled holds how to stop the watch of each workload's unlabelled pods.
 	unlabelled sync.Map
+	claimable  claimableWatches
 }
 
 // New returns a watcher whose cache fills once it is started.
 func New(reader client.WithWatch) *Watcher {
 	w := &Watcher{Cache: cache.New(), client: reader, synced: make(chan struct{}), seen: utilcache.NewExpiring()}
-	w.pods = w.podReflector()
+	w.pods, w.claimable.byNamespace = w.podReflector(), map[string]*claimableWatch{}
 	return w
 }
 
@@ -58,15 +59,29 @@ func (w *Watcher) AwaitBudgets(ctx context.Context, names []string) {
 	}
 }
 
-// Judge is verdict.Reservations.Judge on this replica's view, once that has
-// caught up with every change that the reservations no longer list.
+// Judge is verdict.Reservations.Judge on this replica's view.
 func (w *Watcher) Judge(ctx context.Context, reservations *verdict.Reservations, changes []verdict.Change) ([]verdict.Verdict, *verdict.Reservations) {
+	w.catchUp(ctx, reservations)
+	return reservations.Judge(w.Cache, changes, w.lastSeen, time.Now())
+}
+
+// AllClaims lists those that are admitted and may yet be stored, and those that are.
+func (w *Watcher) AllClaims(ctx context.Context, reservations *verdict.Reservations) (pending, stored []*workload.Object) {
+	w.catchUp(ctx, reservations)
+	return reservations.PendingClaims(w.lastSeen, time.Now()), w.Claims()
+}
+
+// catchUp waits for the changes that the reservations no longer list.
+func (w *Watcher) catchUp(ctx context.Context, reservations *verdict.Reservations) {
 	for kind, landing := range reservations.Landed {
 		w.Await(ctx, func() bool {
 			return versionIn(w.reached.Load(kind)) >= landing.Version || !time.Now().Before(landing.Expires)
 		})
 	}
-	return reservations.Judge(w.Cache, changes, func(object *workload.Object) workload.Version { return versionIn(w.seen.Get(object.UID)) }, time.Now())
+}
+
+func (w *Watcher) lastSeen(object *workload.Object) workload.Version {
+	return versionIn(w.seen.Get(object.UID))
 }
 
 func versionIn(stored any, _ bool) workload.Version {

@@ -4,13 +4,16 @@ package configurations
 
 import (
 	"context"
+	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -55,6 +58,11 @@ func Edit(ctx context.Context, c client.Client, kind Kind, edit func(targets []m
 		return c.Update(ctx, configuration)
 	})
 	return changed && err == nil, client.IgnoreNotFound(err)
+}
+
+// Named keeps a watch to the configurations of these names.
+func Named(names ...string) builder.Predicates {
+	return builder.WithPredicates(predicate.NewPredicateFuncs(func(object client.Object) bool { return slices.Contains(names, object.GetName()) }))
 }
 
 // AtStart has a controller run once even if nothing that it watches exists.

@@ -39,9 +39,10 @@ type callerCheck struct {
 }
 
 func (c *callerCheck) setup(mgr manager.Manager) error {
+	own := configurations.Named(configurations.Key.Name)
 	return errors.Join(
-		builder.ControllerManagedBy(mgr).Named("webhook-path").For(&admissionv1.ValidatingWebhookConfiguration{}, builder.OnlyMetadata).
-			WatchesMetadata(&admissionv1.MutatingWebhookConfiguration{}, &handler.EnqueueRequestForObject{}).
+		builder.ControllerManagedBy(mgr).Named("webhook-path").For(&admissionv1.ValidatingWebhookConfiguration{}, builder.OnlyMetadata, own).
+			WatchesMetadata(&admissionv1.MutatingWebhookConfiguration{}, &handler.EnqueueRequestForObject{}, own).
 			WatchesRawSource(configurations.AtStart()).
 			WithOptions(controller.Options{NeedLeaderElection: new(false)}).Complete(c),
 		mgr.AddReadyzCheck("path", func(*http.Request) error {

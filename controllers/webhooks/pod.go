@@ -9,6 +9,7 @@ import (
 
 	"gomodules.xyz/jsonpatch/v2"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -32,7 +33,12 @@ func (w *podWebhook) Handle(ctx context.Context, request admission.Request) admi
 		return admission.Errored(http.StatusBadRequest, err)
 	}
 	pod.Namespace = request.Namespace
-	if declaration := workload.Declare(pod.Labels, pod.Annotations); declaration != nil {
+	given, claims := pod.ObjectMeta, w.claimsOf(ctx, &pod)
+	if len(claims) > 0 {
+		claims[0].Stamp(&pod.ObjectMeta)
+	}
+	declaration := workload.DeclareOnPod(&pod.ObjectMeta)
+	if declaration != nil {
 		w.cache.AwaitBudgets(ctx, declaration.Budgets)
 	}
 	injection, v := verdict.Pod(&pod, w.cache.Budget)
@@ -41,11 +47,24 @@ func (w *podWebhook) Handle(ctx context.Context, request admission.Request) admi
 		room.WarnAs(v)
 		v = room
 	}
+	if declaration != nil && !injection.Declared { // where that passes, it counts as a pod from before its claim
+		pod.ObjectMeta = given
+	}
 	response := respond(v)
 	if response.Allowed {
-		response.Patches = patchesFor(&pod, injection)
+		response.Patches = patchesFor(&given, &pod, injection)
 	}
 	return response
+}
+
+// claimsOf waits for the claim of a pod without the label: it was sent here for one, which may have been stored a moment ago.
+func (w *podWebhook) claimsOf(ctx context.Context, pod *corev1.Pod) (claims []*workload.Object) {
+	labels := workload.ReadLabels(pod.Labels)
+	w.cache.Await(ctx, func() bool {
+		claims = w.cache.ClaimsOf(pod.Namespace, labels)
+		return len(claims) > 0 || metav1.HasLabel(pod.ObjectMeta, v1alpha1.BudgetLabel)
+	})
+	return claims
 }
 
 // validate is apart from Handle since its answers quote a budget's numbers, which only the API server may hear.
@@ -80,7 +99,7 @@ func (w *podWebhook) judgeRoom(ctx context.Context, pod *workload.Pod) verdict.V
 }
 
 // patchesFor names only what changes, so that fields newer than this operator are left as they are.
-func patchesFor(pod *corev1.Pod, injection verdict.Injection) (patches []jsonpatch.Operation) {
+func patchesFor(given *metav1.ObjectMeta, pod *corev1.Pod, injection verdict.Injection) (patches []jsonpatch.Operation) {
 	set := func(path string, value any) { patches = append(patches, jsonpatch.NewOperation("add", path, value)) }
 
 	annotations := maps.Clone(pod.Annotations)
@@ -89,7 +108,10 @@ func patchesFor(pod *corev1.Pod, injection verdict.Injection) (patches []jsonpat
 		// The floor, so that a gate removed by hand still gives a valid pod.
 		annotations[v1alpha1.SizeAnnotation(target.Index)] = strconv.Itoa(demand.SmallestSize(target.Pool))
 	}
-	if !maps.Equal(annotations, pod.Annotations) {
+	if !maps.Equal(pod.Labels, given.Labels) {
+		set("/metadata/labels", pod.Labels)
+	}
+	if !maps.Equal(annotations, given.Annotations) {
 		set("/metadata/annotations", annotations)
 	}
 	if injection.Gate && !workload.HasGate(&pod.Spec) {

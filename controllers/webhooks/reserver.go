@@ -80,9 +80,8 @@ func (r *reserver) judge(ctx context.Context, request verdict.Change) verdict.Ve
 func (r *reserver) judgeAside(ctx context.Context, request verdict.Change) verdict.Verdict {
 	brief, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	stored := &corev1.ConfigMap{}
-	_ = r.reader.Get(brief, r.name, stored) // without it, this replica's own view is still worth more than nothing
-	if verdicts, next := r.cache.Judge(brief, reservationsIn(stored), []verdict.Change{request}); next == nil {
+	reservations, _ := ReadReservations(brief, r.reader, r.name.Namespace) // without them, this replica's own view is still worth more than nothing
+	if verdicts, next := r.cache.Judge(brief, reservations, []verdict.Change{request}); next == nil {
 		return verdicts[0]
 	}
 	return r.judge(ctx, request)
@@ -156,6 +155,13 @@ func (r *reserver) read(ctx context.Context) (changed bool, err error) {
 	r.stored = stored
 	r.reservations.Store(reservationsIn(stored))
 	return true, nil
+}
+
+// ReadReservations reads them from the operator's namespace. After an error it returns none.
+func ReadReservations(ctx context.Context, reader client.Reader, namespace string) (*verdict.Reservations, error) {
+	stored := &corev1.ConfigMap{}
+	err := reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: reservationsName}, stored)
+	return reservationsIn(stored), client.IgnoreNotFound(err)
 }
 
 func reservationsIn(stored *corev1.ConfigMap) *verdict.Reservations {

@@ -10,13 +10,10 @@ import (
 	"time"
 
 	"gomodules.xyz/jsonpatch/v2"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/controllers/cluster"
 	"github.com/poolbudget/poolbudget/internal/explain"
 	"github.com/poolbudget/poolbudget/internal/metrics"
@@ -27,21 +24,22 @@ import (
 // answerTimeout ends every wait while there is still time to answer: what the API server gives up on passes unchecked.
 const answerTimeout = 3 * time.Second
 
-// Setup registers the webhooks. namespace is the operator's own, and stopping ends a moment before the manager stops.
-func Setup(stopping context.Context, mgr manager.Manager, cache *cluster.Watcher, namespace string) error {
+// Setup registers the webhooks. exempt starts with the operator's own namespace, and stopping ends a moment before the manager stops.
+func Setup(stopping context.Context, mgr manager.Manager, cache *cluster.Watcher, router Router, exempt []string) error {
 	workloads := &workloadWebhook{
 		cache:    cache,
-		reserver: newReserver(cache, mgr.GetAPIReader(), mgr.GetClient(), namespace),
-		exempt:   []string{namespace, metav1.NamespaceSystem},
+		router:   router,
+		reserver: newReserver(cache, mgr.GetAPIReader(), mgr.GetClient(), exempt[0]),
+		exempt:   exempt,
 	}
 	pods, budgets := &podWebhook{cache, workloads.reserver}, &budgetWebhook{cache}
 	validate := admission.HandlerFunc(func(ctx context.Context, request admission.Request) admission.Response {
 		ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 		defer cancel()
-		switch request.Resource.Group {
-		case corev1.GroupName:
+		switch request.Kind.Kind {
+		case "Pod":
 			return pods.validate(ctx, request)
-		case v1alpha1.GroupVersion.Group:
+		case "DatabaseBudget":
 			return budgets.Handle(ctx, request)
 		default:
 			return workloads.Handle(ctx, request)

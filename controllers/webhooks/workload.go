@@ -21,6 +21,7 @@ import (
 type workloadWebhook struct {
 	cache    *cluster.Watcher
 	reserver *reserver
+	router   Router
 	exempt   []string
 }
 
@@ -34,6 +35,8 @@ func (w *workloadWebhook) Handle(ctx context.Context, request admission.Request)
 	judge := w.judgeObject
 	if request.SubResource == "scale" {
 		judge = w.judgeScale
+	} else if workload.Kinds[at] == workload.ClaimKind {
+		judge = w.judgeClaim
 	}
 	v, err := judge(ctx, workload.Kinds[at], &request)
 	if err != nil {
@@ -44,7 +47,7 @@ func (w *workloadWebhook) Handle(ctx context.Context, request admission.Request)
 
 func (w *workloadWebhook) judgeObject(ctx context.Context, kind *workload.Kind, request *admission.Request) (verdict.Verdict, error) {
 	changed, err := kind.Decode(request.Object.Raw)
-	if err != nil || !changed.Matters() || changed.IsPart() {
+	if err != nil || changed.IsPart() {
 		return verdict.Verdict{}, err
 	}
 	var old *workload.Manifest
@@ -58,12 +61,13 @@ func (w *workloadWebhook) judgeObject(ctx context.Context, kind *workload.Kind, 
 		}
 		old, changed.Version = &decoded, decoded.Version
 	}
+	changed, old = w.underClaims(ctx, kind, changed, old)
 	sameDemand := old != nil && old.SameDemand(changed.Object)
 	if changed.Declaration != nil && !sameDemand {
 		w.cache.AwaitBudgets(ctx, changed.Declaration.Budgets)
 	}
 	template := verdict.Template(old, changed, w.cache.Budget, w.exempt)
-	if template.Refused() || sameDemand {
+	if template.Refused() || sameDemand || !changed.Matters() {
 		return template, nil
 	}
 
@@ -115,15 +119,18 @@ func (w *workloadWebhook) reserve(ctx context.Context, change verdict.Change, re
 	v := confirmed(ctx, judge)
 	// An autoscaler that came just before its workload reserved nothing. The write has given its watch the time.
 	if !v.Refused() && w.cache.PeakOf(object) != peak {
+		change.Again = true
 		return judge()
 	}
 	return v
 }
 
+// watchLag is how long a write may take to show in the watches of the operator and of the API servers.
+const watchLag = 100 * time.Millisecond
+
 // confirmed judges a refusal again a moment later. What makes the room, such as
 // a scale-down or a larger budget, may have been stored just before, and not be seen yet.
 func confirmed(ctx context.Context, judge func() verdict.Verdict) verdict.Verdict {
-	const watchLag = 100 * time.Millisecond
 	v := judge()
 	if !v.Refused() {
 		return v

@@ -1,4 +1,4 @@
-// Package cache joins workloads with their autoscalers, pods, namespaces and budgets. It takes
+// Package cache joins workloads with their autoscalers, claims, pods, namespaces and budgets. It takes
 // objects in any order, works out anew only what a change touches, and does no I/O.
 package cache
 
@@ -28,6 +28,7 @@ type Cache struct {
 	graph
 	memberships
 	podStore
+	claimStore
 	rosters
 }
 
@@ -35,7 +36,7 @@ type Cache struct {
 func New() *Cache {
 	return &Cache{
 		budgets: map[string]*demand.Budget{}, namespaces: map[string]labels.Set{}, nodes: map[string]*workload.Node{},
-		graph: newGraph(), memberships: newMemberships(), podStore: newPodStore(), rosters: newRosters(),
+		graph: newGraph(), memberships: newMemberships(), podStore: newPodStore(), claimStore: newClaimStore(), rosters: newRosters(),
 	}
 }
 
@@ -139,17 +140,17 @@ func (c *Cache) SetNode(name string, node *workload.Node) {
 	c.invalidate(c.placed.UnsortedList()...)
 }
 
-// links holds a set of objects for each object.
-type links map[workload.Ref]sets.Set[workload.Ref]
+// links holds a set of objects for each object, or each namespace.
+type links[K comparable] map[K]sets.Set[workload.Ref]
 
-func (l links) add(from, to workload.Ref) {
+func (l links[K]) add(from K, to workload.Ref) {
 	if l[from] == nil {
 		l[from] = sets.New[workload.Ref]()
 	}
 	l[from].Insert(to)
 }
 
-func (l links) remove(from, to workload.Ref) {
+func (l links[K]) remove(from K, to workload.Ref) {
 	if l[from].Delete(to); len(l[from]) == 0 {
 		delete(l, from)
 	}

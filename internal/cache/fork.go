@@ -16,8 +16,12 @@ func (c *Cache) Fork(objects ...*workload.Object) *Cache {
 	defer c.lock()()
 	c.refresh()
 	var refs []workload.Ref
-	for _, object := range objects {
-		refs = append(append(refs, object.Ref), c.needs(object)...)
+	objects = slices.Clone(objects)
+	for i, object := range objects {
+		objects[i] = object.Under(c.claimsOf(object.Namespace, object.Labels))
+		if refs = append(append(refs, object.Ref), c.needs(objects[i])...); object.Claim != nil {
+			refs = append(refs, c.affectedByClaim(object)...)
+		}
 	}
 	fork := c.copyAround(refs)
 	share := func(name string) {
@@ -32,6 +36,12 @@ func (c *Cache) Fork(objects ...*workload.Object) *Cache {
 		fork.namespaces[object.Namespace] = c.namespaces[object.Namespace]
 		if object.Placement != nil && len(fork.nodes) == 0 {
 			fork.nodes = maps.Clone(c.nodes)
+		}
+		if object.Claim != nil && fork.claimable[object.Namespace] == nil {
+			fork.claimable[object.Namespace] = maps.Clone(c.claimable[object.Namespace])
+			for name := range c.budgets { // what it lets go of may draw on any
+				share(name)
+			}
 		}
 		declaration := object.Declaration
 		if declaration == nil && object.Pooler != nil {
@@ -74,7 +84,9 @@ func (c *Cache) copyAround(refs []workload.Ref) *Cache {
 			continue
 		}
 		copied.Insert(ref)
-		fork.namespaces[ref.Namespace] = c.namespaces[ref.Namespace]
+		if fork.namespaces[ref.Namespace] = c.namespaces[ref.Namespace]; c.claims[ref.Namespace] != nil {
+			fork.claims[ref.Namespace] = c.claims[ref.Namespace]
+		}
 		refs = slices.AppendSeq(refs, maps.Keys(c.referrers[ref]))
 		if object := c.objects[ref]; object != nil {
 			if object.Placement != nil && len(fork.nodes) == 0 {
@@ -90,7 +102,9 @@ func (c *Cache) copyAround(refs []workload.Ref) *Cache {
 	for ref := range copied {
 		for owner := range c.owners[ref] {
 			fork.groups[owner] = &group{ref, maps.Clone(c.groups[owner].pods)}
-			fork.owners.add(ref, owner)
+			if fork.owners.add(ref, owner); c.foreign[owner.Namespace].Has(owner) {
+				fork.foreign.add(owner.Namespace, owner)
+			}
 			maps.Copy(fork.pods, c.groups[owner].pods)
 		}
 		if fork.unlabelled[ref] = c.unlabelled[ref]; !c.unlisted.Has(ref) {

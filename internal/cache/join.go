@@ -32,6 +32,10 @@ func (c *Cache) join(budget string, ref workload.Ref) *snapshot.Workload {
 	for pod := range c.podsOf(ref) {
 		switch {
 		case !slices.Contains(c.listedIn(pod), budget):
+		case pod.Unlabelled:
+			joinClaimed(w, *pod, terms(pod.Declaration))
+		case pod.Waiting() && w.Member != nil && pod.Declaration.CanBecome(w.Member.Declaration):
+			w.Waiting = append(w.Waiting, snapshot.PodUsage{Pod: pod, Terms: w.Member})
 		case pod.Waiting():
 			w.Waiting = append(w.Waiting, snapshot.PodUsage{Pod: pod, Terms: terms(pod.Declaration)})
 		case !pod.Gated:
@@ -39,7 +43,9 @@ func (c *Cache) join(budget string, ref workload.Ref) *snapshot.Workload {
 		}
 	}
 	// In an order, so that one cluster always gives the same decisions.
-	slices.SortFunc(w.Started, func(p, q snapshot.PodUsage) int { return strings.Compare(p.Name, q.Name) })
+	for _, pods := range [...][]snapshot.PodUsage{w.Started, w.Unlabelled} {
+		slices.SortFunc(pods, func(p, q snapshot.PodUsage) int { return strings.Compare(p.Name, q.Name) })
+	}
 	if w.Member != nil {
 		for _, pod := range c.unlabelled[ref] {
 			w.Unlabelled = append(w.Unlabelled, snapshot.UsageOf(pod, w.Member))
@@ -49,6 +55,16 @@ func (c *Cache) join(budget string, ref workload.Ref) *snapshot.Workload {
 		return nil
 	}
 	return w
+}
+
+// joinClaimed counts a pod from before its claim.
+func joinClaimed(w *snapshot.Workload, pod workload.Pod, terms *demand.Member) {
+	switch pod.Declaration = nil; {
+	case w.Member == nil:
+		w.Started = append(w.Started, snapshot.UsageOf(&pod, terms))
+	case w.Member.Claimed() || w.Member.Selector == "": // else the workload's own list has it
+		w.Unlabelled = append(w.Unlabelled, snapshot.UsageOf(&pod, terms))
+	}
 }
 
 // termsIn returns what a declaration asks within a workload. Each pod is costed by its own.

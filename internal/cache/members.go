@@ -34,7 +34,7 @@ func (c *Cache) Memberships(ref workload.Ref) []*demand.Member {
 func (c *Cache) Concerns(object *workload.Object) bool {
 	defer c.lock()()
 	c.refresh()
-	return object.Declaration != nil || object.Pooler != nil && c.referencedPooler(object.Ref) != nil ||
+	return object.Declaration != nil || object.Claim != nil || object.Pooler != nil && c.referencedPooler(object.Ref) != nil ||
 		slices.ContainsFunc(append(c.affected(object), object.TemplateFrom), func(ref workload.Ref) bool { return len(c.members[ref]) > 0 })
 }
 
@@ -42,6 +42,14 @@ func (c *Cache) Concerns(object *workload.Object) bool {
 func (c *Cache) Resolve(owner workload.Ref, declaration *workload.Declaration, budget string) *demand.Member {
 	defer c.lock()()
 	return c.resolve(owner, declaration, workload.Peak{}, budget)
+}
+
+// TermsOf is what a claim asks of each of its budgets, whatever it selects.
+func (c *Cache) TermsOf(claim *workload.Object) (terms []*demand.Member) {
+	for i := 0; claim.Declaration != nil && i < len(claim.Declaration.Budgets); i++ {
+		terms = append(terms, c.Resolve(claim.Ref, claim.Declaration, claim.Declaration.Budgets[i]))
+	}
+	return terms
 }
 
 func (c *Cache) resolve(ref workload.Ref, declaration *workload.Declaration, peak workload.Peak, budget string) *demand.Member {
@@ -86,14 +94,15 @@ func (c *Cache) refresh() {
 	for ref := range stale {
 		c.markEverywhere(ref)
 		members := c.membershipsOf(c.objects[ref])
-		if c.shared.Delete(ref); len(members) == 0 {
-			delete(c.members, ref)
+		if old := c.members[ref]; len(members) == 0 || members[0].Claimed() {
 			delete(c.unlabelled, ref)
 			c.unlisted.Delete(ref)
-			continue
-		}
-		if c.members[ref] == nil && members[0].Selector != "" {
+		} else if (old == nil || old[0].Claimed()) && members[0].Selector != "" {
 			c.unlisted.Insert(ref)
+		}
+		if c.shared.Delete(ref); len(members) == 0 {
+			delete(c.members, ref)
+			continue
 		}
 		if c.members[ref] = members; len(members) > 1 {
 			c.shared.Insert(ref)
@@ -103,7 +112,7 @@ func (c *Cache) refresh() {
 }
 
 func (c *Cache) membershipsOf(object *workload.Object) []*demand.Member {
-	if object == nil || !object.Target.IsZero() || object.IsPart() {
+	if object == nil || !object.Target.IsZero() || object.Claim != nil || object.IsPart() {
 		return nil
 	}
 	declaration, selector := object.Declaration, object.Selector
@@ -118,7 +127,7 @@ func (c *Cache) membershipsOf(object *workload.Object) []*demand.Member {
 	}
 	var peak workload.Peak
 	fault := recovery.Catch(func() { peak = c.peakOf(object, declaration.MaxPods) })
-	peak.GuaranteedReplicas = cmp.Or(object.GuaranteedReplicas, declaration.GuaranteedReplicas)
+	peak.GuaranteedReplicas = object.GuaranteedUnder(declaration)
 	members := make([]*demand.Member, len(declaration.Budgets))
 	for i, budget := range declaration.Budgets {
 		members[i] = c.resolve(object.Ref, declaration, peak, budget)

@@ -12,28 +12,28 @@ import (
 type graph struct {
 	objects map[workload.Ref]*workload.Object
 	// referrers holds each object's autoscalers, its parts, and those that use its template.
-	referrers links
+	referrers links[workload.Ref]
 	// placed holds those whose pods depend on the nodes.
 	placed sets.Set[workload.Ref]
 }
 
 func newGraph() graph {
-	return graph{map[workload.Ref]*workload.Object{}, links{}, sets.New[workload.Ref]()}
+	return graph{map[workload.Ref]*workload.Object{}, links[workload.Ref]{}, sets.New[workload.Ref]()}
 }
 
-// Object returns nil for an object that is missing, or that bears on no budget.
+// Object returns nil for an object that is missing, or that can bear on no budget.
 func (c *Cache) Object(ref workload.Ref) *workload.Object {
 	defer c.lock()()
 	return c.objects[ref]
 }
 
-// Put adds or replaces a workload or an autoscaler.
+// Put adds or replaces a workload, an autoscaler or a claim.
 func (c *Cache) Put(object *workload.Object) {
 	defer c.lock()()
 	c.replace(object.Ref, object)
 }
 
-// Delete forgets a workload or an autoscaler.
+// Delete forgets a workload, an autoscaler or a claim.
 func (c *Cache) Delete(ref workload.Ref) {
 	defer c.lock()()
 	c.replace(ref, nil)
@@ -42,8 +42,10 @@ func (c *Cache) Delete(ref workload.Ref) {
 
 // replace puts an object, or with nil none, under a name.
 func (c *Cache) replace(ref workload.Ref, object *workload.Object) {
-	if object != nil && !object.Matters() {
-		object = nil
+	if object != nil {
+		if object = object.Under(c.claimsOf(ref.Namespace, object.Labels)); !object.Matters() {
+			object = nil
+		}
 	}
 	old := c.objects[ref]
 	switch {
@@ -60,10 +62,12 @@ func (c *Cache) replace(ref workload.Ref, object *workload.Object) {
 			c.referrers.remove(link, ref)
 		}
 		delete(c.objects, ref)
+		c.inNamespace.remove(ref.Namespace, ref)
 		c.placed.Delete(ref)
 	}
 	if object != nil {
 		c.objects[ref] = object
+		c.inNamespace.add(ref.Namespace, ref)
 		for _, link := range linksOf(object) {
 			c.referrers.add(link, ref)
 		}
@@ -72,6 +76,9 @@ func (c *Cache) replace(ref workload.Ref, object *workload.Object) {
 		}
 		c.invalidateAround(object)
 	}
+	if ref.Kind == workload.ClaimKind.Name {
+		c.reclaim(ref, old, object)
+	}
 	c.regroup(former)
 	for _, kind := range workload.Kinds {
 		c.regroup(workload.Ref{Kind: kind.Name, Namespace: ref.Namespace, Name: ref.Name})
@@ -79,6 +86,7 @@ func (c *Cache) replace(ref workload.Ref, object *workload.Object) {
 }
 
 func (c *Cache) invalidateAround(object *workload.Object) {
+	c.noteClaims(object.Namespace, object.Labels)
 	if object.IsPart() && object.Declaration != nil {
 		for _, budget := range object.Declaration.Budgets {
 			c.mark(budget, object.Owner)
@@ -99,6 +107,9 @@ func linksOf(object *workload.Object) []workload.Ref {
 // Affected lists the workloads whose demand depends on the object.
 func (c *Cache) Affected(object *workload.Object) []workload.Ref {
 	defer c.lock()()
+	if object.Claim != nil {
+		return c.affectedByClaim(object)
+	}
 	return c.affected(object)
 }
 

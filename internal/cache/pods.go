@@ -16,7 +16,9 @@ type podStore struct {
 	pods   map[types.UID]*workload.Pod
 	groups map[workload.Ref]*group
 	// owners holds the owners of each workload's pods.
-	owners links
+	owners links[workload.Ref]
+	// foreign holds the owners of unknown kinds, by namespace.
+	foreign links[string]
 	// waitingIn counts the pods at the gate by namespace, and waitingFor by budget.
 	waitingIn, waitingFor map[string]int
 
@@ -32,7 +34,8 @@ type group struct {
 
 func newPodStore() podStore {
 	return podStore{
-		pods: map[types.UID]*workload.Pod{}, groups: map[workload.Ref]*group{}, owners: links{}, waitingIn: map[string]int{}, waitingFor: map[string]int{},
+		pods: map[types.UID]*workload.Pod{}, groups: map[workload.Ref]*group{}, owners: links[workload.Ref]{}, foreign: links[string]{},
+		waitingIn: map[string]int{}, waitingFor: map[string]int{},
 		unlabelled: map[workload.Ref][]*workload.Pod{}, unlisted: sets.New[workload.Ref](),
 	}
 }
@@ -69,7 +72,9 @@ func (c *Cache) AssumePod(pod *workload.Pod) bool {
 // DeletePod forgets a pod.
 func (c *Cache) DeletePod(uid types.UID) {
 	defer c.lock()()
-	c.replacePod(c.pods[uid], nil)
+	if old := c.pods[uid]; old != nil && !old.Unlabelled { // else it has only lost its label
+		c.replacePod(old, nil)
+	}
 }
 
 // WaitingIn is the number of a namespace's pods at the gate.
@@ -100,6 +105,7 @@ func (c *Cache) replacePod(old, pod *workload.Pod) {
 		if delete(g.pods, old.UID); len(g.pods) == 0 {
 			delete(c.groups, old.Owner)
 			c.owners.remove(g.workload, old.Owner)
+			c.foreign.remove(old.Namespace, old.Owner)
 		}
 	}
 	if pod != nil {
@@ -107,14 +113,22 @@ func (c *Cache) replacePod(old, pod *workload.Pod) {
 		if g == nil {
 			g = &group{c.workloadOf(pod.Owner), map[types.UID]*workload.Pod{}}
 			c.groups[pod.Owner] = g
-			c.owners.add(g.workload, pod.Owner)
+			if c.owners.add(g.workload, pod.Owner); workload.KindNamed(pod.Owner.Kind) == nil {
+				c.foreign.add(pod.Namespace, pod.Owner)
+			}
 		}
 		c.pods[pod.UID], g.pods[pod.UID] = pod, pod
 		c.count(pod, g, 1)
 	}
-	if old == nil || pod == nil || old.Owner != pod.Owner || !old.Declaration.Equal(pod.Declaration) {
-		c.standInForOwner(old)
-		c.standInForOwner(pod)
+	if old == nil || pod == nil || old.Owner != pod.Owner || old.Labels != pod.Labels || !old.Declaration.Equal(pod.Declaration) {
+		for _, changed := range [...]*workload.Pod{old, pod} {
+			if changed == nil {
+				continue
+			}
+			if c.noteClaims(changed.Namespace, changed.Labels); c.standInOf(changed) != nil {
+				c.standInFor(changed.Owner)
+			}
+		}
 	}
 	c.settleIfDue()
 }
@@ -189,23 +203,27 @@ func (p *podStore) podsOf(ref workload.Ref) iter.Seq[*workload.Pod] {
 	}
 }
 
-// standInForOwner makes a workload of an owner whose kind is unknown, for as
-// long as it has pods that state max-pods. The newest speaks for all.
-func (c *Cache) standInForOwner(pod *workload.Pod) {
-	if pod == nil || pod.StandIn() == nil {
+// standInFor makes a workload of an owner whose kind is unknown, for as long
+// as it has pods that state max-pods, or whose claim does. The newest speaks for all.
+func (c *Cache) standInFor(owner workload.Ref) {
+	if workload.KindNamed(owner.Kind) != nil {
 		return
 	}
 	var newest *workload.Pod
-	for sibling := range c.podsOf(pod.Owner) {
-		if sibling.Declaration.MaxPods > 0 && (newest == nil || newest.Older(sibling) < 0) {
-			newest = sibling
+	var standIn *workload.Object
+	for pod := range c.podsOf(owner) {
+		if newest != nil && pod.Older(newest) < 0 {
+			continue
+		}
+		if own := c.standInOf(pod); own != nil {
+			newest, standIn = pod, own
 		}
 	}
-	if newest == nil {
-		c.replace(pod.Owner, nil)
-	} else {
-		c.replace(pod.Owner, newest.StandIn())
-	}
+	c.replace(owner, standIn)
+}
+
+func (c *Cache) standInOf(pod *workload.Pod) *workload.Object {
+	return pod.Under(c.claimsOf(pod.Namespace, pod.Labels)).StandIn()
 }
 
 // Unlabelled lists a workload's pods that carry no budget label, if they are known.
@@ -246,7 +264,7 @@ func (c *Cache) AnyUnlisted() (workload.Ref, bool) {
 // SetUnlabelled replaces that list.
 func (c *Cache) SetUnlabelled(ref workload.Ref, pods []*workload.Pod) {
 	defer c.lock()()
-	if c.refresh(); len(c.members[ref]) == 0 {
+	if c.refresh(); len(c.members[ref]) == 0 || c.members[ref][0].Claimed() {
 		return
 	}
 	if c.unlabelled[ref] = pods; len(pods) == 0 {

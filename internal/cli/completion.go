@@ -44,7 +44,7 @@ func (a *app) completeWorkloads(command *cobra.Command, args []string, _ string)
 	}
 	var names []string
 	for _, ref := range state.Refs() {
-		if object := state.Objects[ref]; object.Declaration != nil && !object.IsPart() {
+		if object := state.Objects[ref]; object.Declaration != nil && object.Claim == nil && !object.IsPart() {
 			names = append(names, strings.ToLower(ref.Kind)+"/"+ref.Name)
 		}
 	}

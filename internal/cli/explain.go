@@ -60,6 +60,9 @@ func (a *app) parseRef(text string) (workload.Ref, error) {
 	ref := workload.Ref{Kind: kind.GroupKind().String(), Name: name}
 	if known := workload.KindOf(kind.GroupKind()); known != nil {
 		ref.Kind = known.Name
+	}
+	if ref.Kind == workload.ClaimKind.Name {
+		err = errors.New(`for claims, run "kubectl poolbudget status -n NAMESPACE"`)
 	} else if kind.Kind == "DatabaseBudget" {
 		err = fmt.Errorf(`for a budget, run "kubectl poolbudget status %s"`, name)
 	}

@@ -49,12 +49,16 @@ func (a *app) plan(ctx context.Context, o *planOptions) error {
 	// Offline, the kubeconfig has no say, so that every machine gives the same answer.
 	state, namespace, now := inventory.New(), *a.kube.Namespace, time.Now()
 	var baseline forecast.Baseline
+	var cluster inventory.Cluster
+	var err error
 	if o.live {
-		cluster, err := a.cluster()
-		if err != nil {
+		if cluster, err = a.cluster(); err != nil {
 			return err
 		}
 		if state, err = cluster.Everything(ctx); err != nil {
+			return err
+		}
+		if _, err := cluster.AddClaimable(ctx, state); err != nil {
 			return err
 		}
 		namespace, baseline = cluster.Namespace, forecast.NewBaseline(state, now)
@@ -62,6 +66,11 @@ func (a *app) plan(ctx context.Context, o *planOptions) error {
 	o.Lenient = !o.validate
 	if err := o.applyTo(a, state, namespace); err != nil {
 		return err
+	}
+	if o.live && len(o.Paths) > 0 { // the files may have the first claim of a namespace
+		if _, err := cluster.AddClaimable(ctx, state); err != nil {
+			return err
+		}
 	}
 	result, err := forecast.Make(state, now)
 	if err != nil {

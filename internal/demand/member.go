@@ -94,6 +94,9 @@ func (m *Member) Steps() bool {
 	return m.Shared && !m.Peak.Range.Of.IsZero() && m.scalable()
 }
 
+// Claimed reports whether a claim declares its pools. All its new pods then get them, those of old revisions too.
+func (m *Member) Claimed() bool { return m != nil && m.Declaration.Claim != "" }
+
 func (m *Member) scalable() bool {
 	kind := workload.KindNamed(m.Kind)
 	return kind != nil && kind.Scalable
@@ -142,7 +145,7 @@ func (m *Member) Resolve(b *Budget, find func(workload.Ref) *workload.Object) {
 	m.addPools()
 	for _, pool := range m.Pools {
 		if err := m.checkNames(b, pool.Pool); err != nil {
-			m.Pools, m.Requests, m.Problem = nil, nil, poolError(pool.Index, err)
+			m.Pools, m.Requests, m.Problem = nil, nil, m.poolError(pool.Index, err)
 			return
 		}
 	}
@@ -156,12 +159,12 @@ func (m *Member) checkNamespace(b *Budget) error {
 	}
 	switch pooler := b.Pooler(m.Declaration.Pooler); {
 	case pooler != nil && pooler.Namespace != m.Namespace:
-		return fmt.Errorf("annotation %s: the budget has pooler %q in namespace %q; run it there, or change its namespace in spec.poolers",
-			v1alpha1.PoolerAnnotation, pooler.Name, pooler.Namespace)
+		return m.Declaration.Fault(v1alpha1.PoolerAnnotation,
+			fmt.Errorf("the budget has pooler %q in namespace %q; run it there, or change its namespace in spec.poolers", pooler.Name, pooler.Namespace))
 	case pooler != nil, b.allowed.Matches(m.NamespaceLabels), b.Err != nil && b.Records[m.Ref] != nil:
 		return nil
 	case m.Declaration.Pooler != "":
-		return fmt.Errorf("annotation %s: %w", v1alpha1.PoolerAnnotation, unknownPooler(b, m.Declaration.Pooler))
+		return m.Declaration.Fault(v1alpha1.PoolerAnnotation, unknownPooler(b, m.Declaration.Pooler))
 	}
 	return fmt.Errorf("its namespace is not selected by the budget's spec.namespaceSelector (%s); label the namespace, or widen the selector", b.allowed)
 }
@@ -173,15 +176,15 @@ func (m *Member) addPools() {
 		}
 		pool, err := floorOf(declared, m.Peak.SteadyPodsAt(m.Peak.Ceiling))
 		if err != nil && (m.Problem == nil || errors.As(m.Problem, new(LoadError))) {
-			m.Problem = poolError(index, err)
+			m.Problem = m.poolError(index, err)
 		}
 		pool.Index = index
 		m.add(pool)
 	}
 }
 
-func poolError(index int, err error) error {
-	return fmt.Errorf("annotation %s: pools[%d].%w", v1alpha1.PoolsAnnotation, index, err)
+func (m *Member) poolError(index int, err error) error {
+	return m.Declaration.Fault(v1alpha1.PoolsAnnotation, fmt.Errorf("pools[%d].%w", index, err))
 }
 
 func (m *Member) add(pool Pool) {

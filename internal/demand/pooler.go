@@ -20,7 +20,7 @@ const (
 func (m *Member) resolvePooler(b *Budget, find func(workload.Ref) *workload.Object) error {
 	pooler := b.Pooler(m.Declaration.Pooler)
 	if pooler == nil {
-		return fmt.Errorf("annotation %s: %w", v1alpha1.PoolerAnnotation, unknownPooler(b, m.Declaration.Pooler))
+		return m.Declaration.Fault(v1alpha1.PoolerAnnotation, unknownPooler(b, m.Declaration.Pooler))
 	}
 	var limits *workload.PoolerLimits
 	if pooler.PoolerRef != nil {

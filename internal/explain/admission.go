@@ -17,10 +17,14 @@ type Invalid struct {
 }
 
 func (r Invalid) String() string {
-	if r.Budget == nil {
-		return fmt.Sprintf("%s: %v.", r.Object, r.Problem)
+	problem := r.Problem.Error()
+	if ref, ok := r.Object.(workload.Ref); ok {
+		problem = strings.TrimPrefix(problem, fmt.Sprintf("%s %q: ", ref.Kind, ref.Name)) // a claim's faults name it
 	}
-	return fmt.Sprintf("%s cannot join %s: %v.", r.Object, r.Budget, r.Problem)
+	if r.Budget == nil {
+		return fmt.Sprintf("%s: %s.", r.Object, problem)
+	}
+	return fmt.Sprintf("%s cannot join %s: %s.", r.Object, r.Budget, problem)
 }
 
 // Doubtful is a template whose pools may not be sized as its author means.

@@ -47,21 +47,21 @@ func Code(reason Reason) string {
 		return ReasonWaitingForOperator
 	case RoleLimitRising:
 		return ReasonWaitingForRoleLimit
-	case BudgetMissing:
+	case BudgetMissing, NoSuchBudget:
 		return ReasonBudgetMissing
 	case PodRefused:
 		return ReasonRefused
 	case PatchFails:
 		return ReasonGrantFailed
-	case GuaranteeRising, OtherDeclaration, Shortage:
+	case GuaranteeRising, OtherDeclaration, Shortage, ClaimShort:
 		return v1alpha1.ReasonWaitingForRoom
-	case NotAdmitted, OverBudget, Overstepped:
+	case NotAdmitted, OverBudget, Overstepped, ClaimOverBudget:
 		return v1alpha1.ReasonOverBudget
 	case ScaleUpHeld, Overdraft:
 		return v1alpha1.ReasonOverdraft
 	case ReplacementNeeded:
 		return v1alpha1.ReasonReplacementNeeded
-	case LongWait:
+	case LongWait, ClaimWaits:
 		return v1alpha1.ReasonPodsWaiting
 	case InvalidBudget:
 		return v1alpha1.ReasonInvalidBudget
@@ -75,7 +75,17 @@ func Code(reason Reason) string {
 		return v1alpha1.ReasonNoRoomToScale
 	case NoneHeld:
 		return v1alpha1.ReasonNoAutoscalerHeld
-	case Guaranteed:
+	case InvalidClaim, Invalid:
+		return v1alpha1.ReasonInvalidClaim
+	case ClaimConflict:
+		return v1alpha1.ReasonConflict
+	case NotRouted:
+		return v1alpha1.ReasonNotRouted
+	case NothingSelected:
+		return v1alpha1.ReasonNothingSelected
+	case NoPools:
+		return v1alpha1.ReasonNoPools
+	case Guaranteed, Claimed:
 		return v1alpha1.ReasonGuaranteed
 	case Fits:
 		return v1alpha1.ReasonFits

@@ -101,6 +101,17 @@ func samples(t *testing.T) []explain.Reason {
 		explain.StillShared{Switch: snapshot.Switch{Limit: limit, Floors: 100}}, explain.StillShared{Switch: lack}, explain.StillShared{Switch: lack, Remedy: &inTheWay.Remedy},
 		explain.Ways{Ways: demand.Ways{SharedFloor: 52}, Limit: limit}, ways("ONE"), ways("ONE", "TWO"), ways("ONE", "TWO", "THREE"),
 	)
+	read, err := workload.ClaimKind.Decode([]byte(`{"metadata": {"namespace": "shop", "name": "api"}, "spec": {"budget": "orders", "selector": {"matchLabels": {"app": "api"}}, "pools": []}}`))
+	fixture.Equal(t, err, nil)
+	claim, overrides := read.Object, explain.Overrides{Workload: api.Ref, Claim: "api"}
+	claim.Claim.Err = problem
+	reasons = append(reasons,
+		explain.ClaimConflict{Workload: api.Ref, Has: "first", Other: "second"}, explain.NothingSelected{Claim: claim}, overrides, explain.InvalidClaim{Claim: claim},
+		explain.Leaves{First: api.Ref, More: 2, Budget: fixture.Orders}, explain.SizeHasNoEffect{Workload: api.Ref, Variable: "POOL", Container: "app", Pool: 1},
+		explain.NotRouted{}, explain.NotRouted{Cause: problem}, explain.ClaimOverBudget{Reason: doesNotFit}, explain.ClaimShort{Shortage: shortage, Elsewhere: true},
+		explain.ClaimWaits{Pod: pod}, explain.NoPools{Workloads: 2}, explain.Claimed{Workloads: 1}, explain.Claimed{Workloads: 3, Unplanned: 1, Earlier: 4, Overrides: &overrides},
+		explain.Remedy{Pod: unlabelled, Workload: api.Ref, Claimed: true, Restart: true},
+	)
 	for kind := explain.ModeLenient; kind <= explain.EvictionRefused; kind++ {
 		reasons = append(reasons, explain.Blocker{Kind: kind, Detail: "DETAIL."})
 	}

@@ -120,6 +120,20 @@ type UnfinishedRollout struct {
 	Floor    int
 }
 
+// Namespace is that of what the outlook names; empty if it names nothing.
+func (o Outlook) Namespace() string {
+	switch {
+	case o.Evictions > 0:
+	case o.Steps != nil:
+		return o.Steps.Member.Namespace
+	case o.InTheWay != nil:
+		return o.InTheWay.Pod.Namespace
+	case o.Rollout != nil:
+		return o.Rollout.Workload.Namespace
+	}
+	return ""
+}
+
 func (o Outlook) String() string {
 	lacks := fmt.Sprintf("%d more must come free", o.Lacking)
 	switch pod := o.InTheWay; {
@@ -151,6 +165,8 @@ type Remedy struct {
 	Restart, Partitioned bool
 	// Pooler is set for the pod of a pooler that is only counted.
 	Pooler bool
+	// Claimed is set when even the successor of a pod without the label would have it.
+	Claimed bool
 }
 
 func (r Remedy) String() string {
@@ -159,9 +175,9 @@ func (r Remedy) String() string {
 		return fmt.Sprintf("First remove %s, which is left from an earlier revision and holds up its workload: %s", r.Outdated, removal(r.Outdated))
 	case r.Pooler:
 		return fmt.Sprintf("Run RECONNECT on its console, if the budget reads that. Or replace it: kubectl -n %s delete pod %s", r.Pod.Namespace, r.Pod.Name)
-	case r.Pod.Declaration == nil && r.Partitioned:
+	case r.Pod.Declaration == nil && !r.Claimed && r.Partitioned:
 		return fmt.Sprintf("Let the rollout of %s finish: lower its partition, or scale it down.", r.Workload)
-	case r.Pod.Declaration == nil:
+	case r.Pod.Declaration == nil && !r.Claimed:
 		return fmt.Sprintf("Let the rollout of %s finish: resume it, or take back a scale-up. Or do without the pod: %s", r.Workload, removal(r.Pod))
 	case r.Pod.Batch:
 		return "Wait for it to finish, or delete it: " + removal(r.Pod)

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	klabels "k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -35,6 +36,7 @@ type anyCluster struct {
 	version      int
 	objects      []anyObject
 	pods         []*corev1.Pod
+	claimable    []*workload.Pod
 	reservations *verdict.Reservations
 }
 
@@ -142,6 +144,9 @@ func (c *anyCluster) template() corev1.PodTemplateSpec {
 	if c.oneIn(8) {
 		labels = anyOf(c.t, nil, map[string]string{v1alpha1.BudgetLabel: c.text("standby", "")})
 	}
+	if labels == nil || c.oneIn(3) {
+		labels = klabels.Merge(anyOf(c.t, labels, nil), klabels.Set{"app": anyOf(c.t, "api", "web"), "tier": c.text("db")})
+	}
 	return corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: annotations},
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "app"}}},
@@ -205,6 +210,8 @@ func (c *anyCluster) object(kind *workload.Kind) runtime.Object {
 		return object
 	}
 	switch kind.Name {
+	case "PoolClaim":
+		return c.claim(metadata)
 	case "Deployment":
 		return &appsv1.Deployment{ObjectMeta: metadata, Spec: appsv1.DeploymentSpec{Replicas: c.count(), Selector: selector, Template: template, Strategy: strategy, Paused: c.oneIn(6)}}
 	case "ReplicaSet":
@@ -244,13 +251,14 @@ func (c *anyCluster) object(kind *workload.Kind) runtime.Object {
 }
 
 // putWorkload stores a workload whatever admission says of it, as when the webhook fails open.
-func (c *anyCluster) putWorkload() {
-	kind := anyOf(c.t, workload.Kinds...)
+func (c *anyCluster) putWorkload() { c.putObject(anyOf(c.t, workload.Kinds...)) }
+
+func (c *anyCluster) putObject(kind *workload.Kind) {
 	manifest, err := kind.Read(c.object(kind))
 	if err != nil {
 		c.t.Fatal(err)
 	}
-	request := verdict.Change{Object: manifest.Object, ScaleOnly: c.oneIn(6), DryRun: c.oneIn(4)}
+	request := verdict.Change{Object: manifest.Object, ScaleOnly: manifest.Claim == nil && c.oneIn(6), DryRun: c.oneIn(4)}
 	verdicts, next := c.reservations.Judge(c.Cache, []verdict.Change{request}, func(*workload.Object) workload.Version { return 0 }, c.Now)
 	c.isAnAnswer(verdicts[0])
 	if next != nil {

@@ -38,11 +38,12 @@ func TestAnyPodsAndWorkloadsGiveAStatusThatCanBeStored(outer *testing.T) {
 		c := newAnyCluster(outer, t)
 		steps := []func(){
 			c.putWorkload, c.putWorkload, c.putWorkload, c.putPods, c.putPods, c.putPods,
-			c.changePod, c.changePod, c.putUnlabelled, c.putBudget, c.deleteWorkload, c.wait,
+			c.changePod, c.changePod, c.putUnlabelled, c.putBudget, c.deleteWorkload, c.wait, c.putClaim, c.putClaim, c.putClaimable,
 		}
 		for range 60 {
 			anyOf(t, steps...)()
 			c.decide(storable)
+			c.checkClaims()
 		}
 	})
 }

@@ -28,7 +28,7 @@ func (t *Term) NextStatus(b *Budget, clock *wakeup.Clock) (*v1alpha1.DatabaseBud
 	var report readiness.Report
 	finish := func() {
 		status.Leader, status.Observation, status.Conditions = t.Identity, *stored.Status.Observation.DeepCopy(), slices.Clone(stored.Status.Conditions)
-		report.Apply(&status, stored.Generation, clock.Now)
+		report.Apply(&status.Conditions, stored.Generation, clock.Now)
 	}
 	if fault == nil {
 		fault = recovery.Catch(func() {
@@ -51,7 +51,7 @@ func Essential(whole, stored *v1alpha1.DatabaseBudgetStatus, refusal error, now 
 	for i := range status.Workloads {
 		status.Workloads[i].Pools = nil
 	}
-	readiness.Report{Ready: explain.StatusRefused{Cause: refusal}, Stalled: true}.Apply(&status, status.ObservedGeneration, now)
+	readiness.Report{Ready: explain.StatusRefused{Cause: refusal}, Stalled: true}.Apply(&status.Conditions, status.ObservedGeneration, now)
 	return &status
 }
 

@@ -1,7 +1,11 @@
 // Package poolspec reads the pools annotation, and holds its limits.
 package poolspec
 
-import "time"
+import (
+	"time"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+)
 
 // Limits of the pools annotation.
 const (
@@ -77,4 +81,24 @@ type Load struct {
 type Nested struct {
 	Threads              int
 	ConnectionsPerThread int
+}
+
+// InClaim is the pool as a claim has it, without its defaults.
+func (p Pool) InClaim() v1alpha1.Pool {
+	aboveOne := func(n int) int32 { return int32(n * min(1, n-1)) }
+	pool := v1alpha1.Pool{
+		Driver: p.Driver, Min: int32(p.Min), Max: int32(p.Max), Env: p.Env, Variable: p.Variable, Separator: p.Separator, Container: p.Container,
+		Processes: aboveOne(p.Processes), Overflow: int32(p.Overflow), Overhead: int32(p.Overhead), Weight: aboveOne(p.Weight),
+		Budget: p.Budget, Reserve: p.Reserve, User: p.User, Via: p.Via,
+	}
+	if p.Fixed {
+		pool.Size, pool.Min, pool.Max = pool.Min, 0, 0
+	}
+	if p.Load != nil {
+		pool.Load = &v1alpha1.PoolLoad{RequestsPerSecond: p.Load.RequestsPerSecond, HoldTime: p.Load.HoldTime.String()}
+	}
+	if p.Nested != nil {
+		pool.Nested = &v1alpha1.PoolNesting{Threads: int32(p.Nested.Threads), ConnectionsPerThread: int32(p.Nested.ConnectionsPerThread)}
+	}
+	return pool
 }

@@ -66,7 +66,7 @@ func Of(s *snapshot.Snapshot, review *resize.Review, longWait *explain.LongWait)
 }
 
 // Apply sets the conditions of a status. Without a WithinBudget it leaves that one and ScalingLimited as they are.
-func (r Report) Apply(status *v1alpha1.DatabaseBudgetStatus, generation int64, now time.Time) {
+func (r Report) Apply(conditions *[]metav1.Condition, generation int64, now time.Time) {
 	set := func(kind string, holds bool, reason explain.Reason, message string) {
 		condition := metav1.Condition{
 			Type: kind, Status: metav1.ConditionFalse, Reason: explain.Code(reason), Message: bounded.Message(message),
@@ -75,19 +75,19 @@ func (r Report) Apply(status *v1alpha1.DatabaseBudgetStatus, generation int64, n
 		if holds {
 			condition.Status = metav1.ConditionTrue
 		}
-		meta.SetStatusCondition(&status.Conditions, condition)
+		meta.SetStatusCondition(conditions, condition)
 	}
 	message := r.Ready.String()
 	if r.Also != nil {
 		message += " " + r.Also.String()
 	}
-	_, ready := r.Ready.(explain.Guaranteed)
+	ready := slices.Contains([]string{v1alpha1.ReasonGuaranteed, v1alpha1.ReasonNothingSelected, v1alpha1.ReasonNoPools}, explain.Code(r.Ready))
 	set(v1alpha1.ConditionReady, ready, r.Ready, message)
 	for i, kind := range []string{v1alpha1.ConditionReconciling, v1alpha1.ConditionStalled} {
 		if !ready && i == snapshot.Rank(r.Stalled) {
 			set(kind, true, r.Ready, message)
 		} else {
-			meta.RemoveStatusCondition(&status.Conditions, kind)
+			meta.RemoveStatusCondition(conditions, kind)
 		}
 	}
 	if r.WithinBudget == nil {
@@ -98,7 +98,7 @@ func (r Report) Apply(status *v1alpha1.DatabaseBudgetStatus, generation int64, n
 	if _, held := r.Scaling.(explain.AutoscalersHeld); r.Scaling != nil {
 		set(v1alpha1.ConditionScalingLimited, held, r.Scaling, r.Scaling.String())
 	} else {
-		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionScalingLimited)
+		meta.RemoveStatusCondition(conditions, v1alpha1.ConditionScalingLimited)
 	}
 }
 

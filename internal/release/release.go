@@ -22,8 +22,14 @@ import (
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-// WebhookConfiguration names both of the operator's webhook configurations.
-const WebhookConfiguration = "poolbudget"
+// The operator has a mutating and a validating webhook configuration of each name.
+const (
+	WebhookConfiguration       = "poolbudget"
+	ClaimsWebhookConfiguration = "poolbudget-claims"
+)
+
+// WebhookConfigurations lists those names.
+var WebhookConfigurations = []string{WebhookConfiguration, ClaimsWebhookConfiguration}
 
 // FieldManager names the operator in its writes. The chart's admission policy
 // tells by it what the operator changed in a pod from what a mutating webhook did.
@@ -60,19 +66,20 @@ func Run(ctx context.Context, client kubernetes.Interface, out io.Writer) error 
 }
 
 func deleteWebhooks(ctx context.Context, client kubernetes.Interface, out io.Writer) error {
-	remove := func(kind string, send func(context.Context, string, metav1.DeleteOptions) error) error {
-		switch err := send(ctx, WebhookConfiguration, metav1.DeleteOptions{}); {
+	var failures []error
+	remove := func(kind, name string, send func(context.Context, string, metav1.DeleteOptions) error) {
+		switch err := send(ctx, name, metav1.DeleteOptions{}); {
 		case err == nil:
-			say(out, "%s %q deleted\n", kind, WebhookConfiguration)
+			say(out, "%s %q deleted\n", kind, name)
 		case !apierrors.IsNotFound(err):
-			return fmt.Errorf("deleting %s %q: %w", kind, WebhookConfiguration, err)
+			failures = append(failures, fmt.Errorf("deleting %s %q: %w", kind, name, err))
 		}
-		return nil
 	}
-	return errors.Join(
-		remove("MutatingWebhookConfiguration", client.AdmissionregistrationV1().MutatingWebhookConfigurations().Delete),
-		remove("ValidatingWebhookConfiguration", client.AdmissionregistrationV1().ValidatingWebhookConfigurations().Delete),
-	)
+	for _, name := range WebhookConfigurations {
+		remove("MutatingWebhookConfiguration", name, client.AdmissionregistrationV1().MutatingWebhookConfigurations().Delete)
+		remove("ValidatingWebhookConfiguration", name, client.AdmissionregistrationV1().ValidatingWebhookConfigurations().Delete)
+	}
+	return errors.Join(failures...)
 }
 
 // releaseAll repeats passes until several in a row have released nothing, and

@@ -101,9 +101,10 @@ func hasReadySibling(pod *snapshot.PodUsage, u *snapshot.WorkloadUsage) bool {
 
 // replaceable reports whether a pod like this one is within its workload's guarantees.
 func (r *Review) replaceable(pod *snapshot.PodUsage, u *snapshot.WorkloadUsage) bool {
-	return len(pod.Terms.Requests) > 0 && !slices.ContainsFunc(pod.Terms.Requests, func(request demand.Request) bool {
+	terms := u.SuccessorOf(pod)
+	return len(terms.Requests) > 0 && !slices.ContainsFunc(terms.Requests, func(request demand.Request) bool {
 		e := u.EntryIn(r.budget.Account(request.Account))
 		return request.Account.Reserve() == "" &&
-			(e == nil || u.Staying > e.Guarantee.Pods || request.PodCost(pod.Terms.Sizes(&request, demand.SizeWithoutLoad)) > e.Guarantee.Connections)
+			(e == nil || u.Staying > e.Guarantee.Pods || request.PodCost(terms.Sizes(&request, demand.SizeWithoutLoad)) > e.Guarantee.Connections)
 	})
 }

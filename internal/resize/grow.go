@@ -73,7 +73,7 @@ func (r *Review) dueToGrow() (due []*snapshot.WorkloadUsage) {
 
 // madeSmall reports whether the pod is below its planned size through the operator's own doing.
 func madeSmall(pod *snapshot.PodUsage, u *snapshot.WorkloadUsage) bool {
-	return pod.Wanted > pod.GrantTotal() && pod.Terms == u.Member && !pod.Batch && !pod.Terminating() &&
+	return pod.Wanted > pod.GrantTotal() && u.SuccessorOf(pod) == u.Member && !pod.Batch && !pod.Terminating() &&
 		slices.ContainsFunc(u.Entries, func(e *snapshot.Entry) bool { return pod.Cost(e.Account.Name) < e.Planned && e.Floor.Pods > 0 })
 }
 
@@ -119,7 +119,7 @@ func (r *Review) offPlan(growing []*snapshot.WorkloadUsage) (found []candidate) 
 		health := r.healthOf(u)
 		for i := range u.Pods {
 			pod := &u.Pods[i]
-			if pod.Terms != u.Member || pod.Terminating() || !always && !madeSmall(pod, u) {
+			if u.SuccessorOf(pod) != u.Member || pod.Declaration == nil && u.Member.Claimed() || pod.Terminating() || !always && !madeSmall(pod, u) {
 				continue
 			}
 			for _, e := range u.Entries {

@@ -3,6 +3,7 @@ package resize
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -47,6 +48,15 @@ type Resizer struct {
 // New remembers nothing.
 func New() *Resizer {
 	return &Resizer{expectedReady: map[workload.Ref]int{}, refusals: map[workload.Ref]refusal{}, shrunk: map[workload.Ref]*shrunk{}}
+}
+
+// Copy is for a Review outside the budget's lock.
+func (r *Resizer) Copy() *Resizer {
+	copied := &Resizer{unevenSince: r.unevenSince, expectedReady: maps.Clone(r.expectedReady), refusals: maps.Clone(r.refusals)}
+	if r.inFlight != nil {
+		copied.inFlight = new(*r.inFlight)
+	}
+	return copied
 }
 
 // inFlightEviction is the one eviction that a budget has under way.

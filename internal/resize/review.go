@@ -164,7 +164,7 @@ func (r *Review) stepsUnder(a *snapshot.Account, limit *ledger.Limit, lacking in
 // holdsUpRollout finds an old pod of a StatefulSet, which replaces none while another is at the gate.
 func holdsUpRollout(u *snapshot.WorkloadUsage) (oldest *snapshot.PodUsage) {
 	for i := 0; rollsInOrder(u) && u.WaitingPods > 0 && i < len(u.Pods); i++ {
-		if pod := &u.Pods[i]; pod.Terms != u.Member && (oldest == nil || pod.Older(oldest.Pod) < 0) {
+		if pod := &u.Pods[i]; u.SuccessorOf(pod) != u.Member && (oldest == nil || pod.Older(oldest.Pod) < 0) {
 			oldest = pod
 		}
 	}
@@ -218,6 +218,7 @@ func RemedyFor(u *snapshot.WorkloadUsage, pod *workload.Pod) explain.Remedy {
 	return explain.Remedy{
 		Pooler: u.Member != nil && u.Member.CountOnly() && (pod.Declaration != nil || u.Member.ByReference()),
 		Pod:    pod, Outdated: outdated, Workload: u.Ref, Partitioned: u.Member != nil && u.Member.Peak.Partition > 0,
+		Claimed: u.Member.Claimed() || u.Member == nil,
 		Restart: kind != nil && kind.Restartable && u.Guaranteed() && !heldBack && u.Staying <= u.Member.Requests[0].Scaled,
 	}
 }

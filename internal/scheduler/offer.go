@@ -230,10 +230,11 @@ func (p *pass) weigh(o *offer, e *snapshot.Entry, ask ledger.Ask) ledger.Ask {
 	return ask
 }
 
-// succeedsStoppedPod is so with no surge, where a StatefulSet would not even undo that, and with no pod left.
+// succeedsStoppedPod is so with no surge, where a StatefulSet would not even undo that, with no pod left,
+// and under a claim, where no old revision replaces a pod at its earlier size.
 func (o *offer) succeedsStoppedPod() bool {
 	u := o.usage
-	return u.Member != nil && !o.pod.Batch && u.Staying < u.Wanted() && (u.Member.Peak.SurgeAt(u.Wanted()) == 0 || u.Staying == 0 && o.terms == u.Member)
+	return u.Member != nil && !o.pod.Batch && u.Staying < u.Wanted() && (u.Member.Peak.SurgeAt(u.Wanted()) == 0 || (u.Staying == 0 || u.Member.Claimed()) && o.terms == u.Member)
 }
 
 // unavailable reports whether the workload lacks more pods than its own strategy

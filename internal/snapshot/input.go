@@ -69,7 +69,7 @@ func (in Input) Find(ref workload.Ref) (int, bool) {
 func (w *Workload) Outdated(pod *workload.Pod) bool {
 	switch {
 	case w.Member != nil:
-		return !pod.Declaration.SamePools(w.Member.Declaration)
+		return !pod.Declaration.SamePools(w.Member.Declaration) && !pod.Declaration.CanBecome(w.Member.Declaration)
 	case len(w.Elsewhere) > 0:
 		return !pod.Declaration.SamePools(w.Elsewhere[0].Member.Declaration)
 	}

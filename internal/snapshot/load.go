@@ -76,12 +76,12 @@ func (s *Snapshot) loadPods(u *WorkloadUsage, clock *wakeup.Clock) {
 		u.Pods = slices.DeleteFunc(slices.Clone(u.Pods), uncounted)
 	}
 	s.recount(u)
-	u.ReplacingUnlabelled = u.Adopting() && !u.Member.ByReference() && (Lately(arrived, clock) || u.JustChanged(clock))
+	u.ReplacingUnlabelled = u.Adopting() && !u.Member.ByReference() && (Lately(arrived, clock) || u.JustChanged(clock)) &&
+		(!u.Member.Claimed() || len(u.Source.Parts) > 1 || slices.ContainsFunc(u.Pods, func(pod PodUsage) bool { return pod.Terminating() }))
 
 	for i := range u.Pods {
 		pod := &u.Pods[i]
-		if !pod.Terminating() {
-			u.Staying++
+		if u.Staying += Rank(!pod.Terminating()); !pod.Terminating() && u.SuccessorOf(pod) == pod.Terms && !pod.Terms.Claimed() {
 			s.noteTemplate(u, pod.Terms)
 		}
 		draining := pod.Terminating() && !clock.Before(pod.Deadline.Add(-LongestLoan))

@@ -76,4 +76,6 @@ func (u *WorkloadUsage) stayingOf(part workload.Ref) (pods int) {
 func (u *WorkloadUsage) running() int { return max(u.Staying, min(u.Wanted(), len(u.Pods))) }
 
 // rollsOut reports whether pods of an earlier revision are still to be replaced.
-func (u *WorkloadUsage) rollsOut() bool { return u.Adopting() || len(u.Source.Parts) > 1 }
+func (u *WorkloadUsage) rollsOut() bool {
+	return u.Adopting() && !u.Member.Claimed() || len(u.Source.Parts) > 1
+}

@@ -25,7 +25,7 @@ func (s *Snapshot) Status() v1alpha1.DatabaseBudgetStatus {
 	}
 	for _, u := range s.Workloads {
 		status.WaitingPods += int64(u.WaitingPods)
-		if record := u.record(); len(record.Guarantees) > 0 || u.Listed() {
+		if record := u.Record(); len(record.Guarantees) > 0 || u.Listed() {
 			status.Workloads = append(status.Workloads, record)
 		} else if listed := status.UnplannedNamespaces; len(u.Pods) > 0 && len(listed) < v1alpha1.MaxUnplannedNamespaces {
 			status.UnplannedNamespaces = slices.Compact(append(listed, u.Namespace))
@@ -53,7 +53,8 @@ func (s *Snapshot) poolerStatus(name string, slots *Account) v1alpha1.PoolerStat
 	return status
 }
 
-func (u *WorkloadUsage) record() v1alpha1.WorkloadStatus {
+// Record is the workload's part of the status.
+func (u *WorkloadUsage) Record() v1alpha1.WorkloadStatus {
 	record := v1alpha1.WorkloadStatus{Kind: u.Kind, Namespace: u.Namespace, Name: u.Name, Adopting: u.Adopting() && !u.Member.ByReference()}
 	if u.Member != nil {
 		record.PeakPods, record.Replicas = int64(u.Member.Guaranteed().Pods), int64(u.Replicas())

@@ -63,6 +63,14 @@ func (u *WorkloadUsage) Sizes() []int {
 	return sizes
 }
 
+// SuccessorOf is what the pod that would replace this one asks.
+func (u *WorkloadUsage) SuccessorOf(pod *PodUsage) *demand.Member {
+	if u.Member != nil && (u.Member.Claimed() || pod.Terms.Claimed()) {
+		return u.Member
+	}
+	return pod.Terms
+}
+
 // Admitted reports whether the workload's floors count in every account.
 func (u *WorkloadUsage) Admitted() bool {
 	return !slices.ContainsFunc(u.Entries, func(e *Entry) bool { return !e.Admitted })

@@ -50,7 +50,7 @@ func Budget(c *cache.Cache, object *v1alpha1.DatabaseBudget, now time.Time) (v V
 		return v
 	}
 	if before != nil {
-		v.warnOfShrinking(after.Budget, before.Planned(), after.Planned())
+		v.warnOfShrinking(after.Budget, before.Planned(), after.Planned(), shrinksShown)
 	}
 	v.warnOfPoolers(before, after)
 	if pending := readiness.StillShared(after); pending != nil {

@@ -23,29 +23,43 @@ type view struct {
 	snapshot.Input
 	snapshot func() *snapshot.Snapshot
 	plan     func() ([]snapshot.Planned, bool)
+	// warned is set once the change that led to it has been given its warnings.
+	warned bool
 }
 
 func viewOf(in snapshot.Input, now time.Time) *view {
-	return &view{in, sync.OnceValue(func() *snapshot.Snapshot { return snapshot.New(in, nil, now) }), sync.OnceValues(in.Plan)}
+	return &view{Input: in, snapshot: sync.OnceValue(func() *snapshot.Snapshot { return snapshot.New(in, nil, now) }), plan: sync.OnceValues(in.Plan)}
 }
 
-// warnOfConsequences says which pools will shrink, and whether the subject's pods will wait.
-func (v *Verdict) warnOfConsequences(before, after *view, subject workload.Ref, now time.Time) {
+// warnOfConsequences says which pools will shrink, and whether the subjects' pods will wait.
+func (v *Verdict) warnOfConsequences(before, after *view, subjects []*demand.Member, byClaim bool, now time.Time) {
 	will, willBeSimple := after.plan()
 	was, wasSimple := before.plan()
 	if !wasSimple || !willBeSimple {
 		was, will = before.snapshot().Planned(), after.snapshot().Planned()
 	}
-	if v.warnOfShrinking(after.Budget, was, will); after.SurelyHasRoom() {
+	shown := shrinksShown
+	if byClaim { // in an emergency, whoever raises a pool is told at whose cost
+		shown = 20
+	}
+	if v.warnOfShrinking(after.Budget, was, will, shown); after.SurelyHasRoom() {
 		return
 	}
-	if shortage := resize.Preview(after.snapshot(), now).Shortage(after.snapshot().Workload(subject)); shortage != nil {
-		v.foretell(after.Budget, explain.PodsWillWait{Shortage: *shortage})
+	review := resize.Preview(after.snapshot(), now)
+	for _, subject := range subjects {
+		if subject.Budget != after.Budget.Name {
+			continue
+		}
+		if shortage := review.Shortage(after.snapshot().Workload(subject.Ref)); shortage != nil {
+			v.foretell(after.Budget, explain.PodsWillWait{Shortage: *shortage})
+			return
+		}
 	}
 }
 
-func (v *Verdict) warnOfShrinking(b *demand.Budget, before, after []snapshot.Planned) {
-	const shown = 3
+const shrinksShown = 3
+
+func (v *Verdict) warnOfShrinking(b *demand.Budget, before, after []snapshot.Planned, shown int) {
 	shrinking := explain.PoolsShrink{Budget: b}
 	for _, u := range after {
 		for len(before) > 0 && before[0].Member != u.Member && before[0].Compare(u.Ref) < 0 {

@@ -96,7 +96,7 @@ type overlay struct {
 
 // keep leaves an edit in its fork, unless all that it does is lower floors.
 func (o *overlay) keep(e *edit) {
-	if e.lowers() && !e.raises() {
+	if e.lowers() && !e.raises() && (e.changed.Claim == nil || e.replaced != nil) {
 		e.drop()
 		return
 	}

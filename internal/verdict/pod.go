@@ -3,7 +3,6 @@ package verdict
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +19,8 @@ var errNodeName = errors.New("spec.nodeName bypasses the scheduler, so the pod c
 
 // Injection is what a new pod is given.
 type Injection struct {
+	// Declared is set when its declaration can be used.
+	Declared bool
 	// Gate is set when the pod must wait for a grant.
 	Gate bool
 	// Targets are the pools to size.
@@ -29,7 +30,7 @@ type Injection struct {
 // Pod judges a new pod. It counts nothing, so any replica can answer, any number of times.
 func Pod(pod *corev1.Pod, budgets Budgets) (Injection, Verdict) {
 	var v Verdict
-	declaration := workload.Declare(pod.Labels, pod.Annotations)
+	declaration := workload.DeclareOnPod(&pod.ObjectMeta)
 	if declaration == nil {
 		return Injection{}, v
 	}
@@ -40,9 +41,7 @@ func Pod(pod *corev1.Pod, budgets Budgets) (Injection, Verdict) {
 		return Injection{}, v
 	}
 
-	injection := Injection{Targets: slices.DeleteFunc(targetsOf(declaration, pools, budgets), func(target inject.Target) bool {
-		return !injects(budgets(declaration.BudgetOf(target.Pool)))
-	})}
+	injection := Injection{Declared: true, Targets: injectedTargets(declaration, pools, budgets)}
 	for _, budget := range declaration.Budgets {
 		b := budgets(budget)
 		switch {
@@ -93,7 +92,13 @@ func checkPod(pod *corev1.Pod, declaration *workload.Declaration, pools []poolsp
 		return declaration.Err
 	}
 	if _, err := inject.CheckPod(pools, &pod.Spec, nil); err != nil && !errors.As(err, new(inject.DoubtError)) {
-		return fmt.Errorf("annotation %s: %w", v1alpha1.PoolsAnnotation, err)
+		return declaration.Fault(v1alpha1.PoolsAnnotation, err)
 	}
 	return nil
+}
+
+func injectedTargets(declaration *workload.Declaration, pools []poolspec.Pool, budgets Budgets) []inject.Target {
+	return slices.DeleteFunc(targetsOf(declaration, pools, budgets), func(target inject.Target) bool {
+		return !injects(budgets(declaration.BudgetOf(target.Pool)))
+	})
 }

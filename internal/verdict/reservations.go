@@ -47,6 +47,8 @@ type Change struct {
 	// ScaleOnly is set when both hold only their name, UID, version and replicas.
 	ScaleOnly bool
 	DryRun    bool
+	// Again is set when it has just been admitted, and takes the place of its own reservation.
+	Again bool
 }
 
 // Judge answers changes in order, each against the cache, the reservations and those before it. It returns
@@ -54,6 +56,10 @@ type Change struct {
 // seen gives the newest version of an object that the cache has had.
 func (r *Reservations) Judge(c *cache.Cache, changes []Change, seen func(*workload.Object) workload.Version, now time.Time) ([]Verdict, *Reservations) {
 	next := cmp.Or(r, &Reservations{}).outstanding(seen, now)
+	reserved := false
+	for _, change := range changes {
+		reserved = change.Again && !change.DryRun && next.removeLast(change.Object.Ref) || reserved
+	}
 	var objects []*workload.Object
 	for _, reservation := range next.Pending {
 		objects = append(objects, reservation.Object)
@@ -67,14 +73,15 @@ func (r *Reservations) Judge(c *cache.Cache, changes []Change, seen func(*worklo
 		pending.life = ReservationLife
 	}
 
-	verdicts, reserved := make([]Verdict, len(changes)), false
+	verdicts := make([]Verdict, len(changes))
 	for i, change := range changes {
 		current := fork.Object(change.Object.Ref)
 		object := change.result(current)
 		if object == nil {
 			continue
 		}
-		t := &trial{pending: pending, old: current, now: now}
+		object = object.Under(fork.ClaimsOf(object.Namespace, object.Labels))
+		t := &trial{pending: pending, old: current, now: now, was: map[string]*view{}}
 		if !change.ScaleOnly {
 			t.old = cmp.Or(change.Old, current)
 		}
@@ -99,12 +106,16 @@ func (r *Reservations) Judge(c *cache.Cache, changes []Change, seen func(*worklo
 // reserve adds an admitted change, unless no later one could be judged wrongly without it.
 func (r *Reservations) reserve(t *trial, current *workload.Object, now time.Time) bool {
 	object, lowers := t.changed, t.lowers()
+	if object.Claim != nil { // it may select a workload that is on its way, and its pods are routed before it is stored
+		r.Pending = append(r.Pending, Reservation{Object: object, Expires: now.Add(ReservationLife)})
+		return true
+	}
 	if !slices.ContainsFunc(t.after, func(m *demand.Member) bool { return len(m.Requests) > 0 && t.fork.Budget(m.Budget) != nil }) || lowers && !t.raises() {
 		return false
 	}
 	replaced := !lowers && r.removeLast(object.Ref)
 	// An autoscaler, or a workload with no pods, raises no floor until its counterpart changes.
-	if !t.raises() && !replaced && current != nil && (object.Target.IsZero() || object.Replicas <= current.Replicas) {
+	if !t.raises() && !replaced && current != nil && len(t.before) > 0 && (object.Target.IsZero() || object.Replicas <= current.Replicas) {
 		return false
 	}
 	r.Pending = append(r.Pending, Reservation{Object: object, Expires: now.Add(ReservationLife)})
@@ -125,6 +136,16 @@ func (r Change) result(current *workload.Object) *workload.Object {
 		return nil
 	}
 	return object
+}
+
+// PendingClaims lists the claims that are admitted, and that the cache has not had.
+func (r *Reservations) PendingClaims(seen func(*workload.Object) workload.Version, now time.Time) (claims []*workload.Object) {
+	for _, reservation := range r.outstanding(seen, now).Pending {
+		if reservation.Object.Claim != nil {
+			claims = append(claims, reservation.Object)
+		}
+	}
+	return claims
 }
 
 func (r *Reservations) outstanding(seen func(*workload.Object) workload.Version, now time.Time) *Reservations {

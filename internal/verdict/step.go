@@ -18,7 +18,7 @@ import (
 func (v *Verdict) judgeStep(fork *cache.Cache, change Change, object *workload.Object, now time.Time) *workload.Object {
 	from, raised := 1, 0
 	if object.Declaration != nil {
-		raised = object.Declaration.GuaranteedReplicas
+		raised = object.GuaranteedUnder(object.Declaration)
 	}
 	if change.Old != nil {
 		from = change.Old.Replicas

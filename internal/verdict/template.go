@@ -17,7 +17,10 @@ import (
 // exempt lists the namespaces whose pods the operator never sees.
 func Template(old *workload.Manifest, changed workload.Manifest, budgets Budgets, exempt []string) Verdict {
 	var v Verdict
-	if changed.Declaration == nil || changed.IsPart() {
+	if changed.Template == nil || changed.IsPart() {
+		return v
+	}
+	if v.warnOfChange(old, changed, budgets); changed.Declaration == nil {
 		return v
 	}
 	warnings, err := checkTemplate(changed, budgets, exempt)
@@ -45,17 +48,20 @@ func Template(old *workload.Manifest, changed workload.Manifest, budgets Budgets
 func checkTemplate(m workload.Manifest, budgets Budgets, exempt []string) (warnings []string, err error) {
 	switch {
 	case slices.Contains(exempt, m.Namespace):
-		return nil, fmt.Errorf("pods in namespace %s are never sized or gated, so that the operator cannot block itself or the cluster; move the workload, or remove the label %s",
-			m.Namespace, v1alpha1.BudgetLabel)
+		return nil, exemptError(m.Namespace, "remove the label "+v1alpha1.BudgetLabel)
 	case m.Declaration.Err != nil:
 		return nil, m.Declaration.Err
 	case m.Template.Spec.NodeName != "" && budgets(m.Declaration.Budget) != nil:
 		return nil, errNodeName
 	}
 	if warnings, err = inject.CheckTargets(targetsOf(m.Declaration, workload.PoolsToInject(m.Template.Annotations), budgets), &m.Template.Spec); err != nil {
-		return nil, fmt.Errorf("annotation %s: %w", v1alpha1.PoolsAnnotation, err)
+		return nil, m.Declaration.Fault(v1alpha1.PoolsAnnotation, err)
 	}
 	return warnings, nil
+}
+
+func exemptError(namespace, way string) error {
+	return fmt.Errorf("pods in namespace %s are never sized or gated, so that the operator cannot block itself or the cluster; move the workload, or %s", namespace, way)
 }
 
 func targetsOf(declaration *workload.Declaration, pools []poolspec.Pool, budgets Budgets) []inject.Target {

@@ -52,7 +52,7 @@ func (t *trial) judgeTransition(b *demand.Budget, old, member *demand.Member, af
 // controller scales the ReplicaSets that it has before it rolls out, and keeps the old template below a partition.
 func (t *trial) unlabelledAdded(kind *workload.Kind, member *demand.Member) int {
 	old, changed := t.old, t.changed
-	if member.Ref != changed.Ref || old == nil || changed.Idle || changed.Replicas <= old.Replicas {
+	if member.Ref != changed.Ref || member.Claimed() || old == nil || changed.Idle || changed.Replicas <= old.Replicas {
 		return 0
 	}
 	added := changed.Replicas - old.Replicas
@@ -73,6 +73,9 @@ func (t *trial) unlabelledAdded(kind *workload.Kind, member *demand.Member) int 
 
 // stopsAllPods reports whether the change may have all running pods stop, and be replaced by ones of another declaration.
 func (t *trial) stopsAllPods(old, member *demand.Member) bool {
+	if t.changed.Claim != nil { // it stops no pod, but the next to stop is replaced under it
+		return old != nil && member.Peak.StopsFirst() && !old.Declaration.SamePools(member.Declaration)
+	}
 	if t.old == nil || !member.Peak.StopsFirst() || member.Ref == t.changed.Ref && t.old.Replicas == 0 && t.old.Placement == nil {
 		return false
 	}

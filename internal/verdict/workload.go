@@ -20,12 +20,38 @@ type trial struct {
 	old     *workload.Object
 	pending *overlay
 	now     time.Time
+	// was holds the budgets without the change.
+	was map[string]*view
 }
 
 func (t *trial) judgeAll() {
+	if t.changed.Claim != nil {
+		t.judgeClaim()
+	}
 	for _, member := range t.after {
 		t.judge(counterpart(member, t.before), member)
 	}
+}
+
+// views returns a budget without the change and with it. Both are made once, since a claim has many workloads.
+func (t *trial) views(in snapshot.Input) (before, after *view) {
+	name := in.Budget.Name
+	if t.budgets[name] == nil {
+		if t.budgets[name], t.was[name] = viewOf(in, t.now), t.pending.latest[name]; t.was[name] == nil {
+			t.was[name] = viewOf(t.without(name), t.now)
+		}
+	}
+	return t.was[name], t.budgets[name]
+}
+
+// siblings is what the change adds under a limit for its other workloads.
+func (t *trial) siblings(limit *demand.Limit, member *demand.Member) (added int) {
+	for sign, members := range map[int][]*demand.Member{1: t.after, -1: t.before} {
+		for _, other := range members {
+			added += sign * snapshot.Rank(other.Ref != member.Ref) * limit.FloorOf(other)
+		}
+	}
+	return added
 }
 
 func (t *trial) judge(old, member *demand.Member) {
@@ -51,17 +77,15 @@ func (t *trial) judge(old, member *demand.Member) {
 	}
 
 	t.warnOfReserves(b, member)
-	limits, before, after := b.Limits(in.Members), t.pending.latest[b.Name], viewOf(in, t.now)
-	if t.budgets[b.Name] = after; before == nil {
-		before = viewOf(t.without(b.Name), t.now)
-	}
+	limits := b.Limits(in.Members)
+	before, after := t.views(in)
 	for i := range limits {
 		limit := &limits[i]
 		unsure := t.pending.unsure(limit, t.changed.Ref)
 		if limit.FloorOf(member) <= limit.FloorOf(old) || limit.Floor+unsure <= limit.Capacity {
 			continue
 		}
-		if shortfall, fits := before.snapshot().Fit(limit, member, unsure); !fits {
+		if shortfall, fits := before.snapshot().Fit(limit, member, unsure+t.siblings(limit, member)); !fits {
 			t.object(b, v1alpha1.ReasonOverBudget, explain.DoesNotFit{Shortfall: shortfall.WithWays(b, in.Members), Pending: t.pending.life})
 			return
 		}
@@ -76,8 +100,9 @@ func (t *trial) judge(old, member *demand.Member) {
 	if t.warnOfReach(old, member, after); member.Pooler != nil {
 		t.warnOfClientSlots(limits, member)
 	}
-	if !roomy(b, limits) {
-		t.warnLater(func(v *Verdict) { v.warnOfConsequences(before, after, member.Ref, t.now) })
+	if !roomy(b, limits) && !after.warned {
+		after.warned = true
+		t.warnLater(func(v *Verdict) { v.warnOfConsequences(before, after, t.after, t.changed.Claim != nil, t.now) })
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 )
 
 // +kubebuilder:rbac:groups=batch,resources=cronjobs,verbs=list;watch
-// +kubebuilder:webhook:name=cronjobs.poolbudget.io,path=/validate,mutating=false,failurePolicy=ignore,sideEffects=NoneOnDryRun,timeoutSeconds=5,groups=batch,versions=v1,resources=cronjobs,verbs=create;update,admissionReviewVersions=v1,serviceName=poolbudget-webhook,serviceNamespace=poolbudget-system,patch=`{"matchConditions":[{"name":"labelled","expression":"object.spec.jobTemplate.spec.template.?metadata.?labels[?'poolbudget.io/budget'].hasValue()"}],"clientConfig":{"service":{"path":null}}}`
+// +kubebuilder:webhook:name=cronjobs.poolbudget.io,path=/validate,mutating=false,failurePolicy=ignore,sideEffects=NoneOnDryRun,timeoutSeconds=5,groups=batch,versions=v1,resources=cronjobs,verbs=create;update,admissionReviewVersions=v1,serviceName=poolbudget-webhook,serviceNamespace=poolbudget-system,patch=`{"matchConditions":[{"name":"labelled","expression":"object.spec.jobTemplate.spec.template.?metadata.?labels[?'poolbudget.io/budget'].hasValue() || oldObject != null && oldObject.spec.jobTemplate.spec.template.?metadata.?labels[?'poolbudget.io/budget'].hasValue()"}],"clientConfig":{"service":{"path":null}}}`
 
 var _ = register(Kind{
 	Name:          "CronJob",

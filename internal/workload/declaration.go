@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/lru"
 
@@ -35,6 +36,10 @@ type Declaration struct {
 	Pools              []poolspec.Pool `json:"pools,omitempty"`
 	MaxPods            int             `json:"maxPods,omitempty"`
 	GuaranteedReplicas int             `json:"guaranteedReplicas,omitempty"`
+	// Claim names the PoolClaim that it comes from, if any.
+	Claim string `json:"claim,omitempty"`
+	// injection is the same for pools that differ only in their sizes.
+	injection string
 	// Err says why the declaration cannot be used.
 	Err error `json:"-"`
 }
@@ -42,19 +47,34 @@ type Declaration struct {
 // Every pod of a workload repeats its template's text, so each text is parsed and stored once.
 var declarations, parsedPools = lru.New(1024), lru.New(1024)
 
-// Declare reads the label and annotations; it returns nil without the label.
+// Declare reads a template's label and annotations; it returns nil without the label, and for pods that have no pools.
 func Declare(labels, annotations map[string]string) *Declaration {
-	budget, labelled := labels[v1alpha1.BudgetLabel]
-	if !labelled {
+	if budget, labelled := labels[v1alpha1.BudgetLabel]; labelled {
+		return declare(budget, annotations, "")
+	}
+	return nil
+}
+
+// DeclareOnPod is Declare for a pod, which a claim may have stamped.
+func DeclareOnPod(pod *metav1.ObjectMeta) *Declaration {
+	if budget, labelled := pod.Labels[v1alpha1.BudgetLabel]; labelled {
+		return declare(budget, pod.Annotations, bounded.Name(pod.Annotations[v1alpha1.ClaimAnnotation]))
+	}
+	return nil
+}
+
+func declare(budget string, annotations map[string]string, claim string) *Declaration {
+	pools, pooler := annotations[v1alpha1.PoolsAnnotation], annotations[v1alpha1.PoolerAnnotation]
+	if pooler == "" && strings.EqualFold(strings.Trim(pools, "\ufeff \t\r\n"), v1alpha1.NoPools) {
 		return nil
 	}
-	digest := digestOf(budget, annotations[v1alpha1.PoolsAnnotation], annotations[v1alpha1.PoolerAnnotation])
-	key := digestOf(digest, annotations[v1alpha1.MaxPodsAnnotation], annotations[v1alpha1.GuaranteedReplicasAnnotation])
+	digest := digestOf(budget, pools, pooler)
+	key := digestOf(digest, annotations[v1alpha1.MaxPodsAnnotation], annotations[v1alpha1.GuaranteedReplicasAnnotation], claim)
 	if known, ok := declarations.Get(key); ok {
 		return known.(*Declaration)
 	}
 	budget = bounded.Name(budget) // nothing validates the labels of a custom kind's template
-	d := &Declaration{Digest: digest, Budget: budget, Budgets: []string{budget}}
+	d := &Declaration{Digest: digest, Budget: budget, Budgets: []string{budget}, Claim: claim}
 	if err := d.parse(annotations); err != nil {
 		d.Err = errors.New(bounded.Text(err.Error(), bounded.MessageBytes/2))
 	}
@@ -82,7 +102,7 @@ func (d *Declaration) parse(annotations map[string]string) error {
 	count := func(annotation string, into *int) (err error) {
 		if text := annotations[annotation]; text != "" {
 			if *into, err = poolspec.ParseMaxPods(text); err != nil {
-				return fmt.Errorf("annotation %s: %w", annotation, err)
+				return d.Fault(annotation, err)
 			}
 		}
 		return nil
@@ -93,7 +113,7 @@ func (d *Declaration) parse(annotations map[string]string) error {
 	pools, pooler := annotations[v1alpha1.PoolsAnnotation], annotations[v1alpha1.PoolerAnnotation]
 	switch {
 	case pools == "" && pooler == "":
-		return fmt.Errorf(`annotation %s is missing from the pod template; declare each pool beside the label %s, as in "- {driver: hikari, min: 4, max: 15}" or "- {size: 5}"`,
+		return fmt.Errorf(`annotation %s is missing from the pod template; declare each pool beside the label %s, as in "- {driver: hikari, min: 4, max: 15}" or "- {size: 5}", or write "none"`,
 			v1alpha1.PoolsAnnotation, v1alpha1.BudgetLabel)
 	case pools != "" && pooler != "":
 		return fmt.Errorf("annotations %s and %s cannot go together: a pooler's pools are its users in the budget; put any further connections in the pooler's overhead",
@@ -106,10 +126,14 @@ func (d *Declaration) parse(annotations map[string]string) error {
 	}
 	parsed, err := parsePools(pools)
 	if err != nil {
-		return fmt.Errorf("annotation %s: %w", v1alpha1.PoolsAnnotation, err)
+		return d.Fault(v1alpha1.PoolsAnnotation, err)
 	}
 	d.Pools = make([]poolspec.Pool, len(parsed))
+	d.injection = digestOf(d.Budget)
 	for i, pool := range parsed {
+		unsized := pool
+		unsized.Min, unsized.Max, unsized.Fixed, unsized.Weight, unsized.Load, unsized.Nested = 0, 0, false, 0, nil, nil
+		d.injection = digestOf(d.injection, fmt.Sprint(unsized))
 		d.Pools[i] = counted(pool)
 		if budget := d.BudgetOf(pool); !slices.Contains(d.Budgets, budget) {
 			d.Budgets = append(d.Budgets, budget)
@@ -169,7 +193,17 @@ func (d *Declaration) SamePools(other *Declaration) bool {
 	return d == other || d != nil && other != nil && d.Digest == other.Digest && (d.Err == nil) == (other.Err == nil)
 }
 
+// CanBecome reports whether a pod that a claim has stamped with d, and that waits, can start with another declaration's sizes.
+// No rollout would replace it. A lower min is too late for a driver whose template may keep a minimum of its own below the old one.
+func (d *Declaration) CanBecome(other *Declaration) bool {
+	return d.Claim != "" && d.injection != "" && d.injection == other.injection && slices.EqualFunc(d.Pools, other.Pools, func(was, is poolspec.Pool) bool {
+		library, _ := driver.Lookup(was.Driver)
+		_, hasMinimum := library.Setting(driver.Minimum)
+		return is.Min >= was.Min || !hasMinimum
+	})
+}
+
 // Equal reports whether the two declarations say the same.
 func (d *Declaration) Equal(other *Declaration) bool {
-	return d == other || d.SamePools(other) && d.MaxPods == other.MaxPods && d.GuaranteedReplicas == other.GuaranteedReplicas
+	return d == other || d.SamePools(other) && d.MaxPods == other.MaxPods && d.GuaranteedReplicas == other.GuaranteedReplicas && d.Claim == other.Claim
 }

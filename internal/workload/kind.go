@@ -111,7 +111,7 @@ func (k *Kind) manifest(typed metav1.Object) Manifest {
 	template := k.read(typed, object)
 	// It may also stand on the workload itself, where a change of it replaces no pod.
 	own := typed.GetAnnotations()[v1alpha1.GuaranteedReplicasAnnotation]
-	if !object.TemplateFrom.IsZero() {
+	if own != "" && !object.IsPart() {
 		object.GuaranteedReplicas, _ = poolspec.ParseMaxPods(own) // what is no count raises nothing
 	}
 	if template != nil {
@@ -119,7 +119,7 @@ func (k *Kind) manifest(typed metav1.Object) Manifest {
 		if own != "" {
 			annotations = labels.Merge(annotations, labels.Set{v1alpha1.GuaranteedReplicasAnnotation: own})
 		}
-		object.Declaration = Declare(template.Labels, annotations)
+		object.Declaration, object.Labels = Declare(template.Labels, annotations), ReadLabels(template.Labels)
 	}
 	return Manifest{object, template}
 }

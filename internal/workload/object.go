@@ -63,7 +63,7 @@ func ParseVersion(resourceVersion string) Version {
 
 func (v Version) String() string { return strconv.FormatUint(uint64(v), 10) }
 
-// Object is a workload or an autoscaler. It is never changed once read.
+// Object is a workload, an autoscaler or a claim. It is never changed once read.
 type Object struct {
 	Ref
 	UID     types.UID `json:"uid"`
@@ -72,8 +72,15 @@ type Object struct {
 	Created int64 `json:"created,omitempty"`
 	Owner   Ref   `json:"owner,omitzero"`
 
-	// Declaration is nil unless the pod template carries the budget label.
+	// Declaration is nil unless the pod template carries the budget label, or a claim selects it.
 	Declaration *Declaration `json:"declaration,omitempty"`
+	// Labels are the pod template's, and Claims names those that select them, the oldest first.
+	Labels Labels   `json:"labels,omitempty"`
+	Claims []string `json:"claims,omitempty"`
+	// Overridden is the template's own declaration, where the first of those replaces it.
+	Overridden *Declaration `json:"overridden,omitempty"`
+	// Claim is set for a claim.
+	Claim *Claim `json:"claim,omitempty"`
 	// TemplateFrom names the object that holds this one's pod template.
 	TemplateFrom Ref `json:"templateFrom,omitzero"`
 	// Selector finds its pods, those from before it joined a budget included.
@@ -115,13 +122,14 @@ type Scale struct {
 	Partition int  `json:"partition,omitempty"`
 	// Idle is set while it makes no pod, whatever its replicas.
 	Idle bool `json:"idle,omitempty"`
-	// GuaranteedReplicas is the annotation, or 0. An Object has it here only if its template is another's.
+	// GuaranteedReplicas is the annotation, or 0. An Object has here only that on the workload itself.
 	GuaranteedReplicas int `json:"guaranteedReplicas,omitempty"`
 }
 
-// Matters reports whether the object can bear on any budget.
+// Matters reports whether the object can bear on any budget, now or once a claim selects it.
 func (o *Object) Matters() bool {
-	return o.Declaration != nil || o.Pooler != nil || !o.Target.IsZero() || !o.TemplateFrom.IsZero()
+	claimable := o.Labels != "" && (o.Replicas > 0 || !o.IsPart())
+	return o.Declaration != nil || claimable || o.Claim != nil || o.Pooler != nil || !o.Target.IsZero() || !o.TemplateFrom.IsZero()
 }
 
 // IsPart reports whether the object's pods count as its owner's, as a
@@ -157,13 +165,14 @@ func (r Ref) LikelyOwners() []Ref {
 func (o *Object) SameDemand(other *Object) bool {
 	return o.Scale == other.Scale && o.Owner == other.Owner && o.TemplateFrom == other.TemplateFrom &&
 		o.Target == other.Target && o.MinReplicas == other.MinReplicas &&
-		o.Declaration.Equal(other.Declaration) &&
+		o.Declaration.Equal(other.Declaration) && o.Claim.sameSelector(other.Claim) &&
 		o.Pooler.equal(other.Pooler) && o.Placement.equal(other.Placement)
 }
 
-// SameStatus reports whether their controllers say the same of them.
+// SameStatus reports whether their controllers and their claims say the same of them.
 func (o *Object) SameStatus(other *Object) bool {
-	return o.Refusal == other.Refusal && slices.Equal(o.Serving, other.Serving)
+	return o.Refusal == other.Refusal && slices.Equal(o.Serving, other.Serving) &&
+		slices.Equal(o.Claims, other.Claims) && o.Overridden.Equal(other.Overridden) && o.Claim.sameGeneration(other.Claim)
 }
 
 // WithReplicas is the object after a write to its scale subresource.

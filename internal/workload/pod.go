@@ -29,6 +29,8 @@ type Pod struct {
 	Owner           Ref
 	// Declaration is nil for a pod from before its workload joined a budget.
 	Declaration *Declaration
+	// Labels are kept only where no template shows them: on a pod with no declaration, or of an unknown kind of owner.
+	Labels Labels
 
 	// Grant is empty for a pod that waits, or that started without one.
 	Grant []Charge
@@ -49,6 +51,8 @@ type Pod struct {
 	Deadline time.Time
 
 	Gated, Ready, HostNetwork bool
+	// Unlabelled is set for a pod that has no declaration of its own, even under a claim.
+	Unlabelled bool
 	// Started is set once any of its containers, init containers aside, has run.
 	Started bool
 	// Stopped is set once its containers have ended for good.
@@ -90,7 +94,7 @@ func ReadPod(pod *corev1.Pod) *Pod {
 		UID:         pod.UID,
 		Version:     ParseVersion(pod.ResourceVersion),
 		Owner:       controllerOf(pod),
-		Declaration: Declare(pod.Labels, pod.Annotations),
+		Declaration: DeclareOnPod(&pod.ObjectMeta),
 		IP:          pod.Status.PodIP,
 		HostNetwork: pod.Spec.HostNetwork,
 		Created:     pod.CreationTimestamp.Unix(),
@@ -102,6 +106,9 @@ func ReadPod(pod *corev1.Pod) *Pod {
 	}
 	if read.Owner.IsZero() {
 		read.Owner = Ref{BarePodKind, pod.Namespace, cmp.Or(pod.GenerateName, pod.Name)}
+	}
+	if read.Unlabelled = read.Declaration == nil; read.Unlabelled || KindNamed(read.Owner.Kind) == nil {
+		read.Labels = ReadLabels(pod.Labels)
 	}
 	if len(pod.Status.PodIPs) > 1 {
 		read.OtherIP = pod.Status.PodIPs[1].IP
@@ -152,8 +159,29 @@ func (p *Pod) BelongsTo(workload Ref) bool {
 
 // StandIn is the workload that a pod with max-pods makes of an owner whose kind is unknown; else nil.
 func (p *Pod) StandIn() *Object {
-	if p.Declaration.MaxPods == 0 || KindNamed(p.Owner.Kind) != nil {
+	if p.Declaration == nil || p.Declaration.MaxPods == 0 || KindNamed(p.Owner.Kind) != nil {
 		return nil
 	}
 	return &Object{Ref: p.Owner, Created: p.Created, Declaration: p.Declaration}
+}
+
+// Under is the pod with the declaration that its successor would get from the first of these claims, if there is any.
+func (p *Pod) Under(claims []*Object) *Pod {
+	if len(claims) == 0 {
+		return p
+	}
+	claimed := *p
+	claimed.Declaration = claims[0].Declaration
+	return &claimed
+}
+
+// ManifestOf takes a running pod for its owner's template.
+func ManifestOf(pod *corev1.Pod) Manifest {
+	read, template := ReadPod(pod), &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
+	template.Spec.NodeName = ""
+	object := &Object{Ref: read.Owner, Labels: read.Labels}
+	if read.Declaration != nil && read.Declaration.Claim == "" {
+		object.Declaration = read.Declaration
+	}
+	return Manifest{object, template}
 }

@@ -46,7 +46,7 @@ func TestOnlyThePodWebhookFailsClosed(t *testing.T) {
 
 func TestClusterRoleReadsNoSecretAndWritesNoWorkload(t *testing.T) {
 	writable := []string{
-		"pods", "pods/eviction", "events", "databasebudgets/status", "mutatingwebhookconfigurations", "validatingwebhookconfigurations",
+		"pods", "pods/eviction", "events", "databasebudgets/status", "poolclaims/status", "mutatingwebhookconfigurations", "validatingwebhookconfigurations",
 	}
 	for _, rule := range find[rbacv1.ClusterRole](t, render(t), "ClusterRole/poolbudget").Rules {
 		writes := slices.ContainsFunc(rule.Verbs, func(verb string) bool { return verb != "get" && verb != "list" && verb != "watch" })

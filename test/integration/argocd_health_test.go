@@ -2,11 +2,14 @@ package integration
 
 import (
 	"fmt"
+	"reflect"
+	"strings"
 	"testing"
 
 	lua "github.com/yuin/gopher-lua"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
@@ -30,20 +33,31 @@ func TestArgoCDHealthCheckOfTheManual(t *testing.T) {
 	s.ApplyBudget("maxConnections: 10")
 	s.WaitCondition(v1alpha1.ConditionStalled, metav1.ConditionTrue)
 	harness.Must(t, harness.Equal("a stalled budget", argoCDHealth(t, s.GetBudget()), "Degraded"))
+
+	claim := func(reason string) *v1alpha1.PoolClaim {
+		s.WaitClaim("web", reason)
+		var claim v1alpha1.PoolClaim
+		harness.Must(t, s.Client.Get(t.Context(), client.ObjectKey{Name: "web"}, &claim))
+		return &claim
+	}
+	s.Apply(kube.Claim("web", kube.Pools(1, 1)))
+	harness.Must(t, harness.Equal("a claim that comes before its workload", argoCDHealth(t, claim(v1alpha1.ReasonNothingSelected)), "Healthy"))
+	s.Apply(strings.Replace(kube.Claim("web", kube.Pools(1, 1)), "$SCOPE", "missing", 1))
+	harness.Must(t, harness.Equal("a claim with no budget", argoCDHealth(t, claim("BudgetMissing")), "Degraded"))
 }
 
 // argoCDHealth runs the script in docs/install.md, with the Lua library that Argo CD uses.
-func argoCDHealth(t *testing.T, budget *v1alpha1.DatabaseBudget) string {
+func argoCDHealth(t *testing.T, object client.Object) string {
 	t.Helper()
 	var configMap struct{ Data map[string]string }
 	harness.Must(t, yaml.Unmarshal([]byte(harness.Sample(t, "docs/install.md", "yaml", "resource.customizations.health")), &configMap))
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(budget)
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
 	harness.Must(t, err)
 
 	state := lua.NewState()
 	defer state.Close()
 	state.SetGlobal("obj", luaValue(state, fields))
-	harness.Must(t, state.DoString(configMap.Data["resource.customizations.health.poolbudget.io_DatabaseBudget"]))
+	harness.Must(t, state.DoString(configMap.Data["resource.customizations.health.poolbudget.io_"+reflect.TypeOf(object).Elem().Name()]))
 	return state.GetField(state.Get(-1), "status").String()
 }
 

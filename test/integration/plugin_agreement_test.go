@@ -58,7 +58,7 @@ func TestPlanAgreesWithTheOperator(t *testing.T) {
 				}
 			}
 			agreeOnSizes(s, files)
-			s.Kubectl("delete", "deployments,statefulsets,replicasets,jobs,cronjobs,hpa", "--all", "--wait=false")
+			s.Kubectl("delete", "deployments,statefulsets,replicasets,jobs,cronjobs,hpa,poolclaims", "--all", "--wait=false")
 		})
 	}
 }
@@ -117,8 +117,13 @@ func (r randomManifests) workloads() []string {
 		add := func(apiVersion, kind, spec string) {
 			objects = append(objects, fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %s}\nspec: {%s}", apiVersion, kind, name, spec))
 		}
-		run := r.maybe(2, "parallelism: %d", r.between(1, 5)) + r.maybe(2, "completions: %d", r.between(1, 5)) + r.template(name, "Never")
-		set := fmt.Sprintf("selector: {matchLabels: {app: %s}}, ", name) + r.template(name, "Always")
+		// A third join through a claim, which comes before its workload or after it.
+		metadata, claim := r.declaration(name, r.IntN(3) == 0)
+		if claim != "" && r.IntN(2) == 0 {
+			objects, claim = append(objects, claim), ""
+		}
+		run := r.maybe(2, "parallelism: %d", r.between(1, 5)) + r.maybe(2, "completions: %d", r.between(1, 5)) + template(metadata, "Never")
+		set := fmt.Sprintf("selector: {matchLabels: {app: %s}}, ", name) + template(metadata, "Always")
 		switch kind := r.pick("Deployment", "Deployment", "Deployment", "StatefulSet", "ReplicaSet", "Job", "CronJob"); kind {
 		case "Job":
 			add("batch/v1", kind, run)
@@ -134,12 +139,19 @@ func (r randomManifests) workloads() []string {
 					fmt.Sprintf("maxReplicas: %d, scaleTargetRef: {apiVersion: apps/v1, kind: %s, name: %s}", r.between(10, 25), kind, name))
 			}
 		}
+		if claim != "" {
+			objects = append(objects, claim)
+		}
 	}
 	return objects
 }
 
 // template names a priority class that does not exist, so that no pod is created.
-func (r randomManifests) template(name, restartPolicy string) string {
+func template(metadata, restartPolicy string) string {
+	return fmt.Sprintf("template: {metadata: {%s}, spec: {restartPolicy: %s, priorityClassName: missing, containers: [{name: app, image: app}]}}", metadata, restartPolicy)
+}
+
+func (r randomManifests) declaration(name string, claimed bool) (metadata, claim string) {
 	var pools []string
 	for i := range r.between(1, 2) {
 		least := r.between(1, 4)
@@ -149,9 +161,12 @@ func (r randomManifests) template(name, restartPolicy string) string {
 			r.maybe(8, "load: {requestsPerSecond: 200, holdTime: 50ms}")+r.maybe(4, "%s", r.pick("reserve: batch", "via: main, user: app"))+
 			r.maybe(15, "%s", r.pick("wieght: 2", "container: other", "driver: hikaru")), i, pool))
 	}
-	return fmt.Sprintf(`template: {metadata: {labels: {app: %s, poolbudget.io/budget: $SCOPE}, annotations: {%spoolbudget.io/pools: "[%s]"}},
-  spec: {restartPolicy: %s, priorityClassName: missing, containers: [{name: app, image: app}]}}`,
-		name, r.maybe(6, "poolbudget.io/max-pods: '%d'", r.between(1, 15)), strings.Join(pools, ", "), restartPolicy)
+	if claimed {
+		spec := r.maybe(6, "maxPods: %d", r.between(1, 15)) + "pools: [" + strings.ReplaceAll(strings.Join(pools, ", "), "wieght: 2", "weight: 2000") + "]"
+		return "labels: {app: " + name + "}", kube.Claim(name, spec)
+	}
+	return fmt.Sprintf(`labels: {app: %s, poolbudget.io/budget: $SCOPE}, annotations: {%spoolbudget.io/pools: "[%s]"}`,
+		name, r.maybe(6, "poolbudget.io/max-pods: '%d'", r.between(1, 15)), strings.Join(pools, ", ")), ""
 }
 
 func TestPlanTreatsABudgetAsTheAPIServerDoes(t *testing.T) {

@@ -2053,7 +2053,7 @@ spec:
                       type: boolean
                     usage:
                       description: usage is what it has open. It is absent unless
-                        the budget has a connection.
+                        it is among the holders in the budget's status.usage.
                       properties:
                         active:
                           description: active is the number that run a statement.

@@ -53,6 +53,16 @@ rules:
   - get
   - update
 - apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - poolbudget-claims
+  resources:
+  - mutatingwebhookconfigurations
+  - validatingwebhookconfigurations
+  verbs:
+  - get
+  - update
+- apiGroups:
   - apiextensions.k8s.io
   resourceNames:
   - poolers.postgresql.cnpg.io
@@ -146,8 +156,16 @@ rules:
   - poolbudget.io
   resources:
   - databasebudgets/status
+  - poolclaims/status
   verbs:
   - update
+- apiGroups:
+  - poolbudget.io
+  resources:
+  - poolclaims
+  verbs:
+  - list
+  - watch
 - apiGroups:
   - postgresql.cnpg.io
   resources:

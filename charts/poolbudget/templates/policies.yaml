@@ -168,9 +168,19 @@ spec:
   - message: poolbudget may change nothing in its webhooks but the caBundle and the path
     reason: Forbidden
     expression: >-
-      variables.new.size() == variables.old.size() && variables.new.all(n, variables.old.exists(o,
+      request.name == 'poolbudget-claims' || variables.new.size() == variables.old.size() && variables.new.all(n, variables.old.exists(o,
         n.name == o.name && n.size() == o.size() && n.all(f, f == 'clientConfig' || n[?f] == o[?f]) &&
         n.clientConfig.?url == o.clientConfig.?url &&
         ['namespace', 'name', 'port'].all(f, n.clientConfig.?service[?f] == o.clientConfig.?service[?f])))
+  - message: poolbudget may have only new pods, and workloads, sent to itself for claims, from named namespaces other than kube-system and its own
+    reason: Forbidden
+    expression: >-
+      request.name != 'poolbudget-claims' || variables.new.all(n,
+        n.clientConfig.?service.?name.orValue('') == 'poolbudget-webhook' && n.clientConfig.service.namespace == '{{ .Release.Namespace }}' &&
+        n.namespaceSelector.?matchExpressions.orValue([]).exists(e, e.key == 'kubernetes.io/metadata.name' && e.operator == 'In' &&
+          !('kube-system' in e.values) && !('{{ .Release.Namespace }}' in e.values)) &&
+        n.?rules.orValue([]).all(r, request.kind.kind == 'MutatingWebhookConfiguration' ?
+          r.apiGroups == [''] && r.resources == ['pods'] && r.operations == ['CREATE'] :
+          n.failurePolicy == 'Ignore' && r.apiGroups.all(g, g in ['apps', 'batch'])))
 ---
 {{ include "poolbudget.binding" (list . "poolbudget-webhooks") }}

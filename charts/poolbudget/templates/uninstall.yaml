@@ -24,7 +24,7 @@ metadata:
 rules:
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-  resourceNames: [poolbudget]
+  resourceNames: [poolbudget, poolbudget-claims]
   verbs: [delete]
 - {apiGroups: [""], resources: [pods], verbs: [list, patch]}
 ---

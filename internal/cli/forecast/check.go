@@ -47,8 +47,10 @@ func (f *Forecast) checkObject(state *inventory.Inventory, object inventory.Obje
 	}
 	members := state.Memberships(object.Ref)
 	switch {
-	case object.IsPart():
+	case object.IsPart(), object.Unplanned() && object.Declaration == nil:
 		return nil
+	case object.Claim != nil:
+		return f.checkClaim(state, object)
 	case object.Unplanned():
 		f.warn("%s: no pods are planned for this kind: they draw on a named reserve or on spare capacity. To plan some, annotate them with %s.",
 			object.Ref, v1alpha1.MaxPodsAnnotation)
@@ -56,7 +58,7 @@ func (f *Forecast) checkObject(state *inventory.Inventory, object inventory.Obje
 			members = append(members, state.Resolve(object.Ref, object.Declaration, budget))
 		}
 	case len(members) == 0:
-		if template := object.Template; template != nil && (object.Labelled || template.Annotations[v1alpha1.PoolsAnnotation] != "") {
+		if template := object.Template; template != nil && len(object.Claims) == 0 && !metav1.HasLabel(template.ObjectMeta, v1alpha1.BudgetLabel) && (object.Labelled || template.Annotations[v1alpha1.PoolsAnnotation] != "") {
 			f.warn("%s: it is not counted, since its pod template lacks the label %s.", object.Ref, v1alpha1.BudgetLabel)
 		}
 		return nil
@@ -72,8 +74,13 @@ func (f *Forecast) checkObject(state *inventory.Inventory, object inventory.Obje
 	if object.Template == nil {
 		return nil
 	}
-	// The operator is taken to run in its usual namespace.
-	judged := verdict.Template(nil, object.Manifest, state.Budget, []string{metav1.NamespaceSystem, "poolbudget-system"})
+	return f.report(object, verdict.Template(nil, object.Under(state.ClaimsOf(object.Namespace, object.Labels)), state.Budget, exempt))
+}
+
+// The operator is taken to run in its usual namespace.
+var exempt = []string{metav1.NamespaceSystem, "poolbudget-system"}
+
+func (f *Forecast) report(object inventory.Object, judged verdict.Verdict) error {
 	if judged.Refused() {
 		return errors.New(strings.TrimPrefix(judged.Refusal.String(), object.String()+": "))
 	}

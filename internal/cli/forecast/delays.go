@@ -22,7 +22,7 @@ const slowRollout = 5 * time.Minute
 func (f *Forecast) warnOfDelays(snap *snapshot.Snapshot, limits []Limit, state *inventory.Inventory, now time.Time) {
 	review, reaches := resize.Preview(snap, now), snap.Reaches()
 	for _, u := range snap.Workloads {
-		if u.Member == nil || !state.Objects[u.Ref].InFile() {
+		if u.Member == nil || !inFiles(state, u.Ref) {
 			continue
 		}
 		if shortage := review.Shortage(u); shortage != nil {

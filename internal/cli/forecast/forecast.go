@@ -174,8 +174,8 @@ func describe(snap *snapshot.Snapshot, state *inventory.Inventory) Budget {
 	}
 	_, budget.inFiles = state.BudgetSources[budget.Name]
 	for _, u := range snap.Workloads {
-		budget.inFiles = budget.inFiles || state.Objects[u.Ref].InFile()
-		if u.Problem != nil && state.Objects[u.Ref].InFile() {
+		budget.inFiles = budget.inFiles || inFiles(state, u.Ref)
+		if u.Problem != nil && inFiles(state, u.Ref) {
 			budget.Fits, budget.Refusals = false, append(budget.Refusals, u.String()+": "+u.Problem.Error())
 		}
 		if u.Member != nil && !u.Member.NamespaceDenied {
@@ -235,7 +235,7 @@ func fixes(snap *snapshot.Snapshot, limit *demand.Limit, state *inventory.Invent
 		}
 	}
 	slices.SortStableFunc(members, func(m, n *demand.Member) int {
-		return cmp.Or(snapshot.Rank(state.Objects[n.Ref].InFile())-snapshot.Rank(state.Objects[m.Ref].InFile()), cmp.Compare(limit.FloorOf(n), limit.FloorOf(m)))
+		return cmp.Or(snapshot.Rank(inFiles(state, n.Ref))-snapshot.Rank(inFiles(state, m.Ref)), cmp.Compare(limit.FloorOf(n), limit.FloorOf(m)))
 	})
 	var found []Fix
 	var larger []string
@@ -251,4 +251,10 @@ func fixes(snap *snapshot.Snapshot, limit *demand.Limit, state *inventory.Invent
 		}
 	}
 	return append(found, Fix{snap.Budget.String(), larger})
+}
+
+// inFiles reports whether the files hold a workload, or its claim.
+func inFiles(state *inventory.Inventory, ref workload.Ref) bool {
+	object := state.Objects[ref]
+	return object.InFile() || object.Object != nil && len(object.Claims) > 0 && state.Objects[workload.ClaimNamed(ref.Namespace, object.Claims[0])].InFile()
 }

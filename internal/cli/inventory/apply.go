@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"math"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -24,6 +25,7 @@ func (v *Inventory) Apply(objects []manifest.Object) error {
 			failures = append(failures, fmt.Errorf("%s: %s: %w", object.Source, object, err))
 		}
 	}
+	v.applyClaims()
 	return errors.Join(failures...)
 }
 
@@ -70,11 +72,17 @@ func (v *Inventory) applyWorkload(kind *workload.Kind, object manifest.Object) e
 	}
 	if old, ok := v.Objects[read.Ref]; ok {
 		read.UID, read.Created = old.UID, old.Created
+		if read.Claim != nil {
+			v.Delete(read.Ref) // a file has no generation to tell the two apart
+		}
 		// A manifest may leave the replicas to whoever scales the workload.
 		fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(object.Object) // It was made from JSON.
 		if spec, _ := fields["spec"].(map[string]any); kind.Scalable && kind.ReplicasField == "replicas" && spec["replicas"] == nil {
 			read.Replicas = old.Replicas
 		}
+	}
+	if read.Claim != nil && read.UID == "" {
+		read.Created = math.MaxInt64 // it would be the newest
 	}
 	v.put(Object{read, object.Source, object.GetLabels()[v1alpha1.BudgetLabel] != ""})
 	return nil

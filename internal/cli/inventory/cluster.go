@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/pager"
@@ -54,7 +55,27 @@ func (c Cluster) Everything(ctx context.Context) (*Inventory, error) {
 	return v, errors.Join(c.AddNamespaces(ctx, v), c.AddNodes(ctx, v), c.AddWorkloads(ctx, v, metav1.NamespaceAll))
 }
 
-// AddWorkloads reads a namespace's workloads and autoscalers. It carries on past a kind that it may not read.
+// AddClaimable reads the pods without the label, in the namespaces that have claims.
+func (c Cluster) AddClaimable(ctx context.Context, v *Inventory) (all []*workload.Pod, err error) {
+	namespaces := sets.New[string]()
+	for _, claim := range v.Claims() {
+		namespaces.Insert(claim.Namespace)
+	}
+	for namespace := range namespaces {
+		pods, err := c.pods(ctx, namespace, metav1.ListOptions{LabelSelector: "!" + v1alpha1.BudgetLabel})
+		if err != nil {
+			return nil, err
+		}
+		for _, pod := range pods {
+			pod.Gated = false
+			v.PutClaimable(pod)
+		}
+		all = append(all, pods...)
+	}
+	return all, nil
+}
+
+// AddWorkloads reads a namespace's workloads, autoscalers and claims. It carries on past a kind that it may not read.
 func (c Cluster) AddWorkloads(ctx context.Context, v *Inventory, namespace string) error {
 	var refusals []error
 	for _, kind := range workload.Kinds {
@@ -68,6 +89,7 @@ func (c Cluster) AddWorkloads(ctx context.Context, v *Inventory, namespace strin
 			return err
 		}
 	}
+	v.applyClaims()
 	return errors.Join(refusals...)
 }
 

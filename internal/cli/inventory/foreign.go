@@ -22,12 +22,12 @@ func (v *Inventory) applyForeign(ref workload.Ref, object manifest.Object) {
 		if metav1.GetControllerOf(typed) == nil {
 			foreign.Name = cmp.Or(typed.GenerateName, typed.Name)
 			foreign.Declaration = workload.Declare(typed.Labels, typed.Annotations)
-			foreign.Template = &corev1.PodTemplateSpec{ObjectMeta: typed.ObjectMeta, Spec: typed.Spec}
+			foreign.Template, foreign.Labels = &corev1.PodTemplateSpec{ObjectMeta: typed.ObjectMeta, Spec: typed.Spec}, workload.ReadLabels(typed.Labels)
 		}
 	case *unstructured.Unstructured:
 		foreign.Declaration = findDeclaration(typed.Object["spec"])
 	}
-	if foreign.Declaration != nil {
+	if foreign.Declaration != nil || foreign.Labels != "" {
 		v.put(Object{Manifest: foreign, Source: object.Source})
 	}
 }

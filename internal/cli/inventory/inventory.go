@@ -3,10 +3,12 @@
 package inventory
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolbudget/poolbudget/internal/cache"
 	"github.com/poolbudget/poolbudget/internal/cli/manifest"
@@ -27,6 +29,8 @@ type Inventory struct {
 	hasNodes bool
 	// others are the bare pods, and the objects of the kinds that the operator does not read.
 	others []manifest.Object
+	// selected holds what each claim selects, once that has been asked.
+	selected map[workload.Ref][]Object
 }
 
 // Object is a workload or an autoscaler, and where it was read.
@@ -42,7 +46,7 @@ func (o Object) InFile() bool { return o.Source.File != "" }
 
 // Unplanned reports whether the operator would plan no pods for the object, since it does not read its kind.
 func (o Object) Unplanned() bool {
-	return workload.KindNamed(o.Kind) == nil && o.Declaration.MaxPods == 0
+	return workload.KindNamed(o.Kind) == nil && (o.Declaration == nil || o.Declaration.MaxPods == 0)
 }
 
 // New returns an empty inventory.
@@ -61,6 +65,62 @@ func (v *Inventory) put(object Object) {
 	if !object.Unplanned() {
 		v.Put(object.Object)
 	}
+}
+
+// applyClaims gives each object the declaration that its pods would get. The templates stay as they were read.
+func (v *Inventory) applyClaims() {
+	v.selected = nil
+	for ref, object := range v.Objects {
+		object.Object = object.Object.Under(v.ClaimsOf(ref.Namespace, object.Labels))
+		if v.Objects[ref] = object; workload.KindNamed(ref.Kind) == nil && object.InFile() {
+			v.put(object)
+		}
+	}
+}
+
+// ClaimOf returns the claim that has a workload, or else one of its pods, which may be nil; nil if none does.
+func (v *Inventory) ClaimOf(ref workload.Ref, pod *workload.Pod) *workload.Object {
+	var labels workload.Labels
+	if object, ok := v.Objects[ref]; ok {
+		labels = cmp.Or(v.Objects[object.TemplateFrom].Object, object.Object).Labels
+	}
+	claims := v.ClaimsOf(ref.Namespace, labels)
+	if len(claims) == 0 && pod != nil {
+		claims = v.ClaimsOf(ref.Namespace, pod.Labels)
+	}
+	if len(claims) == 0 {
+		return nil
+	}
+	return claims[0]
+}
+
+// SelectedBy lists what a claim selects, in order. An owner that is known only by its pods has no template.
+func (v *Inventory) SelectedBy(claim *workload.Object) []Object {
+	if v.selected == nil {
+		v.selected = map[workload.Ref][]Object{}
+		note := func(object Object) {
+			for _, name := range object.Claims {
+				ref := workload.ClaimNamed(object.Namespace, name)
+				v.selected[ref] = append(v.selected[ref], object)
+			}
+		}
+		namespaces := sets.New[string]()
+		for _, ref := range v.Refs() {
+			if object := v.Objects[ref]; object.Claim != nil {
+				namespaces.Insert(ref.Namespace)
+			} else if !object.IsPart() {
+				note(object)
+			}
+		}
+		for namespace := range namespaces {
+			for _, selection := range v.Selections(namespace) {
+				if known, ok := v.Objects[selection.Ref]; !ok || len(known.Claims) == 0 {
+					note(Object{Manifest: workload.Manifest{Object: (&workload.Object{Ref: selection.Ref}).Under(selection.Claims)}})
+				}
+			}
+		}
+	}
+	return v.selected[claim.Ref]
 }
 
 // Store returns the entries of a ConfigMap or a Secret in the files.
@@ -103,7 +163,7 @@ func (v *Inventory) Template(ref workload.Ref) *corev1.PodTemplateSpec {
 func (v *Inventory) Scannable() []scan.Workload {
 	var workloads []scan.Workload
 	for _, ref := range v.Refs() {
-		if object, template := v.Objects[ref], v.Template(ref); template != nil && !object.IsPart() {
+		if object, template := v.Objects[ref], v.Template(ref); template != nil && !object.IsPart() && (object.Declaration != nil || workload.KindNamed(ref.Kind) != nil) {
 			if v.LacksNodes(object) {
 				object.Object = object.WithReplicas(1)
 				object.Placement = nil

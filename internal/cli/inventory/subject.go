@@ -22,6 +22,8 @@ type Subject struct {
 	workload.Ref
 	// Members is empty unless the workload, or else one of its pods, names a budget.
 	Members []*demand.Member
+	// Claim is the one that selects it, or nil.
+	Claim *workload.Object
 	// Budget returns nil for one that does not exist, or could not be read.
 	Budget func(name string) *demand.Budget
 	// Pods are its pods, oldest first, or only the one that was asked about.
@@ -80,7 +82,7 @@ func (c Cluster) Subject(ctx context.Context, asked workload.Ref) (*Subject, err
 	}
 	slices.SortFunc(s.Pods, (*workload.Pod).Older)
 	c.addMembers(ctx, s, v)
-	if asked.Kind != workload.BarePodKind {
+	if asked.Kind != workload.BarePodKind && !v.HasClaims(s.Namespace) {
 		s.note("pods", c.addUnlabelled(ctx, s))
 	}
 	s.note("events", c.addEvents(ctx, s, v))
@@ -94,7 +96,7 @@ func notFound(s *Subject) error {
 	return fmt.Errorf("%s not found: is it in another namespace (-n)?", s.Ref)
 }
 
-// readAround reads the subject's namespace, and returns its labelled pods.
+// readAround reads the subject's namespace, and returns its labelled pods, or where it has claims all.
 func (c Cluster) readAround(ctx context.Context, s *Subject, v *Inventory) []*workload.Pod {
 	s.note("workloads", c.AddWorkloads(ctx, v, s.Namespace))
 	if object, ok := v.Objects[s.Ref]; ok && object.Placement != nil || s.Kind == workload.BarePodKind {
@@ -106,15 +108,22 @@ func (c Cluster) readAround(ctx context.Context, s *Subject, v *Inventory) []*wo
 	}
 	pods, err := c.addPods(ctx, v, s.Namespace)
 	s.note("pods", err)
-	return pods
+	claimable, err := c.AddClaimable(ctx, v)
+	s.note("pods", err)
+	return append(pods, claimable...)
 }
 
 func (c Cluster) addMembers(ctx context.Context, s *Subject, v *Inventory) {
 	var declaration *workload.Declaration
-	if members := v.Memberships(s.Ref); len(members) > 0 {
+	var newest *workload.Pod
+	if len(s.Pods) > 0 {
+		newest = s.Pods[len(s.Pods)-1]
+		declaration = newest.Declaration
+	}
+	if s.Claim = v.ClaimOf(s.Ref, newest); s.Claim != nil {
+		declaration = s.Claim.Declaration
+	} else if members := v.Memberships(s.Ref); len(members) > 0 {
 		declaration = members[0].Declaration
-	} else if len(s.Pods) > 0 {
-		declaration = s.Pods[len(s.Pods)-1].Declaration
 	}
 	if declaration == nil {
 		return

@@ -1,9 +1,11 @@
 package manifest
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,6 +20,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/spelling"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -112,10 +115,10 @@ func decode(object *unstructured.Unstructured) (client.Object, []error, error) {
 		delete(object.Object, "status")
 	}
 	encoded, err := json.Marshal(object.Object)
-	typed, _ := scheme.Scheme.New(kind) // It has all of them but the budget.
-	if err == nil && kind == budgetKind {
-		typed = &v1alpha1.DatabaseBudget{}
-		encoded, err = admitBudget(encoded)
+	typed, _ := scheme.Scheme.New(kind) // It has all of them but the operator's own.
+	if own, ok := ownKinds[kind.Kind]; err == nil && ok {
+		typed = own.empty.DeepCopyObject()
+		encoded, err = admit(kind.Kind, encoded)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -141,8 +144,9 @@ func checkNearMiss(kind schema.GroupVersionKind) error {
 		return nil
 	}
 	var served []string
+	meant := cmp.Or(spelling.Closest(kind.Kind, slices.Sorted(maps.Keys(ownKinds))), budgetKind.Kind)
 	for _, known := range typedKinds {
-		if strings.EqualFold(known.Kind, kind.Kind) || group == budgetKind.Group && known == budgetKind {
+		if strings.EqualFold(known.Kind, kind.Kind) || group == budgetKind.Group && known.Kind == meant {
 			served = append(served, fmt.Sprintf("kind %s in %s", known.Kind, known.GroupVersion()))
 		}
 	}

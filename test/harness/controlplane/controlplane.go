@@ -59,7 +59,7 @@ type ControlPlane struct {
 
 var controllers = []string{
 	"deployment", "replicaset", "statefulset", "daemonset", "job", "cronjob", "horizontalpodautoscaling",
-	"disruption", "garbagecollector", "namespace", "serviceaccount",
+	"disruption", "garbagecollector", "namespace", "serviceaccount", "clusterrole-aggregation",
 }
 
 // Start returns once the operator answers admission requests.
@@ -175,14 +175,17 @@ func (c *ControlPlane) installChart(ctx context.Context) error {
 			}
 		}
 	}
-	return harness.Poll(ctx, harness.Timeout, func() error { return c.Client.List(ctx, &v1alpha1.DatabaseBudgetList{}) })
+	return harness.Poll(ctx, harness.Timeout, func() error {
+		return errors.Join(c.Client.List(ctx, &v1alpha1.DatabaseBudgetList{}), c.Client.List(ctx, &v1alpha1.PoolClaimList{}))
+	})
 }
 
 // ApplyWebhooks applies the chart's webhook configurations, with the port on loopback that stands for the Service's.
 func (c *ControlPlane) ApplyWebhooks(ctx context.Context) error {
 	for _, configuration := range c.webhooks {
 		configuration = configuration.DeepCopy()
-		for _, webhook := range configuration.Object["webhooks"].([]any) {
+		webhooks, _ := configuration.Object["webhooks"].([]any)
+		for _, webhook := range webhooks {
 			target := webhook.(map[string]any)["clientConfig"].(map[string]any)
 			target["service"].(map[string]any)["port"] = int64(c.servicePort)
 			if !c.options.OwnCertificate {

@@ -1,0 +1,207 @@
+// Package claimstatus decides a claim's status: a team's view of its budgets, with nothing of other namespaces.
+package claimstatus
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/cache"
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/explain"
+	"github.com/poolbudget/poolbudget/internal/readiness"
+	"github.com/poolbudget/poolbudget/internal/resize"
+	"github.com/poolbudget/poolbudget/internal/scheduler"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
+	"github.com/poolbudget/poolbudget/internal/wakeup"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// Budget is one that a claim draws on.
+type Budget struct {
+	*snapshot.Snapshot
+	Review *resize.Review
+}
+
+// Input is all that bears on a claim.
+type Input struct {
+	Claim *workload.Object
+	// Selections are those that it is among.
+	Selections []cache.Selection
+	// Terms is what it asks of each of its budgets, whatever it selects.
+	Terms []*demand.Member
+	// Budget returns nil for one that does not exist.
+	Budget    func(name string) *Budget
+	NotRouted *explain.NotRouted
+}
+
+// ByClaim sorts a namespace's selections by the names of the claims in them.
+func ByClaim(selections []cache.Selection) map[string][]cache.Selection {
+	found := map[string][]cache.Selection{}
+	for _, selection := range selections {
+		for _, claim := range selection.Claims {
+			found[claim.Name] = append(found[claim.Name], selection)
+		}
+	}
+	return found
+}
+
+// view gathers the status, and the first fault of each rank: those that take a person, and those that pass.
+type view struct {
+	Input
+	v1alpha1.PoolClaimStatus
+	ready            explain.Claimed
+	stalled, passing explain.Reason
+	clock            *wakeup.Clock
+}
+
+func (v *view) fault(stalled bool, reason explain.Reason) {
+	if stalled {
+		v.stalled = cmp.Or(v.stalled, reason)
+	} else {
+		v.passing = cmp.Or(v.passing, reason)
+	}
+}
+
+// Of is what the claim's status should say now, with the reason of its conditions.
+func Of(in Input, clock *wakeup.Clock) (*v1alpha1.PoolClaimStatus, explain.Reason) {
+	claim := in.Claim.Claim
+	v := &view{Input: in, clock: clock}
+	v.ObservedGeneration, v.Applied, v.Conditions = claim.Generation, claim.Applied, slices.Clone(claim.Status.Conditions)
+	if claim.Err != nil {
+		v.fault(true, explain.InvalidClaim{Claim: in.Claim})
+	}
+	if in.NotRouted != nil {
+		v.fault(in.NotRouted.Cause != nil, *in.NotRouted)
+	}
+	for _, terms := range in.Terms {
+		b := in.Budget(terms.Budget)
+		if b == nil {
+			v.fault(true, explain.NoSuchBudget{Budget: terms.Budget, Timeout: scheduler.MissingBudgetTimeout})
+			continue
+		}
+		if v.Mode = cmp.Or(v.Mode, b.Budget.Spec.Mode); terms.Problem != nil {
+			v.fault(true, explain.Invalid{Object: in.Claim.Ref, Budget: b.Budget, Problem: terms.Problem})
+		}
+	}
+	for _, selection := range in.Selections {
+		if first := selection.Claims[0].Name; first != in.Claim.Name {
+			v.fault(true, explain.ClaimConflict{Workload: selection.Ref, Has: first, Other: in.Claim.Name})
+		} else {
+			v.addWorkload(selection.Ref)
+		}
+	}
+
+	var ready explain.Reason = v.ready
+	if len(in.Selections) == 0 {
+		ready = explain.NothingSelected{Claim: in.Claim}
+	} else if in.Claim.Declaration == nil {
+		ready = explain.NoPools{Workloads: v.ready.Workloads}
+	}
+	report := readiness.Report{Ready: cmp.Or(v.stalled, v.passing, ready), Stalled: v.stalled != nil}
+	report.Apply(&v.Conditions, claim.Generation, clock.Now)
+	return &v.PoolClaimStatus, report.Ready
+}
+
+func (v *view) addWorkload(ref workload.Ref) {
+	v.ready.Workloads++
+	planned, counted := false, false
+	for _, terms := range v.Terms {
+		b := v.Budget(terms.Budget)
+		if b == nil || b.Workload(ref) == nil {
+			continue
+		}
+		u := b.Workload(ref)
+		shown := describe(u, b.Budget)
+		if v.Held, planned = v.Held+shown.Held, planned || u.Member != nil; !counted {
+			v.Pods, v.WaitingPods, counted = v.Pods+shown.Pods, v.WaitingPods+shown.WaitingPods, true
+			v.notePods(u)
+		}
+		if shown.OverridesTemplate && v.ready.Overrides == nil {
+			v.ready.Overrides = &explain.Overrides{Workload: ref, Claim: v.Claim.Name}
+		}
+		if len(v.Workloads) < v1alpha1.MaxClaimedWorkloads {
+			v.Workloads = append(v.Workloads, shown)
+		}
+		for _, advice := range b.Budget.Status.Advice {
+			if advice.Subject == ref.String() && len(v.Advice) < v1alpha1.MaxAdvice {
+				v.Advice = append(v.Advice, advice)
+			}
+		}
+		v.judge(b, u)
+	}
+	v.ready.Unplanned += snapshot.Rank(!planned)
+}
+
+// longWait is how long a pod waits before its claim is no longer Ready. Its budget's status tells whether that takes a person.
+const longWait = 2 * time.Minute
+
+func (v *view) notePods(u *snapshot.WorkloadUsage) {
+	for _, pod := range u.Pods {
+		v.ready.Earlier += snapshot.Rank(!pod.Terminating() && !pod.Declaration.SamePools(v.Claim.Declaration))
+	}
+	if len(u.Source.Waiting) > 0 {
+		oldest := slices.MinFunc(u.Source.Waiting, func(p, q snapshot.PodUsage) int { return p.Older(q.Pod) })
+		if !v.clock.Before(time.Unix(oldest.Created, 0).Add(longWait)) {
+			v.fault(false, explain.ClaimWaits{Pod: oldest.Pod})
+		}
+	}
+}
+
+func (v *view) judge(b *Budget, u *snapshot.WorkloadUsage) {
+	if u.Problem != nil {
+		v.fault(true, explain.Invalid{Object: u.Ref, Budget: b.Budget, Problem: u.Problem})
+	}
+	for _, e := range u.Entries {
+		if e.Overstepped() {
+			v.fault(true, explain.ClaimOverBudget{Reason: explain.Overstepped{Room: u.StepRoom()}})
+		} else if e.OverBudget() && e.Request != nil {
+			v.fault(true, explain.ClaimOverBudget{Reason: explain.DoesNotFit{Shortfall: b.ShortfallOf(e)}})
+		}
+	}
+	if shortage := b.Review.Shortage(u); shortage != nil {
+		in := shortage.Outlook.Namespace()
+		v.fault(shortage.Outlook.Stalled && shortage.Outlook.Steps == nil, explain.ClaimShort{Shortage: *shortage, Elsewhere: in != "" && in != u.Namespace})
+	}
+}
+
+func describe(u *snapshot.WorkloadUsage, b *demand.Budget) v1alpha1.ClaimedWorkload {
+	shown := v1alpha1.ClaimedWorkload{WorkloadStatus: u.Record(), Budget: b.Name, OverridesTemplate: u.Member != nil && u.Member.Object.Overridden != nil}
+	shown.Pods, shown.WaitingPods = int64(len(u.Pods)), int64(u.WaitingPods)
+	for _, e := range u.Entries {
+		shown.Held += int64(e.Held() + e.Borrowed)
+	}
+	for _, pod := range u.Pods {
+		var sizes []int
+		for _, pool := range pod.Terms.Pools {
+			if pool.Index < len(pod.Sizes) {
+				sizes = append(sizes, pod.Sizes[pool.Index])
+			}
+		}
+		shown.Running = CountPod(shown.Running, sizes, pod.Granted)
+	}
+	if usage := b.Status.Usage; usage != nil {
+		at := slices.IndexFunc(usage.Holders, func(h v1alpha1.Holder) bool {
+			return u.Ref == workload.Ref{Kind: h.Kind, Namespace: h.Namespace, Name: h.Name}
+		})
+		if at >= 0 {
+			shown.Usage = &usage.Holders[at].ConnectionCounts
+		}
+	}
+	return shown
+}
+
+// CountPod adds a pod to those of its sizes.
+func CountPod(running []v1alpha1.RunningPods, own []int, granted bool) []v1alpha1.RunningPods {
+	var sizes []int64
+	for i := 0; granted && i < len(own); i++ {
+		sizes = append(sizes, int64(own[i]))
+	}
+	at, found := slices.BinarySearchFunc(running, sizes, func(r v1alpha1.RunningPods, sizes []int64) int { return slices.Compare(r.Sizes, sizes) })
+	if !found {
+		running = slices.Insert(running, at, v1alpha1.RunningPods{Sizes: sizes})
+	}
+	running[at].Pods++
+	return running
+}

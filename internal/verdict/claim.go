@@ -1,0 +1,128 @@
+package verdict
+
+import (
+	"slices"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/cache"
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/explain"
+	"github.com/poolbudget/poolbudget/internal/inject"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// Claim judges what a claim says by itself, and whether that can be injected into the templates that it selects, which
+// are given as they were read. old is nil on creation.
+func Claim(old, claim *workload.Object, selected []workload.Manifest, budgets Budgets, exempt []string) (v Verdict) {
+	problem := claim.Claim.Err
+	if slices.Contains(exempt, claim.Namespace) {
+		problem = exemptError(claim.Namespace, "do without a claim")
+	}
+	if problem != nil {
+		v.refuse(budgets(claim.Claim.Budget), explain.ReasonInvalid, explain.Invalid{Object: claim.Ref, Problem: problem})
+		return v
+	}
+	for _, m := range selected {
+		var before *workload.Manifest
+		if old.Selects(m.Labels) {
+			before = new(m.Under([]*workload.Object{old}))
+		}
+		judged := Template(before, m.Under([]*workload.Object{claim}), budgets, exempt)
+		switch {
+		case !judged.Refused():
+		case inject.Injected(&m.Template.Spec): // a running pod no longer shows what its successor would bring
+			judged = Verdict{warnings: []explain.Reason{judged.Refusal}}
+		default:
+			return judged
+		}
+		v.WarnAs(judged)
+	}
+	return v
+}
+
+// ClaimDeleted warns of the workloads that leave their budgets with a claim.
+func ClaimDeleted(c *cache.Cache, claim *workload.Object) (v Verdict) {
+	gone := *claim
+	gone.Claim = &workload.Claim{Budget: claim.Claim.Budget}
+	e := lay(c.Fork(claim), &gone)
+	v.warnOfLeaving(e.before, e.after)
+	return v
+}
+
+// judgeClaim is for what a claim can get wrong whatever the room, with workloads or without.
+func (t *trial) judgeClaim() {
+	claim, old := t.changed, t.old
+	for _, member := range t.fork.TermsOf(claim) {
+		b := t.fork.Budget(member.Budget)
+		switch invalid := (explain.Invalid{Object: claim.Ref, Budget: b, Problem: member.Problem}); {
+		case b == nil:
+			t.warnOfMissing(member.Budget)
+		case member.Problem == nil:
+		case old != nil && old.Declaration.SamePools(claim.Declaration):
+			t.warn(invalid)
+		case member.NamespaceDenied:
+			t.object(b, explain.ReasonNamespace, invalid)
+		default:
+			t.object(b, explain.ReasonInvalid, invalid)
+		}
+	}
+	selects := false
+	for _, selection := range t.fork.Selections(claim.Namespace) {
+		others := slices.DeleteFunc(selection.Claims, func(other *workload.Object) bool { return other.Ref == claim.Ref })
+		if len(others) == len(selection.Claims) {
+			continue
+		}
+		if selects = true; len(others) == 0 {
+			continue
+		}
+		conflict := explain.ClaimConflict{Workload: selection.Ref, Has: others[0].Name, Other: claim.Name}
+		if old == nil || old.Claim.Selector.String() != claim.Claim.Selector.String() {
+			t.object(t.fork.Budget(claim.Claim.Budget), v1alpha1.ReasonConflict, conflict)
+		} else if cache.OlderClaim(others[0], claim) < 0 {
+			t.warn(conflict)
+		}
+	}
+	if !selects {
+		t.warn(explain.NothingSelected{Claim: claim})
+	}
+	t.warnOfLeaving(t.before, t.after)
+}
+
+func (v *Verdict) warnOfLeaving(before, after []*demand.Member) {
+	var leaves explain.Leaves
+	for _, member := range before {
+		switch {
+		case member.Budget != member.Declaration.Budget || slices.ContainsFunc(after, func(m *demand.Member) bool { return m.Ref == member.Ref }):
+		case leaves.First.IsZero():
+			leaves.First, leaves.Budget = member.Ref, member.Budget
+		default:
+			leaves.More++
+		}
+	}
+	if !leaves.First.IsZero() {
+		v.warn(leaves)
+	}
+}
+
+// warnOfChange says where a change of a template does something else than its author may think. old is nil on creation.
+func (v *Verdict) warnOfChange(old *workload.Manifest, changed workload.Manifest, budgets Budgets) {
+	if old == nil || old.Template == nil {
+		old = &workload.Manifest{Object: &workload.Object{}}
+	}
+	if len(changed.Claims) > 1 && !slices.Equal(old.Claims, changed.Claims) {
+		v.warn(explain.ClaimConflict{Workload: changed.Ref, Has: changed.Claims[0], Other: changed.Claims[1]})
+	}
+	if changed.Overridden != nil && !changed.Overridden.Equal(old.Overridden) {
+		v.warn(explain.Overrides{Workload: changed.Ref, Claim: changed.Claims[0]})
+	}
+	switch d := changed.Declaration; {
+	case old.Declaration == nil:
+	case d == nil:
+		v.warn(explain.Leaves{First: changed.Ref, Budget: old.Declaration.Budget})
+	case d.SamePools(old.Declaration):
+		targets := injectedTargets(d, workload.PoolsToInject(changed.Template.Annotations), budgets)
+		for _, size := range inject.Overridden(targets, &old.Template.Spec, &changed.Template.Spec) {
+			v.warn(explain.SizeHasNoEffect{Workload: changed.Ref, Variable: size.Variable, Container: size.Container, Pool: size.Pool})
+		}
+	}
+}
