@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
@@ -28,8 +27,11 @@ func (a *app) statusCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status [BUDGET]",
 		Short: "Show a budget's use, waiting pods, conditions and advice",
+		Long: `Show each budget's use, waiting pods, conditions and advice. With -n, or
+without the right to read budgets, show one namespace's claims and workloads.`,
 		Example: `  kubectl poolbudget status
-  kubectl poolbudget status orders --watch`,
+  kubectl poolbudget status orders --watch
+  kubectl poolbudget status -n shop`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeBudgets,
 		RunE: func(command *cobra.Command, names []string) error {
@@ -37,26 +39,39 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			shown, err := readStatus(command.Context(), cluster, names)
+			read := func() (statusView, error) {
+				if len(names) > 0 || !command.Flags().Changed("namespace") {
+					if view, err := readBudgets(command.Context(), cluster, names); !apierrors.IsForbidden(err) {
+						return view, err
+					}
+				}
+				team, err := cluster.Team(command.Context())
+				return func(page *terminal.Page, now time.Time) { report.Team(page, team, now) }, err
+			}
+			shown, err := read()
 			if err == nil {
 				err = a.printStatus(shown, watch)
 			}
 			if err != nil || !watch {
 				return err
 			}
-			return a.watchStatus(command.Context(), cluster, names, shown)
+			return a.watchStatus(command.Context(), read, shown)
 		},
 	}
 	command.Flags().BoolVarP(&watch, "watch", "w", false, "Show it again whenever it changes")
 	return command
 }
 
-type budgetStatus struct {
-	Budget  *v1alpha1.DatabaseBudget
-	Waiters []inventory.Waiter
+// statusView writes what was read.
+type statusView func(page *terminal.Page, now time.Time)
+
+func (v statusView) at(now time.Time) string {
+	var page terminal.Page
+	v(&page, now)
+	return page.String()
 }
 
-func readStatus(ctx context.Context, cluster inventory.Cluster, names []string) ([]budgetStatus, error) {
+func readBudgets(ctx context.Context, cluster inventory.Cluster, names []string) (statusView, error) {
 	budgets, err := cluster.Budgets(ctx)
 	if err != nil {
 		return nil, err
@@ -72,31 +87,39 @@ func readStatus(ctx context.Context, cluster inventory.Cluster, names []string) 
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
 	}
-	statuses := make([]budgetStatus, len(budgets))
+	waiters := make([][]inventory.Waiter, len(budgets))
 	for i, budget := range budgets {
-		own := slices.DeleteFunc(slices.Clone(pods), func(pod *workload.Pod) bool { return !slices.Contains(pod.Declaration.Budgets, budget.Name) })
-		statuses[i].Budget = budget
-		if statuses[i].Waiters, err = cluster.Waiters(ctx, own); err != nil && !apierrors.IsForbidden(err) {
+		own := slices.DeleteFunc(slices.Clone(pods), func(pod *workload.Pod) bool {
+			return pod.Declaration == nil || !slices.Contains(pod.Declaration.Budgets, budget.Name)
+		})
+		if waiters[i], err = cluster.Waiters(ctx, own); err != nil && !apierrors.IsForbidden(err) {
 			return nil, err
 		}
 	}
-	return statuses, nil
+	return func(page *terminal.Page, now time.Time) {
+		if len(budgets) == 0 {
+			page.Text(terminal.Plain, `There is no DatabaseBudget yet. "kubectl poolbudget scan" proposes one.`)
+		}
+		for i, budget := range budgets {
+			report.Status(page, budget, waiters[i], now)
+		}
+	}, nil
 }
 
-// watchStatus polls, since the report joins three kinds, and carries on through an outage of the API server.
-func (a *app) watchStatus(ctx context.Context, cluster inventory.Cluster, names []string, shown []budgetStatus) error {
+// watchStatus polls, since the report joins several kinds, and carries on through an outage of the API server.
+func (a *app) watchStatus(ctx context.Context, read func() (statusView, error), shown statusView) error {
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-time.After(watchInterval):
 		}
-		current, err := readStatus(ctx, cluster, names)
+		current, err := read()
 		if err != nil {
 			a.warn(err.Error())
 			continue
 		}
-		if terminal.IsInteractive(a.Out) || !slices.EqualFunc(current, shown, sameStatus) {
+		if now := time.Now(); terminal.IsInteractive(a.Out) || current.at(now) != shown.at(now) {
 			if err := a.printStatus(current, true); err != nil {
 				return err
 			}
@@ -105,12 +128,7 @@ func (a *app) watchStatus(ctx context.Context, cluster inventory.Cluster, names 
 	}
 }
 
-func sameStatus(a, b budgetStatus) bool {
-	return a.Budget.Generation == b.Budget.Generation && equality.Semantic.DeepEqual(a.Budget.Status, b.Budget.Status) &&
-		slices.EqualFunc(a.Waiters, b.Waiters, func(x, y inventory.Waiter) bool { return x.UID == y.UID && x.Reason == y.Reason })
-}
-
-func (a *app) printStatus(statuses []budgetStatus, watching bool) error {
+func (a *app) printStatus(view statusView, watching bool) error {
 	page, now, start := terminal.NewPage(a.Out), time.Now(), ""
 	if watching {
 		page.Text(terminal.Faint, "--- %s", now.Format(time.TimeOnly))
@@ -118,12 +136,7 @@ func (a *app) printStatus(statuses []budgetStatus, watching bool) error {
 			start = clearScreen
 		}
 	}
-	if len(statuses) == 0 {
-		page.Text(terminal.Plain, `There is no DatabaseBudget yet. "kubectl poolbudget scan" proposes one.`)
-	}
-	for _, status := range statuses {
-		report.Status(page, status.Budget, status.Waiters, now)
-	}
+	view(page, now)
 	_, err := io.WriteString(a.Out, start+page.String())
 	return err
 }

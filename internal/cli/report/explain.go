@@ -20,9 +20,11 @@ import (
 // Explain says why a workload has its sizes, and why its pods wait. The sizes
 // and the reasons are the operator's own, from the status and the events.
 func Explain(page *terminal.Page, subject *inventory.Subject, now time.Time) {
-	if len(subject.Members) == 0 {
+	if len(subject.Members) == 0 && subject.Claim != nil {
+		page.Heading(terminal.Strong, "%s has no pools, as PoolClaim %q says", subject.Ref, subject.Claim.Name)
+	} else if len(subject.Members) == 0 {
 		page.Heading(terminal.Strong, "%s has not joined a budget", subject.Ref)
-		page.Text(terminal.Plain, `Its pod template has no label %s, so the operator leaves it alone. "kubectl poolbudget scan -n %s" prints what to add.`,
+		page.Text(terminal.Plain, `No PoolClaim selects it, and its pod template declares no pool under the label %s, so the operator leaves it alone. "kubectl poolbudget scan -n %s" prints what to add.`,
 			v1alpha1.BudgetLabel, subject.Namespace)
 	} else {
 		for _, member := range subject.Members {
@@ -34,6 +36,9 @@ func Explain(page *terminal.Page, subject *inventory.Subject, now time.Time) {
 	if subject.Refused != "" {
 		page.Heading(terminal.Bad, "A pod could not be created, %s ago", duration.HumanDuration(now.Sub(subject.RefusedAt)))
 		page.Text(terminal.Plain, "%s", subject.Refused)
+	}
+	if subject.Claim != nil {
+		advice(page, slices.DeleteFunc(slices.Clone(subject.Claim.Claim.Status.Advice), func(a v1alpha1.Advice) bool { return a.Subject != subject.String() }))
 	}
 	if len(subject.Forbidden) > 0 {
 		page.Gap()
@@ -48,8 +53,11 @@ func membership(page *terminal.Page, subject *inventory.Subject, member *demand.
 	}
 	budget := subject.Budget(member.Budget)
 	var record *v1alpha1.WorkloadStatus
+	own := claimed(field, subject.Claim, member)
 	if budget != nil {
 		record = budget.Records[member.Ref]
+	} else if own != nil {
+		record = &own.WorkloadStatus
 	}
 
 	// Without the namespace's labels, only the operator can tell whether it is allowed.
@@ -64,7 +72,7 @@ func membership(page *terminal.Page, subject *inventory.Subject, member *demand.
 	case subject.MayRead("workloads") && member.Object == nil:
 		field(terminal.Plain, "peak", "none is planned for this kind: its pods draw on a named reserve or on spare capacity")
 	}
-	autoscaling(field, subject, member)
+	autoscaling(field, subject, member, record)
 	for i, pool := range poolsOf(member) {
 		if record == nil || i >= len(record.Pools) {
 			field(terminal.Plain, "pool", poolTerms(forecast.PoolOf(pool, 0)))
@@ -75,28 +83,37 @@ func membership(page *terminal.Page, subject *inventory.Subject, member *demand.
 		field(terminal.Plain, "pool", poolTerms(planned))
 		field(terminal.Strong, "size", fmt.Sprintf("%d, %s", planned.Size, whyThisSize(budget, record, record.Pools[i].Bound, planned)))
 	}
+	for i := 0; record != nil && i < len(record.Guarantees); i++ {
+		field(terminal.Plain, "guarantee", guaranteeText(record.Guarantees[i]))
+	}
+	if own != nil && own.Usage != nil {
+		field(terminal.Plain, "observed", fmt.Sprintf("%d open, %d active", own.Usage.Connections, own.Usage.Active))
+	}
 	switch {
 	case budget == nil && subject.MayRead("databasebudgets"):
 		field(terminal.Bad, "budget", "it does not exist, so pods start late and with their smallest pools")
 	case budget != nil:
-		if record != nil {
-			for _, guarantee := range record.Guarantees {
-				field(terminal.Plain, "guarantee", guaranteeText(guarantee))
-			}
-		}
 		if !budget.Enforces() {
 			field(terminal.Caution, "mode", string(budget.Spec.Mode)+": no pod is held back")
 		}
 		if ready := meta.FindStatusCondition(budget.Status.Conditions, v1alpha1.ConditionReady); ready != nil && ready.Status != "True" {
 			field(terminal.Caution, "not Ready", ready.Message)
 		}
+	case own != nil && subject.Claim.Claim.Status.Mode != v1alpha1.ModeEnforce:
+		field(terminal.Caution, "mode", string(subject.Claim.Claim.Status.Mode)+": no pod is held back")
 	}
 }
 
-func autoscaling(field func(tone terminal.Tone, label, text string), subject *inventory.Subject, member *demand.Member) {
+func autoscaling(field func(tone terminal.Tone, label, text string), subject *inventory.Subject, member *demand.Member, record *v1alpha1.WorkloadStatus) {
+	guaranteed := 0
 	if member.Steps() {
+		guaranteed = member.Guaranteed().Ceiling
+	} else if record != nil {
+		guaranteed = int(record.GuaranteedReplicas)
+	}
+	if guaranteed > 0 {
 		field(terminal.Plain, "replicas", fmt.Sprintf("%d now. %d are guaranteed, and up to %d run as far as there is room (autoscaling: Shared)",
-			member.Peak.Replicas, member.Guaranteed().Ceiling, member.Peak.Range.Max))
+			member.Peak.Replicas, guaranteed, member.Peak.Range.Max))
 	}
 	if member.Peak.Refusal != "" && member == subject.Members[0] {
 		field(terminal.Caution, "held", member.Peak.Refusal)
@@ -116,12 +133,6 @@ func poolsOf(member *demand.Member) []demand.Pool {
 
 // whyThisSize names the bound that one more connection would cross.
 func whyThisSize(budget *demand.Budget, record *v1alpha1.WorkloadStatus, bound string, pool forecast.Pool) string {
-	status, step := &budget.Status, record.PeakPods*int64(pool.Processes)
-	left, of := status.Capacity-status.Planned, "the budget's connections"
-	if i := slices.IndexFunc(status.Poolers, func(p v1alpha1.PoolerStatus) bool { return p.Name == pool.Via }); i >= 0 {
-		left, of = status.Poolers[i].ClientCapacity-status.Poolers[i].ClientPlanned, "the pooler's client slots"
-	}
-	cost := fmt.Sprintf("since one more would cost %s at the peak", demand.Count(step, "connection"))
 	switch {
 	case pool.FloorRule == demand.RuleSize:
 		return "as declared"
@@ -129,6 +140,16 @@ func whyThisSize(budget *demand.Budget, record *v1alpha1.WorkloadStatus, bound s
 		return "its max"
 	case pool.Reserve != "":
 		return "its floor, since nothing divides a reserve"
+	case budget == nil:
+		return "as much as the plan has for it beside the budget's other workloads"
+	}
+	status, step := &budget.Status, record.PeakPods*int64(pool.Processes)
+	left, of := status.Capacity-status.Planned, "the budget's connections"
+	if i := slices.IndexFunc(status.Poolers, func(p v1alpha1.PoolerStatus) bool { return p.Name == pool.Via }); i >= 0 {
+		left, of = status.Poolers[i].ClientCapacity-status.Poolers[i].ClientPlanned, "the pooler's client slots"
+	}
+	cost := fmt.Sprintf("since one more would cost %s at the peak", demand.Count(step, "connection"))
+	switch {
 	case record.OverBudget && budget.Enforces():
 		return "its floor, until the workload is admitted in full"
 	case bound == "server" && budget.Spec.Server != nil:

@@ -1,0 +1,136 @@
+// Package raise decides how a claim changes in an emergency, and how it changes back.
+package raise
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/cli/inventory"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// Request is what to raise; 0 leaves a figure as it is.
+type Request struct{ Pool, Min, GuaranteedReplicas int }
+
+// record is the value of the annotation. From is nil for a claim that was made for the emergency.
+type record struct {
+	From *v1alpha1.PoolClaimSpec `json:"from"`
+	To   v1alpha1.PoolClaimSpec  `json:"to"`
+	// Resized is set once a pool has been raised.
+	Resized bool `json:"resized,omitempty"`
+}
+
+// recordOf returns nil unless the claim still is as it was raised to.
+func recordOf(claim *v1alpha1.PoolClaim) *record {
+	var r record
+	if json.Unmarshal([]byte(claim.Annotations[v1alpha1.RaisedAnnotation]), &r) != nil || !equality.Semantic.DeepEqual(r.To, claim.Spec) {
+		return nil
+	}
+	return &r
+}
+
+// Raise returns the workload's claim with the higher figures. stored is nil if it has joined by its label, and a new claim then takes over from that.
+func Raise(state *inventory.Inventory, member workload.Ref, stored *v1alpha1.PoolClaim, request Request) (claim *v1alpha1.PoolClaim, err error) {
+	members := state.Memberships(member)
+	if len(members) == 0 {
+		return nil, fmt.Errorf(`%s has not joined a budget, so its own settings apply; "kubectl poolbudget scan -n %s" proposes a claim`, member, member.Namespace)
+	}
+	declaration, way := members[0].Declaration, &record{}
+	switch {
+	case declaration.Err != nil:
+		return nil, fmt.Errorf("%s: %w", member, declaration.Err)
+	case stored != nil:
+		claim, way = stored.DeepCopy(), cmp.Or(recordOf(stored), &record{From: &stored.Spec})
+	default:
+		if claim, err = claimFor(state, member, declaration); err != nil {
+			return nil, err
+		}
+	}
+	if request.Min > 0 {
+		if err := raiseMin(claim.Spec.Pools, declaration, request); err != nil {
+			return nil, fmt.Errorf("%s: %w", member, err)
+		}
+	}
+	if has := members[0].Peak.GuaranteedReplicas; request.GuaranteedReplicas > has {
+		claim.Spec.GuaranteedReplicas = int32(request.GuaranteedReplicas)
+	} else if request.GuaranteedReplicas > 0 {
+		return nil, fmt.Errorf("%s asks for %d guaranteed replicas already", member, has)
+	}
+	way.To, way.Resized = claim.Spec, way.Resized || request.Min > 0
+	text, err := json.Marshal(way)
+	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha1.RaisedAnnotation, string(text))
+	return claim, err
+}
+
+func raiseMin(pools []v1alpha1.Pool, declaration *workload.Declaration, request Request) error {
+	switch {
+	case declaration.Pooler != "":
+		return fmt.Errorf("it is pooler %q, whose pools are its users in the budget; raise the user's min there", declaration.Pooler)
+	case request.Pool >= min(len(pools), len(declaration.Pools)):
+		return fmt.Errorf("it has no pool %d; they are counted from 0 to %d", request.Pool, len(declaration.Pools)-1)
+	case !declaration.Pools[request.Pool].Injected:
+		return fmt.Errorf("pools[%d] is only counted, and its program decides its size; give it a driver or an env, or raise both its size and the program's own setting", request.Pool)
+	case request.Min <= declaration.Pools[request.Pool].Min:
+		return fmt.Errorf("pools[%d] has min %d already; a pod that started smaller gets that once it is replaced", request.Pool, declaration.Pools[request.Pool].Min)
+	}
+	if pool, floor := &pools[request.Pool], int32(request.Min); pool.Size > 0 {
+		pool.Size = floor
+	} else {
+		pool.Min, pool.Max = floor, max(pool.Max, floor)
+	}
+	return nil
+}
+
+// claimFor says what a workload's template does.
+func claimFor(state *inventory.Inventory, member workload.Ref, declaration *workload.Declaration) (*v1alpha1.PoolClaim, error) {
+	template := state.Template(member)
+	if template == nil {
+		return nil, fmt.Errorf("%s has no pod template that the operator reads; write a PoolClaim that selects its pods", member)
+	}
+	claim := &v1alpha1.PoolClaim{Spec: v1alpha1.PoolClaimSpec{Budget: declaration.Budget, Pooler: declaration.Pooler, MaxPods: int32(declaration.MaxPods)}}
+	claim.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(workload.ClaimKind.Name))
+	claim.Namespace, claim.Name = member.Namespace, fmt.Sprintf("raised-%s-%s", strings.ToLower(member.Kind), strings.TrimRight(member.Name[:min(len(member.Name), 200)], ".-"))
+	if state.Objects[member].GuaranteedReplicas == 0 { // that on the workload itself applies under a claim too
+		claim.Spec.GuaranteedReplicas = int32(declaration.GuaranteedReplicas)
+	}
+	for _, pool := range workload.PoolsToInject(template.Annotations) {
+		claim.Spec.Pools = append(claim.Spec.Pools, pool.InClaim())
+	}
+
+	// Its own selector outlasts a deploy, which all of its labels may not.
+	selectors := []*metav1.LabelSelector{{MatchLabels: template.Labels}}
+	if own, err := metav1.ParseToLabelSelector(state.Memberships(member)[0].Selector); err == nil {
+		selectors = slices.Insert(selectors, 0, own)
+	}
+	holder := cmp.Or(state.Objects[member].TemplateFrom, member)
+	for _, selector := range selectors {
+		claim.Spec.Selector = *selector
+		read, _ := workload.ClaimKind.Read(claim) // only an unstructured object can fail
+		if templates, pods := state.Cache.SelectedBy(read.Object); len(pods) == 0 && slices.Equal(templates, []workload.Ref{holder}) {
+			return claim, nil
+		}
+	}
+	return nil, fmt.Errorf("%s has no pod label that sets it apart from the other workloads there, so no claim can select it alone; edit its annotation %s", member, v1alpha1.PoolsAnnotation)
+}
+
+// Undo returns the claim as it was before it was raised, or nil if it was made for that, and whether that changes a pool.
+func Undo(stored *v1alpha1.PoolClaim) (claim *v1alpha1.PoolClaim, resized bool, err error) {
+	if stored == nil || recordOf(stored) == nil {
+		return nil, false, errors.New("it has not been raised, or its claim has been edited since; there is nothing to undo")
+	}
+	way := recordOf(stored)
+	if way.From != nil {
+		claim = stored.DeepCopy()
+		claim.Spec = *way.From
+		delete(claim.Annotations, v1alpha1.RaisedAnnotation)
+	}
+	return claim, way.Resized, nil
+}
