@@ -90,7 +90,7 @@ bench: bench-operator bench-code bench-rollouts bench-company bench-pooler ## Pr
 
 bench-operator:
 	@$(INSTALL) kubernetes etcd helm postgresql-18
-	$(BENCH) -benchtime 1x -bench 'Latency|Memory|PoolSize' ./test/bench
+	$(BENCH) -benchtime 1x -bench 'Latency|Claims|Memory|PoolSize' ./test/bench
 
 bench-code:
 	$(BENCH) -p 1 -bench 'Decisions|PlanCommand' ./internal/leader ./internal/cli

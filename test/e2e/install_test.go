@@ -43,7 +43,7 @@ func TestUninstallThenInstallWithKustomize(t *testing.T) {
 	harness.Must(t, err)
 	harness.Must(t, harness.Equal("gated pods", len(stuck.GatedPods("api")), 0))
 	harness.Must(t, harness.Equal("what is left", s.Kubectl("get", "--all-namespaces", "--output=name",
-		"--selector=app.kubernetes.io/name=poolbudget", "clusterroles,clusterrolebindings,roles,serviceaccounts,jobs,secrets,validatingadmissionpolicies,validatingadmissionpolicybindings"), ""))
+		"--selector=app.kubernetes.io/name=poolbudget", "clusterroles,clusterrolebindings,roles,serviceaccounts,jobs,secrets,validatingadmissionpolicies,validatingadmissionpolicybindings,mutatingwebhookconfigurations,validatingwebhookconfigurations"), ""))
 	harness.Must(t, harness.Equal("webhooks", s.Kubectl("get", "mutatingwebhookconfigurations,validatingwebhookconfigurations",
 		"--field-selector=metadata.name=poolbudget", "--output=name"), ""))
 	harness.Must(t, harness.Equal("maxConnections", s.GetBudget().Spec.MaxConnections, 23))

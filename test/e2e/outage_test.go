@@ -35,6 +35,8 @@ func TestUnlabelledWorkloadsAreUntouched(t *testing.T) {
 func TestOperatorDown(t *testing.T) {
 	db, stuck, s := pgtest.Start(t, pgtest.Options{}), stuckAtTheGate(t), cluster.Scope(t)
 	s.ApplyBudget("maxConnections: 100")
+	claimedPod := claimed(s)
+	noDrift(t)
 	restoreOperatorAfter(t)
 	stopOperator(t)
 	defer scaleOperator(t, 2)
@@ -56,11 +58,13 @@ func TestOperatorDown(t *testing.T) {
 		return nil
 	})
 	harness.Must(t, harness.Equal("labelled pods", len(s.Pods("late")), 0))
+	s.Refuse(claimedPod, "failed calling webhook")
 
 	t.Log("One command gets both new and waiting pods started.")
 	releaseWithPlugin(t)
 	s.WaitRollout("late")
 	stuck.WaitRollout("api")
+	s.Apply(claimedPod)
 }
 
 func TestFailOpenStartsPodsAndCountsThemLater(t *testing.T) {
@@ -68,9 +72,12 @@ func TestFailOpenStartsPodsAndCountsThemLater(t *testing.T) {
 	s.ApplyBudget("maxConnections: 100")
 	restoreOperatorAfter(t)
 	harness.Must(t, cluster.InstallChart("--set=podWebhook.failurePolicy=Ignore"))
+	claimedPod := claimed(s)
 	stopOperator(t)
 	defer scaleOperator(t, 2)
 
+	_, err := s.DryRun(claimedPod)
+	harness.Must(t, err)
 	s.Deploy(kube.App{Name: "api", Replicas: 2, Pools: kube.Pool(2, 8), URL: db.URL(pgtest.App), Env: map[string]string{"POOL_SIZE": "5"}})
 	if slices.ContainsFunc(s.Pods("api"), func(pod corev1.Pod) bool { return kube.Size(&pod) != 0 }) {
 		t.Error("a pod was sized with no operator running")

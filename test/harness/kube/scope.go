@@ -70,7 +70,7 @@ func (c *Cluster) scope(t testing.TB, name string, owned ...client.Object) *Scop
 // delete spares a database namespace itself, since the chart has a Role in it.
 func (s *Scope) delete(owned []client.Object) {
 	if len(owned) == 0 {
-		_, err := s.TryKubectl("delete", "deployments,statefulsets,daemonsets,cronjobs,jobs,pods", "--all", "--wait=false")
+		_, err := s.TryKubectl("delete", "deployments,statefulsets,daemonsets,cronjobs,jobs,pods,poolclaims", "--all", "--wait=false")
 		harness.Must(s.T, err)
 	}
 	for _, object := range append(owned, &v1alpha1.DatabaseBudget{ObjectMeta: metav1.ObjectMeta{Name: s.Name}}) {
@@ -81,7 +81,7 @@ func (s *Scope) delete(owned []client.Object) {
 func (s *Scope) dump() {
 	for _, args := range [][]string{
 		{"get", "databasebudget", s.Name, "--output=yaml", "--ignore-not-found"},
-		{"get", "deployments,pods"},
+		{"get", "deployments,pods,poolclaims"},
 		{"get", "events", "--field-selector=reason!=Pulled,reason!=Created,reason!=Started,reason!=Scheduled"},
 	} {
 		output, err := s.TryKubectl(args...)
