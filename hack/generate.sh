@@ -19,9 +19,12 @@ cat config/crd/poolbudget.io_*.yaml >"$chart/generated/crd.yaml"
 cp config/rbac/role.yaml "$chart/generated/roles.yaml"
 cp config/webhook/manifests.yaml "$chart/generated/webhooks.yaml"
 
-helm template poolbudget "$chart" --namespace poolbudget-system --kube-version 1.30.0 \
-  --show-only=templates/{account,certificate,claims,manager,policies}.yaml |
-  sed -e '1i # Generated from the chart by "make generate".' -e '/^$/d' >config/manager/manager.yaml
+render() {
+  helm template poolbudget "$chart" --namespace poolbudget-system --kube-version 1.30.0 "$@" |
+    sed -e '1i # Generated from the chart by "make generate".' -e '/^$/d'
+}
+render --show-only=templates/{account,certificate,manager,policies,user-roles}.yaml >config/manager/manager.yaml
+render --show-only=templates/claim-webhooks.yaml >config/webhook/claims.yaml
 
 go run ./hack/driverdocs
 

@@ -78,66 +78,6 @@ metadata:
     app.kubernetes.io/instance: "poolbudget"
     app.kubernetes.io/version: "dev"
 ---
-# Source: poolbudget/templates/claims.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: poolbudget-claims-view
-  labels:
-    app.kubernetes.io/name: poolbudget
-    app.kubernetes.io/instance: "poolbudget"
-    app.kubernetes.io/version: "dev"
-    rbac.authorization.k8s.io/aggregate-to-view: "true"
-rules:
-- {apiGroups: [poolbudget.io], resources: [poolclaims], verbs: [get, list, watch]}
----
-# Source: poolbudget/templates/claims.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: poolbudget-claims-edit
-  labels:
-    app.kubernetes.io/name: poolbudget
-    app.kubernetes.io/instance: "poolbudget"
-    app.kubernetes.io/version: "dev"
-    rbac.authorization.k8s.io/aggregate-to-edit: "true"
-    rbac.authorization.k8s.io/aggregate-to-admin: "true"
-rules:
-- {apiGroups: [poolbudget.io], resources: [poolclaims], verbs: [get, list, watch, create, update, patch, delete, deletecollection]}
----
-# Source: poolbudget/templates/claims.yaml
-# Bound to nobody: a budget's status names the workloads of every namespace.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: poolbudget-budgets-reader
-  labels:
-    app.kubernetes.io/name: poolbudget
-    app.kubernetes.io/instance: "poolbudget"
-    app.kubernetes.io/version: "dev"
-rules:
-- {apiGroups: [poolbudget.io], resources: [databasebudgets], verbs: [get, list, watch]}
----
-# Source: poolbudget/templates/claims.yaml
-apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingWebhookConfiguration
-metadata:
-  name: poolbudget-claims
-  labels:
-    app.kubernetes.io/name: poolbudget
-    app.kubernetes.io/instance: "poolbudget"
-    app.kubernetes.io/version: "dev"
----
-# Source: poolbudget/templates/claims.yaml
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingWebhookConfiguration
-metadata:
-  name: poolbudget-claims
-  labels:
-    app.kubernetes.io/name: poolbudget
-    app.kubernetes.io/instance: "poolbudget"
-    app.kubernetes.io/version: "dev"
----
 # Source: poolbudget/templates/manager.yaml
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
@@ -550,3 +490,43 @@ metadata:
 spec:
   policyName: poolbudget-webhooks
   validationActions: [Deny]
+---
+# Source: poolbudget/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: poolbudget-claims-view
+  labels:
+    app.kubernetes.io/name: poolbudget
+    app.kubernetes.io/instance: "poolbudget"
+    app.kubernetes.io/version: "dev"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+- {apiGroups: [poolbudget.io], resources: [poolclaims], verbs: [get, list, watch]}
+---
+# Source: poolbudget/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: poolbudget-claims-edit
+  labels:
+    app.kubernetes.io/name: poolbudget
+    app.kubernetes.io/instance: "poolbudget"
+    app.kubernetes.io/version: "dev"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+- {apiGroups: [poolbudget.io], resources: [poolclaims], verbs: [get, list, watch, create, update, patch, delete, deletecollection]}
+---
+# Source: poolbudget/templates/user-roles.yaml
+# Bound to nobody: a budget's status names the workloads of every namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: poolbudget-budgets-reader
+  labels:
+    app.kubernetes.io/name: poolbudget
+    app.kubernetes.io/instance: "poolbudget"
+    app.kubernetes.io/version: "dev"
+rules:
+- {apiGroups: [poolbudget.io], resources: [databasebudgets], verbs: [get, list, watch]}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
@@ -151,6 +153,27 @@ func TestTheOperatorMayNotWidenItsWebhooks(t *testing.T) {
 	elsewhere.Webhooks[0].ClientConfig.Service.Name = "other"
 	_, err = webhooks.Update(t.Context(), elsewhere, metav1.UpdateOptions{DryRun: dryRun})
 	kube.Denied(t, err, "nothing in its webhooks")
+
+	for _, widen := range []func(*admissionv1.MutatingWebhook){
+		func(w *admissionv1.MutatingWebhook) { w.NamespaceSelector = nil },
+		func(w *admissionv1.MutatingWebhook) {
+			w.NamespaceSelector.MatchExpressions[0].Values[0] = metav1.NamespaceSystem
+		},
+		func(w *admissionv1.MutatingWebhook) { w.Rules[0].Resources[0] = "secrets" },
+		func(w *admissionv1.MutatingWebhook) { w.ClientConfig.Service.Name = "other" },
+	} {
+		webhook := configuration.Webhooks[0].DeepCopy()
+		webhook.NamespaceSelector.MatchExpressions[0].Operator, webhook.NamespaceSelector.MatchExpressions[0].Values = metav1.LabelSelectorOpIn, []string{"shop"}
+		widen(webhook)
+		err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+			claims, err := webhooks.Get(t.Context(), release.ClaimsWebhookConfiguration, metav1.GetOptions{})
+			harness.Must(t, err)
+			claims.Webhooks = []admissionv1.MutatingWebhook{*webhook}
+			_, err = webhooks.Update(t.Context(), claims, metav1.UpdateOptions{DryRun: dryRun})
+			return err
+		})
+		kube.Denied(t, err, "sent to itself for claims")
+	}
 }
 
 // stampEveryWrite does what policy engines and registry mirrors do to a pod, whoever writes it.
