@@ -21,13 +21,22 @@ func (c *container) runs(property func(*program) bool) bool {
 	return slices.ContainsFunc(c.programs, property)
 }
 
+// startsWorkers is false for Celery's other commands, such as beat.
+func (c *container) startsWorkers(p *program) bool {
+	_, works := c.find(func(s setting) bool { return s.origin == inArgument && s.value == "worker" })
+	return works || p.name != "celery"
+}
+
 // isMeant is false for a setting of another program than the one that the container runs.
 func (c *container) isMeant(s setting) bool {
 	if !c.runs(func(p *program) bool { return p.forks || p.threaded }) || c.runs(func(p *program) bool { return p.name == "supervisord" }) {
 		return true
 	}
+	if s.key == "RAILS_MAX_THREADS" {
+		return c.runs(func(p *program) bool { return p.web }) // a job runner's own file beats it
+	}
 	if owner := programIn(s.key); owner != nil {
-		return slices.Contains(c.programs, owner) || owner.web && c.runs(func(p *program) bool { return p.web })
+		return slices.Contains(c.programs, owner) && c.startsWorkers(owner) || owner.web && c.runs(func(p *program) bool { return p.web })
 	}
 	return !webKey.MatchString(s.key) || c.runs(func(p *program) bool { return p.web })
 }
@@ -37,15 +46,20 @@ func (c *container) concurrency(library driver.Driver) concurrency {
 	celeryForks := kind.value == "" || kind.value == "prefork"
 	var processes, threads, either []setting
 	for _, s := range c.settings {
+		if clusterKey.MatchString(s.key) && s.value == "true" {
+			either = append(either, s)
+		}
 		isThreads := threadsKey.MatchString(s.key)
 		if !isThreads && !workersKey.MatchString(s.key) || s.isSwitch() || notThreadsKey.MatchString(s.key) || !c.isMeant(s) {
 			continue
 		}
 		owner := programIn(s.key)
-		if owner == nil && otherKey.MatchString(strings.ReplaceAll(s.key, "HTTP", "")) {
-			continue
-		}
 		switch {
+		case owner == nil && otherKey.MatchString(s.key):
+			// The application may run inside a web server's workers.
+			if !isThreads && webServerKey.MatchString(s.key) && !library.SingleProcess {
+				either = append(either, s)
+			}
 		case isThreads, owner != nil && (!owner.forks || owner.name == "celery" && !celeryForks):
 			threads = append(threads, s)
 		case owner != nil, processesKey.MatchString(s.key) && !library.SingleProcess:
@@ -95,8 +109,7 @@ func (f *concurrency) countProcesses(c *container, library driver.Driver, stated
 		return
 	}
 	for _, p := range c.programs {
-		_, works := c.find(func(s setting) bool { return s.key == "" && s.value == "worker" })
-		if p.forksUnasked && (p.name != "celery" || works && celeryForks) {
+		if p.forksUnasked && c.startsWorkers(p) && (p.name != "celery" || celeryForks) {
 			f.processes.Basis = Unknown
 			f.note(Unknown, "the number of %s's workers, which a file or the node's cores may set", p.name)
 			return

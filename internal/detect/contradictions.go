@@ -37,14 +37,14 @@ func (p Pod) Contradictions(declared []poolspec.Pool, injects func(poolspec.Pool
 			continue
 		}
 		d := declared[i]
-		own := func(n Number) bool { return n.Basis == Read && (!sets(d, n) || !injects(d)) }
+		own := func(n Number) bool { return n.Basis == Read && (!replaces(d, n) || !injects(d)) }
 		switch size := pool.Size; {
 		case !own(size) || pool.Doubtful:
-		case sets(d, size) && size.Value > d.Max:
+		case replaces(d, size) && size.Value > d.Max:
 			warn(i, pool, "%s sets the size to %d, which pods keep in Observe, but %d is counted; make them agree", size.source, size.Value, d.Max)
-		case !sets(d, size) && !inject.Sizes(d) && size.Value != d.Max && !coveredTogether(pools, declared):
+		case !replaces(d, size) && !inject.Sizes(d) && size.Value != d.Max && !coveredTogether(pools, declared):
 			warn(i, pool, "%s sets the size to %d, but size is %d; set size: %d, or have it injected with driver or env", size.source, size.Value, d.Max, size.Value)
-		case !sets(d, size) && inject.Sizes(d) && size.Value > d.Min && !isRival(d, size):
+		case !replaces(d, size) && inject.Sizes(d) && size.Value > d.Min && !isRival(d, size):
 			warn(i, pool, "%s sets the size to %d, and the entry does not replace it; inject that setting, or remove it", size.source, size.Value)
 		}
 		if n := pool.Overflow; own(n) && n.Value > d.Overflow && !coveredTogether(pools, declared) {
@@ -52,20 +52,18 @@ func (p Pod) Contradictions(declared []poolspec.Pool, injects func(poolspec.Pool
 		}
 		if n := pool.Processes; own(n) && n.Value > d.Processes && n.source.holder != "" && !coveredTogether(pools, declared) {
 			warn(i, pool, "%s starts %d workers, but processes is %d; if each has its own pool, set processes: %d", n.source, n.Value, d.Processes, n.Value)
-		} else if n.Basis == Unknown && n.source.holder != "" && !n.source.hidden && !sets(d, n) && d.Processes == 1 {
+		} else if n.Basis == Unknown && n.source.holder != "" && !n.source.hidden && !replaces(d, n) && d.Processes == 1 {
 			warn(i, pool, "%s is no plain number of workers, but processes is 1; give both the same number", n.source)
 		}
-		// A pool that is only counted is as its program has always had it.
-		if n, floor := pool.Threads, demand.SmallestSize(d); n.Basis == Read && !sets(d, n) && d.Nested == nil && n.Value > floor+d.Overflow &&
-			(pool.Size.Basis != Read || floor < pool.Size.Value) {
+		if n, floor := pool.Threads, demand.SmallestSize(d); n.Basis == Read && !replaces(d, n) && d.Nested == nil && n.Value > floor+d.Overflow {
 			warn(i, pool, "%s starts %d threads, but the pool may be as small as %d; if each holds a connection, raise it to %d", n.source, n.Value, floor, n.Value-d.Overflow)
 		}
 	}
 	return found
 }
 
-// sets reports whether an entry replaces the variable, or the key of a connection string, that a number is in.
-func sets(d poolspec.Pool, n Number) bool {
+// replaces reports whether an entry replaces the variable, or the key of a connection string, that a number is in.
+func replaces(d poolspec.Pool, n Number) bool {
 	s := n.source
 	library, _ := driver.Lookup(d.Driver)
 	_, byEnv := d.Env[s.variable]
@@ -87,7 +85,7 @@ func isRival(d poolspec.Pool, n Number) bool {
 func match(pools []Pool, declared []poolspec.Pool) []int {
 	entries, taken := slices.Repeat([]int{-1}, len(pools)), map[int]bool{}
 	for pass, fits := range []func(Pool, poolspec.Pool) bool{
-		func(p Pool, d poolspec.Pool) bool { return sets(d, p.Size) },
+		func(p Pool, d poolspec.Pool) bool { return replaces(d, p.Size) },
 		func(p Pool, d poolspec.Pool) bool {
 			return !inject.Sizes(d) && d.Max == p.Size.Value && d.Processes == p.Processes.Value
 		},

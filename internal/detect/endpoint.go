@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Endpoint is where a pool connects. What cannot be seen is empty.
@@ -32,7 +34,7 @@ func (e Endpoint) LooksPooled() bool {
 	return e.Port == "6432" || e.Port == "6543" || poolerHost.MatchString(e.Host) || strings.Contains(e.source.value, "pgbouncer=true")
 }
 
-// aboutDatabase reports whether a setting's key, or the section that it is in, says that it is the database's.
+// aboutDatabase reports whether a setting's key, or a section that it is in, says that it is the database's.
 func (c *container) aboutDatabase(s setting) bool {
 	if c.sections == nil {
 		c.sections = map[string]bool{}
@@ -44,20 +46,29 @@ func (c *container) aboutDatabase(s setting) bool {
 			}
 		}
 	}
-	if otherKey.MatchString(s.key) && !postgresKey.MatchString(s.key) || strings.Contains(s.key, "_TEST_") {
+	if s.isOthers() {
 		return false
 	}
-	if postgres, stated := c.sections[s.holder+"/"+s.section]; stated {
-		return postgres
+	for section := s.section; section != ""; section = section[:max(0, strings.LastIndex(section, "_"))] {
+		if postgres, stated := c.sections[s.holder+"/"+section]; stated {
+			return postgres
+		}
 	}
 	return databaseKey.MatchString(s.key)
+}
+
+// isOthers reports whether the key is about something else than PostgreSQL, or about tests.
+func (s setting) isOthers() bool {
+	return otherKey.MatchString(s.key) && !postgresKey.MatchString(s.key) || strings.Contains(s.key, "_TEST_")
 }
 
 func (s setting) pointsAtPostgres() bool {
 	if value := strings.TrimSpace(s.value); value == "5432" || value == "6432" {
 		return s.key == "" || portKey.MatchString(s.key) || s.name == "-p"
 	}
-	return postgresValue.MatchString(s.value) || s.key == "" && clientCommand.MatchString(s.value) ||
+	// Few values hold any of these, and the pattern is slow on long ones.
+	mayPoint := strings.Contains(s.value, "://") || strings.Contains(s.value, "432") || strings.Contains(s.value, "dbc:")
+	return mayPoint && postgresValue.MatchString(s.value) || s.key == "" && clientCommand.MatchString(s.value) ||
 		postgresWord.MatchString(s.value) && (engineKey.MatchString(s.key) || databaseKey.MatchString(s.key)) ||
 		postgresKey.MatchString(s.key) && (s.value != "" || s.hidden) && (hostKey.MatchString(s.key) || connectionKey.MatchString(s.key) || s.key == "PGPASSWORD" || s.key == "PGUSER") ||
 		hostKey.MatchString(s.key) && strings.Contains(s.value, "postgres")
@@ -106,18 +117,32 @@ var (
 // endpoints lists the distinct connections that the container is told of.
 func (c *container) endpoints() []Endpoint {
 	var urls, hosts []Endpoint
-	for _, s := range c.settings {
-		e := Endpoint{source: s, SecretHost: s.secret}
-		switch parts := connectionURL.FindStringSubmatch(strings.TrimSpace(s.value)); {
-		case len(urls)+len(hosts) > maxPools:
-			c.cut = true
-		case parts != nil:
-			e.User, e.Database, e.SecretUser = parts[1], parts[3], s.secret
-			urls = c.appendEndpoint(urls, e, parts[2])
-		case s.hidden && connectionKey.MatchString(s.key) && c.aboutDatabase(s) && s.variable == s.holder:
-			urls = c.appendEndpoint(urls, e, "")
-		case hostKey.MatchString(s.key) && (s.hidden || plainHost.MatchString(s.value)) && !otherEngine.MatchString(s.value) && c.aboutDatabase(s):
-			hosts = c.appendEndpoint(hosts, e, s.value)
+	users, ports, names := c.ofDatabase(userKey), c.ofDatabase(portKey), c.ofDatabase(nameKey)
+	complete := func(e Endpoint, address string) Endpoint {
+		if parts := plainHost.FindStringSubmatch(address); parts != nil {
+			e.Host, e.Port = strings.ToLower(parts[1]), parts[2]
+		}
+		if user := beside(e.source, users); e.User == "" {
+			e.User, e.SecretUser = user.value, user.secret
+		}
+		if !plainUser.MatchString(e.User) {
+			e.User = ""
+		}
+		e.Port, e.Database = cmp.Or(e.Port, beside(e.source, ports).value), cmp.Or(e.Database, beside(e.source, names).value)
+		return e
+	}
+	for _, s := range c.few(func(s setting) bool {
+		return strings.Contains(s.value, "://") && connectionURL.MatchString(strings.TrimSpace(s.value)) || s.hidden && s.variable == s.holder && connectionKey.MatchString(s.key) && c.aboutDatabase(s)
+	}) {
+		e, address := Endpoint{source: s, SecretHost: s.secret}, ""
+		if parts := connectionURL.FindStringSubmatch(strings.TrimSpace(s.value)); parts != nil {
+			e.User, e.SecretUser, address, e.Database = parts[1], s.secret, parts[2], parts[3]
+		}
+		urls = appendDistinct(urls, complete(e, address))
+	}
+	for _, s := range c.ofDatabase(hostKey) {
+		if (s.hidden || plainHost.MatchString(s.value)) && !otherEngine.MatchString(s.value) {
+			hosts = appendDistinct(hosts, complete(Endpoint{source: s, SecretHost: s.secret}, s.value))
 		}
 	}
 	// A host is most often a part of the URL beside it.
@@ -126,43 +151,37 @@ func (c *container) endpoints() []Endpoint {
 	})...)
 }
 
-func (c *container) appendEndpoint(all []Endpoint, e Endpoint, address string) []Endpoint {
-	if parts := plainHost.FindStringSubmatch(address); parts != nil {
-		e.Host, e.Port = strings.ToLower(parts[1]), parts[2]
+func (c *container) ofDatabase(key *regexp.Regexp) []setting {
+	return c.few(func(s setting) bool { return key.MatchString(s.key) && c.aboutDatabase(s) })
+}
+
+// beside picks the setting that most likely goes with another.
+func beside(s setting, candidates []setting) setting {
+	if i := nearest(candidates, func(other setting) int { return likeness(other, s) }); i >= 0 {
+		return candidates[i]
 	}
-	beside := func(key *regexp.Regexp) (nearest setting) {
-		for _, s := range c.settings {
-			if key.MatchString(s.key) && c.aboutDatabase(s) && (nearest.key == "" || likeness(s, e.source) > likeness(nearest, e.source)) {
-				nearest = s
-			}
-		}
-		return nearest
-	}
-	if user := beside(userKey); e.User == "" {
-		e.User, e.SecretUser = user.value, user.secret
-	}
-	if !plainUser.MatchString(e.User) {
-		e.User = ""
-	}
-	e.Port, e.Database = cmp.Or(e.Port, beside(portKey).value), cmp.Or(e.Database, beside(nameKey).value)
+	return setting{}
+}
+
+func appendDistinct(all []Endpoint, e Endpoint) []Endpoint {
 	if slices.ContainsFunc(all, func(other Endpoint) bool {
 		a, b := e.source, other.source
 		if a.hidden || b.hidden {
 			return a.from == b.from && a.entry == b.entry
 		}
-		return a.value == b.value && e.Database == other.Database && e.User == other.User
+		return a.value == b.value && e.Database == other.Database
 	}) {
 		return all
 	}
 	return append(all, e)
 }
 
-// commonWord says what a setting is, and not which connection it belongs to.
-var commonWord = regexp.MustCompile(`^(DB|DATABASE|MAX|MAXIMUM|POOL|SIZE|OVERFLOW|OPEN|CONN(ECTION)?S?|UR[LI]|DSN|HOST|PORT|USER(NAME)?|NAME)$`)
+// commonWords say what a setting is, and not which connection it belongs to.
+var commonWords = sets.New(strings.Fields("DB DATABASE MAX MAXIMUM POOL SIZE OVERFLOW OPEN CONN CONNS CONNECTION CONNECTIONS URL URI DSN HOST PORT USER USERNAME NAME")...)
 
 // likeness is larger the more telling words two keys share, and the fewer they do not.
 func likeness(a, b setting) (score int) {
-	ours, theirs := slices.DeleteFunc(strings.Split(a.key, "_"), commonWord.MatchString), slices.DeleteFunc(strings.Split(b.key, "_"), commonWord.MatchString)
+	ours, theirs := slices.DeleteFunc(strings.Split(a.key, "_"), commonWords.Has), slices.DeleteFunc(strings.Split(b.key, "_"), commonWords.Has)
 	for _, word := range ours {
 		if slices.Contains(theirs, word) {
 			score += 5

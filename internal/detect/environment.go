@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -25,11 +26,12 @@ func (s Store) String() string { return s.Kind + " " + s.Name }
 // Lookup returns a store's entries, if they can be seen. A nil Lookup sees none.
 type Lookup func(Store) (map[string]string, bool)
 
-// A pod's text is read up to these limits, since admission waits for it. The rest is unseen.
+// A pod's text is read up to these limits, and the rest is unseen. With no
+// stores to look in it gets a tenth of them, since that is how admission reads it.
 const (
 	maxPodBytes    = 1 << 20
-	maxValueBytes  = 128 << 10
 	maxPodSettings = 10_000
+	maxContainers  = 32
 )
 
 // reader reads one pod's containers.
@@ -37,8 +39,8 @@ type reader struct {
 	spec      *corev1.PodSpec
 	namespace string
 	lookup    Lookup
-	// bytes and settings are what is left of the limits.
-	bytes, settings int
+	// bytes, settings and containers are what is left of the limits.
+	bytes, settings, containers int
 }
 
 func (r *reader) entries(store Store) (map[string]string, bool) {
@@ -76,10 +78,17 @@ var (
 // one, and $(NAME) expands what is already defined.
 func (r *reader) read(spec *corev1.Container) *container {
 	c := &container{Container: spec, reader: r, variables: map[string]setting{}}
+	if r.containers--; r.containers < 0 {
+		c.Container, c.cut = &corev1.Container{Name: spec.Name}, true
+		return c
+	}
 	for _, source := range spec.EnvFrom {
 		c.defineAll(source)
 	}
 	for _, entry := range spec.Env {
+		if !c.afford(entry.Name) {
+			break
+		}
 		if entry.ValueFrom == nil {
 			c.variables[entry.Name] = c.expand(setting{text: entry.Value}, kubeletReference)
 		} else {
@@ -119,7 +128,7 @@ func (c *container) defineAll(source corev1.EnvFromSource) {
 
 // expand fills in a setting's value from its text.
 func (c *container) expand(s setting, references *regexp.Regexp) setting {
-	if s.value = s.text; !strings.ContainsAny(s.text, "$%") {
+	if s.value = s.text; !strings.ContainsAny(s.text, "$%") || !c.afford(s.text) {
 		return s
 	}
 	s.value = references.ReplaceAllStringFunc(s.text, func(match string) string {
@@ -141,9 +150,16 @@ func (c *container) expand(s setting, references *regexp.Regexp) setting {
 	return s
 }
 
+// count takes a setting off the limits, or notes that it is past them.
+func (c *container) count() bool {
+	c.reader.settings--
+	c.cut = c.cut || c.reader.settings < 0
+	return c.reader.settings >= 0
+}
+
 // afford takes a text off the limits, or notes that it is past them.
 func (c *container) afford(text string) bool {
-	if len(text) > min(maxValueBytes, c.reader.bytes) || c.reader.settings <= 0 {
+	if len(text) > c.reader.bytes || c.reader.settings <= 0 {
 		c.cut = true
 		return false
 	}
@@ -168,6 +184,9 @@ func (r *reader) fetch(source *corev1.EnvVarSource) setting {
 }
 
 func (c *container) addMount(mount corev1.VolumeMount) {
+	if !c.count() {
+		return
+	}
 	i := slices.IndexFunc(c.reader.spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
 	if i < 0 {
 		return
@@ -214,6 +233,21 @@ func (c *container) find(test func(setting) bool) (setting, bool) {
 	return setting{}, false
 }
 
+// few returns the settings that pass the test, up to as many as a pod can have pools, since each is compared with the others.
+func (c *container) few(test func(setting) bool) (found []setting) {
+	for _, s := range c.settings {
+		if !test(s) {
+			continue
+		}
+		if len(found) == poolspec.MaxPools {
+			c.cut = true
+			break
+		}
+		found = append(found, s)
+	}
+	return found
+}
+
 // named returns the first setting whose key matches.
 func (c *container) named(key *regexp.Regexp) (setting, bool) {
 	return c.find(func(s setting) bool { return key.MatchString(s.key) })
@@ -222,6 +256,11 @@ func (c *container) named(key *regexp.Regexp) (setting, bool) {
 func (c *container) has(key *regexp.Regexp) bool {
 	_, found := c.named(key)
 	return found
+}
+
+// mentions reports whether the command line names a file.
+func (c *container) mentions(file string) bool {
+	return slices.ContainsFunc(slices.Concat(c.Command, c.Args), func(word string) bool { return strings.Contains(word, file) })
 }
 
 // repository is the image's name without its registry, tag and digest, such as "bitnami/keycloak".

@@ -6,9 +6,11 @@ package detect
 import (
 	"cmp"
 	"maps"
+	"path"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Pod is what a pod template says.
@@ -28,7 +30,10 @@ type Pod struct {
 
 // Template reads a pod template in a namespace.
 func Template(template *corev1.PodTemplateSpec, namespace string, lookup Lookup) Pod {
-	r := &reader{spec: &template.Spec, namespace: namespace, lookup: lookup, bytes: maxPodBytes, settings: maxPodSettings}
+	r := &reader{spec: &template.Spec, namespace: namespace, lookup: lookup, bytes: maxPodBytes, settings: maxPodSettings, containers: maxContainers}
+	if lookup == nil {
+		r.bytes, r.settings = r.bytes/10, r.settings/10
+	}
 	var pod Pod
 	if len(r.spec.Containers) == 0 {
 		return pod
@@ -45,10 +50,8 @@ func Template(template *corev1.PodTemplateSpec, namespace string, lookup Lookup)
 			pod.add(r.read(&r.spec.InitContainers[i]))
 		}
 	}
-	isMain := func(c *container) bool {
-		return c.Name == template.Annotations["kubectl.kubernetes.io/default-container"] || slices.Contains(slices.Collect(maps.Values(template.Labels)), c.Name)
-	}
-	if i := slices.IndexFunc(pod.containers, isMain); i > 0 {
+	mainNames := sets.New(slices.Collect(maps.Values(template.Labels))...).Insert(template.Annotations["kubectl.kubernetes.io/default-container"])
+	if i := slices.IndexFunc(pod.containers, func(c *container) bool { return mainNames.Has(c.Name) }); i > 0 {
 		pod.containers[0], pod.containers[i] = pod.containers[i], pod.containers[0]
 	}
 	if pod.Pooler != nil {
@@ -65,7 +68,7 @@ func Template(template *corev1.PodTemplateSpec, namespace string, lookup Lookup)
 		}
 	}
 	for _, c := range pod.containers {
-		if pod.Evidence == "" || slices.ContainsFunc(pod.Pools, func(p Pool) bool { return p.Container == c.Name }) {
+		if pod.Evidence == "" || c.cut || slices.ContainsFunc(pod.Pools, func(p Pool) bool { return p.Container == c.Name }) {
 			pod.Unseen = append(pod.Unseen, c.blindSpots()...)
 		}
 	}
@@ -78,13 +81,13 @@ func (p *Pod) add(c *container) {
 	if c.isRelay() {
 		return
 	}
-	if pooler := c.pooler(); pooler != nil && !serverImage.MatchString(c.repository()) {
+	// A server may be given its pooler's settings too.
+	switch pooler, server := c.pooler(), c.server(); {
+	case pooler != nil && (server == nil || !serverImage.MatchString(path.Base(c.repository())) || poolerName.MatchString(c.Image+" "+c.Name)):
 		p.Pooler = cmp.Or(p.Pooler, pooler)
-	} else if server := c.server(); server != nil {
+	case server != nil:
 		p.Server = cmp.Or(p.Server, server)
-	} else if pooler != nil {
-		p.Pooler = cmp.Or(p.Pooler, pooler)
-	} else {
+	default:
 		p.containers = append(p.containers, c)
 	}
 }
@@ -110,7 +113,7 @@ func (p *Pod) findClients() {
 func (c *container) shares(other *container) bool {
 	stores := map[Store]bool{}
 	for _, s := range other.settings {
-		stores[s.from] = true
+		stores[s.from] = stores[s.from] || s.shared
 	}
 	_, more := c.find(func(s setting) bool { return !stores[s.from] && (s.pointsAtPostgres() || s.isSize(c.aboutDatabase(s))) })
 	return !more

@@ -8,11 +8,8 @@ import (
 	"strings"
 
 	"github.com/poolbudget/poolbudget/internal/driver"
-	"github.com/poolbudget/poolbudget/internal/poolspec"
 	"github.com/poolbudget/poolbudget/internal/spelling"
 )
-
-const maxPools = poolspec.MaxPools
 
 // Basis says how far a number can be trusted. Only what was read supports a conclusion.
 type Basis string
@@ -141,24 +138,22 @@ func sizesDriver(library driver.Driver, name string) bool {
 
 // sizes lists the settings that size a pool, each once.
 func (c *container) sizes(library driver.Driver) (sizes []setting) {
-	var fallback []setting
-	for _, s := range c.settings {
-		switch ofDatabase := c.aboutDatabase(s); {
-		case len(sizes) == maxPools:
-			c.cut = true
-		case s.origin == inVariable && library.Name == "rails" && sizesDriver(library, s.name):
-			fallback = []setting{s}
-		case ofDatabase && s.isSize(true), s.origin != inFile && !otherKey.MatchString(s.key) && s.isSize(false):
-			sizes = append(sizes, s)
-		}
-	}
+	sizes = c.few(func(s setting) bool {
+		return s.isSize(true) && (c.aboutDatabase(s) || s.origin != inFile && !otherKey.MatchString(s.key) && s.isSize(false))
+	})
 	// RAILS_MAX_THREADS sizes the pool of an application that has no other setting for it.
-	if !slices.ContainsFunc(sizes, c.aboutDatabase) {
-		sizes = append(fallback, sizes...)
+	if threads, found := c.find(func(s setting) bool { return s.name == "RAILS_MAX_THREADS" }); found && library.Name == "rails" && !slices.ContainsFunc(sizes, c.aboutDatabase) {
+		sizes = append([]setting{threads}, sizes...)
 	}
 	own, _ := library.Setting(driver.Size)
+	precedence := func(s setting) origin {
+		if _, inVariable := c.variables[s.holder]; inVariable && s.origin == inFile {
+			return inArgument // as SPRING_APPLICATION_JSON beats single variables
+		}
+		return s.origin
+	}
 	slices.SortStableFunc(sizes, func(a, b setting) int {
-		return cmp.Or(cmp.Compare(a.origin, b.origin), cmp.Compare(rank(a.name != own.Key), rank(b.name != own.Key)))
+		return cmp.Or(cmp.Compare(precedence(a), precedence(b)), cmp.Compare(rank(a.name != own.Key), rank(b.name != own.Key)))
 	})
 	var distinct []setting
 	for _, s := range sizes {
@@ -238,6 +233,9 @@ func (c *container) sizedPool(s setting, library driver.Driver) Pool {
 		pool.Findings.note(Read, "size %d from %s", size, s)
 	}
 	switch {
+	case library.Name == "rails" && sizesDriver(library, s.name) && c.runs(func(p *program) bool { return p.threaded && !p.web }):
+		pool.Size.Basis, pool.Findings = Unknown, nil
+		pool.Findings.note(Unknown, "whether %s sizes a job runner's pool too; database.yml may follow the runner's own threads", s)
 	case s.origin == inVariable && library.Syntax == driver.Variables && sizesDriver(library, s.name):
 		pool.Driver = library.Name
 	case !c.aboutDatabase(s) && !plainSizeKey.MatchString(s.key):
@@ -296,10 +294,7 @@ func defaultPool(library driver.Driver, sign setting, configured bool) Pool {
 // addOverflow gives each overflow to the pool whose name is most like its own.
 func (c *container) addOverflow(pools []Pool, library driver.Driver) {
 	stated := false
-	for _, s := range c.settings {
-		if !overflowKey.MatchString(s.key) || s.isSwitch() || otherKey.MatchString(s.key) && !postgresKey.MatchString(s.key) {
-			continue
-		}
+	for _, s := range c.few(func(s setting) bool { return overflowKey.MatchString(s.key) && !s.isSwitch() && !s.isOthers() }) {
 		pool := &pools[nearest(pools, func(p Pool) int { return likeness(p.Size.source, s) - 1000*rank(p.Overflow.Basis != "") })]
 		switch overflow, ok := s.count(); {
 		case pool.Overflow.Basis != "":

@@ -28,13 +28,13 @@ func (c *container) listensOn(port int32) bool {
 	return slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.ContainerPort == port })
 }
 
-// server is nil unless the container is one. It is asked after pooler.
+// server is nil unless the container is one.
 func (c *container) server() *Server {
 	command := slices.Concat(c.Command, c.Args, []string{""})
 	image := serverImage.MatchString(path.Base(c.repository())) && !c.isTool()
 	holdsData := slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return serverData.MatchString(m.MountPath) })
 	connects := func() bool {
-		return c.runsClient() || slices.ContainsFunc(c.endpoints(), func(e Endpoint) bool { return !e.Local() })
+		return c.runsClient() || slices.ContainsFunc(c.endpoints(), func(e Endpoint) bool { return !e.Local() || !image && !holdsData })
 	}
 	switch {
 	case serverCommand.MatchString(command[0]), c.listensOn(5432) && (image || holdsData || c.has(serverKey)), image && holdsData:

@@ -122,8 +122,7 @@ var (
 
 // add keeps a setting, and those within its value.
 func (c *container) add(s setting) {
-	if c.reader.settings--; c.reader.settings < 0 {
-		c.cut = true
+	if !c.count() {
 		return
 	}
 	c.settings = append(c.settings, s)
@@ -140,7 +139,7 @@ func (c *container) add(s setting) {
 	if s.origin != inVariable {
 		s.entry = s.key
 	}
-	for _, match := range pattern.FindAllStringSubmatch(text, maxPodSettings) {
+	for _, match := range pattern.FindAllStringSubmatch(text, c.reader.settings+1) {
 		c.addWithin(s, inString, match[1], match[2])
 	}
 }
@@ -148,9 +147,10 @@ func (c *container) add(s setting) {
 // addWithin adds a setting that is written inside another.
 func (c *container) addWithin(s setting, how origin, name, text string) {
 	s.name, s.key, s.origin, s.variable, s.hidden = name, keyOf(s.section, name), how, "", false
-	if s.text = strings.Trim(text, "\"'`,; \t\r"); !secretKey.MatchString(s.key) || connectionKey.MatchString(s.key) {
-		c.add(c.expand(s, anyReference))
+	if s.text = strings.Trim(text, "\"'`,; \t\r"); secretKey.MatchString(s.key) && !connectionKey.MatchString(s.key) {
+		s.text = ""
 	}
+	c.add(c.expand(s, anyReference))
 }
 
 var gluedFlag = regexp.MustCompile(`^(-[a-z])(\d\S*)$`)
@@ -160,9 +160,9 @@ func (c *container) addArguments(holder setting, text string) {
 	if !c.afford(text) {
 		return
 	}
-	running := programIn(holder.key)
+	running, isRun := programIn(holder.key), holder.holder == commandLine || holder.origin != inVariable && c.mentions(holder.holder)
 	words := strings.Fields(text)
-	for i := 0; i < len(words); i++ {
+	for i := 0; i < len(words) && c.reader.settings >= 0; i++ {
 		word := strings.Trim(words[i], `"';\`)
 		name, value, joined := strings.Cut(word, "=")
 		switch glued := gluedFlag.FindStringSubmatch(word); {
@@ -177,7 +177,7 @@ func (c *container) addArguments(holder setting, text string) {
 		case !joined || strings.Contains(name, "://"):
 			name, value = "", word
 			if found := programNamed(word); found != nil {
-				if running = found; holder.holder == commandLine {
+				if running = found; isRun && !slices.Contains(c.programs, found) {
 					c.programs = append(c.programs, found)
 				}
 			}
@@ -220,8 +220,7 @@ func (c *container) addFile(file setting, text string) {
 }
 
 func (c *container) addTree(s setting, name string, value any) {
-	if c.reader.settings--; c.reader.settings < 0 {
-		c.cut = true
+	if !c.count() {
 		return
 	}
 	switch typed := value.(type) {
@@ -252,6 +251,9 @@ func (c *container) addLines(file setting, text string) {
 	}
 	levels := []level{{-2, file.section}}
 	for line := range strings.Lines(text) {
+		if c.reader.settings < 0 {
+			return
+		}
 		trimmed := strings.TrimSpace(line)
 		if title := heading.FindStringSubmatch(trimmed); title != nil {
 			levels = []level{levels[0], {-1, keyOf(levels[0].section, title[1])}}

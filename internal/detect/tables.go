@@ -43,10 +43,10 @@ var (
 	// sizeKey names a pool's size by itself, and databaseSizeKey beside a word for the database.
 	sizeKey = regexp.MustCompile(`(POOL_?(MAX(IMUM)?_?)?(SIZE|LIMIT|CAPACITY|` + conns + `)|POOL_?MAX(IMUM)?|` +
 		`MAX(IMUM)?_?(NUM_|(OPEN|ACTIVE|TOTAL|POOL|DB|DATABASE|SQL|PG|POSTGRES)_?)*` + conns + `|` + conns + `_?(LIMIT|MAX)|OPEN_?` + conns + `)(_[A-Z0-9]+)?$`)
-	databaseSizeKey = regexp.MustCompile(`(POOL|MAX_?(ACTIVE|TOTAL|OPEN)|(^|_)CONN(ECTION)?S|(SOURCE|JDBC|REACTIVE|C3P0)_(\w+_)?MAX_?SIZE|POOL_\w+_MAX(_?SIZE)?)$`)
+	databaseSizeKey = regexp.MustCompile(`(POOL|MAX_?(ACTIVE|TOTAL|OPEN|CLIENTS)|(^|_)CONN(ECTION)?S|(SOURCE|JDBC|REACTIVE|C3P0)_(\w+_)?MAX_?SIZE|POOL_\w+_MAX(_?SIZE)?)$`)
 	// plainSizeKey needs no word for the database.
 	plainSizeKey = regexp.MustCompile(`^(MAX_)?(CONNECTION_)?POOL_SIZE$|MAX_?OPEN_?` + conns + `$`)
-	notSizeKey   = regexp.MustCompile(`IDLE|TIME|THREAD|MAX_?CLIENT|WORKER_CONNECTIONS|` +
+	notSizeKey   = regexp.MustCompile(`IDLE|TIME|THREAD|CLIENT_CONN|WORKER_CONNECTIONS|` +
 		words(`MIN(IMUM|POOLSIZE)?|INIT(IAL)?|AGE|TTL|LIFE|MS|SECONDS|RETRY|RETRIES|ATTEMPTS|WAIT|DELAY|USES|BUFFER|BYTES|ENABLED?|OVERFLOW|PERCENT`).String())
 	overflowKey = regexp.MustCompile(`(MAX|DB|DATABASE|POOL)_?OVERFLOW(_SIZE)?$`)
 	listenerKey = words(`LISTENERS?|LISTEN_NOTIFY|NOTIFY|PUB_?SUB|CABLE`)
@@ -58,13 +58,15 @@ var (
 		`NUM_WORKER|CONCURRENCY|AUTOSCALE|MAX_CHILDREN|PM2_INSTANCES|FORKS`)
 	// processesKey is a workersKey that cannot mean threads or tasks.
 	processesKey = regexp.MustCompile(`PROC|CHILDREN|FORK|CLUSTER|^POOL_COUNT$|WEB_CONCURRENCY$|^((WEB|WEBSERVER|SERVER|APP|API|NUM|NUMBER|OF|MAX|N)_?)*WORKERS?(_(COUNT|NUM|AMOUNT))?$`)
+	clusterKey   = regexp.MustCompile(`^(NODE_|PM2_|APP_|ENABLE_)?CLUSTER(_MODE|ING)$`)
+	webServerKey = words(`HTTP|NGINX`)
 	webKey       = words(`WEB|WEBSERVER`)
 
 	// serverKey and poolerKey are what only a server, or a pooler, is told.
 	serverKey      = regexp.MustCompile(`^(PGDATA|PATRONI_.*|SPILO_.*|POSTGRES(QL)?_(INITDB_.*|HOST_AUTH_METHOD|MAX_CONNECTIONS|DATA_DIR|ADMIN_PASSWORD))$|(^|_)(SHARED_BUFFERS|WAL_LEVEL)$`)
 	serverLimitKey = regexp.MustCompile(`^(C_|POSTGRES(QL)?_|PG_|.*PARAMETERS_)?MAX_CONNECTIONS$`)
 	pgBouncerKey   = ending(`MAX_CLIENT_CONN|(PGBOUNCER_)?(DEFAULT|RESERVE)_POOL_SIZE`)
-	poolerKey      = regexp.MustCompile(`(^|_)(MAX_CLIENT_CONN|NUM_INIT_CHILDREN|PGPOOL_BACKEND_NODES)$|^(PGBOUNCER_)?(POOL_MODE|DEFAULT_POOL_SIZE)$`)
+	poolerKey      = regexp.MustCompile(`(^|_)(MAX_CLIENT_CONN|NUM_INIT_CHILDREN|PGPOOL_BACKEND_NODES)$|^(PGBOUNCER_)?DEFAULT_POOL_SIZE$`)
 )
 
 // What a value, an image or a store is.

@@ -151,6 +151,7 @@ func scanCaveats(page *terminal.Page, result scan.Result) {
 	}
 	caveat(result.Servers, "A database server, and so no client")
 	caveat(result.Skipped, "Skipped, since scan does not read their kinds")
+	caveat(result.NoSign, "No sign of a database, so not counted")
 	caveat(result.Opaque, "No sign of a database, but some variables or files could not be seen")
 	caveat(result.Adopted, `Already declared (see "plan" and "status")`)
 	caveat(result.Elsewhere, "Not counted, since they have joined another budget (pick one with --budget)")

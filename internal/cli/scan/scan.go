@@ -112,7 +112,9 @@ type Result struct {
 	// Doubts name what keeps the total from being sure.
 	Doubts []string `json:"doubts,omitempty"`
 
-	// Opaque workloads show no sign of a database, but take settings from a place that cannot be seen.
+	// NoSign are the workloads that show no sign of a database.
+	NoSign []string `json:"noSign,omitempty"`
+	// Opaque workloads show none either, but take settings from a place that cannot be seen.
 	Opaque []string `json:"opaque,omitempty"`
 	// Adopted workloads have joined the budget, and Elsewhere another one.
 	Adopted   []string `json:"adopted,omitempty"`
@@ -191,6 +193,8 @@ func (s *scanner) add(w Workload) {
 	case len(pod.Unseen) > 0:
 		r.Opaque = append(r.Opaque, w.String())
 		s.doubt("%s", w)
+	default:
+		r.NoSign = append(r.NoSign, w.String())
 	}
 }
 
