@@ -66,7 +66,7 @@ func (w *workloadWebhook) judgeObject(ctx context.Context, kind *workload.Kind, 
 	if changed.Declaration != nil && !sameDemand {
 		w.cache.AwaitBudgets(ctx, changed.Declaration.Budgets)
 	}
-	template := verdict.Template(old, changed, w.cache.Budget, w.exempt)
+	template := verdict.Template(old, changed, w.cache.Budget, w.exempt, nil)
 	if template.Refused() || sameDemand || !changed.Matters() {
 		return template, nil
 	}

@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"context"
 	"os"
 	"strings"
 	"testing"
@@ -12,12 +13,19 @@ import (
 	"github.com/poolbudget/poolbudget/internal/cli/terminal"
 )
 
+// testingT is what a test and a property have in common.
+type testingT interface {
+	Helper()
+	Context() context.Context
+	Errorf(string, ...any)
+}
+
 type result struct {
 	code        int
 	out, errOut string
 }
 
-func run(t testing.TB, stdin string, args ...string) result {
+func run(t testingT, stdin string, args ...string) result {
 	t.Helper()
 	var out, errOut strings.Builder
 	code := cli.Run(t.Context(), args, genericiooptions.IOStreams{In: strings.NewReader(stdin), Out: &out, ErrOut: &errOut})
@@ -25,7 +33,7 @@ func run(t testing.TB, stdin string, args ...string) result {
 }
 
 // expect checks the exit code, and that the output has each phrase, however it is wrapped.
-func (r result) expect(t testing.TB, code int, phrases ...string) {
+func (r result) expect(t testingT, code int, phrases ...string) {
 	t.Helper()
 	all := r.out + r.errOut
 	if r.code != code {

@@ -40,6 +40,7 @@ func (p Pod) Contradictions(declared []poolspec.Pool, injects func(poolspec.Pool
 		own := func(n Number) bool { return n.Basis == Read && (!replaces(d, n) || !injects(d)) }
 		switch size := pool.Size; {
 		case !own(size) || pool.Doubtful:
+		case size.source.name == "RAILS_MAX_THREADS" && len(p.Unseen) > 0 && !replaces(d, size): // the pool's own variable may be there
 		case replaces(d, size) && size.Value > d.Max:
 			warn(i, pool, "%s sets the size to %d, which pods keep in Observe, but %d is counted; make them agree", size.source, size.Value, d.Max)
 		case !replaces(d, size) && !inject.Sizes(d) && size.Value != d.Max && !coveredTogether(pools, declared):

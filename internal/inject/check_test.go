@@ -137,8 +137,6 @@ func TestCheckPodWarns(t *testing.T) {
 		{"driver: rails", pod("DATABASE_URL=postgres://db/shop?pool=50"), nil, "DATABASE_URL sets"},
 		{"driver: ecto", pod("DATABASE_URL=ecto://db/shop?pool_size=50"), nil, "DATABASE_URL sets"},
 		{"driver: npgsql, variable: DB", pod("DB=Host=DB;Pooling=False"), nil, "turns the pool off"},
-		{"driver: rails", pod("WEB_CONCURRENCY=4"), nil, "set processes: 4"},
-		{"driver: rails, processes: 4", pod("WEB_CONCURRENCY=4"), nil, ""},
 		{"driver: postgrest", pod(), nil, "add overhead: 1"},
 		{"driver: postgrest", pod("PGRST_DB_CHANNEL_ENABLED=false"), nil, ""},
 		{"driver: pgxpool, separator: '?'", withInit(pod("*"), "*"), nil, "in containers app, migrate, and other clients such as psql refuse them"},

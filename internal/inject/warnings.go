@@ -3,7 +3,6 @@ package inject
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,9 +12,6 @@ import (
 	"github.com/poolbudget/poolbudget/internal/driver"
 )
 
-// workersVariable sets the worker count of Puma, Gunicorn and Uvicorn.
-const workersVariable = "WEB_CONCURRENCY"
-
 func (c *podCheck) warn(format string, args ...any) {
 	c.warnings = append(c.warnings, fmt.Sprintf("pools[%d]: %s", c.Index, fmt.Sprintf(format, args...)))
 }
@@ -23,7 +19,6 @@ func (c *podCheck) warn(format string, args ...any) {
 func (c *podCheck) findWarnings() {
 	for _, container := range c.containers {
 		c.warnOfRivals(container)
-		c.warnOfWorkers(container)
 		c.warnOfOptionalSources(container)
 	}
 	c.warnOfSharedString()
@@ -65,17 +60,6 @@ func (c *podCheck) passesSizeOn(text string) bool {
 	return slices.ContainsFunc(carriers, func(name string) bool {
 		return refersTo(text, name) || strings.Contains(text, "$"+name) || strings.Contains(text, "${"+name)
 	})
-}
-
-func (c *podCheck) warnOfWorkers(container *environment) {
-	i := container.last(workersVariable)
-	if _, replaced := c.Pool.Env[workersVariable]; i < 0 || replaced {
-		return
-	}
-	if workers, err := strconv.Atoi(container.visible(i)); err == nil && workers > c.Pool.Processes {
-		c.warn("in container %q, %s starts %d workers, but processes is %d; if each has its own pool, set processes: %d",
-			container.Name, workersVariable, workers, c.Pool.Processes, workers)
-	}
 }
 
 // warnOfOptionalSources finds extended variables that may be absent, which the kubelet then does not expand.

@@ -27,7 +27,7 @@ func Claim(old, claim *workload.Object, selected []workload.Manifest, budgets Bu
 		if old.Selects(m.Labels) {
 			before = new(m.Under([]*workload.Object{old}))
 		}
-		judged := Template(before, m.Under([]*workload.Object{claim}), budgets, exempt)
+		judged := Template(before, m.Under([]*workload.Object{claim}), budgets, exempt, nil)
 		switch {
 		case !judged.Refused():
 		case inject.Injected(&m.Template.Spec): // a running pod no longer shows what its successor would bring

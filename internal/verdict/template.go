@@ -6,6 +6,7 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/detect"
 	"github.com/poolbudget/poolbudget/internal/explain"
 	"github.com/poolbudget/poolbudget/internal/inject"
 	"github.com/poolbudget/poolbudget/internal/poolspec"
@@ -14,8 +15,8 @@ import (
 
 // Template judges what a pod template says by itself: its declaration, and
 // whether that can be injected into its containers. old is nil on creation.
-// exempt lists the namespaces whose pods the operator never sees.
-func Template(old *workload.Manifest, changed workload.Manifest, budgets Budgets, exempt []string) Verdict {
+// exempt lists the namespaces whose pods the operator never sees. stores may be nil.
+func Template(old *workload.Manifest, changed workload.Manifest, budgets Budgets, exempt []string, stores detect.Lookup) Verdict {
 	var v Verdict
 	if changed.Template == nil || changed.IsPart() {
 		return v
@@ -24,6 +25,9 @@ func Template(old *workload.Manifest, changed workload.Manifest, budgets Budgets
 		return v
 	}
 	warnings, err := checkTemplate(changed, budgets, exempt)
+	if err == nil {
+		warnings = append(warnings, contradictions(old, changed, budgets, stores)...)
+	}
 	for _, warning := range warnings {
 		v.warn(explain.Doubtful{Workload: changed.Ref, Doubt: warning})
 	}

@@ -122,7 +122,7 @@ func TestATimeoutAtOddsWithTheBudgetIsRefusedOnlyWhereItEnforces(t *testing.T) {
 	}
 	for mode, refused := range map[string]bool{"Enforce": true, "Warn": false, "Observe": false} {
 		c := fixture.New(t, "maxConnections: 100, timeouts: {request: 30s}, mode: "+mode)
-		if v := verdict.Template(nil, manifest, c.Budget, nil); v.Refused() != refused || !refused && len(v.Warnings()) != 1 {
+		if v := verdict.Template(nil, manifest, c.Budget, nil, nil); v.Refused() != refused || !refused && len(v.Warnings()) != 1 {
 			t.Errorf("in mode %s: %+v", mode, v)
 		}
 	}

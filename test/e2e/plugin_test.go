@@ -52,8 +52,10 @@ func TestFromTheReleaseFilesToAReadyBudget(t *testing.T) {
 	if strings.Contains(found, "hunter2") {
 		t.Fatalf("a password shows in:\n%s", found)
 	}
-	commands := regexp.MustCompile(`(?ms)^kubectl (apply .*?^EOF|patch .*?^'|poolbudget .*?)$`).FindAllString(found, -1)
+	commands := regexp.MustCompile(`(?ms)^kubectl (create .*?^EOF|patch .*?^'|poolbudget .*?)$`).FindAllString(found, -1)
 	shell(strings.Join(commands, "\n"))
+	s.Kubectl("patch", "databasebudget", s.Name, "--type=merge", `--patch={"spec":{"mode":"Enforce"}}`)
+	s.Kubectl("rollout", "restart", "deployment/api", "deployment/worker")
 	s.WaitRollout("api")
 	s.WaitRollout("worker")
 	s.WaitPlan("Deployment api 5×12", "CronJob report 1×4", "Deployment worker 3×5")

@@ -36,6 +36,7 @@ func (f *Forecast) check(state *inventory.Inventory) error {
 			}
 		}
 	}
+	f.warnOfOutsiders(state)
 	return errors.Join(failures...)
 }
 
@@ -52,14 +53,17 @@ func (f *Forecast) checkObject(state *inventory.Inventory, object inventory.Obje
 	case object.Claim != nil:
 		return f.checkClaim(state, object)
 	case object.Unplanned():
-		f.warn("%s: no pods are planned for this kind: they draw on a named reserve or on spare capacity. To plan some, annotate them with %s.",
-			object.Ref, v1alpha1.MaxPodsAnnotation)
+		if len(object.Declaration.Pools) == 0 || slices.ContainsFunc(object.Declaration.Pools, func(pool poolspec.Pool) bool { return pool.Reserve == "" }) {
+			f.warn("%s: no pods are planned for this kind: they draw on a named reserve or on spare capacity. To plan some, annotate them with %s.",
+				object.Ref, v1alpha1.MaxPodsAnnotation)
+		}
 		for _, budget := range object.Declaration.Budgets {
 			members = append(members, state.Resolve(object.Ref, object.Declaration, budget))
+			f.unplanned[budget] = append(f.unplanned[budget], object.String())
 		}
 	case len(members) == 0:
 		if template := object.Template; template != nil && len(object.Claims) == 0 && !metav1.HasLabel(template.ObjectMeta, v1alpha1.BudgetLabel) && (object.Labelled || template.Annotations[v1alpha1.PoolsAnnotation] != "") {
-			f.warn("%s: it is not counted, since its pod template lacks the label %s.", object.Ref, v1alpha1.BudgetLabel)
+			f.warn("%s: it is not counted, since its pod template lacks the label %s. A PoolClaim needs no label on it.", object.Ref, v1alpha1.BudgetLabel)
 		}
 		return nil
 	}
@@ -71,10 +75,13 @@ func (f *Forecast) checkObject(state *inventory.Inventory, object inventory.Obje
 	if state.LacksNodes(object) && object.Declaration.MaxPods == 0 {
 		return errors.New("its pods depend on the cluster's nodes: give their number with --nodes, or use --live")
 	}
+	if d := object.Declaration; d != nil && d.MaxPods > 0 && object.Instances > int64(d.MaxPods) {
+		f.warn("%s: %s is %d, but max-pods is %d, and only those are planned; raise it to %[3]d, plus any surge.", object.Ref, object.InstancesField, object.Instances, d.MaxPods)
+	}
 	if object.Template == nil {
 		return nil
 	}
-	return f.report(object, verdict.Template(nil, object.Under(state.ClaimsOf(object.Namespace, object.Labels)), state.Budget, exempt))
+	return f.report(object, verdict.Template(nil, object.Under(state.ClaimsOf(object.Namespace, object.Labels)), state.Budget, exempt, state.Store))
 }
 
 // The operator is taken to run in its usual namespace.

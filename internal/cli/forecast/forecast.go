@@ -5,6 +5,7 @@ package forecast
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -20,6 +21,8 @@ import (
 type Forecast struct {
 	Budgets  []Budget `json:"budgets"`
 	Warnings []string `json:"warnings,omitempty"`
+
+	unplanned map[string][]string
 }
 
 // Fits reports whether every budget does.
@@ -42,6 +45,8 @@ type Budget struct {
 	Limits []Limit `json:"limits"`
 	// Reaches are set in Shared, and where Shared is what would make the budget fit.
 	Reaches []Reach `json:"reaches,omitempty"`
+	// Unplanned names those in the files whose pods draw on a reserve or on spare capacity.
+	Unplanned []string `json:"unplanned,omitempty"`
 	// Refusals name the workloads that are refused whatever the room.
 	Refusals []string `json:"refusals,omitempty"`
 	// Changes is set for a forecast that is compared with a cluster.
@@ -106,7 +111,7 @@ type Pool struct {
 
 // Make plans every budget. An error means that the files cannot be planned as they are.
 func Make(state *inventory.Inventory, now time.Time) (*Forecast, error) {
-	f := &Forecast{}
+	f := &Forecast{unplanned: map[string][]string{}}
 	if err := f.check(state); err != nil {
 		return nil, err
 	}
@@ -123,7 +128,11 @@ func Make(state *inventory.Inventory, now time.Time) (*Forecast, error) {
 		} else if budget.Fits {
 			budget.Reaches = reaches(snap)
 		}
+		budget.Unplanned = f.unplanned[name]
 		f.Budgets = append(f.Budgets, budget)
+		if budget.inFiles {
+			f.warnOfUnrunPoolers(snap)
+		}
 		if budget.Fits && snap.Budget.Enforces() {
 			f.warnOfDelays(snap, budget.Limits, state, now)
 		}
@@ -166,6 +175,9 @@ func reaches(snap *snapshot.Snapshot) (all []Reach) {
 	return all
 }
 
+// milderChange matches those that no Fix offers: less overflow, and Jobs that take turns in a reserve.
+var milderChange = regexp.MustCompile(`\boverflow \d|^reserve: |^a named reserve `)
+
 func describe(snap *snapshot.Snapshot, state *inventory.Inventory) Budget {
 	server := &snap.Limits[0]
 	budget := Budget{
@@ -192,8 +204,9 @@ func describe(snap *snapshot.Snapshot, state *inventory.Inventory) Budget {
 		}
 		if limit.Over() {
 			budget.Fits, described.Fixes = false, fixes(snap, limit, state)
-			// A set of changes is for where no workload alone can do it.
-			if described.Ways = demand.WaysUnder(snap.Budget, *limit, slices.Collect(snap.Members)); len(described.Fixes) > 1 {
+			// A set of changes is for where no workload alone can do it, or where it has a milder way than theirs.
+			described.Ways = demand.WaysUnder(snap.Budget, *limit, slices.Collect(snap.Members))
+			if len(described.Fixes) > 1 && !slices.ContainsFunc(described.Together, milderChange.MatchString) {
 				described.Together = nil
 			}
 			if ofBudget := &described.Fixes[len(described.Fixes)-1]; described.SharedFloor > 0 {

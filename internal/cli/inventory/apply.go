@@ -13,7 +13,7 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cli/manifest"
-	"github.com/poolbudget/poolbudget/internal/cli/scan"
+	"github.com/poolbudget/poolbudget/internal/detect"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -56,8 +56,8 @@ func (v *Inventory) apply(object manifest.Object) error {
 		}
 		v.SetNode(ref.Name, workload.ReadNode(node))
 		v.hasNodes = true
-	case scan.ConfigMap, scan.Secret:
-		v.stores[scan.Store(ref)] = entriesOf(loose)
+	case detect.ConfigMap, detect.Secret:
+		v.stores[detect.Store(ref)] = entriesOf(loose)
 	default:
 		v.applyForeign(ref, object)
 		v.others = append(v.others, object)
@@ -84,7 +84,7 @@ func (v *Inventory) applyWorkload(kind *workload.Kind, object manifest.Object) e
 	if read.Claim != nil && read.UID == "" {
 		read.Created = math.MaxInt64 // it would be the newest
 	}
-	v.put(Object{read, object.Source, object.GetLabels()[v1alpha1.BudgetLabel] != ""})
+	v.put(Object{Manifest: read, Source: object.Source, Labelled: object.GetLabels()[v1alpha1.BudgetLabel] != ""})
 	return nil
 }
 
@@ -95,7 +95,7 @@ func entriesOf(store *unstructured.Unstructured) map[string]string {
 		values, _ := store.Object[field].(map[string]any)
 		for key, value := range values {
 			text := fmt.Sprint(value)
-			if field != "data" || store.GetKind() != scan.Secret {
+			if field != "data" || store.GetKind() != detect.Secret {
 				entries[key] = text
 			} else if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
 				entries[key] = string(decoded)

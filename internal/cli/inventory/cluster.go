@@ -18,7 +18,7 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/bounded"
 	"github.com/poolbudget/poolbudget/internal/cli/manifest"
-	"github.com/poolbudget/poolbudget/internal/cli/scan"
+	"github.com/poolbudget/poolbudget/internal/detect"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -130,11 +130,11 @@ func (c Cluster) pods(ctx context.Context, namespace string, options metav1.List
 }
 
 // ConfigMaps returns a lookup that reads each ConfigMap once, when a workload refers to it.
-func (c Cluster) ConfigMaps(ctx context.Context) scan.Lookup {
-	known := map[scan.Store]*corev1.ConfigMap{}
-	return func(store scan.Store) (map[string]string, bool) {
+func (c Cluster) ConfigMaps(ctx context.Context) detect.Lookup {
+	known := map[detect.Store]*corev1.ConfigMap{}
+	return func(store detect.Store) (map[string]string, bool) {
 		configMap, tried := known[store]
-		if !tried && store.Kind == scan.ConfigMap {
+		if !tried && store.Kind == detect.ConfigMap {
 			// The report names each one that could not be read.
 			configMap, _ = get[corev1.ConfigMap](ctx, c, core("configmaps"), store.Namespace, store.Name)
 			known[store] = configMap

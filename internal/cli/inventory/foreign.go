@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/poolbudget/poolbudget/internal/bounded"
 	"github.com/poolbudget/poolbudget/internal/cli/manifest"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -16,7 +18,7 @@ import (
 // applyForeign keeps a bare pod, or an object of a kind that the operator does
 // not read, if its pods would name a budget. The operator learns of it from those pods.
 func (v *Inventory) applyForeign(ref workload.Ref, object manifest.Object) {
-	foreign := workload.Manifest{Object: &workload.Object{Ref: ref}}
+	foreign := Object{Manifest: workload.Manifest{Object: &workload.Object{Ref: ref}}, Source: object.Source}
 	switch typed := object.Object.(type) {
 	case *corev1.Pod:
 		if metav1.GetControllerOf(typed) == nil {
@@ -25,32 +27,35 @@ func (v *Inventory) applyForeign(ref workload.Ref, object manifest.Object) {
 			foreign.Template, foreign.Labels = &corev1.PodTemplateSpec{ObjectMeta: typed.ObjectMeta, Spec: typed.Spec}, workload.ReadLabels(typed.Labels)
 		}
 	case *unstructured.Unstructured:
-		foreign.Declaration = findDeclaration(typed.Object["spec"])
+		foreign.findDeclaration("spec", typed.Object["spec"])
 	}
 	if foreign.Declaration != nil || foreign.Labels != "" {
-		v.put(Object{Manifest: foreign, Source: object.Source})
+		v.put(foreign)
 	}
 }
 
 // findDeclaration looks for labels and annotations side by side, as in a pod template or a chart's values.
-func findDeclaration(value any) *workload.Declaration {
-	children, _ := value.([]any)
-	if fields, ok := value.(map[string]any); ok {
-		for _, keys := range [][2]string{{"labels", "annotations"}, {"podLabels", "podAnnotations"}} {
-			labels, _, _ := unstructured.NestedStringMap(fields, keys[0])
-			annotations, _, _ := unstructured.NestedStringMap(fields, keys[1])
-			if declaration := workload.Declare(labels, annotations); declaration != nil && len(annotations) > 0 {
-				return declaration
-			}
-		}
-		for _, key := range slices.Sorted(maps.Keys(fields)) {
-			children = append(children, fields[key])
+// On the way to them, it notes the largest number of instances.
+func (o *Object) findDeclaration(path string, value any) {
+	items, _ := value.([]any)
+	for i := 0; i < len(items) && o.Declaration == nil; i++ {
+		o.findDeclaration(fmt.Sprintf("%s[%d]", path, i), items[i])
+	}
+	fields, _ := value.(map[string]any)
+	for _, keys := range [][2]string{{"labels", "annotations"}, {"podLabels", "podAnnotations"}} {
+		labels, _, _ := unstructured.NestedStringMap(fields, keys[0])
+		if annotations, _, _ := unstructured.NestedStringMap(fields, keys[1]); o.Declaration == nil && len(annotations) > 0 {
+			o.Declaration = workload.Declare(labels, annotations)
 		}
 	}
-	for _, child := range children {
-		if declaration := findDeclaration(child); declaration != nil {
-			return declaration
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		if o.Declaration == nil {
+			o.findDeclaration(bounded.Name(path+"."+key), fields[key])
 		}
 	}
-	return nil
+	for _, key := range []string{"instances", "replicas", "replicaCount", "maxReplicas"} {
+		if count, _ := fields[key].(int64); o.Declaration != nil && count > o.Instances {
+			o.Instances, o.InstancesField = count, path+"."+key
+		}
+	}
 }

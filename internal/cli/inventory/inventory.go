@@ -12,7 +12,7 @@ import (
 
 	"github.com/poolbudget/poolbudget/internal/cache"
 	"github.com/poolbudget/poolbudget/internal/cli/manifest"
-	"github.com/poolbudget/poolbudget/internal/cli/scan"
+	"github.com/poolbudget/poolbudget/internal/detect"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -25,7 +25,7 @@ type Inventory struct {
 	BudgetSources map[string]manifest.Source
 	Namespaces    map[string]map[string]string
 
-	stores   map[scan.Store]map[string]string
+	stores   map[detect.Store]map[string]string
 	hasNodes bool
 	// others are the bare pods, and the objects of the kinds that the operator does not read.
 	others []manifest.Object
@@ -39,6 +39,9 @@ type Object struct {
 	Source manifest.Source
 	// Labelled is set when the object itself, and not only its template, has the budget label.
 	Labelled bool
+	// Instances is the most pods that an object of an unknown kind asks for, in the field InstancesField.
+	Instances      int64
+	InstancesField string
 }
 
 // InFile reports whether the object came from a file.
@@ -53,7 +56,7 @@ func (o Object) Unplanned() bool {
 func New() *Inventory {
 	return &Inventory{
 		Cache: cache.New(), Objects: map[workload.Ref]Object{}, BudgetSources: map[string]manifest.Source{},
-		Namespaces: map[string]map[string]string{}, stores: map[scan.Store]map[string]string{},
+		Namespaces: map[string]map[string]string{}, stores: map[detect.Store]map[string]string{},
 	}
 }
 
@@ -124,7 +127,7 @@ func (v *Inventory) SelectedBy(claim *workload.Object) []Object {
 }
 
 // Store returns the entries of a ConfigMap or a Secret in the files.
-func (v *Inventory) Store(store scan.Store) (map[string]string, bool) {
+func (v *Inventory) Store(store detect.Store) (map[string]string, bool) {
 	entries, ok := v.stores[store]
 	return entries, ok
 }
@@ -157,27 +160,4 @@ func (v *Inventory) Template(ref workload.Ref) *corev1.PodTemplateSpec {
 		return v.Objects[object.TemplateFrom].Template
 	}
 	return object.Template
-}
-
-// Scannable lists the workloads that can run pods, in order, with their peaks.
-func (v *Inventory) Scannable() []scan.Workload {
-	var workloads []scan.Workload
-	for _, ref := range v.Refs() {
-		if object, template := v.Objects[ref], v.Template(ref); template != nil && !object.IsPart() && (object.Declaration != nil || workload.KindNamed(ref.Kind) != nil) {
-			if v.LacksNodes(object) {
-				object.Object = object.WithReplicas(1)
-				object.Placement = nil
-			}
-			peak := v.PeakOf(object.Object)
-			found := scan.Workload{Ref: ref, Peak: peak, PeakPods: int64(peak.Pods), Derivation: peak.String(), Template: template}
-			if v.LacksNodes(v.Objects[ref]) {
-				found.PeakPods, found.Derivation = 1, "one node is counted; give their number with --nodes"
-			}
-			// A finished Job will open nothing, and its template cannot be changed.
-			if found.PeakPods > 0 || !workload.KindNamed(ref.Kind).RunsOnce() {
-				workloads = append(workloads, found)
-			}
-		}
-	}
-	return workloads
 }

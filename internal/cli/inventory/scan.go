@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"context"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,8 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cli/manifest"
 	"github.com/poolbudget/poolbudget/internal/cli/scan"
+	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -41,53 +42,78 @@ func (v *Inventory) ScanInput() scan.Input {
 	for _, name := range v.BudgetNames() {
 		in.Budgets = append(in.Budgets, v.Budget(name))
 	}
-	for ref := range v.Objects {
-		if ref.Kind == "PoolClaim" {
-			in.Claims.Insert(ref)
-		}
+	for _, claim := range v.Claims() {
+		in.Claims.Insert(claim.Ref)
 	}
-	var pods []*corev1.Pod
 	for _, object := range v.others {
-		switch typed := object.Object.(type) {
-		case *corev1.Pod:
-			pods = append(pods, typed)
-		case *unstructured.Unstructured:
-			in.Others = append(in.Others, typed)
+		if loose, ok := object.Object.(*unstructured.Unstructured); ok {
+			in.Others = append(in.Others, loose)
 		}
 	}
-	in.Workloads = slices.DeleteFunc(in.Workloads, func(w scan.Workload) bool { return workload.KindNamed(w.Kind) == nil })
-	for i := range in.Workloads {
-		w := &in.Workloads[i]
-		w.Object, w.Members, w.PeakGuessed = v.Objects[w.Ref].Object, v.Memberships(w.Ref), v.LacksNodes(v.Objects[w.Ref])
-		w.Joined = len(w.Members) > 0
-	}
-	in.Workloads = append(in.Workloads, v.ownersOf(pods)...)
 	return in
 }
 
-// ownersOf makes a workload of each bare pod, and of the pods of each owner that is not among the objects.
-func (v *Inventory) ownersOf(pods []*corev1.Pod) (owners []scan.Workload) {
+// Scannable lists the workloads that can run pods, with their peaks.
+func (v *Inventory) Scannable() (workloads []scan.Workload) {
+	for _, ref := range v.Refs() {
+		object, kind := v.Objects[ref], workload.KindNamed(ref.Kind)
+		if object.Template = v.Template(ref); object.Template == nil || object.IsPart() || kind == nil {
+			continue
+		}
+		w := v.scannable(object)
+		if w.PeakGuessed = v.LacksNodes(object); w.PeakGuessed {
+			object.Object = object.WithReplicas(1)
+			object.Placement = nil
+		}
+		w.Peak = v.PeakOf(object.Object)
+		w.PeakPods, w.Derivation, w.Members = int64(w.Peak.Pods), w.Peak.String(), v.Memberships(ref)
+		if w.Joined = w.Joined || len(w.Members) > 0; w.PeakGuessed {
+			w.PeakPods, w.Derivation = 1, "one node is counted; give their number with --nodes"
+		}
+		// A finished Job will open nothing, and its template cannot be changed.
+		if w.PeakPods > 0 || !kind.RunsOnce() {
+			workloads = append(workloads, w)
+		}
+	}
+	return append(workloads, v.podOwners()...)
+}
+
+// scannable has the template as its pods get it.
+func (v *Inventory) scannable(object Object) scan.Workload {
+	claims := v.ClaimsOf(object.Namespace, workload.ReadLabels(object.Template.Labels))
+	claimed := object.Under(claims)
+	return scan.Workload{
+		Ref: object.Ref, Object: claimed.Object, Template: claimed.Template, InFile: object.InFile(),
+		Joined: len(claims) > 0 || metav1.HasLabel(object.Template.ObjectMeta, v1alpha1.BudgetLabel),
+	}
+}
+
+// podOwners makes a workload of each bare pod, and of the pods of each owner that is not among the objects.
+func (v *Inventory) podOwners() (owners []scan.Workload) {
 	places := map[workload.Ref]int{}
-	for _, pod := range pods {
+	for _, object := range v.others {
+		pod, isPod := object.Object.(*corev1.Pod)
+		if !isPod || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+			continue
+		}
 		read := workload.ReadPod(pod)
-		if _, known := v.Objects[read.Owner]; known && workload.KindNamed(read.Owner.Kind) != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		if _, known := v.Objects[read.Owner]; known && workload.KindNamed(read.Owner.Kind) != nil {
 			continue
 		}
 		if _, seen := places[read.Owner]; !seen {
 			places[read.Owner] = len(owners)
-			owners = append(owners, scan.Workload{
-				Ref: read.Owner, Derivation: "a bare pod", Object: &workload.Object{Ref: read.Owner}, Joined: read.Declaration != nil,
-				Template: &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec},
-			})
+			owners = append(owners, v.scannable(Object{Source: object.Source, Manifest: workload.Manifest{
+				Object: &workload.Object{Ref: read.Owner, Declaration: read.Declaration}, Template: &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec},
+			}}))
 		}
 		w := &owners[places[read.Owner]]
-		if w.PeakPods++; metav1.GetControllerOf(pod) != nil {
-			w.Derivation, w.PeakGuessed = "those that run now; their owner may start more", true
+		w.PeakPods, w.Derivation = w.PeakPods+1, "a bare pod"
+		if w.PeakGuessed = metav1.GetControllerOf(pod) != nil; w.PeakGuessed {
+			w.Derivation = "those that run now; their owner may start more"
 		}
 		w.Peak = workload.PeakOf(w.Object, nil, int(w.PeakPods))
-		if read.Declaration != nil {
-			w.Members = append(w.Members[:0], v.Resolve(w.Ref, read.Declaration, read.Declaration.Budget))
-			w.PeakGuessed = read.Declaration.MaxPods == 0
+		if declaration := w.Object.Declaration; declaration != nil {
+			w.Members, w.PeakGuessed = []*demand.Member{v.Resolve(w.Ref, declaration, declaration.Budget)}, declaration.MaxPods == 0
 		}
 	}
 	return owners

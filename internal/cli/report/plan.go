@@ -57,8 +57,12 @@ func planHeading(page *terminal.Page, budget forecast.Budget) {
 }
 
 func planTable(page *terminal.Page, budget forecast.Budget) {
-	if len(budget.Workloads) == 0 {
+	if len(budget.Unplanned) > 0 {
+		page.Text(terminal.Plain, "Outside the plan, on a reserve or on spare capacity: %s.", some(budget.Unplanned))
+	} else if len(budget.Workloads) == 0 {
 		page.Text(terminal.Caution, `No workload has joined it. "kubectl poolbudget scan" prints what to add.`)
+	}
+	if len(budget.Workloads) == 0 {
 		return
 	}
 	bar := func(connections int) string {

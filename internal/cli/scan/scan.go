@@ -51,6 +51,7 @@ type Workload struct {
 	Peak        workload.Peak           `json:"-"`
 	Object      *workload.Object        `json:"-"`
 	Template    *corev1.PodTemplateSpec `json:"-"`
+	InFile      bool                    `json:"-"`
 	// Joined is set once it has a declaration, even of no pool, and Members are what it asks of budgets.
 	Joined  bool             `json:"-"`
 	Members []*demand.Member `json:"-"`

@@ -1,0 +1,41 @@
+package forecast
+
+import (
+	"github.com/poolbudget/poolbudget/internal/cli/inventory"
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/detect"
+	"github.com/poolbudget/poolbudget/internal/explain"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
+)
+
+// warnOfOutsiders names the clients and the poolers in the files that no budget counts.
+func (f *Forecast) warnOfOutsiders(state *inventory.Inventory) {
+	const advice = `, and has joined no budget. "kubectl poolbudget scan" proposes how.`
+	for _, w := range state.Scannable() {
+		if w.Joined || !w.InFile {
+			continue
+		}
+		pod := detect.Template(w.Template, w.Namespace, state.Store)
+		var read int64
+		for _, pool := range pod.Pools {
+			read += w.PeakPods * pool.ReadConnections()
+		}
+		switch {
+		case pod.Server != nil:
+		case pod.Pooler != nil || w.Object.Pooler != nil:
+			f.warn("%s is a pooler"+advice, w)
+		case read > 0:
+			f.warn("%s is a likely PostgreSQL client of %s"+advice, w, demand.Count(read, "connection"))
+		case len(pod.Pools) > 0:
+			f.warn("%s is a likely PostgreSQL client"+advice, w)
+		}
+	}
+}
+
+func (f *Forecast) warnOfUnrunPoolers(snap *snapshot.Snapshot) {
+	for _, limit := range snap.Limits {
+		if limit.Unrun && limit.User == "" {
+			f.warn("%s: %s", snap.Budget, explain.PoolerUnrun{Pooler: snap.Budget.Pooler(limit.Account.Pooler())})
+		}
+	}
+}

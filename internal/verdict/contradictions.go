@@ -1,0 +1,30 @@
+package verdict
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/poolbudget/poolbudget/internal/detect"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// contradictions lists what a manifest says against its own declaration. An edit that leaves both alone is not told again.
+func contradictions(old *workload.Manifest, m workload.Manifest, budgets Budgets, stores detect.Lookup) (found []string) {
+	if old != nil && m.Declaration.Equal(old.Declaration) && old.Template != nil && equality.Semantic.DeepEqual(old.Template.Spec, m.Template.Spec) {
+		return nil
+	}
+	if most := m.Declaration.MaxPods; most > 0 && m.Replicas > most {
+		found = append(found, fmt.Sprintf("it asks for %d pods, but max-pods is %d; that is no cap, so the larger counts", m.Replicas, most))
+	}
+	pools := workload.PoolsToInject(m.Template.Annotations)
+	if len(pools) == 0 {
+		return found
+	}
+	injects := func(pool poolspec.Pool) bool {
+		budget := budgets(m.Declaration.BudgetOf(pool))
+		return budget == nil || budget.Injects()
+	}
+	return append(found, detect.Template(m.Template, m.Namespace, stores).Contradictions(pools, injects)...)
+}
