@@ -61,7 +61,7 @@ func file(t testing.TB, path string) string {
 }
 
 func TestHelpFitsTheTerminal(t *testing.T) {
-	for _, command := range []string{"plan", "scan", "status", "explain", "release"} {
+	for _, command := range []string{"plan", "scan", "recommend", "status", "explain", "release"} {
 		run(t, "", command, "--help").expect(t, cli.ExitOK, "kubectl poolbudget "+command)
 	}
 	run(t, "", "--help").expect(t, cli.ExitOK, "kubectl poolbudget [command]")

@@ -89,7 +89,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.PersistentFlags().AddFlagSet(connection)
 	a.completeConnectionFlags(root)
 
-	root.AddCommand(a.scanCommand(), a.planCommand(), a.statusCommand(), a.explainCommand(), a.raiseCommand(), a.releaseCommand(),
+	root.AddCommand(a.scanCommand(), a.recommendCommand(), a.planCommand(), a.statusCommand(), a.explainCommand(), a.raiseCommand(), a.releaseCommand(),
 		textCommand("options", "List kubectl's connection flags, which every command takes", options),
 		textCommand("version", "Print the plugin's version", "kubectl-poolbudget "+version.Version+"\n"))
 	return root

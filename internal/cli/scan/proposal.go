@@ -200,7 +200,7 @@ func (s *scanner) member(w Workload, declaration *workload.Declaration, budget *
 }
 
 func (s *scanner) write(draft *v1alpha1.DatabaseBudget, candidates []candidate) {
-	r, index, names := s.Result, indexLabels(s.Workloads), s.Claims.Clone()
+	r, claims := s.Result, s.NewClaims()
 	if !r.Server.Exists {
 		r.NewBudget = manifestOf("DatabaseBudget", draft.ObjectMeta, draft.Spec)
 	}
@@ -210,16 +210,10 @@ func (s *scanner) write(draft *v1alpha1.DatabaseBudget, candidates []candidate) 
 			continue // poolerRef is enough
 		}
 		join := Join{Ref: c.Ref, Notes: c.notes(c.spec.Pools)}
-		if selector := index.selectorOf(c.Workload); selector == nil {
+		if claim := claims.For(c.Workload, c.spec); claim == nil {
 			join.Patch = patchOf(c.Kind, c.spec)
 		} else {
-			ref := func(name string) workload.Ref {
-				return workload.Ref{Kind: claimKind, Namespace: c.Namespace, Name: name}
-			}
-			name := freeName(c.Name, func(name string) bool { return names.Has(ref(name)) })
-			names.Insert(ref(name))
-			c.spec.Selector = *selector
-			join.Claim = manifestOf(claimKind, metav1.ObjectMeta{Namespace: c.Namespace, Name: name}, c.spec)
+			join.Claim = ClaimManifest(claim)
 		}
 		r.Joins, r.Unfilled = append(r.Joins, join), r.Unfilled || strings.Contains(join.Claim+join.Patch, Placeholder)
 	}

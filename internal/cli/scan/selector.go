@@ -38,7 +38,7 @@ func (x labelIndex) alsoSelected(w Workload, set labels.Set) (others []*Workload
 	}
 	selector := labels.SelectorFromValidatedSet(set)
 	for _, other := range fewest {
-		if other.Ref != w.Ref && selector.Matches(labels.Set(other.Template.Labels)) {
+		if other.Ref != w.Ref && other.Ref != w.Object.TemplateFrom && selector.Matches(labels.Set(other.Template.Labels)) {
 			others = append(others, other)
 		}
 	}

@@ -1,0 +1,132 @@
+// Package recommend turns a budget's history into sizes, and those into claims that fit together.
+package recommend
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/cli/forecast"
+	"github.com/poolbudget/poolbudget/internal/cli/inventory"
+	"github.com/poolbudget/poolbudget/internal/cli/manifest"
+	"github.com/poolbudget/poolbudget/internal/detect"
+	"github.com/poolbudget/poolbudget/internal/observe/history"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+const (
+	// enough is the least history that holds a busy hour.
+	enough = 24 * time.Hour
+	// enoughSeen is about a hundred readings, which a short nightly Job may never come to.
+	enoughSeen = 10 * time.Minute
+	// staleAfter is three of the operator's longest pauses between writes.
+	staleAfter = 15 * time.Minute
+)
+
+// Input is a cluster, and what one of its budgets has seen.
+type Input struct {
+	// State is left with the claims applied.
+	State   *inventory.Inventory
+	Claims  []*v1alpha1.PoolClaim
+	Lookup  detect.Lookup
+	Budget  string
+	History *history.History
+	// Percentile is the part of the time whose use each min covers.
+	Percentile float64
+	Now        time.Time
+}
+
+// Make proposes claims, and plans the budget with them.
+func Make(in Input) (*Result, error) {
+	clients, r := findClients(in)
+	r.noteHistory(in)
+	plan := func(percentile float64, guarantee bool) (fits bool, err error) {
+		var objects []manifest.Object
+		for _, c := range clients {
+			if c.propose(percentile, guarantee); c.claim != nil {
+				objects = append(objects, manifest.Object{Object: c.claim.DeepCopy(), Source: manifest.Source{File: "the proposed claims"}})
+			}
+		}
+		if err := in.State.Apply(objects); err != nil {
+			return false, err
+		}
+		planned, err := forecast.Make(in.State, in.Now)
+		if err != nil {
+			return false, err
+		}
+		r.Plan = planned.Budgets[slices.IndexFunc(planned.Budgets, func(b forecast.Budget) bool { return b.Name == in.Budget })]
+		return r.Plan.Fits, nil
+	}
+
+	fits, err := plan(in.Percentile, true)
+	if err == nil && !fits {
+		if fits, err = plan(in.Percentile, false); fits {
+			r.warn("There is no room to guarantee every workload the replicas for its peak, so no guarantee is raised. Autoscalers share what is free.")
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range clients {
+		r.Workloads = append(r.Workloads, c.describe(r.Plan)...)
+	}
+	slices.SortFunc(r.Workloads, func(a, b *Workload) int { return a.Compare(b.Ref) })
+	if fits {
+		r.Claims = inOrder(clients, r.Plan)
+		return r, nil
+	}
+	asked := r.Plan
+	for _, percentile := range []float64{99.9, 99, 95, 90} {
+		if percentile < in.Percentile && r.FitsAt == 0 && err == nil {
+			if fits, err = plan(percentile, false); fits {
+				r.FitsAt = percentile
+			}
+		}
+	}
+	r.Plan = asked
+	return r, err
+}
+
+func (r *Result) warn(format string, args ...any) {
+	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (r *Result) noteHistory(in Input) {
+	h := in.History
+	r.Budget, r.From, r.To = in.Budget, cmp.Or(h.Of(h.Workloads()...).First, h.Updated), h.Updated
+	if span := r.To.Sub(r.From); span < enough {
+		r.TooShort = true
+		r.warn("The history is too short to rely on: %s may hold no busy hour. Wait a day at least, and better a week.", duration.HumanDuration(span))
+	}
+	if age := in.Now.Sub(h.Updated); age > staleAfter {
+		r.warn(`The history ends %s ago: "kubectl poolbudget status %s" says whether the operator runs and reads the server.`, duration.HumanDuration(age), in.Budget)
+	}
+	if h.Updated.Sub(h.Overflowed) < history.Retention {
+		r.warn("The history has had no room for some workloads, which are missing here. It holds at most %d.", history.MaxWorkloads)
+	}
+}
+
+// inOrder puts the claims that give room back before those that take it.
+func inOrder(clients []*client, plan forecast.Budget) (claims []Claim) {
+	floors := map[workload.Ref]int{}
+	for _, w := range plan.Workloads {
+		floors[w.Ref] = w.Floor
+	}
+	takes := func(c *client) int {
+		rise := -c.floor
+		for _, w := range c.workloads {
+			rise += floors[w.Ref]
+		}
+		return max(-1, min(rise, 0))
+	}
+	for _, c := range slices.SortedStableFunc(slices.Values(clients), func(a, b *client) int { return takes(a) - takes(b) }) {
+		if c.claim != nil {
+			claims = append(claims, Claim{c.claim, c.notes})
+		}
+	}
+	return claims
+}
