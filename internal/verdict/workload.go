@@ -120,7 +120,8 @@ func CheckSoleRunner(in snapshot.Input, member *demand.Member) error {
 		return nil
 	}
 	for other := range in.Members {
-		if other.Pooler != nil && other.Pooler.Name == member.Pooler.Name && other.Ref != member.Ref {
+		itsClaim := workload.Ref{Kind: workload.ClaimKind.Name, Namespace: other.Namespace, Name: other.Declaration.Claim}
+		if other.Pooler != nil && other.Pooler.Name == member.Pooler.Name && other.Ref != member.Ref && itsClaim != member.Ref {
 			return fmt.Errorf("pooler %q is already run by %s, and all its pods read one file; give this workload a pooler of its own in spec.poolers", member.Pooler.Name, other.Ref)
 		}
 	}

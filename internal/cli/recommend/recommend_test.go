@@ -187,7 +187,8 @@ func TestRecommendations(t *testing.T) {
 			said:      []string{"No claim is proposed: its namespace is not selected", "Job shop/gone had up to 3 open", `Role "ana\x1b[2J" had up to 2`, "prints 1 claim."},
 		},
 		"a pooler and its client": {
-			manifests: budget("maxConnections: 200, poolers: [{name: main, namespace: shop, maxClientConnections: 100, users: [{name: app, size: 5}]}]") +
+			manifests: budget("maxConnections: 200, poolers: [{name: main, namespace: shop, maxClientConnections: 100, "+
+				"version: '1.24', configMap: limits, consoleSecretRef: {name: console}, users: [{name: app, min: 2, max: 5}]}]") +
 				deployment("pgbouncer", 1, strings.Replace(template("labels: {app: pgbouncer}"), "image: app", "image: pgbouncer", 1)) +
 				deployment("api", 2, template("labels: {app: api}", "DATABASE_URL=postgres://app@pgbouncer:6432/orders", "DB_POOL=10")),
 			uses:   []used{{"Deployment pgbouncer", busy(1, 4)}},
