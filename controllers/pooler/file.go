@@ -228,7 +228,7 @@ func sharesOf(limits []pgbouncer.Limit) (all []v1alpha1.Share) {
 
 func floorShares(pooler *v1alpha1.Pooler) (all []v1alpha1.Share) {
 	for _, user := range pooler.Users {
-		all = append(all, v1alpha1.Share{User: user.Name, Size: int64(cmp.Or(user.Min, user.Size)), Databases: int64(user.Databases)})
+		all = append(all, v1alpha1.Share{User: user.Name, Size: int64(cmp.Or(user.Min, user.Size)), Databases: int64(max(1, user.Databases))})
 	}
 	return all
 }

@@ -130,7 +130,9 @@ func (r *Resizer) Next(s *snapshot.Snapshot, busy func(workload.Ref) bool, clock
 		u := c.entry.Workload
 		switch {
 		case underWay:
-			if t := r.inFlight; t != nil && t.pod == c.UID && !t.repeatAt.IsZero() && c.blocker.Kind == explain.NotBlocked && !clock.Before(t.repeatAt) {
+			// Late in its turn it is not repeated: the turn could end before the watch has shown the outcome.
+			if t := r.inFlight; t != nil && t.pod == c.UID && !t.repeatAt.IsZero() && c.blocker.Kind == explain.NotBlocked &&
+				!clock.Before(t.repeatAt) && t.until.Sub(clock.Now) > snapshot.StartupTimeout/2 {
 				return review.evict(c)
 			}
 		case busy(u.Ref):

@@ -81,7 +81,7 @@ func (w *world) use(b *bound) use { return w.useOf(b, func(*pod) bool { return t
 func (w *world) countedUse(b *bound) use {
 	return w.useOf(b, func(p *pod) bool {
 		a := p.set.app
-		return p.set.template.labelled || a.exists && a.template.labelled && p.set.owner == a.uid
+		return p.template.labelled || a.exists && a.template.labelled && p.set.owner == a.uid
 	})
 }
 
@@ -105,7 +105,7 @@ func (w *world) allow(b *bound, a *app) (cause bool) {
 	live, unasked, floor := 0, 0, a.template.floor(b.account)
 	for _, p := range w.pods {
 		if known := w.leader.cache.Pod(p.uid()); p.set.app == a && (p.live(w.now) || known != nil && !known.Gated) {
-			live, floor = live+1, max(floor, p.set.template.floor(b.account))
+			live, floor = live+1, max(floor, p.template.floor(b.account))
 			if cause = cause || p.unasked || w.unchecked(b.budget()); p.unasked {
 				unasked += p.opens[b.account]
 			}
@@ -231,9 +231,9 @@ func (w *world) checkGrants(grants []*workload.Pod) {
 	if p == nil {
 		return
 	}
-	a, t := p.set.app, p.set.template
+	a, t := p.set.app, p.template
 	staying := len(w.podsWhere(func(p *pod) bool { return p.set.app == a && !p.gated && !p.terminating() }))
-	if !t.pooler && granted.Sizes[0] < t.min && (a.isBatch() || a.surgeAt(a.replicas) > 0 && staying > 0 && t.second == 0 && len(w.leader.unlabelled[a]) == 0) {
+	if !t.pooler && granted.Sizes[0] < min(t.min, a.template.inRevision(t).min) && (a.isBatch() || a.surgeAt(a.replicas) > 0 && staying > 0 && (!a.claimed || staying >= a.replicas) && t.second == 0 && len(w.leader.unlabelled[a]) == 0) {
 		fail("guarantee 2: %s starts with %d, below its floor of %d", p.name, granted.Sizes[0], t.min)
 	}
 	for _, b := range w.bounds {

@@ -16,7 +16,7 @@ import (
 func (w *world) actByHand() {
 	switch roll := w.IntN(100); {
 	case roll < 45:
-		if gated := w.podsWhere(func(p *pod) bool { return p.gated && !p.set.template.pooler }); len(gated) > 0 {
+		if gated := w.podsWhere(func(p *pod) bool { return p.gated && !p.template.pooler }); len(gated) > 0 {
 			w.openGate(pick(w, gated...))
 		}
 	case roll < 65:
@@ -29,7 +29,7 @@ func (w *world) actByHand() {
 func (w *world) openGate(p *pod) {
 	w.log("USER opens the gate of %s", p.name)
 	w.tally.openedGates++
-	t := p.set.template
+	t := p.template
 	p.gated, p.opens, p.changed, p.next = false, t.costs(t.min, t.second), w.now, w.within(5)
 	w.startsUnasked(p)
 	w.storePod(p)

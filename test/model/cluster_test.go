@@ -61,7 +61,10 @@ type world struct {
 
 // template is a pod template. Two that are equal belong to one ReplicaSet.
 type template struct {
-	labelled, pooler    bool
+	labelled, pooler bool
+	// claimed is set where a claim for the label app has all of it but the release, and whether that is broken.
+	claimed             bool
+	app                 string
 	min, max, processes int
 	// second is the floor of a further pool, on the standby.
 	second   int
@@ -150,6 +153,11 @@ type app struct {
 
 	// changed holds the version of its last event in each watch.
 	changed [watches]workload.Version
+	// claimed is set for one that always joins through a claim, which was last stored at claimVersion.
+	claimed      bool
+	claimVersion workload.Version
+	// claims holds every version of that.
+	claims []template
 	// disturbed is when a pod's readiness last changed, other than by eviction.
 	disturbed workload.Version
 }
@@ -212,6 +220,8 @@ type pod struct {
 	name    string
 	set     *replicaSet
 	ordinal int
+	// template is its set's, or what a claim made of that.
+	template template
 	// unasked is set for a pod that started whatever the room.
 	unasked bool
 	version workload.Version

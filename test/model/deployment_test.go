@@ -22,7 +22,7 @@ func (w *world) rolloutOf(a *app) *rollout {
 		if set.app != a || set.owner != a.uid || set.deleted {
 			continue
 		}
-		if r.all = append(r.all, set); set.template == a.template {
+		if r.all = append(r.all, set); a.template.inRevision(set.template) == a.template {
 			r.current = set
 		} else {
 			r.old = append(r.old, set)

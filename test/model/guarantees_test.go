@@ -73,7 +73,7 @@ func (w *world) checkNobodyIsBlocked(passed string) {
 	const timeout = 3 * time.Second // for a status that would give it more than its floor
 	r := w.leader
 	for _, p := range w.pods {
-		a, t := p.set.app, p.set.template
+		a, t := p.set.app, p.template
 		known := r.cache.Pod(p.uid())
 		entitled := known != nil && known.Gated && !t.reserved && !t.pooler && t == a.template && p.set.owner == a.uid &&
 			r.knows(a, podWatch, appWatch, autoscalerWatch) && r.knowsUnlabelled(a) &&
@@ -94,7 +94,7 @@ func (w *world) withinGuarantee(a *app, budget string) bool {
 	r := w.leader
 	running := w.podsWhere(func(p *pod) bool {
 		known := r.cache.Pod(p.uid())
-		counts := budget == primary || p.set.template.second > 0 || !p.set.template.labelled
+		counts := budget == primary || p.template.second > 0 || !p.template.labelled
 		return p.set.app == a && counts && (p.live(w.now) || p.gated && known != nil && !known.Gated)
 	})
 	if w.awaitsRepayment(a, budget) {

@@ -24,7 +24,7 @@ func (w *world) syncStatefulSet(a *app) {
 	}
 	slices.SortFunc(pods, func(p, q *pod) int { return q.ordinal - p.ordinal })
 	for _, p := range pods {
-		if p.ordinal >= a.replicas || p.set.template != a.template {
+		if p.ordinal >= a.replicas || a.template.inRevision(p.template) != a.template {
 			if !p.terminating() {
 				w.deletePod(p)
 			}

@@ -30,7 +30,7 @@ var (
 type tally struct {
 	steps, grants, refusals, evictions, remedies, restarts, lateWrites, timeouts, lostPods, overdrawn, poolerFiles int
 	openedGates, restores, oddPods, refusedWrites, deletions, grownBack, reloads, shrinks                          int
-	loans, lendersHeld, shortenedSteps, refusedSteps, racingSteps, switches, poolerLoans, recalls                  int
+	loans, lendersHeld, shortenedSteps, refusedSteps, racingSteps, switches, poolerLoans, recalls, claims          int
 }
 
 func TestGuarantees(t *testing.T) {
@@ -46,7 +46,7 @@ func TestGuarantees(t *testing.T) {
 	t.Logf("%d seeds: %+v", seed-*firstSeed, total)
 	counts := []int{total.grants, total.refusals, total.evictions, total.remedies, total.restarts, total.lateWrites, total.timeouts, total.lostPods, total.overdrawn, total.poolerFiles,
 		total.openedGates, total.restores, total.oddPods, total.refusedWrites, total.deletions, total.grownBack, total.reloads, total.shrinks,
-		total.loans, total.lendersHeld, total.shortenedSteps, total.refusedSteps, total.racingSteps, total.switches, total.poolerLoans, total.recalls}
+		total.loans, total.lendersHeld, total.shortenedSteps, total.refusedSteps, total.racingSteps, total.switches, total.poolerLoans, total.recalls, total.claims}
 	if *totalSteps >= 100_000 && slices.Contains(counts, 0) {
 		t.Error("something that the model is meant to cover never happened")
 	}
@@ -128,6 +128,9 @@ func newWorld(seed uint64, count *tally, trace []string) *world {
 	w.Shuffle(len(refs), func(i, j int) { refs[i], refs[j] = refs[j], refs[i] })
 	for _, ref := range refs[:w.between(2, 6)] {
 		w.apps = append(w.apps, &app{Ref: workload.Ref{Kind: ref[0], Namespace: ref[1], Name: ref[2]}})
+	}
+	for i := 0; int(seed%100) < *claimSeeds && i < len(w.apps); i++ {
+		w.apps[i].claimed = i != 1
 	}
 	if w.chance(*poolerSeeds) {
 		w.apps = append(w.apps, &app{Ref: workload.Ref{Kind: "Deployment", Namespace: "shop", Name: poolerName}})

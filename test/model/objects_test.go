@@ -86,7 +86,10 @@ func (w *world) storePod(p *pod) {
 }
 
 func (p *pod) render() *corev1.Pod {
-	a, template := p.set.app, p.set.template.render()
+	a, template := p.set.app, p.template.render()
+	if p.template.claimed {
+		a.claim(p.template, 0).Stamp(&template.ObjectMeta)
+	}
 	object := &corev1.Pod{ObjectMeta: objectMeta(a.Namespace, p.name, p.name, p.version)}
 	object.Labels, object.Annotations, object.CreationTimestamp = template.Labels, template.Annotations, metav1.NewTime(p.created)
 	maps.Copy(object.Annotations, p.annotations)
@@ -154,6 +157,10 @@ func (a *app) autoscaler(version workload.Version) *workload.Object {
 }
 
 func (t template) render() (spec corev1.PodTemplateSpec) {
+	if t.claimed {
+		spec.Labels = map[string]string{"app": t.app}
+		return spec
+	}
 	spec.Annotations = map[string]string{}
 	if !t.labelled {
 		return spec

@@ -55,8 +55,8 @@ func (w *world) deleteSet(set *replicaSet) {
 
 func (w *world) createPod(set *replicaSet) *pod {
 	w.serial++
-	t := set.template
-	p := &pod{name: fmt.Sprintf("%s-%d", set.name, w.serial), set: set, gated: t.labelled, created: w.now, changed: w.now}
+	t := set.app.template.inRevision(set.template)
+	p := &pod{name: fmt.Sprintf("%s-%d", set.name, w.serial), set: set, template: t, gated: t.labelled, created: w.now, changed: w.now}
 	if !p.gated {
 		p.opens, p.next = t.costs(t.max, t.secondMax()), w.within(5)
 		w.startsUnasked(p)
@@ -103,7 +103,7 @@ func (w *world) syncPod(p *pod) {
 		w.deletePod(p)
 	case a.isBatch() && p.ready:
 		w.finishPod(p)
-	case !p.set.template.broken:
+	case !p.template.broken:
 		if w.setReady(p, true); a.isBatch() {
 			p.next = w.within(60)
 		}

@@ -119,15 +119,15 @@ func (w *world) start(p *pod, granted *workload.Pod) {
 	for i, size := range granted.Sizes {
 		sizes[i], p.annotations[v1alpha1.SizeAnnotation(i)] = size, strconv.Itoa(size)
 	}
-	t := p.set.template
-	if t.counted {
+	t := p.template
+	if t.counted && !t.claimed {
 		sizes[0] = t.min
 	}
 	p.gated, p.opens, p.changed, p.next = false, t.costs(sizes[0], sizes[1]), w.now, w.within(5)
 	if t.pooler {
 		p.granted = granted.Grant[0].Connections
 		w.mount(p)
-	} else if sizes[0] < 1 || sizes[0] > t.max || sizes[1] < min(1, t.second) || sizes[1] > t.secondMax() {
+	} else if !t.allows(sizes) && !slices.ContainsFunc(p.set.app.claims, func(later template) bool { return later.allows(sizes) }) {
 		fail("guarantee 2: %s starts with sizes %v, outside its declaration %+v", p.name, granted.Sizes, t)
 	}
 	w.log("%s starts with %v", p.name, p.opens)

@@ -39,7 +39,7 @@ func (w *world) checkRolloutsFinish() {
 		w.comeToRest()
 		w.checkNoPodWaitsUnderReady(false)
 		// A StatefulSet does not replace a pod that never became ready.
-		if broken := w.podsWhere(func(p *pod) bool { return p.set.app.Kind == "StatefulSet" && p.set.template.broken }); len(broken) > 0 {
+		if broken := w.podsWhere(func(p *pod) bool { return p.set.app.Kind == "StatefulSet" && p.template.broken }); len(broken) > 0 {
 			w.deletePod(broken[0])
 			continue
 		}

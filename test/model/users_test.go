@@ -67,13 +67,18 @@ func (w *world) act() {
 	w.apply(a, next)
 }
 
-func (w *world) unlabels(a *app) bool { return a.Name != poolerName && w.chance(w.unlabelled) }
+func (w *world) unlabels(a *app) bool {
+	return a.Name != poolerName && !a.claimed && w.chance(w.unlabelled)
+}
 
 func (w *world) newTemplate(a *app) template {
 	if a.Name == poolerName {
 		return poolerTemplate
 	}
 	t := template{labelled: true, min: w.between(1, 6), processes: pick(w, 1, 1, 1, 2, 3), release: w.Int(), broken: w.chance(10)}
+	if a.claimed {
+		t.claimed, t.app = true, a.Name
+	}
 	if t.max = t.min + pick(w, 0, 2, 10, 40); w.chance(w.greedyPools) {
 		t.min, t.max = w.between(1, 3), 60
 	}
@@ -120,6 +125,10 @@ func (w *world) remove(a *app) {
 // apply stores a change to a workload or to its autoscaler, if admission lets it pass or is bypassed.
 func (w *world) apply(a *app, next spec) {
 	was := a.spec
+	editsClaim := a.claimed && a.exists && next.template.inRevision(was.template) != was.template
+	if editsClaim {
+		next.template = next.template.inRevision(was.template)
+	}
 	if next == was {
 		return
 	}
@@ -130,12 +139,17 @@ func (w *world) apply(a *app, next spec) {
 	}
 	informed := w.nothingIsUnderWay() && w.leader.hasDecided() && w.upToDate(w.follower) && !w.warns(primary) && !w.warns(standby)
 	running := w.readyPods(a) > 0 && (a.protected || w.done(a))
-	a.spec = next
+	if a.spec = next; a.claimed && !was.exists {
+		w.storeClaim(a)
+	}
 	object, store := a.object(a.changed[appWatch]), w.storeApp
 	if next.maxReplicas != was.maxReplicas {
 		object, old, store = a.autoscaler(a.changed[autoscalerWatch]), nil, w.storeAutoscaler
 	}
-	judged := (object.Kind == a.Kind || next.maxReplicas > 0) && !w.chance(w.bypasses)
+	if editsClaim {
+		object, old, store = a.claim(a.template, a.claimVersion), a.claim(was.template, a.claimVersion), w.storeClaim
+	}
+	judged := (object.Kind == a.Kind || editsClaim || next.maxReplicas > 0) && !w.chance(w.bypasses)
 	scales := next == spec{was.exists, next.replicas, was.strategy, was.template, was.maxReplicas, was.completions}
 	if judged && !w.admit(a, verdict.Change{Object: object, Old: old, ScaleOnly: scales && w.chance(80)}, fitted) {
 		a.spec = was
@@ -158,6 +172,11 @@ func (w *world) admit(a *app, request verdict.Change, fitted bool) bool {
 	r := pick(w, w.leader, w.follower)
 	for _, ref := range r.cache.UnlistedBeside(request.Object) {
 		_ = r.ListUnlabelled(quiet, ref) // the webhook goes on without them too
+	}
+	if a.claimed && request.Old == nil {
+		w.deliver(r, autoscalerWatch, a.claimVersion) // the webhook waits for the claim of what it is sent
+	} else if a.claimed && request.Object.Claim == nil {
+		request.Old = request.Old.Under(r.cache.ClaimsOf(a.Namespace, request.Old.Labels))
 	}
 	seen := func(o *workload.Object) workload.Version { return r.seen[o.UID] }
 	verdicts, next := w.reservations.Judge(r.cache, []verdict.Change{request}, seen, w.now)
