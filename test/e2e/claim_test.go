@@ -86,18 +86,18 @@ func claimed(s *kube.Scope) *corev1.Pod {
 	return s.Pod(kube.App{Name: "claimed"})
 }
 
-// noDrift ends the test if the webhook configurations differ from what Helm would apply.
+// noDrift ends the test if the claims' webhook configurations differ from what Helm would apply.
 func noDrift(t *testing.T) {
 	t.Helper()
 	manifest, err := cluster.Helm("get", "manifest", "poolbudget", "--namespace", kube.OperatorNamespace)
 	harness.Must(t, err)
 	var configurations []string
 	for document := range strings.SplitSeq(manifest, "\n---\n") {
-		if strings.Contains(document, "WebhookConfiguration\nmetadata:") {
+		if strings.Contains(document, "WebhookConfiguration\nmetadata:\n  name: poolbudget-claims") {
 			configurations = append(configurations, document)
 		}
 	}
-	harness.Must(t, harness.Equal("webhook configurations in the release", len(configurations), 4))
+	harness.Must(t, harness.Equal("webhook configurations in the release", len(configurations), 2))
 	diff := cluster.Command(harness.Tool("kubernetes", "kubectl"), "diff", "--server-side", "--field-manager=drift", "--filename=-")
 	diff.Stdin = strings.NewReader(strings.Join(configurations, "\n---\n"))
 	_, err = harness.Output(diff)

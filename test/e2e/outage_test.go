@@ -71,8 +71,12 @@ func TestFailOpenStartsPodsAndCountsThemLater(t *testing.T) {
 	db, s := pgtest.Start(t, pgtest.Options{}), cluster.Scope(t)
 	s.ApplyBudget("maxConnections: 100")
 	restoreOperatorAfter(t)
-	harness.Must(t, cluster.InstallChart("--set=podWebhook.failurePolicy=Ignore"))
 	claimedPod := claimed(s)
+	harness.Must(t, cluster.InstallChart("--set=podWebhook.failurePolicy=Ignore"))
+	harness.Eventually(t, func() error {
+		policy := s.Kubectl("get", "mutatingwebhookconfiguration/poolbudget-claims", "--output=jsonpath={.webhooks[0].failurePolicy}")
+		return harness.Equal("the failure policy for claimed pods", policy, "Ignore")
+	})
 	stopOperator(t)
 	defer scaleOperator(t, 2)
 
