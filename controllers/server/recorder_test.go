@@ -77,15 +77,16 @@ func TestHistoryIsWrittenSeldomAndOutlastsLeadersAndOutages(t *testing.T) {
 	}
 
 	r.connect(r.db.URL(pgtest.App), "127.0.0.2", 3)
-	run(25 * time.Second)
-	expect(3, 25*time.Second)
+	const lookup = 15 * time.Second // for which a new address may yet turn out to be a pod's
+	run(lookup + 10*time.Second)
+	expect(3, 10*time.Second)
 	run(10 * time.Minute)
 	harness.Must(t, harness.Equal("writes in ten idle minutes", writer.updates, 2))
 
 	t.Log("A leader that stops writes what it has, and an outage adds nothing.")
 	run(time.Minute)
 	nextLeader()
-	expect(3, 11*time.Minute+25*time.Second)
+	expect(3, 11*time.Minute+10*time.Second)
 	r.db.Shutdown()
 	run(time.Minute)
 	r.db.Restart(nil)
@@ -93,10 +94,10 @@ func TestHistoryIsWrittenSeldomAndOutlastsLeadersAndOutages(t *testing.T) {
 	t.Log("A new peak is written soon, and again if that fails.")
 	r.connect(r.db.URL(pgtest.App), "127.0.0.2", 5)
 	writer.refusal = errors.New("the API server is away")
-	run(25 * time.Second)
+	run(lookup + 10*time.Second)
 	writer.refusal = nil
 	run(20 * time.Second)
-	expect(5, 12*time.Minute+10*time.Second)
+	expect(5, 11*time.Minute+40*time.Second)
 
 	t.Log("A newer format is left alone, and a damaged one replaced.")
 	var newer bytes.Buffer
@@ -109,6 +110,6 @@ func TestHistoryIsWrittenSeldomAndOutlastsLeadersAndOutages(t *testing.T) {
 	nextLeader()
 	harness.Must(t, harness.Equal("the checkpoint", string(stored()), newer.String()))
 	store([]byte("damaged"))
-	run(25 * time.Second)
-	expect(5, 25*time.Second)
+	run(lookup + 10*time.Second)
+	expect(5, 10*time.Second)
 }

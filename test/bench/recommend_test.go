@@ -6,10 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cli"
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/company"
@@ -26,6 +24,7 @@ func BenchmarkRecommend(b *testing.B) {
 	results := newTable(b, "The storefront's spike", "Served", "Failed", "Replicas × pool", "Refused connections")
 	refused := 0
 	measure := func(name string) {
+		c.WaitForAutoscaler(storefront)
 		one := spike(c, storefront)
 		results.row(name, fmt.Sprint(one.ok.Load()), fmt.Sprint(one.failed.Load()), fmt.Sprintf("%d × %s", c.Replicas(storefront), poolOf(c, storefront)), fmt.Sprint(c.DB.Refusals()-refused))
 		refused = c.DB.Refusals()
@@ -53,9 +52,10 @@ func BenchmarkRecommend(b *testing.B) {
 		harness.Must(b, err)
 		harness.Must(b, cluster.Apply(b.Context(), objects[0]))
 	}
-	for _, scope := range []*kube.Scope{c.Scope, c.Previews} {
-		scope.Kubectl("wait", "poolclaims", "--all", "--for=condition=Ready")
-	}
+	harness.Eventually(b, func() error {
+		reasons := c.Kubectl("get", "poolclaims", "--all-namespaces", `--output=jsonpath={range .items[*]}<{.status.conditions[?(@.type=="Ready")].reason}>{end}`)
+		return harness.Equal("a claim is not in force among "+reasons, strings.Contains(reasons, "<>") || strings.Contains(reasons, "NotRouted"), false)
+	})
 	c.Enforce()
 	history := c.Follow()
 	for _, scope := range []*kube.Scope{c.Scope, c.Previews} {
@@ -65,7 +65,7 @@ func BenchmarkRecommend(b *testing.B) {
 	for _, service := range company.Services {
 		c.ScopeOf(service).WaitRollout(service.Name)
 	}
-	c.WaitCondition(v1alpha1.ConditionReady, metav1.ConditionTrue)
+	c.Kubectl("wait", "poolclaims", "--all", "--all-namespaces", "--for=condition=Ready")
 	measure("With the claims, in Enforce")
 	harness.Must(b, history.NoEvictions())
 	for _, scope := range []*kube.Scope{c.Scope, c.Previews} {

@@ -126,7 +126,7 @@ func BenchmarkLearning(b *testing.B) {
 			proposed := map[kind]int{}
 			b.Run("learn", func(b *testing.B) {
 				services := startServices(b, server, healthCheck, func(kind) int { return largePool })
-				learner, played := newLearner(b, server), make(chan []outcome)
+				learner, played := newLearner(b, server, services), make(chan []outcome)
 				go func() { played <- play(b, services, load.draw(r, level)) }()
 				for tick := time.Tick(readingEvery); truths == nil; learner.read() {
 					select {

@@ -17,21 +17,30 @@ import (
 	"github.com/poolbudget/poolbudget/test/harness/pgtest"
 )
 
-// learner reads a server as the operator does. Each role is a pod.
+// learner reads a server as the operator does. Each service is a workload of one pod, known by its role.
 type learner struct {
 	t       testing.TB
 	conn    *postgres.Conn
+	pods    []usage.Workload
 	meter   concurrency.Meter
 	history history.History
 }
 
-func newLearner(t testing.TB, server *pgtest.Postgres) *learner {
+func newLearner(t testing.TB, server *pgtest.Postgres, services []*service) *learner {
 	target, err := postgres.ParseSecret(map[string][]byte{"uri": []byte(server.URL(pgtest.Superuser))}, "uri")
 	harness.Must(t, err)
 	conn, err := postgres.Connect(t.Context(), target)
 	harness.Must(t, err)
 	t.Cleanup(func() { conn.Close(t.Context()) })
-	return &learner{t: t, conn: conn}
+	l := &learner{t: t, conn: conn}
+	for _, s := range services {
+		l.pods = append(l.pods, usage.Workload{Ref: usage.Ref(s.ref()), Roles: []string{s.role}, Pods: make([]usage.Pod, 1)})
+	}
+	return l
+}
+
+func (s *service) ref() workload.Ref {
+	return workload.Ref{Kind: "Deployment", Name: s.role}
 }
 
 func (l *learner) read() {
@@ -39,12 +48,12 @@ func (l *learner) read() {
 	harness.Must(l.t, err)
 	backends, err := l.conn.Backends(l.t.Context())
 	harness.Must(l.t, err)
-	in := usage.Input{Sessions: sessions}
+	in := usage.Input{Sessions: sessions, Workloads: l.pods}
 	l.history.Record(time.Now(), time.Second, l.meter.Read(in, usage.Attribute(in), backends))
 }
 
 func (l *learner) min(s *service, today int) int {
-	return recommend.Min(l.history.Of(workload.Ref(usage.Role(s.role))), 100, today, 1)
+	return recommend.Min(l.history.Of(s.ref()), 100, today, 1)
 }
 
 func within(proposed, truth int) bool { return truth <= proposed && 2*proposed <= 3*truth+2 }
@@ -53,7 +62,8 @@ func TestMinFollowsABurstAndNotThePoolsSize(t *testing.T) {
 	t.Parallel()
 	const size, burst = 16, 6
 	server := pgtest.Start(t, pgtest.Options{Settings: map[string]string{"max_connections": "150"}})
-	services, learner := startServices(t, server, time.Hour, func(kind) int { return size }), newLearner(t, server)
+	services := startServices(t, server, time.Hour, func(kind) int { return size })
+	learner := newLearner(t, server, services)
 	oneAtATime := func(requests int) {
 		for _, s := range services {
 			for range requests {

@@ -82,7 +82,13 @@ func TestSamplesAreOfTheBusiestPodOrElseAveraged(t *testing.T) {
 		workload.Ref(ref("behind-nat")): {Pods: 2, AtLeast: 3, InUse: 3, AtMost: 3, Open: 3, Total: 5, Averaged: true},
 		workload.Ref(usage.Role("ana")): {AtLeast: 1, InUse: 1, AtMost: 1, Open: 1, Total: 1, Averaged: true},
 	}
-	if got := new(Meter).Read(in, usage.Attribute(in), backends); !maps.Equal(got, want) {
+	var meter Meter
+	for range lookupReadings {
+		if got := meter.Read(in, usage.Attribute(in), backends); len(got) != len(want)-1 {
+			t.Errorf("before a pod could have been found, got %+v", got)
+		}
+	}
+	if got := meter.Read(in, usage.Attribute(in), backends); !maps.Equal(got, want) {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -9,6 +9,9 @@ import (
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
+// It takes up to this many readings to find the pod at a new address. Until then, its connections are not taken for a role's.
+const lookupReadings = 3
+
 // client is a pod, or with no address all of a holder's connections that came from none of its pods.
 type client struct {
 	holder  usage.Ref
@@ -19,6 +22,8 @@ type client struct {
 type Meter struct {
 	last  time.Time
 	pools map[client]pool
+	// nameless counts the readings in a row in which an address was known only by its role.
+	nameless map[string]int
 }
 
 // Read says what each holder did since the last reading. The report is that of the input, which was read with the backends.
@@ -30,7 +35,7 @@ func (m *Meter) Read(in usage.Input, report usage.Report, backends []postgres.Ba
 		pods[member.Ref] = len(member.Pods)
 	}
 	samples := map[workload.Ref]history.Sample{}
-	for c, own := range byClient(in, report, backends) {
+	for c, own := range m.byClient(in, report, backends) {
 		var did use
 		m.pools[c], did = earlier[c].next(own, since)
 		m.last = own[0].Read
@@ -56,11 +61,18 @@ func (m *Meter) Read(in usage.Input, report usage.Report, backends []postgres.Ba
 }
 
 // byClient leaves out a connection that is newer than the report.
-func byClient(in usage.Input, report usage.Report, backends []postgres.Backend) map[client][]postgres.Backend {
+func (m *Meter) byClient(in usage.Input, report usage.Report, backends []postgres.Backend) map[client][]postgres.Backend {
 	type origin struct{ address, role string }
 	owners, clients := in.Owners(), map[origin]client{}
+	earlier := m.nameless
+	m.nameless = map[string]int{}
 	for _, holder := range report.Holders() {
 		for _, sessions := range holder.Sessions {
+			if holder.Kind == usage.KindRole {
+				if m.nameless[sessions.Address] = earlier[sessions.Address] + 1; earlier[sessions.Address] < lookupReadings {
+					continue
+				}
+			}
 			c := client{holder: holder.Ref}
 			if owners(sessions.Address) == holder.Ref {
 				c.address = sessions.Address

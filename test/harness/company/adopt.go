@@ -2,8 +2,10 @@ package company
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/kube"
 )
 
@@ -19,6 +21,15 @@ func (c *Company) Observe() {
 func (c *Company) Enforce() {
 	c.T.Helper()
 	c.applyIn(v1alpha1.ModeEnforce)
+}
+
+// WaitForAutoscaler returns just after a service's autoscaler has looked, so that spikes from then on wait equally long for it.
+func (c *Company) WaitForAutoscaler(service Service) {
+	c.T.Helper()
+	now := time.Now()
+	harness.Eventually(c.T, func() error {
+		return harness.Equal("it has looked", c.metrics.AskedSince(c.Name, service.Name, now), true)
+	})
 }
 
 func (c *Company) applyIn(mode v1alpha1.Mode) {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/poolbudget/poolbudget/test/harness"
 )
@@ -16,7 +17,10 @@ import (
 const externalMetrics = "external.metrics.k8s.io"
 
 // Metrics is an external metrics server for the real HPA controller. A cluster has one at a time.
-type Metrics struct{ values sync.Map }
+type Metrics struct {
+	// values holds what each autoscaler is told, and asked when it last was.
+	values, asked sync.Map
+}
 
 // ServeMetrics serves until the test ends.
 func (n *Node) ServeMetrics(t testing.TB) *Metrics {
@@ -34,6 +38,7 @@ func (n *Node) ServeMetrics(t testing.TB) *Metrics {
 	})
 	routes.HandleFunc("/apis/"+version+"/namespaces/{namespace}/{metric}", func(w http.ResponseWriter, r *http.Request) {
 		value, _ := m.values.LoadOrStore(r.PathValue("namespace")+"/"+r.PathValue("metric"), 0)
+		m.asked.Store(r.PathValue("namespace")+"/"+r.PathValue("metric"), time.Now())
 		answer(w, map[string]any{"apiVersion": version, "kind": "ExternalMetricValueList", "items": []any{
 			map[string]any{"metricName": r.PathValue("metric"), "value": fmt.Sprint(value)},
 		}})
@@ -66,6 +71,12 @@ func (n *Node) ServeMetrics(t testing.TB) *Metrics {
 // Want makes a Deployment's Autoscaler want so many replicas, within its range.
 func (m *Metrics) Want(namespace, name string, replicas int) {
 	m.values.Store(namespace+"/"+name, replicas)
+}
+
+// AskedSince reports whether a Deployment's Autoscaler has read its metric after a time.
+func (m *Metrics) AskedSince(namespace, name string, since time.Time) bool {
+	last, asked := m.asked.Load(namespace + "/" + name)
+	return asked && last.(time.Time).After(since)
 }
 
 // Autoscaler is an HPA that follows Want. It scales up at Kubernetes' default pace, and down at once.
