@@ -16,7 +16,7 @@ import (
 
 const (
 	// A pool is saturated once it was full in fullReadings of the last keptReadings.
-	fullReadings, keptReadings = 4, 5
+	fullReadings, keptReadings = 5, 6
 	// anyServerServes is cores × 2 for one core.
 	anyServerServes = 2
 )

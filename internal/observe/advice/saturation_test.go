@@ -114,10 +114,10 @@ func TestSaturationCausesAndFixes(t *testing.T) {
 // Each character is one reading, 5 s after the last.
 func TestSaturationMustLast(t *testing.T) {
 	for full, want := range map[string]string{
-		"####......": "...#####..",
-		"##.##":      "....#",
-		"###..###..": "..........",
-		"#.#.#.#.#.": "..........",
+		"#####......": "....#####..",
+		"##.###":      ".....#",
+		"####..####":  "..........",
+		"#.#.#.#.#.":  "..........",
 	} {
 		s, saturation, board := newStarved(), advice.Saturation{Interval: 5 * time.Second}, advice.Board{Lasts: 20 * time.Second}
 		var got string
