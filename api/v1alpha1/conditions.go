@@ -16,6 +16,8 @@ const (
 const (
 	// ReasonGuaranteed: every workload is admitted and has its full guarantee.
 	ReasonGuaranteed = "Guaranteed"
+	// ReasonObserving: the mode is Observe, which holds nothing up.
+	ReasonObserving = "Observing"
 	// ReasonFits: the floors and the live pods are within the capacity.
 	ReasonFits = "Fits"
 	// ReasonOverBudget: the floors add up to more than the capacity or a quota.

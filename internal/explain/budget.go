@@ -27,6 +27,21 @@ func (r Guaranteed) String() string {
 	return text
 }
 
+// Observing is a budget in Observe. It holds nothing up, so it is ready whatever it finds.
+type Observing struct {
+	Workloads int
+	// Finding is what would keep it from being ready in another mode, or nil.
+	Finding Reason
+}
+
+func (r Observing) String() string {
+	text := count(r.Workloads, "workload") + " counted. In Observe, nothing is sized or guaranteed."
+	if r.Finding != nil {
+		return fmt.Sprintf("%s In Enforce it would not be Ready: %s", text, r.Finding)
+	}
+	return text
+}
+
 // Fits is a budget that is neither over nor overdrawn.
 type Fits struct{ Floors, Capacity int }
 

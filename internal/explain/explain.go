@@ -87,6 +87,8 @@ func Code(reason Reason) string {
 		return v1alpha1.ReasonNoPools
 	case Guaranteed, Claimed:
 		return v1alpha1.ReasonGuaranteed
+	case Observing:
+		return v1alpha1.ReasonObserving
 	case Fits:
 		return v1alpha1.ReasonFits
 	}

@@ -70,6 +70,7 @@ func samples(t *testing.T) []explain.Reason {
 		explain.Remedy{Pod: pod}, explain.Remedy{Outdated: pod}, explain.Remedy{Pod: batch}, explain.Remedy{Pod: unlabelled, Workload: api.Ref}, explain.Remedy{Pod: unlabelled, Workload: api.Ref, Partitioned: true},
 
 		explain.Guaranteed{Workloads: 2}, explain.Guaranteed{Workloads: 1, Underloaded: api.Ref}, explain.Guaranteed{Workloads: 1, BelowFloor: &inTheWay.Remedy},
+		explain.Observing{Workloads: 2}, explain.Observing{Workloads: 2, Finding: explain.Overdraft{Limit: limit, Reserved: 120, Outlook: explain.Outlook{Lacking: 23, Observing: true}}},
 		explain.Fits{Floors: 52, Capacity: 97}, explain.InvalidBudget{Problem: problem}, explain.InvalidWorkload{Workload: api.Ref, Problem: problem, More: 2},
 		explain.OverBudget{Limit: limit, First: &doesNotFit}, explain.Overdraft{Limit: limit, Reserved: 120}, shortage, explain.ReplacementNeeded{Reason: shortage},
 		explain.LongWait{Pod: pod, Why: explain.KeptForTraffic{Need: need}, Outdated: true}, explain.LongWait{Pod: pod, Why: explain.KeptForTraffic{Need: need}, Holder: batch},

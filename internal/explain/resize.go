@@ -101,6 +101,8 @@ type Outlook struct {
 	Rollout   *UnfinishedRollout
 	// Stalled is set when it takes a person.
 	Stalled bool
+	// Observing is set in Observe, where a pod's replacement would hold just as much.
+	Observing bool
 }
 
 // InTheWay is a pod above its planned size that the operator cannot evict.
@@ -139,6 +141,8 @@ func (o Outlook) String() string {
 	switch pod := o.InTheWay; {
 	case o.Lacking == 0:
 		return "The room comes from pods that are draining, shrinking or being rolled out."
+	case o.Observing:
+		return lacks + ". In Observe, pods keep their own sizes and count at max: they get the planned sizes only in Warn or Enforce."
 	case o.Evictions > 0:
 		return fmt.Sprintf("%s: the operator evicts %s above the planned size, one at a time, as disruption budgets allow.", lacks, count(o.Evictions, "pod"))
 	case o.Steps != nil:

@@ -21,7 +21,7 @@ import (
 
 // Report is why a budget is ready or not.
 type Report struct {
-	// Ready is an explain.Guaranteed, or what is wrong. WithinBudget is an explain.Fits, or what is over.
+	// Ready is an explain.Guaranteed, an explain.Observing, or what is wrong. WithinBudget is an explain.Fits, or what is over.
 	Ready, WithinBudget explain.Reason
 	// Also names a pod that a person must replace, where Ready is about something else.
 	Also explain.Reason
@@ -62,6 +62,13 @@ func Of(s *snapshot.Snapshot, review *resize.Review, longWait *explain.LongWait)
 	default:
 		report.Ready = guaranteed(s)
 	}
+	if !s.Budget.Injects() {
+		observing := explain.Observing{Workloads: guaranteed(s).Workloads}
+		if _, fine := report.Ready.(explain.Guaranteed); !fine {
+			observing.Finding = report.Ready
+		}
+		report.Ready, report.Also, report.Stalled = observing, nil, false
+	}
 	return report
 }
 
@@ -81,7 +88,7 @@ func (r Report) Apply(conditions *[]metav1.Condition, generation int64, now time
 	if r.Also != nil {
 		message += " " + r.Also.String()
 	}
-	ready := slices.Contains([]string{v1alpha1.ReasonGuaranteed, v1alpha1.ReasonNothingSelected, v1alpha1.ReasonNoPools}, explain.Code(r.Ready))
+	ready := slices.Contains([]string{v1alpha1.ReasonGuaranteed, v1alpha1.ReasonObserving, v1alpha1.ReasonNothingSelected, v1alpha1.ReasonNoPools}, explain.Code(r.Ready))
 	set(v1alpha1.ConditionReady, ready, r.Ready, message)
 	for i, kind := range []string{v1alpha1.ConditionReconciling, v1alpha1.ConditionStalled} {
 		if !ready && i == snapshot.Rank(r.Stalled) {

@@ -43,7 +43,7 @@ func StillShared(s *snapshot.Snapshot) explain.Reason {
 		return nil
 	}
 	reason := explain.StillShared{Switch: *lack}
-	if lack.Largest != nil {
+	if lack.Largest != nil && s.Budget.Injects() {
 		reason.Remedy = new(resize.RemedyFor(lack.Of, lack.Largest.Pod))
 	}
 	return reason

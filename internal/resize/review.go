@@ -106,7 +106,7 @@ func (r *Review) candidatesOf(e *snapshot.Entry) (found []candidate) {
 // Outlook says how a limit that lacks room will get it.
 func (r *Review) Outlook(a *snapshot.Account, limit *ledger.Limit) explain.Outlook {
 	outlook := explain.Outlook{Lacking: a.Shortfall(limit)}
-	if outlook.Lacking == 0 {
+	if outlook.Observing = !r.budget.Budget.Injects(); outlook.Observing || outlook.Lacking == 0 {
 		return outlook
 	}
 	evictable, gain := 0, 0

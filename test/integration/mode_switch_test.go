@@ -45,6 +45,7 @@ func TestAdoptionFromObserveThroughWarnToEnforce(t *testing.T) {
 	s.WaitSizes("api", 0, 0, 0)
 	holds(30)
 	s.WaitCondition(v1alpha1.ConditionWithinBudget, metav1.ConditionFalse, v1alpha1.ReasonOverdraft)
+	kube.Says(t, s.WaitCondition(v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonObserving).Message, "In Enforce it would not be Ready")
 
 	s.ApplyBudget("maxConnections: 23\nmode: Warn")
 	s.Restart("api")
