@@ -39,14 +39,19 @@ without the right to read budgets, show one namespace's claims and workloads.`,
 			if err != nil {
 				return err
 			}
+			budgets := budgetReader{Cluster: cluster, names: names}
 			read := func() (statusView, error) {
+				operator, err := cluster.Operator(command.Context())
+				if err != nil {
+					return nil, err
+				}
 				if len(names) > 0 || !command.Flags().Changed("namespace") {
-					if view, err := readBudgets(command.Context(), cluster, names); !apierrors.IsForbidden(err) {
+					if view, err := budgets.read(command.Context(), operator); !apierrors.IsForbidden(err) {
 						return view, err
 					}
 				}
 				team, err := cluster.Team(command.Context())
-				return func(page *terminal.Page, now time.Time) { report.Team(page, team, now) }, err
+				return func(page *terminal.Page, now time.Time) { report.Team(page, team, operator, now) }, err
 			}
 			shown, err := read()
 			if err == nil {
@@ -71,7 +76,32 @@ func (v statusView) at(now time.Time) string {
 	return page.String()
 }
 
-func readBudgets(ctx context.Context, cluster inventory.Cluster, names []string) (statusView, error) {
+// budgetReader lists the running pods again only once a budget has changed, since they are many.
+type budgetReader struct {
+	inventory.Cluster
+	names []string
+	// running was read at these versions of the budgets.
+	running  inventory.Running
+	versions []string
+}
+
+func (r *budgetReader) readRunning(ctx context.Context, budgets []*v1alpha1.DatabaseBudget) (inventory.Running, error) {
+	var versions []string
+	for _, budget := range budgets {
+		versions = append(versions, budget.ResourceVersion)
+	}
+	if !slices.Equal(versions, r.versions) {
+		running, err := r.Running(ctx)
+		if err != nil && !apierrors.IsForbidden(err) {
+			return nil, err
+		}
+		r.running, r.versions = running, versions
+	}
+	return r.running, nil
+}
+
+func (r *budgetReader) read(ctx context.Context, operator inventory.Operator) (statusView, error) {
+	cluster, names := r.Cluster, r.names
 	budgets, err := cluster.Budgets(ctx)
 	if err != nil {
 		return nil, err
@@ -85,6 +115,10 @@ func readBudgets(ctx context.Context, cluster inventory.Cluster, names []string)
 	// Without the right to list pods, the status still has their number.
 	pods, err := cluster.Unscheduled(ctx)
 	if err != nil && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
+	running, err := r.readRunning(ctx, budgets)
+	if err != nil {
 		return nil, err
 	}
 	waiters := make([][]inventory.Waiter, len(budgets))
@@ -101,7 +135,7 @@ func readBudgets(ctx context.Context, cluster inventory.Cluster, names []string)
 			page.Text(terminal.Plain, `There is no DatabaseBudget yet. "kubectl poolbudget scan" proposes one.`)
 		}
 		for i, budget := range budgets {
-			report.Status(page, budget, waiters[i], now)
+			report.Status(page, report.BudgetStatus{Budget: budget, Waiters: waiters[i], Running: running, Operator: operator}, now)
 		}
 	}, nil
 }

@@ -17,7 +17,8 @@ var _ = register(Kind{
 	Resource:      batchv1.SchemeGroupVersion.WithResource("jobs"),
 	ReplicasField: "parallelism",
 	reader: reads(func(job *batchv1.Job, into *Object) *corev1.PodTemplateSpec {
-		if slices.ContainsFunc(job.Status.Conditions, endsJob) {
+		if at := slices.IndexFunc(job.Status.Conditions, endsJob); at >= 0 {
+			into.Ended = &Ending{Failed: job.Status.Conditions[at].Type == batchv1.JobFailed, Reason: job.Status.Conditions[at].Reason}
 			return nil // finished Jobs pile up, and must not fill the budget's status
 		}
 		if !ptr.Deref(job.Spec.Suspend, false) {

@@ -91,6 +91,8 @@ type Object struct {
 	Placement *Placement `json:"placement,omitempty"`
 	// Serving names the ReplicaSets that take traffic, for a kind whose new revisions may take none.
 	Serving []string `json:"-"`
+	// Ended is set for a kind that runs once, when it has.
+	Ended *Ending `json:"-"`
 	// Pooler is set for a pooler that states its own limits.
 	Pooler *PoolerLimits `json:"pooler,omitempty"`
 
@@ -99,6 +101,13 @@ type Object struct {
 	MinReplicas int `json:"minReplicas,omitempty"`
 	// Refusal is what this operator answered to an autoscaler's last step, if it refused that.
 	Refusal string `json:"-"`
+}
+
+// Ending is how a run ended.
+type Ending struct {
+	Failed bool
+	// Reason is its controller's word for that.
+	Reason string
 }
 
 // Scale is how many pods an object asks for, and how it replaces them.

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -95,7 +96,7 @@ func TestStatusAndExplainSayWhyAPodWaits(t *testing.T) {
 
 	watched := pluginWatch(t, "status", s.Name, "--watch")
 	harness.Eventually(t, func() error {
-		return watched().has(cli.ExitOK, "is Ready", "Capacity 22", "Planned 21", "Held 14", "/api 3 7 3 × 2")
+		return watched().has(cli.ExitOK, "is Ready", "Capacity 22", "Planned 21", "Held 14", "/api 3 7 2 × 7 3 × 2")
 	})
 	s.Kubectl("patch", "deployment/api", "--patch", `{"spec":{"template":{"spec":{"terminationGracePeriodSeconds":3600}}}}`)
 	s.WaitPods("api", 3, 1)
@@ -195,6 +196,10 @@ func TestReleaseWithTheOperatorDown(t *testing.T) {
 	harness.Must(t, create("a-protected"))
 	harness.Must(t, create("b-plain"))
 	harness.Must(t, create("c-queued", corev1.PodSchedulingGate{Name: "example.com/queue"}))
+	budget, err := kube.Decode("{apiVersion: poolbudget.io/v1alpha1, kind: DatabaseBudget, metadata: {name: orders}, spec: {maxConnections: 20, namespaceSelector: {}}}")
+	harness.Must(t, errors.Join(err, own.Apply(t.Context(), budget[0])))
+	status := func() pluginResult { return pluginOn(t, own.Cluster, "", "status") }
+	harness.Eventually(t, func() error { return status().has(cli.ExitOK, `"orders" is Ready`) })
 	own.Managers[0].Stop(syscall.SIGKILL)
 	kube.Denied(t, create("d-new"), "failed calling webhook")
 
@@ -221,4 +226,8 @@ func TestReleaseWithTheOperatorDown(t *testing.T) {
 	harness.Must(t, pluginOn(t, own.Cluster, "", "release").has(cli.ExitOK, "Pods released: 1."))
 	harness.Must(t, create("d-new"))
 	harness.Must(t, harness.Equal("gates and sizes", state(), "a-protected[] 3 b-plain[] 3 c-queued[{example.com/queue}] 3 d-new[] 0 "))
+	harness.Must(t, status().has(cli.ExitOK, "webhooks are gone"))
+	harness.Eventually(t, func() error {
+		return status().has(cli.ExitOK, `"orders" is not confirmed`, "No operator has confirmed these figures for")
+	})
 }

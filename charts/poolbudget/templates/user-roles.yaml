@@ -28,3 +28,6 @@ metadata:
     {{- include "poolbudget.labels" . | nindent 4 }}
 rules:
 - {apiGroups: [poolbudget.io], resources: [databasebudgets], verbs: [get, list, watch]}
+# By these the plugin tells whether a status is current.
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [poolbudget], verbs: [list]}
+- {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [poolbudget], verbs: [get]}

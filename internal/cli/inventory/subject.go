@@ -32,6 +32,10 @@ type Subject struct {
 	// Refused is the latest word that admission kept one of its pods from being created.
 	Refused   string
 	RefusedAt time.Time
+	Findings
+	// Ended is the Job that was asked about, or whose pod was, if it has ended.
+	Ended    *workload.Object
+	Operator Operator
 	// Forbidden names the resources that the user may not read.
 	Forbidden []string
 
@@ -66,13 +70,13 @@ func (c Cluster) Subject(ctx context.Context, asked workload.Ref) (*Subject, err
 			return nil, cmp.Or(context.Cause(ctx), err)
 		}
 		s.Pods = []*workload.Pod{workload.ReadPod(pod)}
-		s.Ref = v.WorkloadOf(s.Pods[0].Owner)
+		s.Ref, s.Ended = v.WorkloadOf(s.Pods[0].Owner), v.ended(s.Pods[0].Owner)
 	} else {
 		object, exists := v.Objects[asked]
 		if exists && !object.Target.IsZero() {
 			s.Ref = object.Target
 		}
-		s.Ref = v.WorkloadOf(s.Ref)
+		s.Ref, s.Ended = v.WorkloadOf(s.Ref), v.ended(s.Ref)
 		s.Pods = slices.DeleteFunc(pods, func(pod *workload.Pod) bool {
 			return v.WorkloadOf(pod.Owner) != s.Ref && (exists || !pod.BelongsTo(s.Ref))
 		})
@@ -86,7 +90,17 @@ func (c Cluster) Subject(ctx context.Context, asked workload.Ref) (*Subject, err
 		s.note("pods", c.addUnlabelled(ctx, s))
 	}
 	s.note("events", c.addEvents(ctx, s, v))
-	return s, context.Cause(ctx)
+	s.note("events", c.addFindings(ctx, s))
+	operator, err := c.Operator(ctx)
+	s.Operator = operator
+	return s, cmp.Or(context.Cause(ctx), err)
+}
+
+func (v *Inventory) ended(ref workload.Ref) *workload.Object {
+	if object, ok := v.Objects[ref]; ok && object.Ended != nil {
+		return object.Object
+	}
+	return nil
 }
 
 func notFound(s *Subject) error {

@@ -20,11 +20,11 @@ import (
 )
 
 // Team reports a namespace's claims, and what its other pods show of their budgets.
-func Team(page *terminal.Page, team *inventory.Team, now time.Time) {
+func Team(page *terminal.Page, team *inventory.Team, operator inventory.Operator, now time.Time) {
 	claims := team.Claims()
 	slices.SortFunc(claims, func(a, b *workload.Object) int { return a.Compare(b.Ref) })
 	for _, claim := range claims {
-		claimStatus(page, claim)
+		claimStatus(page, claim, operator)
 	}
 	if labelled := labelledWorkloads(team); len(labelled) > 0 {
 		page.Heading(terminal.Strong, "Joined by their label, in namespace %s", team.Namespace)
@@ -33,15 +33,14 @@ func Team(page *terminal.Page, team *inventory.Team, now time.Time) {
 	} else if len(claims) == 0 {
 		page.Text(terminal.Plain, `Namespace %s has no PoolClaim, and no pod with the label %s. "kubectl poolbudget scan" proposes claims.`, team.Namespace, v1alpha1.BudgetLabel)
 	}
+	confirmation(page, operator, now)
 	waiting(page, team.Waiters, now)
 }
 
-func claimStatus(page *terminal.Page, claim *workload.Object) {
+func claimStatus(page *terminal.Page, claim *workload.Object, operator inventory.Operator) {
 	status := claim.Claim.Status
-	ready, tone, state := readiness(claim), terminal.Bad, "is not Ready"
-	if ready.Status == metav1.ConditionTrue {
-		tone, state = terminal.Good, "is Ready"
-	}
+	ready := readiness(claim)
+	tone, state := headline(operator, ready.Status == metav1.ConditionTrue, status.Advice)
 	page.Heading(tone, "%s %s (DatabaseBudget %q, mode %s)", claim.Ref, state, claim.Claim.Budget, cmp.Or(status.Mode, "unknown"))
 	page.Text(terminal.Plain, "%s", ready.Message)
 	var rows []terminal.Row

@@ -20,7 +20,10 @@ import (
 // Explain says why a workload has its sizes, and why its pods wait. The sizes
 // and the reasons are the operator's own, from the status and the events.
 func Explain(page *terminal.Page, subject *inventory.Subject, now time.Time) {
-	if len(subject.Members) == 0 && subject.Claim != nil {
+	if subject.Ended != nil {
+		ending(page, subject.Ended)
+		pods(page, subject.Pods, now)
+	} else if len(subject.Members) == 0 && subject.Claim != nil {
 		page.Heading(terminal.Strong, "%s has no pools, as PoolClaim %q says", subject.Ref, subject.Claim.Name)
 	} else if len(subject.Members) == 0 {
 		page.Heading(terminal.Strong, "%s has not joined a budget", subject.Ref)
@@ -30,20 +33,28 @@ func Explain(page *terminal.Page, subject *inventory.Subject, now time.Time) {
 		for _, member := range subject.Members {
 			membership(page, subject, member)
 		}
+		confirmation(page, subject.Operator, now)
 		pods(page, subject.Pods, now)
 	}
+	findings(page, subject, now)
 	waiting(page, subject.Waiters, now)
 	if subject.Refused != "" {
 		page.Heading(terminal.Bad, "A pod could not be created, %s ago", duration.HumanDuration(now.Sub(subject.RefusedAt)))
 		page.Text(terminal.Plain, "%s", subject.Refused)
 	}
-	if subject.Claim != nil {
-		advice(page, slices.DeleteFunc(slices.Clone(subject.Claim.Claim.Status.Advice), func(a v1alpha1.Advice) bool { return a.Subject != subject.String() }))
-	}
 	if len(subject.Forbidden) > 0 {
 		page.Gap()
 		page.Text(terminal.Faint, "This leaves out what you may not read: some %s.", strings.Join(subject.Forbidden, ", "))
 	}
+}
+
+func ending(page *terminal.Page, job *workload.Object) {
+	if job.Ended.Failed {
+		page.Heading(terminal.Bad, "%s has failed (%s)", job.Ref, job.Ended.Reason)
+	} else {
+		page.Heading(terminal.Strong, "%s has finished", job.Ref)
+	}
+	page.Text(terminal.Plain, "It starts no more pods, so no budget plans for it. A pod gives its connections back when it stops.")
 }
 
 func membership(page *terminal.Page, subject *inventory.Subject, member *demand.Member) {
@@ -53,11 +64,12 @@ func membership(page *terminal.Page, subject *inventory.Subject, member *demand.
 	}
 	budget := subject.Budget(member.Budget)
 	var record *v1alpha1.WorkloadStatus
+	var mode v1alpha1.Mode
 	own := claimed(field, subject.Claim, member)
 	if budget != nil {
-		record = budget.Records[member.Ref]
+		record, mode = budget.Records[member.Ref], budget.Spec.Mode
 	} else if own != nil {
-		record = &own.WorkloadStatus
+		record, mode = &own.WorkloadStatus, subject.Claim.Claim.Status.Mode
 	}
 
 	// Without the namespace's labels, only the operator can tell whether it is allowed.
@@ -81,7 +93,11 @@ func membership(page *terminal.Page, subject *inventory.Subject, member *demand.
 		planned := forecast.PoolOf(pool, int(record.Pools[i].Size))
 		planned.Floor, planned.FloorRule = int(record.Pools[i].Floor), record.Pools[i].FloorRule
 		field(terminal.Plain, "pool", poolTerms(planned))
-		field(terminal.Strong, "size", fmt.Sprintf("%d, %s", planned.Size, whyThisSize(budget, record, record.Pools[i].Bound, planned)))
+		size := fmt.Sprintf("%d, %s", planned.Size, whyThisSize(budget, record, record.Pools[i].Bound, planned))
+		if mode == v1alpha1.ModeObserve {
+			size = "its own. In Enforce it would be " + size
+		}
+		field(terminal.Strong, "size", size)
 	}
 	for i := 0; record != nil && i < len(record.Guarantees); i++ {
 		field(terminal.Plain, "guarantee", guaranteeText(record.Guarantees[i]))
@@ -89,18 +105,19 @@ func membership(page *terminal.Page, subject *inventory.Subject, member *demand.
 	if own != nil && own.Usage != nil {
 		field(terminal.Plain, "observed", fmt.Sprintf("%d open, %d active", own.Usage.Connections, own.Usage.Active))
 	}
-	switch {
-	case budget == nil && subject.MayRead("databasebudgets"):
-		field(terminal.Bad, "budget", "it does not exist, so pods start late and with their smallest pools")
-	case budget != nil:
-		if !budget.Enforces() {
-			field(terminal.Caution, "mode", string(budget.Spec.Mode)+": no pod is held back")
+	switch mode {
+	case v1alpha1.ModeObserve:
+		field(terminal.Caution, "mode", "Observe: no pod is sized or held back, and the guarantee is only what Enforce would give")
+	case v1alpha1.ModeWarn:
+		field(terminal.Caution, "mode", "Warn: no pod is held back")
+	case v1alpha1.ModeEnforce:
+	}
+	if budget == nil {
+		if subject.MayRead("databasebudgets") {
+			field(terminal.Bad, "budget", "it does not exist, so pods start late and with their smallest pools")
 		}
-		if ready := meta.FindStatusCondition(budget.Status.Conditions, v1alpha1.ConditionReady); ready != nil && ready.Status != "True" {
-			field(terminal.Caution, "not Ready", ready.Message)
-		}
-	case own != nil && subject.Claim.Claim.Status.Mode != v1alpha1.ModeEnforce:
-		field(terminal.Caution, "mode", string(subject.Claim.Claim.Status.Mode)+": no pod is held back")
+	} else if ready := meta.FindStatusCondition(budget.Status.Conditions, v1alpha1.ConditionReady); ready != nil && ready.Status != "True" {
+		field(terminal.Caution, "not Ready", ready.Message)
 	}
 }
 
@@ -176,7 +193,7 @@ func pods(page *terminal.Page, all []*workload.Pod, now time.Time) {
 		for _, charge := range pod.Grant {
 			grant = append(grant, charge.Connections)
 		}
-		row := terminal.Row{Cells: []string{pod.Name, "not ready", numbers(pod.Sizes), numbers(grant)}}
+		row := terminal.Row{Cells: []string{pod.Name, "not ready", numbers(inventory.GivenSizes(pod)), numbers(grant)}}
 		switch {
 		case pod.Waiting():
 			row.Cells[1], row.Tone = "waiting", terminal.Caution
@@ -192,6 +209,6 @@ func pods(page *terminal.Page, all []*workload.Pod, now time.Time) {
 	}
 	if len(rows) > 0 {
 		page.Table([]string{"POD", "STATE", "POOL SIZE", "GRANT"}, rows)
-		page.Text(terminal.Faint, "A pod keeps the size that it started with, until a rollout or an eviction replaces it. One with no grant counts at its max.")
+		page.Text(terminal.Faint, `A pod keeps the size that it started with; "own" is one that the operator did not set. A pod with no grant counts at its max.`)
 	}
 }

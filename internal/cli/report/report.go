@@ -40,12 +40,16 @@ func waiting(page *terminal.Page, waiters []inventory.Waiter, now time.Time) {
 	}
 }
 
-// numbers lists a workload's pool sizes in one cell.
+// numbers lists a workload's pool sizes in one cell. 0 is one that the operator did not set.
 func numbers[N int | int64](sizes []N) string {
 	const shown = 4
 	var texts []string
 	for _, size := range sizes[:min(shown, len(sizes))] {
-		texts = append(texts, fmt.Sprint(size))
+		if size == 0 {
+			texts = append(texts, "own")
+		} else {
+			texts = append(texts, fmt.Sprint(size))
+		}
 	}
 	if len(sizes) > shown {
 		texts = append(texts, "…")

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cli/inventory"
@@ -17,24 +18,31 @@ import (
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-// Status reports a budget's status, with the longest of its waiting pods.
-func Status(page *terminal.Page, budget *v1alpha1.DatabaseBudget, waiters []inventory.Waiter, now time.Time) {
-	status := &budget.Status
-	tone, state := terminal.Bad, "is not Ready"
-	if meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady) {
-		tone, state = terminal.Good, "is Ready"
-	}
+// BudgetStatus is a budget, with what its status does not hold.
+type BudgetStatus struct {
+	Budget *v1alpha1.DatabaseBudget
+	// Waiters are the longest of its waiting pods, and Running is nil if the user may not list pods.
+	Waiters  []inventory.Waiter
+	Running  inventory.Running
+	Operator inventory.Operator
+}
+
+// Status reports a budget's status.
+func Status(page *terminal.Page, shown BudgetStatus, now time.Time) {
+	budget, status, waiters := shown.Budget, &shown.Budget.Status, shown.Waiters
+	tone, state := headline(shown.Operator, meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady), status.Advice)
 	mode := string(budget.Spec.Mode)
 	if status.Autoscaling != "" {
 		mode += ", autoscaling " + string(status.Autoscaling)
 	}
 	page.Heading(tone, "DatabaseBudget %q %s (mode %s)", budget.Name, state, mode)
+	confirmation(page, shown.Operator, now)
 	if status.ObservedGeneration < budget.Generation {
 		page.Text(terminal.Caution, "The operator has not seen the latest spec yet. If this lasts, check that it runs.")
 	}
 	if status.ObservedGeneration > 0 {
-		totals(page, status)
-		members(page, status)
+		totals(page, budget)
+		members(page, budget, shown.Running)
 	}
 	waiting(page, waiters, now)
 	if more := int(status.WaitingPods) - len(waiters); more > 0 {
@@ -44,7 +52,8 @@ func Status(page *terminal.Page, budget *v1alpha1.DatabaseBudget, waiters []inve
 	advice(page, status.Advice)
 }
 
-func totals(page *terminal.Page, status *v1alpha1.DatabaseBudgetStatus) {
+func totals(page *terminal.Page, budget *v1alpha1.DatabaseBudget) {
+	status := &budget.Status
 	var rows []terminal.Row
 	add := func(name string, connections int64, meaning string) {
 		rows = append(rows, terminal.Row{Cells: []string{name, fmt.Sprint(connections), terminal.Bar(connections, status.Capacity), meaning}})
@@ -68,22 +77,32 @@ func totals(page *terminal.Page, status *v1alpha1.DatabaseBudgetStatus) {
 			}
 		}
 	}
-	if status.Usage == nil {
+	switch unseen := meta.IsStatusConditionPresentAndEqual(status.Conditions, v1alpha1.ConditionUsageWithinGrants, metav1.ConditionUnknown); {
+	case budget.Spec.Connection == nil:
 		page.Text(terminal.Faint, "The server's real use is not observed: that takes spec.connection.")
-		return
+	case status.Usage == nil:
+		page.Text(terminal.Caution, "The server's real use has not been seen yet: the condition ServerObserved says why.")
+	case unseen:
+		page.Text(terminal.Caution, "The observed figures are the last that were seen: the condition ServerObserved says why.")
 	}
-	for _, holder := range status.Usage.UndeclaredHolders {
-		name := strings.TrimPrefix(holder.Namespace+"/"+holder.Name, "/")
-		page.Item(terminal.Caution, "Undeclared: %s %s holds %d.", holder.Kind, name, holder.Connections)
+	for _, holder := range ptr.Deref(status.Usage, v1alpha1.Usage{}).UndeclaredHolders {
+		name := holder.Kind + " " + strings.TrimPrefix(holder.Namespace+"/"+holder.Name, "/")
+		if holder.Reserved > 0 {
+			page.Item(terminal.Plain, "In the server's own reserves: %s holds %d.", name, holder.Reserved)
+		}
+		if rest := holder.Connections - holder.Reserved; rest > 0 {
+			page.Item(terminal.Caution, "Undeclared: %s holds %d.", name, rest)
+		}
 	}
 }
 
-func members(page *terminal.Page, status *v1alpha1.DatabaseBudgetStatus) {
+func members(page *terminal.Page, budget *v1alpha1.DatabaseBudget, pods inventory.Running) {
+	status := &budget.Status
 	if len(status.Workloads) == 0 {
 		page.Text(terminal.Plain, `No workload has joined. "kubectl poolbudget scan" prints what to add.`)
 		return
 	}
-	header := []string{"WORKLOAD", "PEAK", "POOL SIZE", "GUARANTEE"}
+	header := []string{"WORKLOAD", "PEAK", "POOL SIZE", "RUNNING", "GUARANTEE"}
 	observed := map[workload.Ref]int64{}
 	if status.Usage != nil {
 		header = append(header, "OBSERVED")
@@ -98,16 +117,21 @@ func members(page *terminal.Page, status *v1alpha1.DatabaseBudgetStatus) {
 		for _, pool := range record.Pools {
 			sizes = append(sizes, pool.Size)
 		}
-		row := terminal.Row{Cells: []string{ref.String(), fmt.Sprint(record.PeakPods), numbers(sizes), "-", "-"}[:len(header)]}
+		row := terminal.Row{Cells: []string{ref.String(), fmt.Sprint(record.PeakPods), numbers(sizes), running(pods.Sizes(ref, budget.Name)), "-", "-"}[:len(header)]}
+		if pods == nil {
+			row.Cells[3] = "?"
+		} else if record.Adopting && row.Cells[3] == "-" {
+			row.Cells[3] = "own"
+		}
 		if connections, ok := observed[ref]; ok {
-			row.Cells[4] = fmt.Sprint(connections)
+			row.Cells[5] = fmt.Sprint(connections)
 		}
 		for _, guarantee := range record.Guarantees {
 			if guarantee.Pooler != "" {
 				row.Notes = append(row.Notes, "guaranteed "+guaranteeText(guarantee))
 				continue
 			}
-			row.Cells[3] = fmt.Sprintf("%d × %d", guarantee.Pods, guarantee.Connections)
+			row.Cells[4] = fmt.Sprintf("%d × %d", guarantee.Pods, guarantee.Connections)
 			if guarantee.Rising {
 				row.Notes = append(row.Notes, "its guarantee is short, and waits for room")
 			}
@@ -124,6 +148,7 @@ func members(page *terminal.Page, status *v1alpha1.DatabaseBudgetStatus) {
 		rows = append(rows, row)
 	}
 	page.Table(header, rows)
+	page.Text(terminal.Faint, `POOL SIZE is what the plan gives, and RUNNING the pods × their sizes; "own" is one that the operator did not set.`)
 }
 
 func conditions(page *terminal.Page, all []metav1.Condition) {

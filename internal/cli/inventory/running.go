@@ -1,0 +1,62 @@
+package inventory
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/claimstatus"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// Running holds the labelled pods that are past the gate and staying, under each workload that they may belong to.
+type Running map[workload.Ref][]*workload.Pod
+
+// Running reads all namespaces.
+func (c Cluster) Running(ctx context.Context) (Running, error) {
+	running := Running{}
+	err := c.each(ctx, core("pods"), metav1.NamespaceAll, metav1.ListOptions{LabelSelector: v1alpha1.BudgetLabel}, func(object *unstructured.Unstructured) error {
+		whole, err := convert[corev1.Pod](object)
+		if pod := workload.ReadPod(whole); err == nil && !pod.Gated && !pod.Stopped && !pod.Terminating() {
+			for _, owner := range append(pod.Owner.LikelyOwners(), pod.Owner) {
+				running[owner] = append(running[owner], pod)
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return running, nil
+}
+
+// Sizes groups a workload's pods by the sizes of their pools on a budget.
+func (r Running) Sizes(ref workload.Ref, budget string) (groups []v1alpha1.RunningPods) {
+	for _, pod := range r[ref] {
+		var sizes []int
+		for i, size := range GivenSizes(pod) {
+			if pod.Declaration.BudgetOf(pod.Declaration.Pools[i]) == budget {
+				sizes = append(sizes, size)
+			}
+		}
+		if len(sizes) > 0 { // a pooler's pod has none
+			groups = claimstatus.CountPod(groups, sizes, true)
+		}
+	}
+	return groups
+}
+
+// GivenSizes are the sizes of a pod's pools, with 0 for one that has a size of its own.
+func GivenSizes(pod *workload.Pod) []int {
+	sizes := slices.Clone(pod.Sizes)
+	for i := range sizes {
+		if !pod.Declaration.Pools[i].Injected {
+			sizes[i] = 0
+		}
+	}
+	return sizes
+}
