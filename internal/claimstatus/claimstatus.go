@@ -53,6 +53,7 @@ type view struct {
 	v1alpha1.PoolClaimStatus
 	ready            explain.Claimed
 	stalled, passing explain.Reason
+	finding          explain.Reason
 	clock            *wakeup.Clock
 }
 
@@ -61,6 +62,15 @@ func (v *view) fault(stalled bool, reason explain.Reason) {
 		v.stalled = cmp.Or(v.stalled, reason)
 	} else {
 		v.passing = cmp.Or(v.passing, reason)
+	}
+}
+
+// faultIn is for what a budget finds. One in Observe holds nothing up, so that is only told.
+func (v *view) faultIn(b *Budget, stalled bool, reason explain.Reason) {
+	if b.Budget.Injects() {
+		v.fault(stalled, reason)
+	} else {
+		v.finding = cmp.Or(v.finding, reason)
 	}
 }
 
@@ -82,7 +92,7 @@ func Of(in Input, clock *wakeup.Clock) (*v1alpha1.PoolClaimStatus, explain.Reaso
 			continue
 		}
 		if v.Mode = cmp.Or(v.Mode, b.Budget.Spec.Mode); terms.Problem != nil {
-			v.fault(true, explain.Invalid{Object: in.Claim.Ref, Budget: b.Budget, Problem: terms.Problem})
+			v.faultIn(b, true, explain.Invalid{Object: in.Claim.Ref, Budget: b.Budget, Problem: terms.Problem})
 		}
 	}
 	for _, selection := range in.Selections {
@@ -98,6 +108,8 @@ func Of(in Input, clock *wakeup.Clock) (*v1alpha1.PoolClaimStatus, explain.Reaso
 		ready = explain.NothingSelected{Claim: in.Claim}
 	} else if in.Claim.Declaration == nil {
 		ready = explain.NoPools{Workloads: v.ready.Workloads}
+	} else if v.Mode == v1alpha1.ModeObserve {
+		ready = explain.Observing{Workloads: v.ready.Workloads, Finding: v.finding}
 	}
 	report := readiness.Report{Ready: cmp.Or(v.stalled, v.passing, ready), Stalled: v.stalled != nil}
 	report.Apply(&v.Conditions, claim.Generation, clock.Now)
@@ -151,18 +163,23 @@ func (v *view) notePods(u *snapshot.WorkloadUsage) {
 
 func (v *view) judge(b *Budget, u *snapshot.WorkloadUsage) {
 	if u.Problem != nil {
-		v.fault(true, explain.Invalid{Object: u.Ref, Budget: b.Budget, Problem: u.Problem})
+		v.faultIn(b, true, explain.Invalid{Object: u.Ref, Budget: b.Budget, Problem: u.Problem})
 	}
 	for _, e := range u.Entries {
 		if e.Overstepped() {
-			v.fault(true, explain.ClaimOverBudget{Reason: explain.Overstepped{Room: u.StepRoom()}})
+			v.faultIn(b, true, explain.ClaimOverBudget{Reason: explain.Overstepped{Room: u.StepRoom()}})
 		} else if e.OverBudget() && e.Request != nil {
-			v.fault(true, explain.ClaimOverBudget{Reason: explain.DoesNotFit{Shortfall: b.ShortfallOf(e)}})
+			v.faultIn(b, true, explain.ClaimOverBudget{Reason: explain.DoesNotFit{Shortfall: b.ShortfallOf(e)}})
+		}
+	}
+	for _, limit := range b.Limits {
+		if !b.Budget.Injects() && limit.Over() && limit.FloorOf(u.Member) > 0 { // Observe admits every workload
+			v.faultIn(b, true, explain.OverBudget{Limit: limit})
 		}
 	}
 	if shortage := b.Review.Shortage(u); shortage != nil {
 		in := shortage.Outlook.Namespace()
-		v.fault(shortage.Outlook.Stalled && shortage.Outlook.Steps == nil, explain.ClaimShort{Shortage: *shortage, Elsewhere: in != "" && in != u.Namespace})
+		v.faultIn(b, shortage.Outlook.Stalled && shortage.Outlook.Steps == nil, explain.ClaimShort{Shortage: *shortage, Elsewhere: in != "" && in != u.Namespace})
 	}
 }
 

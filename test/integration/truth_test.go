@@ -71,3 +71,18 @@ func TestExplainKnowsThatAJobHasEnded(t *testing.T) {
 	explain("job/run", "/run has finished")
 	explain("cronjob/report", "/report draws on")
 }
+
+func TestAClaimInObserveIsOnlyToldThatItDoesNotFit(t *testing.T) {
+	t.Parallel()
+	s := cluster.Scope(t)
+	s.ApplyBudget("maxConnections: 23\nmode: Observe")
+	s.Deploy(kube.App{Name: "api", Replicas: 3})
+	s.Apply(`{apiVersion: poolbudget.io/v1alpha1, kind: PoolClaim, metadata: {name: api},
+  spec: {budget: $SCOPE, selector: {matchLabels: {app: api}}, pools: [{driver: hikari, min: 8, max: 10}]}}`)
+	status := func() pluginResult { return plugin(t, "", "status", "-n", s.Name) }
+	harness.Eventually(t, func() error {
+		return status().has(cli.ExitOK, "is Ready", "In Enforce it would not be Ready", "floors add up to 32", "3 × own")
+	})
+	harness.Must(t, harness.Equal("Stalled", strings.Contains(s.Kubectl("get", "poolclaim/api", "databasebudget/"+s.Name, "--output=yaml"), "Stalled"), false))
+	harness.Eventually(t, func() error { return plugin(t, "", "status", s.Name).has(cli.ExitOK, "/api 4 8 own") })
+}
