@@ -56,13 +56,14 @@ func factsOf(snap *snapshot.Snapshot, consoles func(budget, pooler string) []pgb
 			Name: role, Workload: usage.Ref(ref), Listed: listed, Inherited: !listed && selectors[role] != nil,
 		})
 	}
+	claimed := claimedPods(snap)
 	for _, u := range snap.Workloads {
 		if u.Member != nil {
 			f.addDeclaration(u)
 		}
 		if spec.Connection != nil && (u.Member != nil || len(u.Pods) > 0) {
 			f.holders = append(f.holders, holderOf(f.budget.Name, u))
-			f.running, f.objects[usage.Ref(u.Ref)] = append(f.running, runningOf(snap, u)), eventObjectsOf(u)
+			f.running, f.objects[usage.Ref(u.Ref)] = append(f.running, runningOf(snap, u, claimed)), eventObjectsOf(u)
 		}
 	}
 	return f

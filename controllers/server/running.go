@@ -10,11 +10,11 @@ import (
 )
 
 // runningOf leaves out poolers and the pools behind them, whose queues the consoles show.
-func runningOf(snap *snapshot.Snapshot, u *snapshot.WorkloadUsage) advice.Running {
+func runningOf(snap *snapshot.Snapshot, u *snapshot.WorkloadUsage, claimed map[workload.Ref]int) advice.Running {
 	running := advice.Running{Workload: usage.Ref(u.Ref), Planned: map[int]advice.PlannedPool{}}
 	if u.Member != nil {
 		for _, pool := range u.Member.Pools {
-			running.Planned[pool.Index] = advice.PlannedPool{Pool: pool.Pool, Floor: pool.Floor, LargestFloor: largestFloor(snap, u.Member, pool)}
+			running.Planned[pool.Index] = advice.PlannedPool{Pool: pool.Pool, Floor: pool.Floor, LargestFloor: largestFloor(snap, u.Member, pool, claimed[claimOf(u.Member)])}
 		}
 	}
 	for _, pod := range u.Pods {
@@ -40,15 +40,30 @@ func injectedSize(pod *workload.Pod, pool demand.Pool) int {
 	return pod.Sizes[pool.Index]
 }
 
+func claimOf(member *demand.Member) workload.Ref {
+	return workload.ClaimNamed(member.Namespace, member.Declaration.Claim)
+}
+
+// claimedPods adds up each claim's guaranteed pods, since a higher min holds for all that it selects.
+func claimedPods(snap *snapshot.Snapshot) map[workload.Ref]int {
+	pods := map[workload.Ref]int{}
+	for _, u := range snap.Workloads {
+		if u.Member.Claimed() {
+			pods[claimOf(u.Member)] += u.Member.Guaranteed().Pods
+		}
+	}
+	return pods
+}
+
 // largestFloor is how far the pool's floor can rise before the floors pass a limit.
-func largestFloor(snap *snapshot.Snapshot, member *demand.Member, pool demand.Pool) int {
+func largestFloor(snap *snapshot.Snapshot, member *demand.Member, pool demand.Pool, claimedPods int) int {
 	spare := poolspec.MaxPodConnections
 	if request := member.Request(workload.ReserveAccount(member.Budget, pool.Reserve)); request != nil {
 		return pool.Floor + (snap.Budget.Reserve(pool.Reserve)-request.FloorCost())/max(1, pool.Processes)
 	}
 	for _, limit := range snap.Limits {
 		if request := limit.RequestOf(member); request != nil && limit.Account.Pooler() == "" {
-			spare = min(spare, (limit.Capacity-limit.Floor)/max(1, request.Peak))
+			spare = min(spare, (limit.Capacity-limit.Floor)/max(1, request.Peak, claimedPods))
 		}
 	}
 	return pool.Floor + spare/max(1, pool.Processes)

@@ -156,8 +156,10 @@ func (in Input) wayToGrow(running Running, found saturated) string {
 		size = min(size, max(pool.Size+1, in.Spec.Server.UsefulConnections()/(len(running.Pods)*pool.Processes)))
 	}
 	switch {
-	case in.Spec.Mode == v1alpha1.ModeObserve || !declared || !planned.Injected:
+	case in.Spec.Mode == v1alpha1.ModeObserve || !pool.Injected && !planned.Injected:
 		return "The operator does not size this pool: enlarge it in the application, and declare the new size."
+	case !declared || !planned.Injected:
+		return "The plan does not size this pool for new pods. Raise its min where it is declared, and " + replace
 	case pool.Size == 0:
 		return fmt.Sprintf("The pod started with a size of its own. New pods get at least %d, so see that this is enough, and %s", planned.Floor, replace)
 	case found.size() > found.most:
@@ -170,5 +172,5 @@ func (in Input) wayToGrow(running Running, found saturated) string {
 	if pool.Index > 0 || len(running.Planned) > 1 {
 		target += fmt.Sprintf(" --pool %d", pool.Index)
 	}
-	return fmt.Sprintf(`Run "kubectl poolbudget raise %s --min %d", and then %s`, target, size, replace)
+	return fmt.Sprintf("Enlarge it: kubectl poolbudget raise %s --min %d", target, size)
 }

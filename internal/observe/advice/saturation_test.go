@@ -86,7 +86,7 @@ func TestSaturationCausesAndFixes(t *testing.T) {
 		"raised already":                {func(s *starved) { s.plan(func(p *advice.PlannedPool) { p.Floor = 8 }) }, "New pods get at least 8"},
 		"a pool that is only counted": {func(s *starved) {
 			s.plan(func(p *advice.PlannedPool) { p.Injected = false })
-			s.pool().Size, s.pool().Min, s.pool().Max = 0, 4, 4
+			s.pool().Injected, s.pool().Size, s.pool().Min, s.pool().Max = false, 0, 4, 4
 		}, "enlarge it in the application"},
 		"Observe": {func(s *starved) { s.Spec.Mode, s.pool().Size = v1alpha1.ModeObserve, 0 }, "enlarge it in the application"},
 		"Observe, with one busy connection": {func(s *starved) {
