@@ -174,6 +174,11 @@ func TestScanProposesNoHarm(t *testing.T) {
 			input: manifests(server, withPool("web", 5, "30")),
 			says:  says("Found 1", "no client: Deployment default/orders", "maxConnections: 300", "!POSTGRESQL_MAX_CONNECTIONS", "!app: orders"),
 		},
+		"a Job with the server's image": {
+			input: manifests(withPool("web", 1, "5"), object("batch/v1", "Job", "dump", "spec: {template: {"+app{name: "dump", image: "postgres:18",
+				container: "command: [/dump.sh], envFrom: [{secretRef: {name: dump}}]", pod: "restartPolicy: Never"}.podFields()+"}}")),
+			says: says("Cannot tell", "Not fully read: Job default/dump", "!A database server"),
+		},
 		"a pod that holds it": {input: allInOne.String(), says: says("no client: Deployment default/demo", "Cannot tell", "!PoolClaim")},
 		"an operator's server": {
 			input: manifests(object("postgresql.cnpg.io/v1", "Cluster", "orders", "spec: {postgresql: {parameters: {max_connections: '350'}}}"), withPool("web", 6, "30")),

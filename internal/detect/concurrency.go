@@ -44,6 +44,7 @@ func (c *container) isMeant(s setting) bool {
 func (c *container) concurrency(library driver.Driver) concurrency {
 	kind, _ := c.named(celeryPoolKey)
 	celeryForks := kind.value == "" || kind.value == "prefork"
+	singleProcess := library.SingleProcess || c.has(singleProcessKey)
 	var processes, threads, either []setting
 	for _, s := range c.settings {
 		if clusterKey.MatchString(s.key) && s.value == "true" {
@@ -57,14 +58,14 @@ func (c *container) concurrency(library driver.Driver) concurrency {
 		switch {
 		case owner == nil && otherKey.MatchString(s.key):
 			// The application may run inside a web server's workers.
-			if !isThreads && webServerKey.MatchString(s.key) && !library.SingleProcess {
+			if !isThreads && webServerKey.MatchString(s.key) && !singleProcess {
 				either = append(either, s)
 			}
 		case isThreads, owner != nil && (!owner.forks || owner.name == "celery" && !celeryForks):
 			threads = append(threads, s)
-		case owner != nil, processesKey.MatchString(s.key) && !library.SingleProcess:
+		case owner != nil, processesKey.MatchString(s.key), plainWorkersKey.MatchString(s.key) && !singleProcess:
 			processes = append(processes, s)
-		case library.SingleProcess, c.runs(func(p *program) bool { return p.threaded && !p.forks }):
+		case singleProcess, c.runs(func(p *program) bool { return p.threaded && !p.forks && !p.web }):
 			threads = append(threads, s)
 		default:
 			either = append(either, s)

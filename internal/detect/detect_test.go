@@ -148,6 +148,7 @@ func TestFiles(t *testing.T) {
 		"file a.properties\nspring.datasource.url=jdbc:postgresql://db/a\nspring.datasource.hikari.maximum-pool-size=21":                            "21",
 		"file a.conf\ndb {\n  url = \"jdbc:postgresql://db/a\"\n  maxConnections = 6\n}":                                                            "6",
 		"file a.xml\n<db>\n  <url>jdbc:postgresql://db/a</url>\n  <pool-max-size>20</pool-max-size>\n</db>":                                         "20",
+		"file a.toml\ndatabase_url = 'postgres://db/a'\npool_size = 14":                                                                             "14",
 		"file .env\nDATABASE_URL=postgres://a:" + password + "@db/a\nDB_POOL=4":                                                                     "4",
 		"N=11\nfile database.yml\nproduction:\n  adapter: postgresql\n  pool: <%= ENV.fetch('N') { 5 } %>\ntest:\n  adapter: postgresql\n  pool: 2": "11 N",
 		"file a.yaml\nmain: {driver: postgres, maxConns: 3}\nstats: {driver: postgres, maxConns: 4}\nold: {driver: mysql, maxConns: 5}":             "3, 4",
@@ -162,6 +163,9 @@ func TestFiles(t *testing.T) {
 
 func TestWorkersAndThreads(t *testing.T) {
 	check(t, map[string]string{
+		url + "DB_MAX_OPEN_CONNS=10\n$ serve --workers 8":                                        "10/8 DB_MAX_OPEN_CONNS",
+		pool + "$ bundle exec rails server":                                                      "10/? DB_POOL",
+		pool + "TASK_PROCESSOR_CONCURRENCY=4":                                                    "10*? DB_POOL",
 		pool + "WEB_CONCURRENCY=3":                                                               "10*3 DB_POOL",
 		pool + "WEB_CONCURRENCY=3\n$ gunicorn -w4 --threads 6 app":                               "10*4/6 DB_POOL",
 		pool + "N=5\n$ sh -c uvicorn app --workers \"$N\"":                                       "10*5 DB_POOL",
@@ -217,6 +221,9 @@ func TestServersPoolersAndOthers(t *testing.T) {
 		"DB_HOST=127.0.0.1\nDB_POOL=40\nand\nimage: a/cloud-sql-proxy\n$ --port=5432": "40 DB_POOL",
 		shared + "\nand\nimage: logs\n" + shared:                                      "30 hikari",
 		shared + "\nand\n" + shared:                                                   "30 hikari, 30 hikari",
+		"image: nginx\n" + pool:                                                       "10 DB_POOL",
+		"image: nginx\n" + shared:                                                     "",
+		pool + "and\nimage: nginx\n" + pool:                                           "10 DB_POOL",
 		"HTTP_POOL_SIZE=5\nREDIS_URL=redis://cache":                                   "",
 		"DATABASE_URL=mysql://db/shop\nDB_POOL=5":                                     "",
 		"MONGO_DB_HOST=db\nAPI_URL=http://postgrest:3000":                             "",

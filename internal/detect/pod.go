@@ -78,7 +78,7 @@ func Template(template *corev1.PodTemplateSpec, namespace string, lookup Lookup)
 }
 
 func (p *Pod) add(c *container) {
-	if c.isRelay() {
+	if c.opensNone() {
 		return
 	}
 	// A server may be given its pooler's settings too.

@@ -139,7 +139,7 @@ func sizesDriver(library driver.Driver, name string) bool {
 // sizes lists the settings that size a pool, each once.
 func (c *container) sizes(library driver.Driver) (sizes []setting) {
 	sizes = c.few(func(s setting) bool {
-		return s.isSize(true) && (c.aboutDatabase(s) || s.origin != inFile && !otherKey.MatchString(s.key) && s.isSize(false))
+		return s.isSize(true) && (c.aboutDatabase(s) || (s.origin != inFile || s.section == "" && plainSizeKey.MatchString(s.key)) && !otherKey.MatchString(s.key) && s.isSize(false))
 	})
 	// RAILS_MAX_THREADS sizes the pool of an application that has no other setting for it.
 	if threads, found := c.find(func(s setting) bool { return s.name == "RAILS_MAX_THREADS" }); found && library.Name == "rails" && !slices.ContainsFunc(sizes, c.aboutDatabase) {

@@ -13,7 +13,15 @@ type Server struct {
 	MaxConnections int
 }
 
-func (c *container) isRelay() bool { return relayImage.MatchString(path.Base(c.repository())) }
+// opensNone reports whether the container is sure to have no pool of its own.
+func (c *container) opensNone() bool {
+	image := path.Base(c.repository())
+	if bystanderImage.MatchString(image) {
+		_, own := c.evidence()
+		return !own || len(c.reader.spec.Containers) > 1
+	}
+	return relayImage.MatchString(image)
+}
 
 func (c *container) isTool() bool {
 	return toolImage.MatchString(path.Base(c.repository()) + " " + c.Name)
@@ -28,6 +36,10 @@ func (c *container) listensOn(port int32) bool {
 	return slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.ContainerPort == port })
 }
 
+func (c *container) runsToCompletion() bool {
+	return c.reader.spec.RestartPolicy == corev1.RestartPolicyNever || c.reader.spec.RestartPolicy == corev1.RestartPolicyOnFailure
+}
+
 // server is nil unless the container is one.
 func (c *container) server() *Server {
 	command := slices.Concat(c.Command, c.Args, []string{""})
@@ -38,7 +50,9 @@ func (c *container) server() *Server {
 	}
 	switch {
 	case serverCommand.MatchString(command[0]), c.listensOn(5432) && (image || holdsData || c.has(serverKey)), image && holdsData:
-	case image && len(command) == 1 && c.reader.spec.RestartPolicy != corev1.RestartPolicyNever && c.reader.spec.RestartPolicy != corev1.RestartPolicyOnFailure:
+	case c.runsToCompletion() && len(command) > 1:
+		return nil
+	case image && len(command) == 1 && !c.runsToCompletion():
 	case (image || holdsData || c.listensOn(5432) || c.has(serverKey)) && !connects():
 	default:
 		return nil

@@ -43,7 +43,7 @@ var (
 	// sizeKey names a pool's size by itself, and databaseSizeKey beside a word for the database.
 	sizeKey = regexp.MustCompile(`(POOL_?(MAX(IMUM)?_?)?(SIZE|LIMIT|CAPACITY|` + conns + `)|POOL_?MAX(IMUM)?|` +
 		`MAX(IMUM)?_?(NUM_|(OPEN|ACTIVE|TOTAL|POOL|DB|DATABASE|SQL|PG|POSTGRES)_?)*` + conns + `|` + conns + `_?(LIMIT|MAX)|OPEN_?` + conns + `)(_[A-Z0-9]+)?$`)
-	databaseSizeKey = regexp.MustCompile(`(POOL|MAX_?(ACTIVE|TOTAL|OPEN|CLIENTS)|(^|_)CONN(ECTION)?S|(SOURCE|JDBC|REACTIVE|C3P0)_(\w+_)?MAX_?SIZE|POOL_\w+_MAX(_?SIZE)?)$`)
+	databaseSizeKey = regexp.MustCompile(`(POOL|CP_MAX|MAX_?(ACTIVE|TOTAL|OPEN|CLIENTS)|(^|_)CONN(ECTION)?S|(SOURCE|JDBC|REACTIVE|C3P0)_(\w+_)?MAX_?SIZE|POOL_\w+_MAX(_?SIZE)?)$`)
 	// plainSizeKey needs no word for the database.
 	plainSizeKey = regexp.MustCompile(`^(MAX_)?(CONNECTION_)?POOL_SIZE$|MAX_?OPEN_?` + conns + `$`)
 	notSizeKey   = regexp.MustCompile(`IDLE|TIME|THREAD|CLIENT_CONN|WORKER_CONNECTIONS|` +
@@ -57,10 +57,13 @@ var (
 	workersKey    = ending(`(MAX_?|NUM_?|N)?(WORKERS|PROCESSES|PROCS)(_(MAX|COUNT|NUM|AMOUNT|PER_CORE))?|(WORKER|PROCESS|POOL|CLUSTER|FORK)_?(COUNT|NUM(BER)?|AMOUNT)|` +
 		`NUM_WORKER|CONCURRENCY|AUTOSCALE|MAX_CHILDREN|PM2_INSTANCES|FORKS`)
 	// processesKey is a workersKey that cannot mean threads or tasks.
-	processesKey = regexp.MustCompile(`PROC|CHILDREN|FORK|CLUSTER|^POOL_COUNT$|WEB_CONCURRENCY$|^((WEB|WEBSERVER|SERVER|APP|API|NUM|NUMBER|OF|MAX|N)_?)*WORKERS?(_(COUNT|NUM|AMOUNT))?$`)
-	clusterKey   = regexp.MustCompile(`^(NODE_|PM2_|APP_|ENABLE_)?CLUSTER(_MODE|ING)$`)
-	webServerKey = words(`HTTP|NGINX`)
-	webKey       = words(`WEB|WEBSERVER`)
+	processesKey = regexp.MustCompile(`PROCESSES|PROCS|PROCESS_(COUNT|NUM)|CHILDREN|FORK|^POOL_COUNT$`)
+	// plainWorkersKey means processes, unless singleProcessKey shows a runtime that does not fork.
+	plainWorkersKey  = regexp.MustCompile(`WEB_CONCURRENCY$|^((WEB|WEBSERVER|SERVER|APP|API|CLUSTER|NUM|NUMBER|OF|MAX|N)_?)*WORKERS?(_(COUNT|NUM|AMOUNT))?$`)
+	singleProcessKey = regexp.MustCompile(`^(GOMAXPROCS|GOMEMLIMIT|JAVA_(TOOL_)?OPT(ION)?S)$|HIKARI|MAX_?OPEN_?CONNS?$`)
+	clusterKey       = regexp.MustCompile(`^(NODE_|PM2_|APP_|ENABLE_)?CLUSTER(_MODE|ING)$`)
+	webServerKey     = words(`HTTP|NGINX`)
+	webKey           = words(`WEB|WEBSERVER`)
 
 	// serverKey and poolerKey are what only a server, or a pooler, is told.
 	serverKey      = regexp.MustCompile(`^(PGDATA|PATRONI_.*|SPILO_.*|POSTGRES(QL)?_(INITDB_.*|HOST_AUTH_METHOD|MAX_CONNECTIONS|DATA_DIR|ADMIN_PASSWORD))$|(^|_)(SHARED_BUFFERS|WAL_LEVEL)$`)
@@ -82,9 +85,10 @@ var (
 	poolerName  = regexp.MustCompile(`pg-?bouncer|pgpool|pgcat|pgdog|pgagroal|odyssey|supavisor|pg[-_]doorman`)
 	// toolImage is named after a server or a pooler that it works on.
 	toolImage = regexp.MustCompile(`exporter|metrics|operator|backup|client|-meta\b|-ui\b|-mcp\b|reloader`)
-	// relayImage forwards connections, or has none to a database.
-	relayImage = regexp.MustCompile(`^(cloud-?sql-proxy|gce-proxy|alloydb-auth-proxy|proxyv2|envoy|haproxy|socat|nginx(-unprivileged)?|redis|valkey|memcached|fluent-bit|promtail|prometheus)$`)
-	poolerHost = regexp.MustCompile(poolerName.String() + `|pooler|bouncer|\.proxy-\w+\..*\.rds\.`)
+	// relayImage forwards connections, and bystanderImage has none to a database unless it was built upon.
+	relayImage     = regexp.MustCompile(`^(cloud-?sql-proxy|gce-proxy|alloydb-auth-proxy|proxyv2|envoy|haproxy|socat|prometheus)$`)
+	bystanderImage = regexp.MustCompile(`^(nginx(-unprivileged)?|redis|valkey|memcached|fluent-bit|promtail)$`)
+	poolerHost     = regexp.MustCompile(poolerName.String() + `|pooler|bouncer|\.proxy-\w+\..*\.rds\.`)
 
 	certificates  = regexp.MustCompile(`(?i)(^|[-.])(ca|tls|ssl|certs?|certificates?|crt|trust\w*)($|[-.])`)
 	configuration = regexp.MustCompile(`(?i)conf|settings|\.(ya?ml|toml|ini|json|properties|env)`)
@@ -135,6 +139,7 @@ var programs = []*program{
 	{name: "granian", forks: true, web: true},
 	{name: "uwsgi", flags: map[string]string{"-p": "WORKERS"}, forks: true, forksUnasked: true, web: true},
 	{name: "puma", flags: map[string]string{"-w": "WORKERS", "-t": "THREADS"}, forks: true, forksUnasked: true, threaded: true, web: true},
+	{name: "rails", threaded: true, web: true},
 	{name: "unicorn", forks: true, forksUnasked: true, web: true},
 	{name: "pitchfork", forks: true, forksUnasked: true, web: true},
 	{name: "passenger", flags: map[string]string{"--max-pool-size": "WORKERS"}, forks: true, forksUnasked: true, web: true},

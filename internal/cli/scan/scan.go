@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolbudget/poolbudget/internal/demand"
@@ -241,10 +242,7 @@ func (s *scanner) addUp() {
 			r.ReadConnections += pooler.Connections
 		}
 	}
-	if observed := s.observedConnections(); observed > 0 {
-		r.OtherConnections = max(0, observed-r.Connections)
-		r.Connections, r.ReadConnections = max(r.Connections, observed), max(r.ReadConnections, observed)
-	}
+	s.addObserved()
 	if s.Incomplete {
 		s.doubt("the kinds that could not be listed")
 	}
@@ -310,9 +308,5 @@ func (r Result) Hosts() []string {
 }
 
 func (s *scanner) namespaceLabels(name string) map[string]string {
-	labels := map[string]string{corev1.LabelMetadataName: name}
-	for key, value := range s.Namespaces[name] {
-		labels[key] = value
-	}
-	return labels
+	return labels.Merge(s.Namespaces[name], labels.Set{corev1.LabelMetadataName: name})
 }
