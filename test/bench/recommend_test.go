@@ -65,7 +65,9 @@ func BenchmarkRecommend(b *testing.B) {
 	for _, service := range company.Services {
 		c.ScopeOf(service).WaitRollout(service.Name)
 	}
-	c.Kubectl("wait", "poolclaims", "--all", "--all-namespaces", "--for=condition=Ready")
+	for _, scope := range []*kube.Scope{c.Scope, c.Previews} {
+		scope.Kubectl("wait", "poolclaims", "--all", "--for=condition=Ready", "--timeout=1m")
+	}
 	measure("With the claims, in Enforce")
 	harness.Must(b, history.NoEvictions())
 	for _, scope := range []*kube.Scope{c.Scope, c.Previews} {

@@ -42,10 +42,8 @@ func deployment(name string, replicas int, template string) string {
 	return fmt.Sprintf("---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: %[1]s}, spec: {replicas: %d, selector: {matchLabels: {app: %[1]s}}, template: %[3]s}}\n", name, replicas, template)
 }
 
-func autoscaler(name string, least, most int) string {
-	return fmt.Sprintf("---\n{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: %[1]s}, "+
-		"spec: {minReplicas: %d, maxReplicas: %d, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: %[1]s}}}\n", name, least, most)
-}
+const autoscaler = "---\n{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: api}, " +
+	"spec: {minReplicas: 2, maxReplicas: 30, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: api}}}\n"
 
 // used is a week in which a workload had 2 pods with 1 in use, but for an hour.
 type used struct {
@@ -147,19 +145,19 @@ func TestRecommendations(t *testing.T) {
 			claims: []string{"had 14 connections open", "{size: 14}", "!DB_POOL"},
 		},
 		"an autoscaler's spike": {
-			manifests: budget("maxConnections: 200, autoscaling: Shared") + api + autoscaler("api", 2, 30), uses: spiked,
+			manifests: budget("maxConnections: 200, autoscaling: Shared") + api + autoscaler, uses: spiked,
 			said: []string{"2/12 1/4 10 5 10 10 7d1h", "No autoscaler would have been held"}, claims: []string{"guaranteedReplicas: 10"},
 		},
 		"no room for the guarantee": {
-			manifests: budget("maxConnections: 50, autoscaling: Shared") + api + autoscaler("api", 2, 30), uses: spiked,
+			manifests: budget("maxConnections: 50, autoscaling: Shared") + api + autoscaler, uses: spiked,
 			said: []string{"no guarantee is raised", "replicas for 60m"}, claims: []string{"min: 5", "!guaranteedReplicas"},
 		},
 		"no room for the peaks": {
-			manifests: budget("maxConnections: 100") + api + autoscaler("api", 2, 30), uses: spiked,
+			manifests: budget("maxConnections: 100") + api + autoscaler, uses: spiked,
 			said: []string{"do not fit", "autoscaling: Shared", "--percentile 99,"}, claims: []string{"!PoolClaim"},
 		},
 		"at that percentile": {
-			manifests: budget("maxConnections: 100") + api + autoscaler("api", 2, 30), uses: spiked, percentile: 99,
+			manifests: budget("maxConnections: 100") + api + autoscaler, uses: spiked, percentile: 99,
 			said: []string{"requests would have waited during 60m"}, claims: []string{"min: 2"},
 		},
 		"an annotation keeps all but its sizes": {
@@ -224,4 +222,14 @@ func TestAShortOrStaleHistorySaysSoAndKeepsTodaysSizeAsMax(t *testing.T) {
 	said, claims := advise(t, budget("maxConnections: 200")+deployment("api", 2, sized("app: api", 25)), &h, 100)
 	expect(t, said, "too short to rely on", "The history ends 61m ago", "90m, brief")
 	expect(t, claims, "min: 3, max: 25")
+}
+
+func TestTheManualShowsARealReport(t *testing.T) {
+	manifests := harness.Sample(t, "docs/recommend.md", "yaml", "kind: DatabaseBudget") + deployment("api", 2, sized("app: api", 10)) + autoscaler +
+		deployment("worker", 2, sized("app: worker", 20))
+	spike := busy(28, 10)
+	spike.Total = 70
+	said, _ := advise(t, manifests, week(used{"Deployment api", spike}, used{"Deployment worker", busy(2, 3)}), 100)
+	shown := harness.Sample(t, "docs/recommend.md", "text", "IN USE")
+	harness.Must(t, harness.Equal("the report in the manual", strings.Join(strings.Fields(shown), " "), said))
 }
