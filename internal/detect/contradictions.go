@@ -14,11 +14,6 @@ import (
 // Contradictions lists what the pod says against its declared pools. injects
 // reports whether a pool's budget sets its variables. Only what was read counts.
 func (p Pod) Contradictions(declared []poolspec.Pool, injects func(poolspec.Pool) bool) (found []string) {
-	warn := func(i int, pool Pool, format string, args ...any) {
-		if text := fmt.Sprintf("pools[%d]: in container %q, ", i, pool.Container) + fmt.Sprintf(format, args...); !slices.Contains(found, text) {
-			found = append(found, text)
-		}
-	}
 	pools := slices.DeleteFunc(slices.Clone(p.Pools), func(pool Pool) bool { return pool.Doubtful && len(p.Pools) > 1 })
 	// A container may show its workers, and no sign of its database.
 	for _, c := range p.containers {
@@ -26,41 +21,82 @@ func (p Pod) Contradictions(declared []poolspec.Pool, injects func(poolspec.Pool
 			pools = append(pools, c.pools()...)
 		}
 	}
-	entries := match(pools, declared)
-	for at, pool := range pools {
-		i := entries[at]
+	covered := coveredTogether(pools, declared)
+	for at, i := range match(pools, declared) {
+		pool := pools[at]
 		if i < 0 {
-			if pool.Size.Basis == Read && !pool.Doubtful && !coveredTogether(pools, declared) {
+			if pool.Size.Basis == Read && !pool.Doubtful && !covered {
 				found = append(found, fmt.Sprintf("pools: in container %q, %s sets a pool of %d that no entry sizes or counts; add an entry for it",
 					pool.Container, pool.Size.source, pool.Size.Value))
 			}
 			continue
 		}
-		d := declared[i]
-		own := func(n Number) bool { return n.Basis == Read && (!replaces(d, n) || !injects(d)) }
-		switch size := pool.Size; {
-		case !own(size) || pool.Doubtful:
-		case size.source.name == "RAILS_MAX_THREADS" && len(p.Unseen) > 0 && !replaces(d, size): // the pool's own variable may be there
-		case replaces(d, size) && size.Value > d.Max:
-			warn(i, pool, "%s sets the size to %d, which pods keep in Observe, but %d is counted; make them agree", size.source, size.Value, d.Max)
-		case !replaces(d, size) && !inject.Sizes(d) && size.Value != d.Max && !coveredTogether(pools, declared):
-			warn(i, pool, "%s sets the size to %d, but size is %d; set size: %d, or have it injected with driver or env", size.source, size.Value, d.Max, size.Value)
-		case !replaces(d, size) && inject.Sizes(d) && size.Value > d.Min && !isRival(d, size):
-			warn(i, pool, "%s sets the size to %d, and the entry does not replace it; inject that setting, or remove it", size.source, size.Value)
+		c := comparison{pool, declared[i], injects(declared[i]), len(p.Unseen) > 0}
+		texts := []string{c.threads()}
+		if !covered {
+			texts = []string{c.size(), c.overflow(), c.workers(), c.threads()}
 		}
-		if n := pool.Overflow; own(n) && n.Value > d.Overflow && !coveredTogether(pools, declared) {
-			warn(i, pool, "%s allows %d more, but overflow is %d; set overflow: %d", n.source, n.Value, d.Overflow, n.Value)
-		}
-		if n := pool.Processes; own(n) && n.Value > d.Processes && n.source.holder != "" && !coveredTogether(pools, declared) {
-			warn(i, pool, "%s starts %d workers, but processes is %d; if each has its own pool, set processes: %d", n.source, n.Value, d.Processes, n.Value)
-		} else if n.Basis == Unknown && n.source.holder != "" && !n.source.hidden && !replaces(d, n) && d.Processes == 1 {
-			warn(i, pool, "%s is no plain number of workers, but processes is 1; give both the same number", n.source)
-		}
-		if n, floor := pool.Threads, demand.SmallestSize(d); n.Basis == Read && !replaces(d, n) && d.Nested == nil && n.Value > floor+d.Overflow {
-			warn(i, pool, "%s starts %d threads, but the pool may be as small as %d; if each holds a connection, raise it to %d", n.source, n.Value, floor, n.Value-d.Overflow)
+		for _, text := range texts {
+			if text != "" {
+				found = append(found, fmt.Sprintf("pools[%d]: in container %q, %s", i, pool.Container, text))
+			}
 		}
 	}
 	return found
+}
+
+// comparison is a pool and its entry. Each method says how they differ, or returns "".
+type comparison struct {
+	Pool
+	entry            poolspec.Pool
+	injected, unseen bool
+}
+
+// keeps reports whether pods run with a number that was read.
+func (c comparison) keeps(n Number) bool {
+	return n.Basis == Read && (!c.injected || !replaces(c.entry, n))
+}
+
+func (c comparison) size() string {
+	switch d, size := c.entry, c.Size; {
+	case !c.keeps(size) || c.Doubtful:
+	case replaces(d, size):
+		if size.Value > d.Max {
+			return fmt.Sprintf("%s sets the size to %d, which pods keep in Observe, but %d is counted; make them agree", size.source, size.Value, d.Max)
+		}
+	case size.source.name == "RAILS_MAX_THREADS" && c.unseen: // the pool may have a variable of its own there
+	case !inject.Sizes(d) && size.Value != d.Max:
+		return fmt.Sprintf("%s sets the size to %d, but size is %d; set size: %[2]d, or have it injected with driver or env", size.source, size.Value, d.Max)
+	case inject.Sizes(d) && size.Value > d.Min && !isRival(d, size):
+		return fmt.Sprintf("%s sets the size to %d, and the entry does not replace it; inject that setting, or remove it", size.source, size.Value)
+	}
+	return ""
+}
+
+func (c comparison) overflow() string {
+	if n := c.Overflow; c.keeps(n) && n.Value > c.entry.Overflow {
+		return fmt.Sprintf("%s allows %d more, but overflow is %d; set overflow: %[2]d", n.source, n.Value, c.entry.Overflow)
+	}
+	return ""
+}
+
+func (c comparison) workers() string {
+	switch d, n := c.entry, c.Processes; {
+	case n.source.holder == "" || n.source.hidden:
+	case c.keeps(n) && n.Value > d.Processes:
+		return fmt.Sprintf("%s starts %d workers, but processes is %d; if each has its own pool, set processes: %[2]d", n.source, n.Value, d.Processes)
+	case n.Basis == Unknown && !replaces(d, n) && d.Processes == 1:
+		return fmt.Sprintf("%s is no plain number of workers, but processes is 1; give both the same number", n.source)
+	}
+	return ""
+}
+
+func (c comparison) threads() string {
+	d, n, floor := c.entry, c.Threads, demand.SmallestSize(c.entry)
+	if n.Basis == Read && !replaces(d, n) && d.Nested == nil && n.Value > floor+d.Overflow {
+		return fmt.Sprintf("%s starts %d threads, but the pool may be as small as %d; if each holds a connection, raise it to %d", n.source, n.Value, floor, n.Value-d.Overflow)
+	}
+	return ""
 }
 
 // replaces reports whether an entry replaces the variable, or the key of a connection string, that a number is in.
@@ -73,10 +109,10 @@ func replaces(d poolspec.Pool, n Number) bool {
 		sizesDriver(library, s.variable) || s.origin == inString && sizesDriver(library, s.name)
 }
 
-// isRival reports whether injection warns of the setting by itself.
+// isRival reports whether the driver's variable beats the setting, or injection warns of it by itself.
 func isRival(d poolspec.Pool, n Number) bool {
 	library, _ := driver.Lookup(d.Driver)
-	return n.source.origin == inFile && inject.Sizes(d) && d.Driver != "" ||
+	return n.source.origin == inFile && d.Driver != "" ||
 		n.source.origin != inVariable && n.source.from == (Store{}) && slices.ContainsFunc(library.Rivals, func(r driver.Rival) bool {
 			return r.Pattern.MatchString(n.source.name) || r.Pattern.MatchString("postgres://?"+n.source.name+"=")
 		})
@@ -109,6 +145,9 @@ func match(pools []Pool, declared []poolspec.Pool) []int {
 func coveredTogether(pools []Pool, declared []poolspec.Pool) bool {
 	var difference int64
 	for _, pool := range pools {
+		if pool.Processes.Guessed() {
+			return false
+		}
 		difference += pool.Connections() - int64(pool.Listeners)
 	}
 	for _, d := range declared {

@@ -8,8 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/poolbudget/poolbudget/internal/poolspec"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 )
 
 // Store names a ConfigMap or a Secret.

@@ -168,10 +168,11 @@ func (s *scanner) shrinkToFit(draft *v1alpha1.DatabaseBudget, candidates []candi
 	for divisor := int32(2); ; divisor *= 2 {
 		members, shrinks := slices.Clone(joined), false
 		for i := range candidates {
-			c, more := &candidates[i], false
-			c.spec.Pools, more = c.shrunk(c.declared, divisor)
+			c := &candidates[i]
+			pools, more := c.shrunk(c.declared, divisor)
+			c.spec.Pools, shrinks = pools, shrinks || more
 			declaration := workload.PoolerDeclaration(budget.Name, c.spec.Pooler)
-			if shrinks = shrinks || more; c.spec.Pooler == "" {
+			if c.spec.Pooler == "" {
 				declaration = workload.Declare(map[string]string{v1alpha1.BudgetLabel: budget.Name}, map[string]string{v1alpha1.PoolsAnnotation: annotation(c.floored())})
 			}
 			members = append(members, s.member(c.Workload, declaration, budget))
