@@ -93,7 +93,8 @@ func holderOf(budget string, u *snapshot.WorkloadUsage) usage.Workload {
 		if pod.Terms != u.Member {
 			holder.Roles = append(holder.Roles, directRoles(pod.Terms)...)
 		}
-		seen := usage.Pod{Name: pod.Name, Addresses: addressesOf(pod.Pod), Granted: pod.ServerCost(budget), Sized: pod.Granted}
+		sized := pod.Granted && slices.ContainsFunc(pod.Terms.Pools, func(pool demand.Pool) bool { return pool.Injected || pod.Terms.Managed() })
+		seen := usage.Pod{Name: pod.Name, Addresses: addressesOf(pod.Pod), Granted: pod.ServerCost(budget), Sized: sized}
 		holder.Pods = append(holder.Pods, seen)
 	}
 	return holder
