@@ -104,11 +104,12 @@ func Of(in Input, clock *wakeup.Clock) (*v1alpha1.PoolClaimStatus, explain.Reaso
 	}
 
 	var ready explain.Reason = v.ready
-	if len(in.Selections) == 0 {
+	switch {
+	case len(in.Selections) == 0:
 		ready = explain.NothingSelected{Claim: in.Claim}
-	} else if in.Claim.Declaration == nil {
+	case in.Claim.Declaration == nil:
 		ready = explain.NoPools{Workloads: v.ready.Workloads}
-	} else if v.Mode == v1alpha1.ModeObserve {
+	case v.Mode == v1alpha1.ModeObserve:
 		ready = explain.Observing{Workloads: v.ready.Workloads, Finding: v.finding}
 	}
 	report := readiness.Report{Ready: cmp.Or(v.stalled, v.passing, ready), Stalled: v.stalled != nil}

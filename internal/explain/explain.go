@@ -37,7 +37,7 @@ const (
 )
 
 // Code is the word for a reason in the event of a waiting pod, or in a condition.
-func Code(reason Reason) string {
+func Code(reason Reason) string { //nolint:gocyclo // A table, which only a type switch can hold.
 	switch reason.(type) {
 	case NoSpare, KeptForTraffic, OnLoan:
 		return ReasonWaitingForConnections

@@ -35,7 +35,7 @@ func (c Cluster) addFindings(ctx context.Context, s *Subject) error {
 		}
 		own = append(own, slices.DeleteFunc(events, func(event *corev1.Event) bool {
 			// An event that the recorder has combined with others has lost its annotations.
-			return event.Annotations[v1alpha1.WorkloadAnnotation] != s.Ref.String() && (event.InvolvedObject.Kind != s.Kind || event.InvolvedObject.Name != s.Name)
+			return event.Annotations[v1alpha1.WorkloadAnnotation] != s.String() && (event.InvolvedObject.Kind != s.Kind || event.InvolvedObject.Name != s.Name)
 		})...)
 	}
 	slices.SortStableFunc(own, func(a, b *corev1.Event) int { return lastSeen(a).Compare(lastSeen(b)) })

@@ -20,16 +20,17 @@ import (
 // Explain says why a workload has its sizes, and why its pods wait. The sizes
 // and the reasons are the operator's own, from the status and the events.
 func Explain(page *terminal.Page, subject *inventory.Subject, now time.Time) {
-	if subject.Ended != nil {
+	switch {
+	case subject.Ended != nil:
 		ending(page, subject.Ended)
 		pods(page, subject.Pods, now)
-	} else if len(subject.Members) == 0 && subject.Claim != nil {
+	case len(subject.Members) == 0 && subject.Claim != nil:
 		page.Heading(terminal.Strong, "%s has no pools, as PoolClaim %q says", subject.Ref, subject.Claim.Name)
-	} else if len(subject.Members) == 0 {
+	case len(subject.Members) == 0:
 		page.Heading(terminal.Strong, "%s has not joined a budget", subject.Ref)
 		page.Text(terminal.Plain, `No PoolClaim selects it, and its pod template declares no pool under the label %s, so the operator leaves it alone. "kubectl poolbudget scan -n %s" prints what to add.`,
 			v1alpha1.BudgetLabel, subject.Namespace)
-	} else {
+	default:
 		for _, member := range subject.Members {
 			membership(page, subject, member)
 		}
@@ -105,6 +106,10 @@ func membership(page *terminal.Page, subject *inventory.Subject, member *demand.
 	if own != nil && own.Usage != nil {
 		field(terminal.Plain, "observed", fmt.Sprintf("%d open, %d active", own.Usage.Connections, own.Usage.Active))
 	}
+	budgetState(field, subject, budget, mode)
+}
+
+func budgetState(field func(tone terminal.Tone, label, text string), subject *inventory.Subject, budget *demand.Budget, mode v1alpha1.Mode) {
 	switch mode {
 	case v1alpha1.ModeObserve:
 		field(terminal.Caution, "mode", "Observe: no pod is sized or held back, and the guarantee is only what Enforce would give")
