@@ -12,14 +12,12 @@ import (
 
 // contradictions lists what a manifest says against its own declaration. An edit that leaves both alone is not told again.
 func contradictions(old *workload.Manifest, m workload.Manifest, budgets Budgets, stores detect.Lookup) (found []string) {
-	if old != nil && m.Declaration.Equal(old.Declaration) && old.Template != nil && equality.Semantic.DeepEqual(old.Template.Spec, m.Template.Spec) {
-		return nil
-	}
-	if most := m.Declaration.MaxPods; most > 0 && m.Replicas > most {
+	redeclared := old == nil || old.Template == nil || !m.Declaration.Equal(old.Declaration)
+	if most := m.Declaration.MaxPods; most > 0 && m.Replicas > most && (redeclared || m.Replicas > old.Replicas) {
 		found = append(found, fmt.Sprintf("it asks for %d pods, but max-pods is %d; that is no cap, so the larger counts", m.Replicas, most))
 	}
 	pools := workload.PoolsToInject(m.Template.Annotations)
-	if len(pools) == 0 {
+	if len(pools) == 0 || !redeclared && equality.Semantic.DeepEqual(old.Template.Spec, m.Template.Spec) {
 		return found
 	}
 	injects := func(pool poolspec.Pool) bool {
