@@ -64,6 +64,10 @@ type AppliedClaim struct {
 	Budget string `json:"budget"`
 	// annotations are their declaration.
 	Annotations map[string]string `json:"annotations"`
+	// earlierPools are what the pods from before the claim count as, where a spec
+	// has had larger pools while they ran. An edit does not make those pods smaller.
+	// +optional
+	EarlierPools string `json:"earlierPools,omitempty"`
 }
 
 // PodCounts counts pods, and what they may open. It can lag by some seconds.

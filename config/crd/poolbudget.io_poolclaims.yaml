@@ -379,6 +379,11 @@ spec:
                   budget:
                     description: budget is the value of their label.
                     type: string
+                  earlierPools:
+                    description: |-
+                      earlierPools are what the pods from before the claim count as, where a spec
+                      has had larger pools while they ran. An edit does not make those pods smaller.
+                    type: string
                   selector:
                     description: selector selects the pods.
                     type: string

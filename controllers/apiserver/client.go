@@ -113,10 +113,15 @@ func (c *Client) EachGatedPod(ctx context.Context, visit func(*workload.Pod)) er
 }
 
 // Evict sends an Eviction with the budget's label, which the admission policy asks for.
+// That of a pod at the gate applies only while it is there.
 func (c *Client) Evict(ctx context.Context, budget string, pod *workload.Pod) error {
+	only := &metav1.Preconditions{UID: &pod.UID}
+	if pod.Gated {
+		only.ResourceVersion = new(pod.Version.String())
+	}
 	return c.send(ctx, c.clientset.PolicyV1().RESTClient().Post().AbsPath("/api/v1").SubResource("eviction").Body(&policyv1.Eviction{
 		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, Labels: map[string]string{v1alpha1.BudgetLabel: budget}},
-		DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}},
+		DeleteOptions: &metav1.DeleteOptions{Preconditions: only},
 	}), pod)
 }
 

@@ -87,7 +87,7 @@ func (w *Watcher) afterItsPods(namespace string, put func()) func() {
 	}
 }
 
-// ReadTemplates fetches what a claim selects: each workload, and one pod of each owner of an unknown kind. It leaves out what cannot be read.
+// ReadTemplates fetches what a claim selects: each workload, and one pod of each other owner. It leaves out what cannot be read.
 func (w *Watcher) ReadTemplates(ctx context.Context, claim *workload.Object) (found []workload.Manifest) {
 	named := func(name string, list client.ObjectList, visit func(runtime.Object)) {
 		if w.client.List(ctx, list, client.InNamespace(claim.Namespace), client.MatchingFields{"metadata.name": name}) == nil {

@@ -52,6 +52,7 @@ type Reconciler struct {
 func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Result, error) {
 	defer r.Reviewed(name)
 	clock := &wakeup.Clock{Now: r.Clock.Now()}
+	r.evictSuperseded(ctx, name, clock)
 	eviction := r.next(name, clock)
 	if eviction == nil {
 		return reconcile.Result{RequeueAfter: clock.Delay()}, nil
@@ -76,6 +77,25 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 	}
 	r.With(name, func(b *leader.Budget) { b.Resizer.Refused(eviction, blocker, r.Clock.Now()) })
 	return loop.After(0), nil
+}
+
+// evictSuperseded takes no turn, since those pods hold nothing.
+func (r *Reconciler) evictSuperseded(ctx context.Context, name string, clock *wakeup.Clock) {
+	var pods []*workload.Pod
+	r.With(name, func(b *leader.Budget) {
+		if b.Snapshot != nil {
+			pods = resize.Superseded(b.Snapshot, clock)
+		}
+	})
+	for _, pod := range pods {
+		logger := log.FromContext(ctx).WithValues("budget", name, "pod", pod.Key())
+		if err := r.API.Evict(ctx, name, pod); err != nil {
+			logger.Error(err, "Evicting a pod at the gate failed")
+			return
+		}
+		logger.Info("Evicted a pod at the gate", "claim", pod.Declaration.Claim)
+		r.Events.Event(apiserver.PodReference(pod), corev1.EventTypeNormal, explain.ReasonResized, explain.Message(explain.Superseded{Claim: pod.Declaration.Claim}))
+	}
 }
 
 func (r *Reconciler) next(name string, clock *wakeup.Clock) (eviction *resize.Eviction) {

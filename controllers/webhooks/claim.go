@@ -30,7 +30,7 @@ func (w *workloadWebhook) judgeClaim(ctx context.Context, kind *workload.Kind, r
 		}
 	}
 	if request.Operation == admissionv1.Delete {
-		return verdict.ClaimDeleted(w.cache.Cache, old.Object), nil
+		return w.reserve(ctx, verdict.Change{Object: old.AsDeleted(), Old: old.Object}, request), nil
 	}
 	claim, err := kind.Decode(request.Object.Raw)
 	if err != nil || old.Object != nil && old.Claim.Generation == claim.Claim.Generation {

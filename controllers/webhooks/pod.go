@@ -34,8 +34,11 @@ func (w *podWebhook) Handle(ctx context.Context, request admission.Request) admi
 	}
 	pod.Namespace = request.Namespace
 	given, claims := pod.ObjectMeta, w.claimsOf(ctx, &pod)
-	if len(claims) > 0 {
+	if len(claims) > 0 && !claims[0].Declaration.Orphans(w.cache.Object(w.cache.WorkloadOf(workload.ReadPod(&pod).Owner))) {
 		claims[0].Stamp(&pod.ObjectMeta)
+	} else if metav1.HasAnnotation(given, v1alpha1.ClaimAnnotation) { // it was copied
+		pod.Annotations = maps.Clone(pod.Annotations)
+		delete(pod.Annotations, v1alpha1.ClaimAnnotation)
 	}
 	declaration := workload.DeclareOnPod(&pod.ObjectMeta)
 	if declaration != nil {

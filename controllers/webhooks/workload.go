@@ -61,7 +61,13 @@ func (w *workloadWebhook) judgeObject(ctx context.Context, kind *workload.Kind, 
 		}
 		old, changed.Version = &decoded, decoded.Version
 	}
-	changed, old = w.underClaims(ctx, kind, changed, old)
+	own, ownBefore := changed, old
+	if changed, old = w.underClaims(ctx, kind, changed, old); changed.Overridden != nil {
+		// It applies again once the claim is gone.
+		if v := verdict.Template(ownBefore, own, w.cache.Budget, w.exempt, nil); v.Refused() {
+			return v, nil
+		}
+	}
 	sameDemand := old != nil && old.SameDemand(changed.Object)
 	if changed.Declaration != nil && !sameDemand {
 		w.cache.AwaitBudgets(ctx, changed.Declaration.Budgets)

@@ -134,7 +134,10 @@ func (c *Cache) eachSelectable(namespace string, visit func(workload.Ref, worklo
 	for _, pod := range c.claimable[namespace] {
 		visit(pod.Owner, pod.Labels, pod)
 	}
-	for owner := range c.foreign[namespace] {
+	for owner := range c.selectable[namespace] {
+		if template := c.objects[c.groups[owner].workload]; template != nil && len(template.Claims) > 0 {
+			continue
+		}
 		for _, pod := range c.groups[owner].pods {
 			visit(owner, pod.Labels, pod)
 		}
@@ -155,13 +158,16 @@ func (c *Cache) selectedBy(claim, stored *workload.Object) (templates []workload
 	return templates, pods
 }
 
-// SelectedBy lists the workloads whose templates a claim selects, and one pod of each owner of an unknown kind.
+// SelectedBy lists the workloads whose templates a claim selects, and one pod of each other owner.
 func (c *Cache) SelectedBy(claim *workload.Object) (templates []workload.Ref, pods []*workload.Pod) {
 	defer c.lock()()
 	templates, pods = c.selectedBy(claim, nil)
 	templates = slices.DeleteFunc(templates, func(ref workload.Ref) bool { return c.objects[ref].IsPart() })
-	pods = slices.DeleteFunc(pods, func(pod *workload.Pod) bool { return workload.KindNamed(pod.Owner.Kind) != nil })
 	slices.SortFunc(templates, workload.Ref.Compare)
+	pods = slices.DeleteFunc(pods, func(pod *workload.Pod) bool {
+		_, byTemplate := slices.BinarySearchFunc(templates, c.workloadOf(pod.Owner), workload.Ref.Compare)
+		return byTemplate
+	})
 	slices.SortFunc(pods, func(p, q *workload.Pod) int { return cmp.Or(p.Owner.Compare(q.Owner), q.Older(p)) })
 	return templates, slices.CompactFunc(pods, func(p, q *workload.Pod) bool { return p.Owner == q.Owner })
 }
@@ -199,6 +205,7 @@ func (c *Cache) reclaim(ref workload.Ref, old, claim *workload.Object) {
 	}
 	for owner := range owners {
 		c.standInFor(owner)
+		c.markEverywhere(c.workloadOf(owner)) // for its pods at the gate
 	}
 }
 
@@ -248,6 +255,10 @@ func (c *Cache) DeleteClaimable(namespace string, uid types.UID) {
 func (c *Cache) claimPod(pod *workload.Pod) {
 	c.noteClaims(pod.Namespace, pod.Labels)
 	if old := c.pods[pod.UID]; old == nil || old.Unlabelled || old.Version < pod.Version {
-		c.replacePod(old, pod.Under(c.claimsOf(pod.Namespace, pod.Labels)))
+		claims := c.claimsOf(pod.Namespace, pod.Labels)
+		if pod = pod.Under(claims); len(claims) > 0 && claims[0].Claim.Earlier != nil {
+			pod.Declaration = claims[0].Claim.Earlier
+		}
+		c.replacePod(old, pod)
 	}
 }

@@ -102,8 +102,8 @@ func (c *Cache) copyAround(refs []workload.Ref) *Cache {
 	for ref := range copied {
 		for owner := range c.owners[ref] {
 			fork.groups[owner] = &group{ref, maps.Clone(c.groups[owner].pods)}
-			if fork.owners.add(ref, owner); c.foreign[owner.Namespace].Has(owner) {
-				fork.foreign.add(owner.Namespace, owner)
+			if fork.owners.add(ref, owner); c.selectable[owner.Namespace].Has(owner) {
+				fork.selectable.add(owner.Namespace, owner)
 			}
 			maps.Copy(fork.pods, c.groups[owner].pods)
 		}

@@ -34,10 +34,9 @@ func (c *Cache) join(budget string, ref workload.Ref) *snapshot.Workload {
 		case !slices.Contains(c.listedIn(pod), budget):
 		case pod.Unlabelled:
 			joinClaimed(w, *pod, terms(pod.Declaration))
-		case pod.Waiting() && w.Member != nil && pod.Declaration.CanBecome(w.Member.Declaration):
-			w.Waiting = append(w.Waiting, snapshot.PodUsage{Pod: pod, Terms: w.Member})
 		case pod.Waiting():
-			w.Waiting = append(w.Waiting, snapshot.PodUsage{Pod: pod, Terms: terms(pod.Declaration)})
+			present, superseded := c.presentOf(pod, w)
+			w.Waiting = append(w.Waiting, snapshot.PodUsage{Pod: pod, Terms: terms(present), Superseded: superseded})
 		case !pod.Gated:
 			w.Started = append(w.Started, snapshot.UsageOf(pod, terms(pod.Declaration)))
 		}
@@ -55,6 +54,26 @@ func (c *Cache) join(budget string, ref workload.Ref) *snapshot.Workload {
 		return nil
 	}
 	return w
+}
+
+// presentOf is the declaration that a pod at the gate is to start with. Where a claim gave it one that no longer
+// holds, that is the one that does if only sizes differ. Else it is superseded, and only a new pod will do.
+func (c *Cache) presentOf(pod *workload.Pod, w *snapshot.Workload) (_ *workload.Declaration, superseded bool) {
+	stamped := pod.Declaration
+	if stamped.Claim == "" {
+		return stamped, false
+	}
+	var claimed, present *workload.Declaration
+	if claim := c.objects[workload.ClaimNamed(pod.Namespace, stamped.Claim)]; claim != nil {
+		claimed, present = claim.Declaration, claim.Declaration
+	}
+	if members := c.members[w.Ref]; len(members) > 0 && (members[0].Claimed() || !stamped.SamePools(claimed)) {
+		present = members[0].Declaration
+	}
+	if stamped.SamePools(present) || present != nil && stamped.CanBecome(present) {
+		return present, false
+	}
+	return stamped, !stamped.SamePools(claimed) // else the next pod would be given the same
 }
 
 // joinClaimed counts a pod from before its claim.

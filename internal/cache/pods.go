@@ -17,8 +17,8 @@ type podStore struct {
 	groups map[workload.Ref]*group
 	// owners holds the owners of each workload's pods.
 	owners links[workload.Ref]
-	// foreign holds the owners of unknown kinds, by namespace.
-	foreign links[string]
+	// selectable holds, by namespace, the owners that have had pods whose labels are kept.
+	selectable links[string]
 	// waitingIn counts the pods at the gate by namespace, and waitingFor by budget.
 	waitingIn, waitingFor map[string]int
 
@@ -34,7 +34,7 @@ type group struct {
 
 func newPodStore() podStore {
 	return podStore{
-		pods: map[types.UID]*workload.Pod{}, groups: map[workload.Ref]*group{}, owners: links[workload.Ref]{}, foreign: links[string]{},
+		pods: map[types.UID]*workload.Pod{}, groups: map[workload.Ref]*group{}, owners: links[workload.Ref]{}, selectable: links[string]{},
 		waitingIn: map[string]int{}, waitingFor: map[string]int{},
 		unlabelled: map[workload.Ref][]*workload.Pod{}, unlisted: sets.New[workload.Ref](),
 	}
@@ -105,7 +105,7 @@ func (c *Cache) replacePod(old, pod *workload.Pod) {
 		if delete(g.pods, old.UID); len(g.pods) == 0 {
 			delete(c.groups, old.Owner)
 			c.owners.remove(g.workload, old.Owner)
-			c.foreign.remove(old.Namespace, old.Owner)
+			c.selectable.remove(old.Namespace, old.Owner)
 		}
 	}
 	if pod != nil {
@@ -113,9 +113,10 @@ func (c *Cache) replacePod(old, pod *workload.Pod) {
 		if g == nil {
 			g = &group{c.workloadOf(pod.Owner), map[types.UID]*workload.Pod{}}
 			c.groups[pod.Owner] = g
-			if c.owners.add(g.workload, pod.Owner); workload.KindNamed(pod.Owner.Kind) == nil {
-				c.foreign.add(pod.Namespace, pod.Owner)
-			}
+			c.owners.add(g.workload, pod.Owner)
+		}
+		if pod.Labels != "" {
+			c.selectable.add(pod.Namespace, pod.Owner)
 		}
 		c.pods[pod.UID], g.pods[pod.UID] = pod, pod
 		c.count(pod, g, 1)

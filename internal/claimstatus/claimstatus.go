@@ -55,6 +55,8 @@ type view struct {
 	stalled, passing explain.Reason
 	finding          explain.Reason
 	clock            *wakeup.Clock
+	// unlabelled is set if it has pods from before it.
+	unlabelled bool
 }
 
 func (v *view) fault(stalled bool, reason explain.Reason) {
@@ -103,6 +105,10 @@ func Of(in Input, clock *wakeup.Clock) (*v1alpha1.PoolClaimStatus, explain.Reaso
 		}
 	}
 
+	if v.Applied != nil && !v.unlabelled && v.stalled == nil {
+		v.Applied = v.Applied.DeepCopy()
+		v.Applied.EarlierPools = ""
+	}
 	var ready explain.Reason = v.ready
 	switch {
 	case len(in.Selections) == 0:
@@ -152,6 +158,7 @@ const longWait = 2 * time.Minute
 
 func (v *view) notePods(u *snapshot.WorkloadUsage) {
 	for _, pod := range u.Pods {
+		v.unlabelled = v.unlabelled || pod.Unlabelled
 		v.ready.Earlier += snapshot.Rank(!pod.Terminating() && !pod.Declaration.SamePools(v.Claim.Declaration))
 	}
 	if len(u.Source.Waiting) > 0 {
@@ -176,6 +183,15 @@ func (v *view) judge(b *Budget, u *snapshot.WorkloadUsage) {
 	for _, limit := range b.Limits {
 		if !b.Budget.Injects() && limit.Over() && limit.FloorOf(u.Member) > 0 { // Observe admits every workload
 			v.faultIn(b, true, explain.OverBudget{Limit: limit})
+		}
+	}
+	for _, e := range u.Entries {
+		earlier := slices.IndexFunc(u.Pods, func(pod snapshot.PodUsage) bool {
+			return pod.Unlabelled && !pod.Terminating() && pod.Cost(e.Account.Name) > e.Allowed()
+		})
+		if earlier >= 0 && b.Budget.Enforces() && b.Review.Outlook(e.Account, e.Tightest()).Stalled {
+			pod := u.Pods[earlier]
+			v.fault(true, explain.EarlierPodInTheWay{Holds: pod.Cost(e.Account.Name), Remedy: resize.RemedyFor(u, pod.Pod)})
 		}
 	}
 	if shortage := b.Review.Shortage(u); shortage != nil {

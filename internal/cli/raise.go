@@ -33,6 +33,7 @@ type raising struct {
 	timeout       time.Duration
 
 	ref    workload.Ref
+	team   *inventory.Team
 	client client.Client
 	// shrinks is set once admission has said whose pools do.
 	shrinks bool
@@ -85,14 +86,14 @@ func (r *raising) HandleWarningHeader(_ int, _, text string) {
 }
 
 func (r *raising) run(ctx context.Context) error {
-	state, stored, err := r.read(ctx)
+	stored, err := r.read(ctx)
 	if err != nil {
 		return err
 	}
 	if r.undo {
 		return r.takeBack(ctx, stored)
 	}
-	claim, err := raise.Raise(state, r.ref, stored, r.Request)
+	claim, err := raise.Raise(r.team.Inventory, r.ref, stored, r.Request)
 	switch {
 	case err != nil:
 		return err
@@ -108,20 +109,23 @@ func (r *raising) run(ctx context.Context) error {
 		r.say(terminal.Plain, "No other workload's pool shrinks for it.")
 	}
 	r.say(terminal.Plain, "PoolClaim %s/%s has the new figures. --undo takes them back.", claim.Namespace, claim.Name)
-	if selected := state.SelectedBy(&workload.Object{Ref: workload.ClaimNamed(claim.Namespace, claim.Name)}); len(selected) > 1 {
+	if selected := r.team.SelectedBy(&workload.Object{Ref: workload.ClaimNamed(claim.Namespace, claim.Name)}); len(selected) > 1 {
 		r.say(terminal.Caution, "They hold for all %d workloads that it selects.", len(selected))
 	}
-	if err := r.awaitRoom(ctx, claim); err != nil || r.Min == 0 {
+	if err := r.awaitRoom(ctx, claim); err != nil {
 		return err
 	}
 	if claim.Status.Mode == v1alpha1.ModeObserve {
-		return errors.New("the budget's mode is Observe, where no pool is sized: change the program's own setting")
+		return errors.Join(r.takeBack(ctx, claim), errors.New("the budget's mode is Observe, where no pool is sized and no autoscaler held: change the program's own setting"))
 	}
-	small := slices.ContainsFunc(claim.Status.Workloads, func(w v1alpha1.ClaimedWorkload) bool {
-		return w.Kind == r.ref.Kind && w.Name == r.ref.Name && slices.ContainsFunc(w.Running, func(pods v1alpha1.RunningPods) bool {
-			return len(w.Pools) != len(claim.Spec.Pools) || len(pods.Sizes) <= r.Pool || pods.Sizes[r.Pool] < int64(r.Min)
-		})
-	})
+	if r.GuaranteedReplicas > 0 && !r.team.Memberships(r.ref)[0].Peak.Range.Of.IsZero() &&
+		!slices.ContainsFunc(claim.Status.Workloads, func(w v1alpha1.ClaimedWorkload) bool { return w.GuaranteedReplicas > 0 }) {
+		r.say(terminal.Caution, "--guaranteed-replicas has no effect: in a budget with autoscaling Reserved, all of an autoscaler's are guaranteed.")
+	}
+	if r.Min == 0 {
+		return nil
+	}
+	small := r.anyPod(r.Pool, func(size int) bool { return size < r.Min })
 	if !small {
 		r.say(terminal.Good, "None of its pods has less than %d.", r.Min)
 		return nil
@@ -129,38 +133,48 @@ func (r *raising) run(ctx context.Context) error {
 	return r.replacePods(ctx)
 }
 
-func (r *raising) subject() string { return strings.ToLower(r.ref.Kind) + "/" + r.ref.Name }
+// anyPod reports whether the size of a pool meets a test in any pod that the workload had. One that was not sized has 0.
+func (r *raising) anyPod(pool int, test func(size int) bool) bool {
+	return slices.ContainsFunc(r.team.Pods, func(pod *workload.Pod) bool {
+		size := 0
+		if pool < len(pod.Sizes) {
+			size = pod.Sizes[pool]
+		}
+		return r.team.WorkloadOf(pod.Owner) == r.ref && !pod.Stopped && !pod.Terminating() && test(size)
+	})
+}
 
-// read returns the workload's namespace, and its claim or nil.
-func (r *raising) read(ctx context.Context) (*inventory.Inventory, *v1alpha1.PoolClaim, error) {
+// read reads the workload's namespace, and returns its claim or nil.
+func (r *raising) read(ctx context.Context) (*v1alpha1.PoolClaim, error) {
 	config, err := r.restConfig()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	config.WarningHandler = r
 	scheme := runtime.NewScheme()
 	cluster, clusterErr := r.cluster()
 	if r.client, err = client.New(config, client.Options{Scheme: scheme}); cmp.Or(clusterErr, err) != nil {
-		return nil, nil, cmp.Or(clusterErr, err)
+		return nil, cmp.Or(clusterErr, err)
 	}
 	r.ref.Namespace = cluster.Namespace
 	team, err := cluster.Team(ctx)
 	if err = cmp.Or(err, v1alpha1.AddToScheme(scheme)); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
+	r.team = team
 	members := team.Memberships(r.ref)
 	switch _, exists := team.Objects[r.ref]; {
 	case !exists && len(members) == 0:
-		return nil, nil, fmt.Errorf("found no workload %s: is it in another namespace (-n)?", r.ref)
+		return nil, fmt.Errorf("found no workload %s: is it in another namespace (-n)?", r.ref)
 	case len(members) == 0 || !members[0].Claimed() || team.Object(workload.ClaimNamed(r.ref.Namespace, members[0].Declaration.Claim)) == nil:
-		return team.Inventory, nil, nil
+		return nil, nil
 	}
 	stored := &v1alpha1.PoolClaim{}
-	return team.Inventory, stored, r.client.Get(ctx, client.ObjectKey{Namespace: r.ref.Namespace, Name: members[0].Declaration.Claim}, stored)
+	return stored, r.client.Get(ctx, client.ObjectKey{Namespace: r.ref.Namespace, Name: members[0].Declaration.Claim}, stored)
 }
 
 func (r *raising) takeBack(ctx context.Context, stored *v1alpha1.PoolClaim) error {
-	claim, resized, err := raise.Undo(stored)
+	claim, raised, err := raise.Undo(stored)
 	switch {
 	case err != nil:
 		return fmt.Errorf("%s: %w", r.ref, err)
@@ -173,7 +187,7 @@ func (r *raising) takeBack(ctx context.Context, stored *v1alpha1.PoolClaim) erro
 		return err
 	}
 	r.say(terminal.Good, "%s asks for what it did before.", r.ref)
-	if !resized {
+	if raised.Min == 0 || !r.anyPod(raised.Pool, func(size int) bool { return size >= raised.Min }) {
 		return nil
 	}
 	return r.replacePods(ctx)
@@ -190,21 +204,24 @@ func (r *raising) awaitRoom(ctx context.Context, claim *v1alpha1.PoolClaim) erro
 		if ready.Reason == v1alpha1.ReasonWaitingForRoom && ready.Message != said {
 			r.say(terminal.Plain, "%s", ready.Message)
 		}
+		if claim.Status.Mode == v1alpha1.ModeWarn && ready.Reason == v1alpha1.ReasonOverBudget { // no pod waits there
+			return true, nil
+		}
 		if said = ready.Message; meta.IsStatusConditionTrue(claim.Status.Conditions, v1alpha1.ConditionStalled) && ready.Reason != v1alpha1.ReasonWaitingForRoom {
 			return false, errors.New(said)
 		}
 		return ready.Status == metav1.ConditionTrue || ready.Reason == v1alpha1.ReasonPodsWaiting, nil
 	})
 	if wait.Interrupted(err) {
-		return fmt.Errorf("the raise stands, but no pod was replaced. %s Once PoolClaim %q is Ready, replace the pods of %s", said, claim.Name, r.subject())
+		return fmt.Errorf("the raise stands, but no pod was replaced. %s Run the same command again to go on", said)
 	}
 	return err
 }
 
 func (r *raising) replacePods(ctx context.Context) error {
 	kind := workload.KindNamed(r.ref.Kind)
-	if !r.restart || kind == nil || !kind.Restartable {
-		r.say(terminal.Caution, "Its new pods get the new size. Those that run keep theirs until they are replaced.")
+	if !r.restart || kind == nil || !r.team.Objects[r.ref].Restarts() {
+		r.say(terminal.Caution, "Its new pods get the new size. Those that run keep theirs until you replace them.")
 		return nil
 	}
 	target := &unstructured.Unstructured{}

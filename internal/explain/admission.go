@@ -21,10 +21,13 @@ func (r Invalid) String() string {
 	if ref, ok := r.Object.(workload.Ref); ok {
 		problem = strings.TrimPrefix(problem, fmt.Sprintf("%s %q: ", ref.Kind, ref.Name)) // a claim's faults name it
 	}
-	if r.Budget == nil {
-		return fmt.Sprintf("%s: %s.", r.Object, problem)
+	if !strings.HasSuffix(problem, "?") {
+		problem += "."
 	}
-	return fmt.Sprintf("%s cannot join %s: %s.", r.Object, r.Budget, problem)
+	if r.Budget == nil {
+		return fmt.Sprintf("%s: %s", r.Object, problem)
+	}
+	return fmt.Sprintf("%s cannot join %s: %s", r.Object, r.Budget, problem)
 }
 
 // Doubtful is a template whose pools may not be sized as its author means.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -61,6 +62,43 @@ func (r SizeHasNoEffect) String() string {
 		command += fmt.Sprint(" --pool ", r.Pool)
 	}
 	return fmt.Sprintf("%s: the size in %s of container %q has no effect, since the operator sets that on each pod. For a larger pool now: %s", r.Workload, r.Variable, r.Container, command)
+}
+
+// NoPlannedPods is an owner of an unknown kind under a claim without maxPods.
+type NoPlannedPods struct{ Owner workload.Ref }
+
+func (r NoPlannedPods) String() string {
+	return fmt.Sprintf("No pods are planned for %s, so its next one waits unless connections are spare. Set the claim's maxPods, or give its pools a reserve.", r.Owner)
+}
+
+// EarlierPodsDoNotFit is a claim whose running pods would count for more than the floors leave.
+type EarlierPodsDoNotFit struct {
+	Claim  workload.Ref
+	Limit  demand.Limit
+	Excess int
+}
+
+func (r EarlierPodsDoNotFit) String() string {
+	return fmt.Sprintf("%s does not fit %s: pods from before their claims count at max until they are replaced, which is %d above their floors, and the floors leave %d of %d. "+
+		"It would pass with a lower max, which must be no less than those pods open and can be raised once they are replaced, or in mode Warn.",
+		r.Claim, &r.Limit, r.Excess, r.Limit.Capacity-r.Limit.Floor, r.Limit.Capacity)
+}
+
+// EarlierPodInTheWay is a pod from before its claim that holds room which a guarantee lacks.
+type EarlierPodInTheWay struct {
+	Holds int
+	Remedy
+}
+
+func (r EarlierPodInTheWay) String() string {
+	return fmt.Sprintf("%s is from before the claim, so it counts as %d, and the budget's guarantees lack that room. %s", r.Pod, r.Holds, r.Remedy)
+}
+
+// Superseded is a pod that was evicted at the gate.
+type Superseded struct{ Claim string }
+
+func (r Superseded) String() string {
+	return fmt.Sprintf("Evicted before it started: PoolClaim %q no longer says what it gave this pod, and no rollout would replace it.", r.Claim)
 }
 
 // InvalidClaim is one whose spec cannot be used.

@@ -25,6 +25,7 @@ const (
 	ReasonWaitingForReserve     = "WaitingForReserve"
 	ReasonWaitingForOperator    = "WaitingForOperator"
 	ReasonWaitingForRoleLimit   = "WaitingForRoleLimit"
+	ReasonWaitingForRelease     = "WaitingForRelease"
 	ReasonBudgetMissing         = "BudgetMissing"
 	ReasonGrantFailed           = "GrantFailed"
 	ReasonRefused               = "Refused"
@@ -41,6 +42,8 @@ func Code(reason Reason) string { //nolint:gocyclo // A table, which only a type
 	switch reason.(type) {
 	case NoSpare, KeptForTraffic, OnLoan:
 		return ReasonWaitingForConnections
+	case ReleaseArriving:
+		return ReasonWaitingForRelease
 	case ReserveFull:
 		return ReasonWaitingForReserve
 	case StatusUnwritten, FileUnwritten:
@@ -59,7 +62,7 @@ func Code(reason Reason) string { //nolint:gocyclo // A table, which only a type
 		return v1alpha1.ReasonOverBudget
 	case ScaleUpHeld, Overdraft:
 		return v1alpha1.ReasonOverdraft
-	case ReplacementNeeded:
+	case ReplacementNeeded, EarlierPodInTheWay:
 		return v1alpha1.ReasonReplacementNeeded
 	case LongWait, ClaimWaits:
 		return v1alpha1.ReasonPodsWaiting

@@ -38,7 +38,7 @@ func (r NoSpare) String() string {
 		spare = "its namespace's quota has too few spare"
 	}
 	if r.Guarantee.Pods == 0 {
-		return r.waiting("the plan counts no pods for its owner, and %s. Give its pool a reserve, or annotate the pod with %s.", spare, v1alpha1.MaxPodsAnnotation)
+		return r.waiting("the plan counts no pods for its owner, and %s. Give its pool a reserve, or set the annotation %s, or its claim's maxPods.", spare, v1alpha1.MaxPodsAnnotation)
 	}
 	return r.waiting("%s runs %s (%d draining) on a guarantee of %d, and %s. It starts when one of them has stopped.",
 		r.Workload, count(r.Pods, "pod"), r.Draining, r.Guarantee.Pods, spare)

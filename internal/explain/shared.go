@@ -3,6 +3,7 @@ package explain
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
@@ -123,4 +124,11 @@ func (r StillShared) String() string {
 	}
 	return text + fmt.Sprintf("Beside the pods that run they need %d, above the %d of %s, and the operator restarts none for that. %s holds more than is planned. %s",
 		r.Needs, r.Limit.Capacity, &r.Limit, r.Largest.Pod, r.Remedy)
+}
+
+// ReleaseArriving is a new workload's pod that waits for the workloads that come with it.
+type ReleaseArriving struct{ Timeout time.Duration }
+
+func (r ReleaseArriving) String() string {
+	return fmt.Sprintf("Waiting up to %s while further workloads join the budget, so that all are sized by one plan.", r.Timeout)
 }

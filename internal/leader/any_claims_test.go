@@ -1,6 +1,7 @@
 package leader_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,7 +15,6 @@ import (
 	"github.com/poolbudget/poolbudget/internal/claimstatus"
 	"github.com/poolbudget/poolbudget/internal/leader/leadertest"
 	"github.com/poolbudget/poolbudget/internal/resize"
-	"github.com/poolbudget/poolbudget/internal/verdict"
 	"github.com/poolbudget/poolbudget/internal/wakeup"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -71,7 +71,7 @@ func (c *anyCluster) checkClaims() {
 	for _, pod := range c.claimable {
 		var want, got *workload.Declaration
 		if claim := first(pod.Namespace, pod.Labels); claim != nil {
-			want = claim.Declaration
+			want = cmp.Or(claim.Claim.Earlier, claim.Declaration)
 		}
 		if counted := c.Pod(pod.UID); counted != nil {
 			got = counted.Declaration
@@ -94,6 +94,6 @@ func (c *anyCluster) checkClaims() {
 				c.t.Fatalf("the status of %s is %.2000s", claim.Ref, text)
 			}
 		}
-		c.isAnAnswer(verdict.ClaimDeleted(c.Cache, claim))
+		c.isAnAnswer(leadertest.DryRun(c.Cache, claim.AsDeleted(), c.Now))
 	}
 }

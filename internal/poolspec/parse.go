@@ -22,7 +22,6 @@ func ParsePools(annotation string) ([]Pool, error) {
 		return nil, err
 	}
 	pools := make([]Pool, len(entries))
-	var total int64
 	for i, entry := range entries {
 		path, pool := fmt.Sprintf("pools[%d]", i), &pools[i]
 		if err := pool.decode(path, entry); err != nil {
@@ -31,8 +30,7 @@ func ParsePools(annotation string) ([]Pool, error) {
 		if err := pool.checkFields(); err != nil {
 			return nil, fmt.Errorf("%s.%w", path, err)
 		}
-		total += int64(pool.Processes)*int64(pool.Max+pool.Overflow) + int64(pool.Overhead)
-		if total > MaxPodConnections {
+		if total := Largest(pools[:i+1]); total > MaxPodConnections {
 			return nil, fmt.Errorf("%s: one pod could open %d connections (processes × (max + overflow) + overhead, "+
 				"over its pools), above the limit of %d; lower max or processes", path, total, MaxPodConnections)
 		}

@@ -102,3 +102,11 @@ func (p Pool) InClaim() v1alpha1.Pool {
 	}
 	return pool
 }
+
+// Largest is what a pod may open with each of these pools at its max.
+func Largest(pools []Pool) (total int64) {
+	for _, pool := range pools {
+		total += int64(pool.Processes)*int64(pool.Max+pool.Overflow) + int64(pool.Overhead)
+	}
+	return total
+}

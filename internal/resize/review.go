@@ -205,7 +205,6 @@ func (r *Review) AnyInTheWay() bool { return len(r.inTheWay()) > 0 }
 
 // RemedyFor suggests no rollout that would wait for the very room that it is to make, or whose controller is stuck.
 func RemedyFor(u *snapshot.WorkloadUsage, pod *workload.Pod) explain.Remedy {
-	kind := workload.KindNamed(u.Kind)
 	// A StatefulSet brings no pod back behind an outdated one at the gate.
 	var outdated *workload.Pod
 	for _, waiting := range u.Source.Waiting {
@@ -219,6 +218,6 @@ func RemedyFor(u *snapshot.WorkloadUsage, pod *workload.Pod) explain.Remedy {
 		Pooler: u.Member != nil && u.Member.CountOnly() && (pod.Declaration != nil || u.Member.ByReference()),
 		Pod:    pod, Outdated: outdated, Workload: u.Ref, Partitioned: u.Member != nil && u.Member.Peak.Partition > 0,
 		Claimed: u.Member.Claimed() || u.Member == nil,
-		Restart: kind != nil && kind.Restartable && u.Guaranteed() && !heldBack && u.Staying <= u.Member.Requests[0].Scaled,
+		Restart: u.Guaranteed() && u.Member.Object.Restarts() && !heldBack && u.Staying <= u.Member.Requests[0].Scaled,
 	}
 }

@@ -67,8 +67,11 @@ func (p *pass) offer(name string, pod waitingPod) (*offer, *wait) {
 	if !b.Snapshot.Budget.Injects() {
 		return o, nil // the pod keeps its own sizes, so it counts at its largest
 	}
-	if p.awaitsFacts(o) || p.awaitsRelease(o) {
+	if p.awaitsFacts(o) {
 		return nil, &wait{}
+	}
+	if p.awaitsRelease(o) {
+		return nil, because(explain.ReleaseArriving{Timeout: releaseTimeout})
 	}
 	o.enforced = b.Snapshot.Budget.Enforces()
 	if o.enforced && len(o.terms.Requests) == 0 && o.terms.Problem != nil {

@@ -60,6 +60,22 @@ func (in Input) Members(yield func(*demand.Member) bool) {
 	}
 }
 
+// HeldFromBeforeClaims is what pods from before their claims count as under a limit, beyond the floors.
+func (in Input) HeldFromBeforeClaims(limit *demand.Limit) (excess int) {
+	for _, w := range in.Workloads {
+		floor := 0
+		if request := limit.RequestOf(w.Member); request != nil {
+			floor = request.FloorCost()
+		}
+		for _, pod := range slices.Concat(w.Unlabelled, w.Started) {
+			if pod.Unlabelled && pod.Terms.Claimed() && !pod.Terminating() && limit.RequestOf(pod.Terms) != nil {
+				excess += max(0, pod.Cost(limit.Account)-floor)
+			}
+		}
+	}
+	return excess
+}
+
 // Find returns a workload's place, or the place that it would have.
 func (in Input) Find(ref workload.Ref) (int, bool) {
 	return slices.BinarySearchFunc(in.Workloads, ref, func(w *Workload, ref workload.Ref) int { return w.Compare(ref) })
@@ -90,6 +106,8 @@ type PodUsage struct {
 	Charges []workload.Charge
 	// Granted is false for a pod that started without a grant, and counts at its largest.
 	Granted bool
+	// Superseded is set for a pod at the gate whose claim has changed in more than its sizes, or is gone.
+	Superseded bool
 }
 
 // UsageOf is what a pod past the gate counts as.

@@ -8,6 +8,7 @@ import (
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/explain"
 	"github.com/poolbudget/poolbudget/internal/inject"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -30,22 +31,14 @@ func Claim(old, claim *workload.Object, selected []workload.Manifest, budgets Bu
 		judged := Template(before, m.Under([]*workload.Object{claim}), budgets, exempt, nil)
 		switch {
 		case !judged.Refused():
-		case inject.Injected(&m.Template.Spec): // a running pod no longer shows what its successor would bring
+		// A running pod no longer shows all that its successor would bring, which is no excuse where the old claim passes on it.
+		case inject.Injected(&m.Template.Spec) && (before == nil || new(Template(nil, *before, budgets, exempt, nil)).Refused()):
 			judged = Verdict{warnings: []explain.Reason{judged.Refusal}}
 		default:
 			return judged
 		}
 		v.WarnAs(judged)
 	}
-	return v
-}
-
-// ClaimDeleted warns of the workloads that leave their budgets with a claim.
-func ClaimDeleted(c *cache.Cache, claim *workload.Object) (v Verdict) {
-	gone := *claim
-	gone.Claim = &workload.Claim{Budget: claim.Claim.Budget}
-	e := lay(c.Fork(claim), &gone)
-	v.warnOfLeaving(e.before, e.after)
 	return v
 }
 
@@ -66,6 +59,11 @@ func (t *trial) judgeClaim() {
 			t.object(b, explain.ReasonInvalid, invalid)
 		}
 	}
+	t.warnOfLeaving(t.before, t.after)
+	if claim.Deleted() {
+		return
+	}
+	t.judgeEarlierPods()
 	selects := false
 	for _, selection := range t.fork.Selections(claim.Namespace) {
 		others := slices.DeleteFunc(selection.Claims, func(other *workload.Object) bool { return other.Ref == claim.Ref })
@@ -73,6 +71,7 @@ func (t *trial) judgeClaim() {
 			continue
 		}
 		if selects = true; len(others) == 0 {
+			t.warnOfNoPlace(selection.Ref)
 			continue
 		}
 		conflict := explain.ClaimConflict{Workload: selection.Ref, Has: others[0].Name, Other: claim.Name}
@@ -85,7 +84,32 @@ func (t *trial) judgeClaim() {
 	if !selects {
 		t.warn(explain.NothingSelected{Claim: claim})
 	}
-	t.warnOfLeaving(t.before, t.after)
+}
+
+// warnOfNoPlace is for an owner that a claim gives no planned pods, where it could.
+func (t *trial) warnOfNoPlace(owner workload.Ref) {
+	d := t.changed.Declaration
+	if d != nil && d.MaxPods == 0 && workload.KindNamed(owner.Kind) == nil && slices.ContainsFunc(d.Pools, func(pool poolspec.Pool) bool { return pool.Reserve == "" }) {
+		if b := t.fork.Budget(d.Budget); b != nil {
+			t.foretell(b, explain.NoPlannedPods{Owner: owner})
+		}
+	}
+}
+
+// judgeEarlierPods refuses a claim whose running pods would count for more than the other floors leave.
+// No rollout comes with it, so the neighbours' guarantees would lack that room for good.
+func (t *trial) judgeEarlierPods() {
+	for _, terms := range t.fork.TermsOf(t.changed) {
+		after := t.fork.Input(terms.Budget)
+		if after.Budget == nil || !after.Budget.Enforces() {
+			continue
+		}
+		for _, limit := range after.Budget.Limits(after.Members) {
+			if excess := after.HeldFromBeforeClaims(&limit); !limit.Over() && limit.Floor+excess > limit.Capacity && excess > t.without(terms.Budget).HeldFromBeforeClaims(&limit) {
+				t.refuse(after.Budget, v1alpha1.ReasonOverBudget, explain.EarlierPodsDoNotFit{Claim: t.changed.Ref, Limit: limit, Excess: excess})
+			}
+		}
+	}
 }
 
 func (v *Verdict) warnOfLeaving(before, after []*demand.Member) {

@@ -55,6 +55,9 @@ func checkTemplate(m workload.Manifest, budgets Budgets, exempt []string) (warni
 		return nil, exemptError(m.Namespace, "remove the label "+v1alpha1.BudgetLabel)
 	case m.Declaration.Err != nil:
 		return nil, m.Declaration.Err
+	case len(m.Claims) > 0 && m.Declaration.Orphans(m.Object):
+		return nil, fmt.Errorf("its spec.selector requires another value of the label %s than PoolClaim %q would give its pods, so its controller would lose them; name the same budget",
+			v1alpha1.BudgetLabel, m.Claims[0])
 	case m.Template.Spec.NodeName != "" && budgets(m.Declaration.Budget) != nil:
 		return nil, errNodeName
 	}

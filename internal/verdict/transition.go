@@ -74,7 +74,9 @@ func (t *trial) unlabelledAdded(kind *workload.Kind, member *demand.Member) int 
 // stopsAllPods reports whether the change may have all running pods stop, and be replaced by ones of another declaration.
 func (t *trial) stopsAllPods(old, member *demand.Member) bool {
 	if t.changed.Claim != nil { // it stops no pod, but the next to stop is replaced under it
-		return old != nil && member.Peak.StopsFirst() && !old.Declaration.SamePools(member.Declaration)
+		return member.Peak.StopsFirst() && slices.ContainsFunc(t.before, func(was *demand.Member) bool {
+			return was.Ref == member.Ref && !was.Declaration.SamePools(member.Declaration)
+		})
 	}
 	if t.old == nil || !member.Peak.StopsFirst() || member.Ref == t.changed.Ref && t.old.Replicas == 0 && t.old.Placement == nil {
 		return false

@@ -64,7 +64,7 @@ func (t *trial) judge(old, member *demand.Member) {
 	if problem := cmp.Or(member.Problem, crowding(in, old, member)); problem != nil {
 		invalid := explain.Invalid{Object: member.Ref, Budget: b, Problem: problem}
 		switch {
-		case old != nil && old.Problem != nil && old.Declaration.SamePools(member.Declaration):
+		case old != nil && old.Problem != nil && (old.Declaration.SamePools(member.Declaration) || t.changed.Deleted()):
 			t.warn(invalid)
 		case member.NamespaceDenied:
 			t.object(b, explain.ReasonNamespace, invalid)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,6 +16,7 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/bounded"
+	"github.com/poolbudget/poolbudget/internal/poolspec"
 )
 
 // +kubebuilder:rbac:groups=poolbudget.io,resources=poolclaims,verbs=list;watch
@@ -31,6 +33,7 @@ var ClaimKind = register(Kind{
 		}
 		if into.Claim = c; c.Applied != nil && c.Selector.UnmarshalText([]byte(c.Applied.Selector)) == nil {
 			into.Declaration = declare(c.Applied.Budget, c.Applied.Annotations, claim.Name)
+			c.keepEarlierPools(into.Declaration)
 		}
 		return nil
 	}),
@@ -44,6 +47,8 @@ type Claim struct {
 	Selector Selector `json:"selector"`
 	// Budget is the spec's.
 	Budget string `json:"budget"`
+	// Earlier is what its pods without the label count as; nil if that is its declaration.
+	Earlier *Declaration `json:"earlier,omitempty"`
 	// Applied is what it writes on pods. It is nil if no spec of it could ever be used.
 	Applied *v1alpha1.AppliedClaim `json:"-"`
 	// Err says why its spec cannot be used.
@@ -76,17 +81,50 @@ func apply(claim *v1alpha1.PoolClaim) (*v1alpha1.AppliedClaim, error) {
 	return &v1alpha1.AppliedClaim{Selector: selector.String(), Budget: spec.Budget, Annotations: annotations}, nil
 }
 
+// keepEarlierPools notes those that were last applied, if they are the larger.
+func (c *Claim) keepEarlierPools(present *Declaration) {
+	last := c.Status.Applied
+	if last == nil || present == nil || present.Pooler != "" {
+		return
+	}
+	pools := cmp.Or(last.EarlierPools, last.Annotations[v1alpha1.PoolsAnnotation])
+	earlier := declare(present.Budget, map[string]string{v1alpha1.PoolsAnnotation: pools}, present.Claim)
+	if earlier != nil && earlier.Err == nil && poolspec.Largest(earlier.Pools) > poolspec.Largest(present.Pools) {
+		applied := *c.Applied
+		applied.EarlierPools, c.Applied, c.Earlier = pools, &applied, earlier
+	}
+}
+
 func (c *Claim) sameSelector(other *Claim) bool {
 	return c == other || c != nil && other != nil && c.Selector.String() == other.Selector.String()
 }
 
 func (c *Claim) sameGeneration(other *Claim) bool {
-	return c == other || c != nil && other != nil && c.Generation == other.Generation
+	return c == other || c != nil && other != nil && c.Generation == other.Generation && c.Earlier.Equal(other.Earlier)
 }
 
 // Selects reports whether the object, which may be nil, is a claim that selects pods with these labels.
 func (o *Object) Selects(l Labels) bool {
 	return o != nil && o.Claim != nil && o.Claim.Selector.Matches(l)
+}
+
+// AsDeleted is a claim as admission judges its deletion: one that selects nothing.
+func (o *Object) AsDeleted() *Object {
+	return &Object{Ref: o.Ref, UID: o.UID, Version: o.Version, Created: o.Created, Claim: &Claim{Budget: o.Claim.Budget}}
+}
+
+// Deleted reports whether the object is such a claim.
+func (o *Object) Deleted() bool { return o.Claim != nil && len(o.Claim.Selector) == 0 }
+
+// Orphans reports whether the label of a claim's declaration would take a workload's pods out of the workload's own selector.
+func (d *Declaration) Orphans(owner *Object) bool {
+	if d == nil || owner == nil || !strings.Contains(owner.Selector, v1alpha1.BudgetLabel) {
+		return false
+	}
+	requirements, _ := labels.ParseToRequirements(owner.Selector) // it was written from a parsed one
+	return slices.ContainsFunc(requirements, func(r labels.Requirement) bool {
+		return r.Key() == v1alpha1.BudgetLabel && !r.Matches(labels.Set{v1alpha1.BudgetLabel: d.Budget})
+	})
 }
 
 // Under is a workload with the declaration of the first of the claims that select it, or with none its own.

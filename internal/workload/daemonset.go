@@ -24,7 +24,8 @@ var _ = register(Kind{
 	Resource:      appsv1.SchemeGroupVersion.WithResource("daemonsets"),
 	ReplicasField: "nodes",
 	reader: reads(func(set *appsv1.DaemonSet, into *Object) *corev1.PodTemplateSpec {
-		if strategy := set.Spec.UpdateStrategy; strategy.Type != appsv1.OnDeleteDaemonSetStrategyType {
+		strategy := set.Spec.UpdateStrategy
+		if into.OnDelete = strategy.Type == appsv1.OnDeleteDaemonSetStrategyType; !into.OnDelete {
 			rolling := ptr.Deref(strategy.RollingUpdate, appsv1.RollingUpdateDaemonSet{})
 			into.Surge = ptr.Deref(rolling.MaxSurge, intstr.FromInt32(0))
 			into.Unavailable = ptr.Deref(rolling.MaxUnavailable, intstr.FromInt32(1))

@@ -129,6 +129,8 @@ type Scale struct {
 	// Paused is set while added replicas get the template that runs, and Partition is how many always do.
 	Paused    bool `json:"paused,omitempty"`
 	Partition int  `json:"partition,omitempty"`
+	// OnDelete is set when a new template replaces no pod.
+	OnDelete bool `json:"onDelete,omitempty"`
 	// Idle is set while it makes no pod, whatever its replicas.
 	Idle bool `json:"idle,omitempty"`
 	// GuaranteedReplicas is the annotation, or 0. An Object has here only that on the workload itself.
@@ -189,4 +191,10 @@ func (o *Object) WithReplicas(replicas int) *Object {
 	scaled := *o
 	scaled.Replicas = replicas
 	return &scaled
+}
+
+// Restarts reports whether kubectl rollout restart replaces all its pods.
+func (o *Object) Restarts() bool {
+	kind := KindNamed(o.Kind)
+	return kind != nil && kind.Restartable && !o.Paused && !o.OnDelete && o.Partition == 0
 }

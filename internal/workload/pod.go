@@ -29,7 +29,7 @@ type Pod struct {
 	Owner           Ref
 	// Declaration is nil for a pod from before its workload joined a budget.
 	Declaration *Declaration
-	// Labels are kept only where no template shows them: on a pod with no declaration, or of an unknown kind of owner.
+	// Labels are kept only where a template may not show them: with no declaration or a claim's, or under an unknown kind of owner.
 	Labels Labels
 
 	// Grant is empty for a pod that waits, or that started without one.
@@ -107,7 +107,7 @@ func ReadPod(pod *corev1.Pod) *Pod {
 	if read.Owner.IsZero() {
 		read.Owner = Ref{BarePodKind, pod.Namespace, cmp.Or(pod.GenerateName, pod.Name)}
 	}
-	if read.Unlabelled = read.Declaration == nil; read.Unlabelled || KindNamed(read.Owner.Kind) == nil {
+	if read.Unlabelled = read.Declaration == nil; read.Unlabelled || read.Declaration.Claim != "" || KindNamed(read.Owner.Kind) == nil {
 		read.Labels = ReadLabels(pod.Labels)
 	}
 	if len(pod.Status.PodIPs) > 1 {

@@ -20,7 +20,7 @@ var _ = register(Kind{
 		rolling := ptr.Deref(set.Spec.UpdateStrategy.RollingUpdate, appsv1.RollingUpdateStatefulSetStrategy{})
 		into.Replicas, into.Partition = countOr(set.Spec.Replicas, 1), countOr(rolling.Partition, 0)
 		into.Unavailable = ptr.Deref(rolling.MaxUnavailable, intstr.FromInt32(1))
-		into.Selector = selectorText(set.Spec.Selector)
+		into.Selector, into.OnDelete = selectorText(set.Spec.Selector), set.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType
 		return &set.Spec.Template
 	}, func(set *appsv1.StatefulSet) field.ErrorList {
 		return notNegative(set.Spec.Replicas, specPath.Child("replicas"))

@@ -45,7 +45,7 @@ func TestRunningWorkloadsJoinThroughClaims(t *testing.T) {
 	before, apiStays, connectStays := generations(), undisturbed(s, "api"), undisturbed(s, "connect")
 
 	s.ApplyBudget("maxConnections: 33")
-	s.Apply(kube.Claim("api", kube.Pools(2, 7)), kube.Claim("nightly", kube.Pools(3, 3)), kube.Claim("connect", "maxPods: 2, "+kube.Pools(4, 7)))
+	s.Apply(kube.Claim("api", kube.Pools(2, 7)), kube.Claim("nightly", kube.Pools(3, 3)), kube.Claim("connect", "maxPods: 2, "+kube.Pools(6, 7)))
 	s.WaitPlan("Deployment api 2×7", "ConfigMap connect 2×6", "CronJob nightly 1×3")
 	s.WaitClaim("api", v1alpha1.ReasonGuaranteed, kube.Holds(1, 7))
 	s.WaitClaim("connect", v1alpha1.ReasonGuaranteed, kube.Holds(1, 7))

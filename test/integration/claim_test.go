@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	klabels "k8s.io/apimachinery/pkg/labels"
@@ -137,7 +138,7 @@ func TestAClaimCountsAnotherOperatorsPods(t *testing.T) {
 	s.WaitSizes("connect", 0)
 	s.Refuse(kube.Claim("connect", "maxPods: 11, "+kube.Pools(2, 9)), "Connect.example.com "+s.Name+"/connect does not fit")
 	s.Refuse(kube.Claim("connect", "pools: [{size: 2, driver: hikari, container: other}]"), `the pod has no container "other"`)
-	s.Apply(kube.Claim("connect", kube.Pools(2, 9)))
+	kube.Says(t, strings.Join(s.Apply(kube.Claim("connect", kube.Pools(2, 9))), " "), "Set the claim's maxPods")
 	kube.Says(t, s.WaitClaim("connect", v1alpha1.ReasonGuaranteed, kube.Holds(1, 9)), "1 with no planned pods")
 
 	s.Apply(kube.Claim("connect", "maxPods: 2, "+kube.Pools(2, 9)))
@@ -220,4 +221,59 @@ func TestOnlyClaimedPodsDependOnTheOperator(t *testing.T) {
 	s.Apply(s.Deployment(kube.App{Name: "api", Replicas: 1}), s.Deployment(kube.App{Name: "new", Replicas: 1}))
 	s.WaitSizes("api", 4)
 	s.WaitSizes("new", 0)
+}
+
+func TestAClaimNeitherStrandsPodsNorStarvesANeighbour(t *testing.T) {
+	t.Parallel()
+	s := cluster.Scope(t)
+	s.ApplyBudget("maxConnections: 23\nresize: Never")
+	s.Deploy(kube.App{Name: "api", Replicas: 2})
+	s.Apply(s.Recreating(kube.App{Name: "web", Replicas: 1, Pools: kube.Pool(2, 8)}))
+	s.WaitSizes("web", 8)
+
+	t.Log("Pods from before a claim must fit beside the other floors, and a lower max does not make them smaller.")
+	s.Refuse(kube.Claim("api", kube.Pools(1, 10)), "pods from before their claims count at max", "18 above their floors, and the floors leave 15 of 20")
+	s.Apply(kube.Claim("api", kube.Pools(1, 5)))
+	s.WaitClaim("api", v1alpha1.ReasonGuaranteed, kube.Holds(2, 10))
+	s.Apply(kube.Claim("api", kube.Pools(1, 2)))
+	s.WaitClaim("api", v1alpha1.ReasonGuaranteed, kube.Holds(2, 10))
+
+	t.Log("A pod at the gate is replaced once its claim has changed in more than its sizes.")
+	s.Apply(kube.Claim("late", "pools: [{size: 1, processes: 3}]"), s.Recreating(kube.App{Name: "late", Replicas: 1}))
+	s.WaitPods("late", 0, 1)
+	s.Apply(kube.Claim("late", "pools: [{size: 1}]"))
+	s.WaitPods("late", 1, 0)
+}
+
+func TestWhatAClaimOverridesMustHoldWithoutIt(t *testing.T) {
+	t.Parallel()
+	s := cluster.Scope(t)
+	s.ApplyBudget("maxConnections: 23")
+	db := kube.App{Name: "db", Replicas: 1, Pools: kube.Pool(2, 4)}
+	selecting := func() *appsv1.StatefulSet {
+		set := s.StatefulSet(db)
+		set.Spec.Selector.MatchLabels[v1alpha1.BudgetLabel] = s.Name
+		return set
+	}
+	s.Apply(selecting())
+	s.WaitSizes("db", 4)
+	s.Refuse(strings.Replace(kube.Claim("db", kube.Pools(6, 6)), "$SCOPE", "other", 1), "its controller would lose them")
+
+	s.Apply(kube.Claim("db", kube.Pools(6, 6)))
+	s.WaitClaim("db", v1alpha1.ReasonGuaranteed)
+	db.Pools = "- {mni: 1, max: 4}"
+	s.Refuse(selecting(), `unknown field "mni"`)
+	db.Pools = "- {size: 30}"
+	s.Apply(selecting())
+	harness.Eventually(t, func() error { // the replica that answers may not have seen that yet
+		if _, err := s.TryKubectl("delete", "poolclaim/db", "--dry-run=server"); err == nil || !strings.Contains(err.Error(), "/db does not fit") {
+			return fmt.Errorf("the deletion is answered with %w", err)
+		}
+		return nil
+	})
+
+	t.Log("A claim is checked against pods that it selects without their template.")
+	s.Apply(s.StatefulSet(kube.App{Name: "plain", Replicas: 1}))
+	s.WaitSizes("plain", 0)
+	s.Refuse(kube.ClaimOf("one", "{matchLabels: {statefulset.kubernetes.io/pod-name: plain-0}}", "pools: [{size: 2, driver: hikari, container: other}]"), `no container "other"`)
 }

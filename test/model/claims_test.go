@@ -1,6 +1,7 @@
 package model
 
 import (
+	"context"
 	"flag"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,4 +44,19 @@ func (w *world) storeClaim(a *app) {
 // allows reports whether a pod may start with these sizes. One that has waited may have those of a later version of its claim.
 func (t template) allows(sizes [2]int) bool {
 	return sizes[0] >= 1 && sizes[0] <= t.max && sizes[1] >= min(1, t.second) && sizes[1] <= t.secondMax()
+}
+
+func (r *replica) evictAtTheGate(ctx context.Context, victim *workload.Pod) error {
+	if p := r.podNamed(victim.Name); p != nil && r.upToDate(r) && p.template == p.set.app.template.inRevision(p.template) {
+		fail("guarantee 4: %s is evicted at the gate, though it has what its claim says", p.name)
+	}
+	return r.send(ctx, &request{apply: func() error {
+		p := r.podNamed(victim.Name)
+		if p == nil || p.version != victim.Version {
+			return errConflict
+		}
+		r.tally.superseded++
+		r.deletePod(p)
+		return nil
+	}})
 }

@@ -28,9 +28,9 @@ var (
 
 // tally counts what has happened, so that a model that has stopped exercising something is noticed.
 type tally struct {
-	steps, grants, refusals, evictions, remedies, restarts, lateWrites, timeouts, lostPods, overdrawn, poolerFiles int
-	openedGates, restores, oddPods, refusedWrites, deletions, grownBack, reloads, shrinks                          int
-	loans, lendersHeld, shortenedSteps, refusedSteps, racingSteps, switches, poolerLoans, recalls, claims          int
+	steps, grants, refusals, evictions, remedies, restarts, lateWrites, timeouts, lostPods, overdrawn, poolerFiles    int
+	openedGates, restores, oddPods, refusedWrites, deletions, grownBack, reloads, shrinks                             int
+	loans, lendersHeld, shortenedSteps, refusedSteps, racingSteps, switches, poolerLoans, recalls, claims, superseded int
 }
 
 func TestGuarantees(t *testing.T) {

@@ -147,6 +147,9 @@ func (r *replica) Annotate(context.Context, *workload.Pod, string, string) error
 
 func (r *replica) Evict(ctx context.Context, budget string, victim *workload.Pod) error {
 	r.log("leader evicts %s", victim.Name)
+	if victim.Gated {
+		return r.evictAtTheGate(ctx, victim)
+	}
 	r.checkEvictionIsNeeded(budget, victim)
 	saw := r.reached[podWatch]
 	return r.send(ctx, &request{evicts: true, apply: func() error {

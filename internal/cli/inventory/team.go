@@ -13,7 +13,7 @@ import (
 type Team struct {
 	*Inventory
 	Namespace string
-	// Pods are those with the label, the oldest first.
+	// Pods are those with the label, or where it has claims all, the oldest first.
 	Pods    []*workload.Pod
 	Waiters []Waiter
 }
@@ -27,9 +27,11 @@ func (c Cluster) Team(ctx context.Context) (team *Team, err error) {
 	if err := c.AddWorkloads(ctx, team.Inventory, c.Namespace); err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
 	}
-	if _, err := c.AddClaimable(ctx, team.Inventory); err != nil {
+	claimable, err := c.AddClaimable(ctx, team.Inventory)
+	if err != nil {
 		return nil, err
 	}
+	team.Pods = append(team.Pods, claimable...)
 	slices.SortFunc(team.Pods, (*workload.Pod).Older)
 	if team.Waiters, err = c.Waiters(ctx, team.Pods); apierrors.IsForbidden(err) {
 		err = nil

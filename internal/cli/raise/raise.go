@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cli/inventory"
@@ -24,8 +25,8 @@ type Request struct{ Pool, Min, GuaranteedReplicas int }
 type record struct {
 	From *v1alpha1.PoolClaimSpec `json:"from"`
 	To   v1alpha1.PoolClaimSpec  `json:"to"`
-	// Resized is set once a pool has been raised.
-	Resized bool `json:"resized,omitempty"`
+	// Raised is the last request that raised a pool.
+	Raised Request `json:"raised,omitzero"`
 }
 
 // recordOf returns nil unless the claim still is as it was raised to.
@@ -54,17 +55,19 @@ func Raise(state *inventory.Inventory, member workload.Ref, stored *v1alpha1.Poo
 			return nil, err
 		}
 	}
-	if request.Min > 0 {
+	if request.Min > 0 && request != way.Raised { // the same again takes up where the last run has stopped
 		if err := raiseMin(claim.Spec.Pools, declaration, request); err != nil {
 			return nil, fmt.Errorf("%s: %w", member, err)
 		}
 	}
-	if has := members[0].Peak.GuaranteedReplicas; request.GuaranteedReplicas > has {
+	if has := members[0].Peak.GuaranteedReplicas; request.GuaranteedReplicas >= max(1, has) {
 		claim.Spec.GuaranteedReplicas = int32(request.GuaranteedReplicas)
 	} else if request.GuaranteedReplicas > 0 {
 		return nil, fmt.Errorf("%s asks for %d guaranteed replicas already", member, has)
 	}
-	way.To, way.Resized = claim.Spec, way.Resized || request.Min > 0
+	if way.To = claim.Spec; request.Min > 0 {
+		way.Raised = request
+	}
 	text, err := json.Marshal(way)
 	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha1.RaisedAnnotation, string(text))
 	return claim, err
@@ -108,23 +111,37 @@ func claimFor(state *inventory.Inventory, member workload.Ref, declaration *work
 	// Its own selector outlasts a deploy, which all of its labels may not.
 	selectors := []*metav1.LabelSelector{{MatchLabels: template.Labels}}
 	if own, err := metav1.ParseToLabelSelector(state.Memberships(member)[0].Selector); err == nil {
+		own.MatchLabels[v1alpha1.BudgetLabel] = declaration.Budget
 		selectors = slices.Insert(selectors, 0, own)
 	}
 	holder := cmp.Or(state.Objects[member].TemplateFrom, member)
 	for _, selector := range selectors {
 		claim.Spec.Selector = *selector
-		read, _ := workload.ClaimKind.Read(claim) // only an unstructured object can fail
-		if templates, pods := state.Cache.SelectedBy(read.Object); len(pods) == 0 && slices.Equal(templates, []workload.Ref{holder}) {
-			return claim, nil
+		for {
+			read, _ := workload.ClaimKind.Read(claim) // only an unstructured object can fail
+			templates, pods := state.Cache.SelectedBy(read.Object)
+			others := slices.DeleteFunc(templates, func(ref workload.Ref) bool { return ref == holder })
+			if len(others)+len(pods) == 0 && read.Claim.Err == nil {
+				return claim, nil
+			}
+			// A sibling that has a further label can be told by that.
+			var further []string
+			if len(others) > 0 {
+				further = sets.List(sets.KeySet(state.Template(others[0]).Labels).Difference(sets.KeySet(template.Labels)))
+			}
+			if len(further) == 0 {
+				break
+			}
+			claim.Spec.Selector.MatchExpressions = append(claim.Spec.Selector.MatchExpressions, metav1.LabelSelectorRequirement{Key: further[0], Operator: metav1.LabelSelectorOpDoesNotExist})
 		}
 	}
 	return nil, fmt.Errorf("%s has no pod label that sets it apart from the other workloads there, so no claim can select it alone; edit its annotation %s", member, v1alpha1.PoolsAnnotation)
 }
 
-// Undo returns the claim as it was before it was raised, or nil if it was made for that, and whether that changes a pool.
-func Undo(stored *v1alpha1.PoolClaim) (claim *v1alpha1.PoolClaim, resized bool, err error) {
+// Undo returns the claim as it was before it was raised, or nil if it was made for that, and the last request that raised a pool.
+func Undo(stored *v1alpha1.PoolClaim) (claim *v1alpha1.PoolClaim, raised Request, err error) {
 	if stored == nil || recordOf(stored) == nil {
-		return nil, false, errors.New("it has not been raised, or its claim has been edited since; there is nothing to undo")
+		return nil, raised, errors.New("it has not been raised, or its claim has been edited since and must be edited back or deleted; there is nothing to undo")
 	}
 	way := recordOf(stored)
 	if way.From != nil {
@@ -132,5 +149,5 @@ func Undo(stored *v1alpha1.PoolClaim) (claim *v1alpha1.PoolClaim, resized bool, 
 		claim.Spec = *way.From
 		delete(claim.Annotations, v1alpha1.RaisedAnnotation)
 	}
-	return claim, way.Resized, nil
+	return claim, way.Raised, nil
 }

@@ -27,7 +27,7 @@ func Team(page *terminal.Page, team *inventory.Team, operator inventory.Operator
 		claimStatus(page, claim, operator)
 	}
 	if labelled := labelledWorkloads(team); len(labelled) > 0 {
-		page.Heading(terminal.Strong, "Joined by their label, in namespace %s", team.Namespace)
+		page.Heading(terminal.Strong, "Pods with the label and no claim, in namespace %s", team.Namespace)
 		page.Table([]string{"WORKLOAD", "BUDGET", "RUNNING", "HELD"}, labelled)
 		page.Text(terminal.Faint, "Their planned sizes and guarantees are in their budgets. A PoolClaim's status would show them here.")
 	} else if len(claims) == 0 {

@@ -1,0 +1,61 @@
+package raise_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolbudget/poolbudget/internal/cli/inventory"
+	"github.com/poolbudget/poolbudget/internal/cli/manifest"
+	"github.com/poolbudget/poolbudget/internal/cli/raise"
+	"github.com/poolbudget/poolbudget/internal/leader/leadertest"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+var api = workload.Ref{Kind: "Deployment", Namespace: "shop", Name: "api"}
+
+// namespace has the Deployment api, and siblings with further labels.
+func namespace(t *testing.T, pools string, siblings ...string) *inventory.Inventory {
+	var files strings.Builder
+	for i, further := range append([]string{""}, siblings...) {
+		fmt.Fprintf(&files, `---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: api%s, namespace: shop}, spec: {selector: {matchLabels: {app: api}}, template: {
+  metadata: {labels: {app: api, poolbudget.io/budget: orders, %s}, annotations: {poolbudget.io/pools: %q}}, spec: {containers: [{name: app}]}}}}
+`, strings.Repeat("x", i), further, pools)
+	}
+	set, err := manifest.Read(manifest.Options{Paths: []string{manifest.Stdin}, Stdin: strings.NewReader(files.String())})
+	leadertest.Equal(t, err, nil)
+	state := inventory.New()
+	leadertest.Equal(t, state.Apply(set.Objects), nil)
+	return state
+}
+
+func TestTheClaimSaysWhatTheTemplateDoesButForTheFloor(t *testing.T) {
+	const pools = `[{min: %d, max: %d, driver: hikari, processes: 2, overflow: 1, overhead: 1, weight: 3, user: api, load: {requestsPerSecond: 0.5, holdTime: 20ms}}, {size: 2, reserve: batch}]`
+	claim, err := raise.Raise(namespace(t, fmt.Sprintf(pools, 2, 5), "role: migrate"), api, nil, raise.Request{Min: 9})
+	leadertest.Equal(t, err, nil)
+	leadertest.Equal(t, metav1.FormatLabelSelector(&claim.Spec.Selector), "app=api,poolbudget.io/budget=orders,!role")
+	read, err := workload.ClaimKind.Read(claim)
+	leadertest.Equal(t, err, nil)
+	leadertest.Equal(t, read.Declaration.Pools, namespace(t, fmt.Sprintf(pools, 9, 9)).Objects[api].Declaration.Pools)
+
+	back, raised, err := raise.Undo(claim)
+	leadertest.Equal(t, []any{back == nil, raised.Min, err}, []any{true, 9, nil})
+	claim.Spec.MaxPods++
+	_, _, err = raise.Undo(claim)
+	leadertest.Says(t, err, "edited since")
+}
+
+func TestWhatCannotBeRaised(t *testing.T) {
+	for message, state := range map[string]*inventory.Inventory{
+		"is only counted":        namespace(t, "[{size: 2}]"),
+		"has min 9 already":      namespace(t, "[{min: 9, max: 9, driver: hikari}]"),
+		"has not joined":         namespace(t, "none"),
+		"no claim can select it": namespace(t, "[{size: 2, driver: hikari}]", ""),
+	} {
+		_, err := raise.Raise(state, api, nil, raise.Request{Min: 9})
+		leadertest.Says(t, err, message)
+	}
+}
