@@ -105,7 +105,12 @@ func (c *Cache) copyAround(refs []workload.Ref) *Cache {
 			if fork.owners.add(ref, owner); c.selectable[owner.Namespace].Has(owner) {
 				fork.selectable.add(owner.Namespace, owner)
 			}
-			maps.Copy(fork.pods, c.groups[owner].pods)
+			for uid, pod := range c.groups[owner].pods {
+				fork.pods[uid] = pod
+				if claim := workload.ClaimNamed(pod.Namespace, pod.Declaration.Claim); pod.Gated && c.objects[claim] != nil {
+					fork.objects[claim] = c.objects[claim]
+				}
+			}
 		}
 		if fork.unlabelled[ref] = c.unlabelled[ref]; !c.unlisted.Has(ref) {
 			fork.unlisted.Delete(ref)

@@ -46,7 +46,7 @@ func TestGuarantees(t *testing.T) {
 	t.Logf("%d seeds: %+v", seed-*firstSeed, total)
 	counts := []int{total.grants, total.refusals, total.evictions, total.remedies, total.restarts, total.lateWrites, total.timeouts, total.lostPods, total.overdrawn, total.poolerFiles,
 		total.openedGates, total.restores, total.oddPods, total.refusedWrites, total.deletions, total.grownBack, total.reloads, total.shrinks,
-		total.loans, total.lendersHeld, total.shortenedSteps, total.refusedSteps, total.racingSteps, total.switches, total.poolerLoans, total.recalls, total.claims}
+		total.loans, total.lendersHeld, total.shortenedSteps, total.refusedSteps, total.racingSteps, total.switches, total.poolerLoans, total.recalls, total.claims, total.superseded}
 	if *totalSteps >= 100_000 && slices.Contains(counts, 0) {
 		t.Error("something that the model is meant to cover never happened")
 	}
