@@ -85,8 +85,8 @@ model: ## Check the guarantees for a million steps of a model cluster; SEED=n st
 model-mutants: ## Break the rules one at a time, and expect the model to notice each
 	go test -count=1 -v -timeout 0 -run '/$(value RUN)' ./test/mutants
 
-.PHONY: bench bench-operator bench-code bench-rollouts bench-company bench-pooler
-bench: bench-operator bench-code bench-rollouts bench-company bench-pooler ## Print the figures of docs/benchmarks.md, and keep them in dist/bench (root)
+.PHONY: bench bench-operator bench-code bench-rollouts bench-company bench-pooler bench-learning bench-recommend
+bench: bench-operator bench-code bench-rollouts bench-company bench-pooler bench-learning bench-recommend ## Print the figures of docs/benchmarks.md, and keep them in dist/bench (root)
 
 bench-operator:
 	@$(INSTALL) kubernetes etcd helm postgresql-18
@@ -103,6 +103,13 @@ bench-company: node-tools node-images
 
 bench-pooler: node-tools node-images
 	$(BENCH) -benchtime 1x -bench Shares -exec "'$(CURDIR)/hack/cluster.sh' run" ./test/bench
+
+bench-learning:
+	@$(INSTALL) postgresql-18 hikari java node-postgres sqlalchemy
+	$(BENCH) -benchtime 1x -bench Learning ./test/clients $(if $(SEED),-seed '$(SEED)')
+
+bench-recommend: node-tools node-images
+	$(BENCH) -benchtime 1x -bench Recommend -exec "'$(CURDIR)/hack/cluster.sh' run" ./test/bench
 
 .PHONY: lint
 lint: ## Run the linters, and check that generated files are current

@@ -16,7 +16,7 @@ func TestReadmeSamplesGiveAPoolOfSeven(t *testing.T) {
 	t.Parallel()
 	s := cluster.Scope(t)
 	readme := harness.Read(t, "README.md")
-	for _, file := range []string{"databasebudget.yaml", "deployment.yaml"} {
+	for _, file := range []string{"databasebudget.yaml", "poolclaim.yaml", "deployment.yaml"} {
 		sample := harness.Read(t, "config/samples/"+file)
 		if !strings.Contains(readme, sample) {
 			t.Errorf("README.md does not show config/samples/%s as it is", file)
@@ -27,6 +27,9 @@ func TestReadmeSamplesGiveAPoolOfSeven(t *testing.T) {
 	for _, pod := range s.Pods("api") {
 		harness.Must(t, harness.Equal("the size of "+pod.Name, kube.Size(&pod), 7))
 	}
+	s.Kubectl("delete", "poolclaim/api")
+	s.Apply(strings.NewReplacer("orders", s.Name, "shop", s.Name).Replace(harness.Sample(t, "docs/claims.md", "yaml", "kind: PoolClaim")))
+	s.WaitClaim("api", v1alpha1.ReasonGuaranteed, kube.Holds(10, 70))
 }
 
 func TestTheWorkloadAndDriverPagesSamplesAreAdmitted(t *testing.T) {
