@@ -6,7 +6,7 @@ import "strconv"
 const (
 	// BudgetLabel names the budget that the pods draw on.
 	BudgetLabel = "poolbudget.io/budget"
-	// PoolsAnnotation holds a YAML list of pools.
+	// PoolsAnnotation holds a YAML list of pools. The empty list says that labelled pods have none.
 	PoolsAnnotation = "poolbudget.io/pools"
 	// MaxPodsAnnotation raises the workload's peak to this many pods.
 	MaxPodsAnnotation = "poolbudget.io/max-pods"
@@ -14,9 +14,6 @@ const (
 	GuaranteedReplicasAnnotation = "poolbudget.io/guaranteed-replicas"
 	// PoolerAnnotation marks the pods as those of the budget's pooler of this name.
 	PoolerAnnotation = "poolbudget.io/pooler"
-
-	// NoPools, as the value of PoolsAnnotation, says that labelled pods have none.
-	NoPools = "none"
 )
 
 // What the operator writes on a pod.

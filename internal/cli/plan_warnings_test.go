@@ -57,7 +57,7 @@ func TestPlanNamesWhatItDoesNotCount(t *testing.T) {
 		"a chart with no pod labels": {input: manifests(db, unlabelled), says: says("it is not counted", "PoolClaim")},
 		"and its claim":              {input: manifests(db, unlabelled, claim("cart", "pools: [{size: 9}]")), code: cli.ExitDoesNotFit, says: says("it needs 108")},
 		"a label on a pod with no pool": {
-			input: manifests(db, web, app{name: "login", pools: "none"}, app{name: "mail", env: env(dbURL), pools: "[{size: 1}]"}, claim("mail", "pools: []")),
+			input: manifests(db, web, app{name: "login", pools: "[]"}, app{name: "mail", env: env(dbURL), pools: "[{size: 1}]"}, claim("mail", "pools: []")),
 			says:  says("fits: 24 of 97", "!Warnings"),
 		},
 		"a pod that draws on a reserve": {

@@ -68,8 +68,8 @@ func poolEntries(annotation string) ([]*yaml.Node, error) {
 		}
 	}
 	switch {
-	case list == nil, list.Kind == yaml.SequenceNode && len(list.Content) == 0:
-		return nil, fmt.Errorf(`is empty; list at least one pool, such as %s, or write "none" for pods that have none`, poolsExample)
+	case list == nil:
+		return nil, fmt.Errorf(`is empty; list at least one pool, such as %s, or write "[]" for pods that have none`, poolsExample)
 	case list.Kind == yaml.MappingNode:
 		return nil, fmt.Errorf(`is a mapping, not a list; start each pool with "- ", as in %s`, poolsExample)
 	case list.Kind != yaml.SequenceNode:

@@ -77,7 +77,6 @@ func aliasBomb() string {
 var refusals = []struct{ annotation, want string }{
 	{"", "is empty; list at least one pool"},
 	{"# nothing\n", "is empty"},
-	{"[]", "is empty"},
 	{"{driver: hikari, size: 4}", `is a mapping, not a list; start each pool with "- "`},
 	{"hikari", "is a single value, not a list"},
 	{"- {size: 1}\n---\n- {size: 2}", "holds several YAML documents"},

@@ -64,10 +64,7 @@ func apply(claim *v1alpha1.PoolClaim) (*v1alpha1.AppliedClaim, error) {
 	if err != nil {
 		return nil, errors.New(bounded.Text("spec.selector: "+err.Error(), bounded.MessageBytes/2))
 	}
-	pools := []byte(v1alpha1.NoPools)
-	if len(spec.Pools) > 0 {
-		pools, _ = json.Marshal(spec.Pools) // it was read from JSON
-	}
+	pools, _ := json.Marshal(append([]v1alpha1.Pool{}, spec.Pools...)) // it was read from JSON
 	annotations := map[string]string{
 		v1alpha1.PoolsAnnotation: string(pools), v1alpha1.PoolerAnnotation: spec.Pooler,
 		v1alpha1.MaxPodsAnnotation: strconv.Itoa(int(spec.MaxPods)), v1alpha1.GuaranteedReplicasAnnotation: strconv.Itoa(int(spec.GuaranteedReplicas)),

@@ -65,9 +65,6 @@ func DeclareOnPod(pod *metav1.ObjectMeta) *Declaration {
 
 func declare(budget string, annotations map[string]string, claim string) *Declaration {
 	pools, pooler := annotations[v1alpha1.PoolsAnnotation], annotations[v1alpha1.PoolerAnnotation]
-	if pooler == "" && strings.EqualFold(strings.Trim(pools, "\ufeff \t\r\n"), v1alpha1.NoPools) {
-		return nil
-	}
 	digest := digestOf(budget, pools, pooler)
 	key := digestOf(digest, annotations[v1alpha1.MaxPodsAnnotation], annotations[v1alpha1.GuaranteedReplicasAnnotation], claim)
 	if known, ok := declarations.Get(key); ok {
@@ -77,6 +74,8 @@ func declare(budget string, annotations map[string]string, claim string) *Declar
 	d := &Declaration{Digest: digest, Budget: budget, Budgets: []string{budget}, Claim: claim}
 	if err := d.parse(annotations); err != nil {
 		d.Err = errors.New(bounded.Text(err.Error(), bounded.MessageBytes/2))
+	} else if d.Pooler == "" && len(d.Pools) == 0 {
+		d = nil
 	}
 	declarations.Add(key, d)
 	return d
@@ -113,7 +112,7 @@ func (d *Declaration) parse(annotations map[string]string) error {
 	pools, pooler := annotations[v1alpha1.PoolsAnnotation], annotations[v1alpha1.PoolerAnnotation]
 	switch {
 	case pools == "" && pooler == "":
-		return fmt.Errorf(`annotation %s is missing from the pod template; declare each pool beside the label %s, as in "- {driver: hikari, min: 4, max: 15}" or "- {size: 5}", or write "none"`,
+		return fmt.Errorf(`annotation %s is missing from the pod template; declare each pool beside the label %s, as in "- {driver: hikari, min: 4, max: 15}" or "- {size: 5}", or write "[]"`,
 			v1alpha1.PoolsAnnotation, v1alpha1.BudgetLabel)
 	case pools != "" && pooler != "":
 		return fmt.Errorf("annotations %s and %s cannot go together: a pooler's pools are its users in the budget; put any further connections in the pooler's overhead",

@@ -179,7 +179,7 @@ func TestAClaimWinsOverATemplate(t *testing.T) {
 	s.Restart("api")
 	s.WaitSizes("api", 0)
 	s.Deploy(kube.App{Name: "web", Replicas: 1, Pools: kube.Pool(2, 4)})
-	warns(s.Deployment(kube.App{Name: "web", Replicas: 1, Pools: "None\r\n"}), "/web leaves DatabaseBudget")
+	warns(s.Deployment(kube.App{Name: "web", Replicas: 1, Pools: "[ ] # none\r\n"}), "/web leaves DatabaseBudget")
 	s.WaitSizes("web", 0)
 	s.Deploy(kube.App{Name: "worker", Replicas: 1, Pools: kube.Pool(2, 4)})
 	warns(s.Deployment(kube.App{Name: "worker", Replicas: 1}), "/worker leaves DatabaseBudget")

@@ -60,3 +60,13 @@ func (r *replica) evictAtTheGate(ctx context.Context, victim *workload.Pod) erro
 		return nil
 	}})
 }
+
+// editsClaim reports whether a change is one of the claim, and then leaves the revision out of it.
+func (a *app) editsClaim(next *spec) bool {
+	edited := next.template.inRevision(a.template)
+	if !a.claimed || !a.exists || edited == a.template {
+		return false
+	}
+	next.template = edited
+	return true
+}

@@ -125,19 +125,17 @@ func (w *world) remove(a *app) {
 // apply stores a change to a workload or to its autoscaler, if admission lets it pass or is bypassed.
 func (w *world) apply(a *app, next spec) {
 	was := a.spec
-	editsClaim := a.claimed && a.exists && next.template.inRevision(was.template) != was.template
-	if editsClaim {
-		next.template = next.template.inRevision(was.template)
-	}
+	editsClaim := a.editsClaim(&next)
 	if next == was {
 		return
 	}
-	fitted := w.fits(primary) && w.fits(standby) && !w.warns(primary) && !w.warns(standby)
+	enforced := !slices.ContainsFunc(budgetNames, w.warns)
+	fitted := w.fits(primary) && w.fits(standby) && enforced
 	var old *workload.Object
 	if a.exists {
 		old = a.object(a.changed[appWatch])
 	}
-	informed := w.nothingIsUnderWay() && w.leader.hasDecided() && w.upToDate(w.follower) && !w.warns(primary) && !w.warns(standby)
+	informed := w.nothingIsUnderWay() && w.leader.hasDecided() && w.upToDate(w.follower) && enforced
 	running := w.readyPods(a) > 0 && (a.protected || w.done(a))
 	if a.spec = next; a.claimed && !was.exists {
 		w.storeClaim(a)
@@ -145,11 +143,10 @@ func (w *world) apply(a *app, next spec) {
 	object, store := a.object(a.changed[appWatch]), w.storeApp
 	if next.maxReplicas != was.maxReplicas {
 		object, old, store = a.autoscaler(a.changed[autoscalerWatch]), nil, w.storeAutoscaler
-	}
-	if editsClaim {
+	} else if editsClaim {
 		object, old, store = a.claim(a.template, a.claimVersion), a.claim(was.template, a.claimVersion), w.storeClaim
 	}
-	judged := (object.Kind == a.Kind || editsClaim || next.maxReplicas > 0) && !w.chance(w.bypasses)
+	judged := (object.Target.IsZero() || next.maxReplicas > 0) && !w.chance(w.bypasses)
 	scales := next == spec{was.exists, next.replicas, was.strategy, was.template, was.maxReplicas, was.completions}
 	if judged && !w.admit(a, verdict.Change{Object: object, Old: old, ScaleOnly: scales && w.chance(80)}, fitted) {
 		a.spec = was

@@ -52,7 +52,7 @@ func TestWhatCannotBeRaised(t *testing.T) {
 	for message, state := range map[string]*inventory.Inventory{
 		"is only counted":        namespace(t, "[{size: 2}]"),
 		"has min 9 already":      namespace(t, "[{min: 9, max: 9, driver: hikari}]"),
-		"has not joined":         namespace(t, "none"),
+		"has not joined":         namespace(t, "[]"),
 		"no claim can select it": namespace(t, "[{size: 2, driver: hikari}]", ""),
 	} {
 		_, err := raise.Raise(state, api, nil, raise.Request{Min: 9})
