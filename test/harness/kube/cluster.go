@@ -34,7 +34,7 @@ import (
 // OperatorNamespace is where the chart is installed.
 const OperatorNamespace = "poolbudget-system"
 
-const databaseNamespaces = 32
+const databaseNamespaces = 48
 
 // Cluster is an administrator's access to a cluster.
 type Cluster struct {
