@@ -21,7 +21,7 @@ cp config/webhook/manifests.yaml "$chart/generated/webhooks.yaml"
 
 render() {
   helm template poolbudget "$chart" --namespace poolbudget-system --kube-version 1.30.0 "$@" |
-    sed -e '1i # Generated from the chart by "make generate".' -e '/^$/d'
+    sed -e '1i # Generated from the chart by "make generate".' -e '/^$/d' -e '/managed-by: "Helm"\|helm.sh.chart:/d'
 }
 render --show-only=templates/{account,certificate,manager,policies,user-roles}.yaml >config/manager/manager.yaml
 render --show-only=templates/claim-webhooks.yaml >config/webhook/claims.yaml

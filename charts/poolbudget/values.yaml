@@ -57,6 +57,14 @@ resources:
   requests: {cpu: 100m, memory: 64Mi}
   limits: {memory: 512Mi}
 
+# For an API server that cannot reach pods, as on EKS with Calico or Cilium.
+# The ports must then be free on the node, and an upgrade needs one more node than replicas.
+hostNetwork: false
+ports: {webhook: 9443, metrics: 8080, health: 8081}
+
+serviceAccount:
+  annotations: {}
+
 nodeSelector: {}
 tolerations: []
 affinity: {}

@@ -9,6 +9,8 @@ metadata:
     app.kubernetes.io/name: poolbudget
     app.kubernetes.io/instance: "poolbudget"
     app.kubernetes.io/version: "dev"
+  annotations:
+    admissions.enforcer/disabled: "true"
 ---
 # Source: poolbudget/templates/claim-webhooks.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -19,3 +21,5 @@ metadata:
     app.kubernetes.io/name: poolbudget
     app.kubernetes.io/instance: "poolbudget"
     app.kubernetes.io/version: "dev"
+  annotations:
+    admissions.enforcer/disabled: "true"

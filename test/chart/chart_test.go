@@ -144,9 +144,38 @@ func TestMetricsAreSecuredOnlyOnRequest(t *testing.T) {
 	}
 }
 
+func TestHostNetworkWithOtherPorts(t *testing.T) {
+	// An upgrade with --reuse-values lacks the values.
+	for flag, want := range map[string]string{
+		"--set=hostNetwork=null,ports=null,serviceAccount=null": "false  9443 8080 8081",
+		"--set=hostNetwork=true,ports.webhook=10443":            "true ClusterFirstWithHostNet 10443 8080 8081",
+	} {
+		pod := find[appsv1.Deployment](t, render(t, flag), "Deployment/poolbudget").Spec.Template.Spec
+		got := fmt.Sprint(pod.HostNetwork, " ", pod.DNSPolicy)
+		for i, prefix := range []string{"--webhook-port=", "--metrics-bind-address=:", "--health-probe-bind-address=:"} {
+			port := fmt.Sprint(pod.Containers[0].Ports[i].ContainerPort)
+			harness.Must(t, harness.Equal("it has "+prefix+port, slices.Contains(pod.Containers[0].Args, prefix+port), true))
+			got += " " + port
+		}
+		harness.Must(t, harness.Equal(flag, got, want))
+	}
+}
+
+func TestAnnotationsForPlatforms(t *testing.T) {
+	objects := render(t, "--set=serviceAccount.annotations.role=arn", "--set=certManager.enabled=true")
+	harness.Must(t, harness.Equal("the account's", objects["ServiceAccount/poolbudget"].GetAnnotations()["role"], "arn"))
+	for _, kind := range []string{"Mutating", "Validating"} {
+		for _, name := range []string{"poolbudget", "poolbudget-claims"} {
+			key := kind + "WebhookConfiguration/" + name
+			harness.Must(t, harness.Equal(key, objects[key].GetAnnotations()["admissions.enforcer/disabled"], "true"))
+		}
+	}
+}
+
 func TestBadValuesAreRefusedByName(t *testing.T) {
 	for flag, named := range map[string]string{
 		"--set=replicaCount=3":                "replicaCount",
+		"--set=ports.webhook=443":             "webhook",
 		"--set=replicas=0":                    "replicas",
 		"--set=podWebhook.failurePolicy=open": "failurePolicy",
 		"--set=databaseNamespaces=db":         "databaseNamespaces",

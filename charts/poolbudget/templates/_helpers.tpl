@@ -9,6 +9,13 @@ app.kubernetes.io/component: manager
 app.kubernetes.io/name: poolbudget
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | replace "+" "_" | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service | quote }}
+helm.sh/chart: {{ print .Chart.Name "-" .Chart.Version | replace "+" "_" | quote }}
+{{- end }}
+
+{{/* AKS otherwise rewrites each namespaceSelector, with which Helm 4's upgrade conflicts. */}}
+{{- define "poolbudget.webhookAnnotations" -}}
+admissions.enforcer/disabled: "true"
 {{- end }}
 
 {{/* metadata ROOT NAME: the name, namespace and labels of a namespaced object. */}}

@@ -7,4 +7,6 @@ metadata:
   name: poolbudget-claims
   labels:
     {{- include "poolbudget.labels" $ | nindent 4 }}
+  annotations:
+    {{- include "poolbudget.webhookAnnotations" $ | nindent 4 }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- $ports := merge (dict) (.Values.ports | default dict) (dict "webhook" 9443 "metrics" 8080 "health" 8081) -}}
 {{- if not .Values.priorityClassName -}}
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
@@ -30,6 +31,10 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: poolbudget
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       {{- include "poolbudget.pod" . | nindent 6 }}
       topologySpreadConstraints:
       {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
@@ -45,12 +50,12 @@ spec:
       - name: manager
         {{- include "poolbudget.container" . | nindent 8 }}
         args:
-        - --webhook-port=9443
-        - --metrics-bind-address=:8080
+        - --webhook-port={{ $ports.webhook }}
+        - --metrics-bind-address=:{{ $ports.metrics }}
         {{- if (.Values.metrics).secure }}
         - --metrics-secure
         {{- end }}
-        - --health-probe-bind-address=:8081
+        - --health-probe-bind-address=:{{ $ports.health }}
         {{- with .Values.databaseNamespaces }}
         - --database-namespaces={{ join "," . }}
         {{- end }}
@@ -66,9 +71,9 @@ spec:
         - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
         - {name: CONTAINER_MEMORY_LIMIT, valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}}
         ports:
-        - {name: webhook, containerPort: 9443}
-        - {name: metrics, containerPort: 8080}
-        - {name: health, containerPort: 8081}
+        {{- range list "webhook" "metrics" "health" }}
+        - {name: {{ . }}, containerPort: {{ get $ports . }}}
+        {{- end }}
         readinessProbe:
           httpGet: {path: /readyz, port: health}
           periodSeconds: 2
