@@ -27,7 +27,7 @@ var presets = []Driver{
 		Settings: []Setting{
 			{Role: Size, Key: "SPRING_R2DBC_POOL_MAXSIZE"},
 			{Role: Minimum, Key: "SPRING_R2DBC_POOL_INITIALSIZE", Always: true},
-			{Role: Minimum, Key: "SPRING_R2DBC_POOL_MINIDLE"},
+			{Role: Minimum, Key: "SPRING_R2DBC_POOL_MINIDLE", Always: true},
 			{Role: Acquire, Key: "SPRING_R2DBC_POOL_MAXACQUIRETIME", Unit: suffixedMilliseconds},
 			{Role: Lifetime, Key: "SPRING_R2DBC_POOL_MAXLIFETIME", Unit: suffixedMilliseconds},
 		},
@@ -86,12 +86,12 @@ var presets = []Driver{
 	},
 	{
 		Name: "rails", Title: "Rails", Synonyms: []string{"activerecord", "ruby", "puma", "sidekiq"},
-		Settings:    []Setting{{Role: Size, Key: "RAILS_MAX_THREADS"}},
+		Settings:    []Setting{{Role: Size, Key: "RAILS_MAX_THREADS"}, {Role: Minimum, Key: "RAILS_MIN_THREADS", Always: true}},
 		Rivals:      beatenBy(`postgres(ql)?://.*[?&](pool|max_connections)=`),
 		DefaultSize: 5, DefaultAcquire: 5 * time.Second,
 		Prepares: true, DisablePrepared: "prepared_statements=false in the URL or in database.yml",
 		Note: "`database.yml` must read the variable, as the generated one does. It also sets Puma's and Sidekiq's " +
-			"threads. `processes` is workers × databases.",
+			"threads, unless `-c` or `sidekiq.yml` does. `processes` is workers × databases. Solid Queue needs a `min` of its threads + 2.",
 	},
 	{
 		Name: "postgrest", Title: "PostgREST", SingleProcess: true,
@@ -114,7 +114,7 @@ var presets = []Driver{
 		},
 		Rivals:          beatenBy(`cfg:database\.max_open_conn`),
 		DefaultLifetime: 4 * time.Hour,
-		Note:            "Sizes Grafana's own database. Each PostgreSQL data source has another pool.",
+		Note:            "Sizes Grafana's own database, whose migrations need a `min` of 2. Its unified storage opens a second pool: set `processes: 2`. Each PostgreSQL data source has another pool.",
 	},
 	{
 		Name: "prisma", Title: "Prisma 6", Synonyms: []string{"prisma6"},

@@ -136,7 +136,7 @@ func TestEnvSetsEachDriversVariables(t *testing.T) {
 		{name: "micronaut", pools: pool("micronaut"), timeouts: usualTimeouts, want: prefixed("DATASOURCES_DEFAULT_",
 			"MAXIMUM_POOL_SIZE=7", "MINIMUM_IDLE=7", "CONNECTION_TIMEOUT=2000", "VALIDATION_TIMEOUT=1000",
 			"MAX_LIFETIME=600000", "KEEPALIVE_TIME=120000", "LEAK_DETECTION_THRESHOLD=20000")},
-		{name: "r2dbc", pools: pool("r2dbc"), want: prefixed("SPRING_R2DBC_POOL_", "MAXSIZE=7", "INITIALSIZE=7")},
+		{name: "r2dbc", pools: pool("r2dbc"), want: prefixed("SPRING_R2DBC_POOL_", "MAXSIZE=7", "INITIALSIZE=7", "MINIDLE=7")},
 		{name: "r2dbc with timeouts", pools: pool("r2dbc"), timeouts: usualTimeouts, want: prefixed("SPRING_R2DBC_POOL_",
 			"MAXSIZE=7", "INITIALSIZE=7", "MINIDLE=7", "MAXACQUIRETIME=2000ms", "MAXLIFETIME=600000ms")},
 		{
@@ -149,7 +149,7 @@ func TestEnvSetsEachDriversVariables(t *testing.T) {
 		{name: "keycloak", pools: pool("keycloak"), timeouts: usualTimeouts, want: prefixed("KC_DB_POOL_",
 			"MAX_SIZE=7", "MIN_SIZE=7", "INITIAL_SIZE=7", "MAX_LIFETIME=600s")},
 		{name: "ecto", pools: pool("ecto"), timeouts: usualTimeouts, want: []string{"POOL_SIZE=7"}},
-		{name: "rails", pools: pool("rails"), timeouts: usualTimeouts, want: []string{"RAILS_MAX_THREADS=7"}},
+		{name: "rails", pools: pool("rails"), timeouts: usualTimeouts, want: []string{"RAILS_MAX_THREADS=7", "RAILS_MIN_THREADS=7"}},
 		{name: "postgrest", pools: pool("postgrest"), timeouts: usualTimeouts, want: prefixed("PGRST_DB_POOL",
 			"=7", "_ACQUISITION_TIMEOUT=2", "_MAX_LIFETIME=600")},
 		{name: "grafana", pools: pool("grafana"), timeouts: usualTimeouts, want: prefixed("GF_DATABASE_",
