@@ -6,6 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cache"
 	"github.com/poolbudget/poolbudget/internal/demand"
@@ -215,7 +218,9 @@ func describe(u *snapshot.WorkloadUsage, b *demand.Budget) v1alpha1.ClaimedWorkl
 		}
 		shown.Running = CountPod(shown.Running, sizes, pod.Granted)
 	}
-	if usage := b.Status.Usage; usage != nil {
+	// A claim has no condition that would say that these are only the last figures seen.
+	unseen := meta.IsStatusConditionPresentAndEqual(b.Status.Conditions, v1alpha1.ConditionUsageWithinGrants, metav1.ConditionUnknown)
+	if usage := b.Status.Usage; usage != nil && !unseen {
 		at := slices.IndexFunc(usage.Holders, func(h v1alpha1.Holder) bool {
 			return u.Ref == workload.Ref{Kind: h.Kind, Namespace: h.Namespace, Name: h.Name}
 		})

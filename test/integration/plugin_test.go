@@ -127,7 +127,7 @@ func TestExplainShowsOldPodsAndRefusedOnes(t *testing.T) {
 	old := s.Pods("api")[0].Name
 	s.Apply(s.Deployment(kube.App{Name: "api", Replicas: 1, Pools: kube.Pool(2, 5), Image: kube.MissingImage}))
 	harness.Eventually(t, func() error {
-		return explain().has(cli.ExitOK, "size: 5, its max", old+" ready - none", "not ready 5 5")
+		return explain().has(cli.ExitOK, "size: 5, its max", old+" ready own none", "not ready 5 5")
 	})
 
 	// The event is as the ReplicaSet controller writes it while the operator is down.

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +15,7 @@ import (
 	"github.com/poolbudget/poolbudget/internal/cli"
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/kube"
+	"github.com/poolbudget/poolbudget/test/harness/pgtest"
 )
 
 func (r pluginResult) lacks(phrases ...string) error {
@@ -85,4 +87,30 @@ func TestAClaimInObserveIsOnlyToldThatItDoesNotFit(t *testing.T) {
 	})
 	harness.Must(t, harness.Equal("Stalled", strings.Contains(s.Kubectl("get", "poolclaim/api", "databasebudget/"+s.Name, "--output=yaml"), "Stalled"), false))
 	harness.Eventually(t, func() error { return plugin(t, "", "status", s.Name).has(cli.ExitOK, "/api 4 8 own") })
+	harness.Must(t, plugin(t, "", "explain", "deploy/api", "-n", s.Name).has(cli.ExitOK, "ready own none"))
+	_, err := s.Scale("api", 4)
+	harness.Must(t, err)
+	harness.Eventually(t, func() error { return plugin(t, "", "status", s.Name).has(cli.ExitOK, "1 × own; others own") })
+}
+
+func TestAClaimShowsNoUsageWhileTheServerIsAway(t *testing.T) {
+	t.Parallel()
+	s, db := cluster.DatabaseScope(t), pgtest.Start(t, pgtest.Options{})
+	s.Monitor(db)
+	s.ApplyBudget("maxConnections: 100\nmode: Observe" + kube.ConnectionSpec)
+	s.Deploy(kube.App{Name: "api", Replicas: 1})
+	s.Apply(`{apiVersion: poolbudget.io/v1alpha1, kind: PoolClaim, metadata: {name: api},
+  spec: {budget: $SCOPE, selector: {matchLabels: {app: api}}, pools: [{size: 2, user: app}]}}`)
+	conn, err := pgconn.Connect(t.Context(), db.URL(pgtest.App))
+	harness.Must(t, err)
+	t.Cleanup(func() { _ = conn.Conn().Close() })
+	shows := func(want string) {
+		t.Helper()
+		harness.Eventually(t, func() error {
+			return harness.Equal("connections", s.Kubectl("get", "poolclaim/api", "--output=jsonpath={.status.workloads[0].usage.connections}"), want)
+		})
+	}
+	shows("1")
+	db.Shutdown()
+	shows("")
 }

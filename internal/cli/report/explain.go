@@ -207,6 +207,9 @@ func pods(page *terminal.Page, all []*workload.Pod, now time.Time) {
 		case pod.Ready:
 			row.Cells[1] = "ready"
 		}
+		if pod.Unlabelled {
+			row.Cells[2] = "own"
+		}
 		if !pod.Gated && len(grant) == 0 {
 			row.Cells[3] = "none"
 		}

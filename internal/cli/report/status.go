@@ -99,7 +99,11 @@ func totals(page *terminal.Page, budget *v1alpha1.DatabaseBudget) {
 func members(page *terminal.Page, budget *v1alpha1.DatabaseBudget, pods inventory.Running) {
 	status := &budget.Status
 	if len(status.Workloads) == 0 {
-		page.Text(terminal.Plain, `No workload has joined. "kubectl poolbudget scan" prints what to add.`)
+		command := "scan"
+		if budget.Spec.Connection != nil {
+			command = "recommend " + budget.Name
+		}
+		page.Text(terminal.Plain, `No workload has joined. "kubectl poolbudget %s" prints what to add.`, command)
 		return
 	}
 	header := []string{"WORKLOAD", "PEAK", "POOL SIZE", "RUNNING", "GUARANTEE"}
@@ -120,8 +124,8 @@ func members(page *terminal.Page, budget *v1alpha1.DatabaseBudget, pods inventor
 		row := terminal.Row{Cells: []string{ref.String(), fmt.Sprint(record.PeakPods), numbers(sizes), running(pods.Sizes(ref, budget.Name)), "-", "-"}[:len(header)]}
 		if pods == nil {
 			row.Cells[3] = "?"
-		} else if record.Adopting && row.Cells[3] == "-" {
-			row.Cells[3] = "own"
+		} else if record.Adopting { // Its earlier pods have no label, so they were not counted.
+			row.Cells[3] = strings.TrimPrefix(row.Cells[3]+"; others own", "-; others ")
 		}
 		if connections, ok := observed[ref]; ok {
 			row.Cells[5] = fmt.Sprint(connections)

@@ -60,12 +60,15 @@ func (d *Display) Offer(now time.Time, reading *v1alpha1.Usage) {
 	}
 }
 
-// far reports whether some holder's connections moved by more than two and by more than a quarter.
+// far reports whether a holder has joined or left, or its connections moved by more than two and by more than a quarter.
 func far(before, after *v1alpha1.Usage) bool {
+	if overlap(before.UndeclaredHolders, after.Holders) || overlap(before.Holders, after.UndeclaredHolders) {
+		return true
+	}
 	counts := map[Ref][2]int64{}
 	for i, reading := range []*v1alpha1.Usage{before, after} {
 		for _, holder := range slices.Concat(reading.Holders, reading.UndeclaredHolders) {
-			ref := Ref{Kind: holder.Kind, Namespace: holder.Namespace, Name: holder.Name}
+			ref := refOf(holder)
 			pair := counts[ref]
 			pair[i] = holder.Connections
 			counts[ref] = pair
@@ -78,4 +81,12 @@ func far(before, after *v1alpha1.Usage) bool {
 		}
 	}
 	return false
+}
+
+func refOf(h v1alpha1.Holder) Ref { return Ref{Kind: h.Kind, Namespace: h.Namespace, Name: h.Name} }
+
+func overlap(some, others []v1alpha1.Holder) bool {
+	return slices.ContainsFunc(some, func(h v1alpha1.Holder) bool {
+		return slices.ContainsFunc(others, func(other v1alpha1.Holder) bool { return refOf(h) == refOf(other) })
+	})
 }

@@ -33,6 +33,17 @@ func TestDisplay(t *testing.T) {
 	}
 }
 
+func TestAWorkloadThatJoinsIsSoonNoLongerShownAsUndeclared(t *testing.T) {
+	api := []v1alpha1.Holder{{Kind: "Deployment", Namespace: "shop", Name: "api", ConnectionCounts: v1alpha1.ConnectionCounts{Connections: 6}}}
+	display := usage.Display{Shown: &v1alpha1.Usage{UndeclaredHolders: api}, LargeAfter: time.Second, AnyAfter: time.Minute}
+	for second := range int64(2) {
+		display.Offer(time.Unix(second, 0), &v1alpha1.Usage{Holders: api})
+	}
+	if len(display.Shown.UndeclaredHolders) > 0 {
+		t.Errorf("got %+v", display.Shown)
+	}
+}
+
 func TestStatusKeepsTheLargestHoldersAndTheWholeTotal(t *testing.T) {
 	var in usage.Input
 	for i := 1; i <= 100; i++ {
