@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -84,8 +85,22 @@ func (m *monitor) read(ctx context.Context, f facts) {
 		Spec: f.budget.Spec, Pools: f.pools, Running: f.running, Poolers: f.poolers, UnlistedRoles: f.unlistedRoles,
 		Server: m.reading, LongIdle: m.Timing.Reading,
 	}
-	m.advice = m.board.Update(now, append(advice.Evaluate(in), m.saturation.Observe(now, in)...))
+	saturated := m.saturation.Observe(now, in)
+	m.advice = m.board.Update(now, append(advice.Evaluate(in), saturated...))
 	m.notices.send(now, f, m.reading, m.advice)
+	m.markSamples(saturated)
+}
+
+// markSamples lets the history tell a full pool, since it does not know the sizes that pods ran with.
+func (m *monitor) markSamples(saturated []v1alpha1.Advice) {
+	subjects := sets.New[string]()
+	for _, found := range saturated {
+		subjects.Insert(found.Subject)
+	}
+	for ref, sample := range m.samples {
+		sample.Saturated = subjects.Has(usage.Ref(ref).String())
+		m.samples[ref] = sample
+	}
 }
 
 func (m *monitor) readServer(ctx context.Context, f facts) (*advice.Server, error) {

@@ -91,6 +91,10 @@ func TestASaturatedPoolIsNamedWithItsCause(t *testing.T) {
 
 	stop = r.requests(address, 4, 20, statement("SELECT pg_sleep(0.05)"))
 	harness.Must(t, harness.Equal("subject", r.waitSaturated(command).Subject, "Deployment shop/api"))
+	harness.Eventually(t, func() error {
+		r.read()
+		return harness.Equal("the history's sample is saturated", r.monitor.samples[workload.Ref(r.running[0].Workload)].Saturated, true)
+	})
 	r.failOver()
 	harness.Must(t, harness.Equal("advice after a new leader's first reading", len(r.read().Advice), 1))
 	r.budget.Spec.Server.Cores = 1

@@ -83,25 +83,27 @@ func (c *client) size(p *direct, pool v1alpha1.Pool, percentile float64) {
 		p.max = p.min
 		return
 	}
-	p.min = Min(c.use, percentile, p.today, processes)
-	if len(c.pools) > 1 && p.today > 0 && c.fullFor(c.use) == 0 {
-		p.min = min(p.min, p.today)
+	today := p.today
+	if c.use.SaturatedFor() > 0 { // at a size that may not be today's
+		today = 0
+	}
+	p.min = Min(c.use, percentile, today, processes)
+	if len(c.pools) > 1 && today > 0 && c.fullFor(c.use) == 0 {
+		p.min = min(p.min, today)
 	}
 	p.min = max(p.min, p.least)
-	p.max = max(2*p.min, p.ceiling, min(ceilDiv(c.use.AtMost, processes), max(p.today, ceilDiv(c.use.Open, processes))))
-	if brief(c.use) {
-		p.max = max(p.max, p.today)
-	}
+	// Running pods count at max until they are replaced, so it must cover what they may open.
+	p.max = max(2*p.min, p.ceiling, p.today, ceilDiv(min(c.use.AtMost, c.use.Open), processes))
 }
 
 func brief(use history.Use) bool { return use.Last.Sub(use.First) < enough || use.Seen() < enoughSeen }
 
-// fullFor is how long a pod had all of today's pools in use.
+// fullFor is how long a pod had all of today's pools in use, or all of the smaller ones that it ran with.
 func (c *client) fullFor(use history.Use) time.Duration {
 	most := 0
 	for _, p := range c.pools {
 		if p.today == 0 {
-			return 0
+			return use.SaturatedFor()
 		}
 		pool := c.spec.Pools[p.index]
 		most += processesOf(pool) * (p.today + int(pool.Overflow))
@@ -109,7 +111,7 @@ func (c *client) fullFor(use history.Use) time.Duration {
 	if most == 0 {
 		return 0
 	}
-	return use.InUse.Above(most - 1)
+	return max(use.InUse.Above(most-1), use.SaturatedFor())
 }
 
 // describe gives the last proposal with its evidence, and what the plan would have meant.

@@ -77,6 +77,9 @@ func Make(in Input) (*Result, error) {
 	slices.SortFunc(r.Workloads, func(a, b *Workload) int { return a.Compare(b.Ref) })
 	if fits {
 		r.Claims = inOrder(clients, r.Plan)
+		if r.Plan.Mode == v1alpha1.ModeEnforce && slices.ContainsFunc(clients, func(c *client) bool { return !c.joined && c.claim != nil }) {
+			r.warn("Enforce rejects a new claim whose running pods, counted at max, do not fit beside the other floors. If it does, apply the claims and roll their workloads out in mode Warn.")
+		}
 		return r, nil
 	}
 	asked := r.Plan

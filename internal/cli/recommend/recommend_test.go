@@ -128,6 +128,18 @@ func TestRecommendations(t *testing.T) {
 			manifests: roomy + api, uses: []used{{"Deployment api", busy(2, 10)}},
 			said: []string{"10 13 26 - 7d1h, full", "full for 60m"},
 		},
+		"a pool that was saturated below today's size": {
+			manifests: roomy + api, uses: []used{{"Deployment api", history.Sample{Pods: 2, AtLeast: 9, InUse: 9, AtMost: 9, Open: 9, Saturated: true}}},
+			said: []string{"1/9 10 12 24 - 7d1h, full", "full for 60m"},
+		},
+		"running pods count at no less than they may open": {
+			manifests: roomy + deployment("api", 2, sized("app: api", 40)), uses: []used{{"Deployment api", busy(2, 4)}},
+			said: []string{"!mode Warn"}, claims: []string{"min: 5, max: 40"},
+		},
+		"a new claim in Enforce": {
+			manifests: strings.Replace(roomy, "Observe", "Enforce", 1) + api, uses: []used{{"Deployment api", busy(2, 4)}},
+			said: []string{"Enforce rejects a new claim whose running pods"},
+		},
 		"connections that take turns": {
 			manifests: roomy + api, uses: []used{{"Deployment api", history.Sample{Pods: 2, AtLeast: 4, InUse: 4, AtMost: 10, Open: 10}}},
 			said: []string{"1/4 10 7 14 - 7d1h, rough", "Up to 10 were used"},
@@ -214,7 +226,7 @@ func expect(t *testing.T, text string, phrases ...string) {
 	}
 }
 
-func TestAShortOrStaleHistorySaysSoAndKeepsTodaysSizeAsMax(t *testing.T) {
+func TestAShortOrStaleHistorySaysSo(t *testing.T) {
 	var h history.History
 	for minute := range 90 {
 		h.Record(now.Add(time.Duration(minute-150)*time.Minute), time.Minute, map[workload.Ref]history.Sample{{Kind: "Deployment", Namespace: "shop", Name: "api"}: busy(2, 2)})

@@ -29,6 +29,8 @@ type Sample struct {
 	Total int
 	// Averaged is set where the server could not tell its pods apart.
 	Averaged bool
+	// Saturated is set while that advice stands on it.
+	Saturated bool
 }
 
 // Use sums up samples, field by field.
@@ -40,6 +42,8 @@ type Use struct {
 	AtMost   int       `json:"atMost"`
 	Open     int       `json:"open"`
 	Averaged bool      `json:"averaged,omitempty"`
+	// Saturated is InUse, of the saturated samples alone.
+	Saturated Histogram `json:"saturated,omitzero"`
 	// First and Last are the times of those samples.
 	First time.Time `json:"first"`
 	Last  time.Time `json:"last"`
@@ -47,6 +51,14 @@ type Use struct {
 
 // Seen is how long the workload had connections.
 func (u Use) Seen() time.Duration { return u.Pods.Length() }
+
+// SaturatedFor is how long a pool was saturated. It is 0 once a larger pool has shown that more is in use.
+func (u Use) SaturatedFor() time.Duration {
+	if u.Saturated.Peak < u.InUse.Peak {
+		return 0
+	}
+	return u.Saturated.Length()
+}
 
 // History is one budget's. The zero value is empty.
 type History struct {
@@ -80,6 +92,10 @@ func (h *History) Record(now time.Time, length time.Duration, samples map[worklo
 
 func (u *Use) add(now time.Time, milliseconds int64, s Sample) (news bool) {
 	news = s.Pods > u.Pods.Peak || s.InUse > u.InUse.Peak || s.Total > u.Total.Peak || s.Open > u.Open
+	if s.Saturated {
+		news = news || s.InUse > u.Saturated.Peak
+		u.Saturated.add(s.InUse, milliseconds)
+	}
 	u.Pods.add(s.Pods, milliseconds)
 	u.InUse.add(s.InUse, milliseconds)
 	u.Total.add(s.Total, milliseconds)
@@ -143,6 +159,7 @@ func (h *History) Of(refs ...workload.Ref) (sum Use) {
 			sum.Pods.merge(p.Pods)
 			sum.InUse.merge(p.InUse)
 			sum.Total.merge(p.Total)
+			sum.Saturated.merge(p.Saturated)
 			sum.AtLeast, sum.AtMost, sum.Open = max(sum.AtLeast, p.AtLeast), max(sum.AtMost, p.AtMost), max(sum.Open, p.Open)
 			sum.Averaged = sum.Averaged || p.Averaged
 			if sum.First.IsZero() || p.First.Before(sum.First) {
