@@ -1,6 +1,8 @@
 package cli_test
 
 import (
+	"cmp"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -154,6 +156,60 @@ func TestScanGivesNoFalseAllClear(t *testing.T) {
 	})
 }
 
+func withFile(name, text string) string {
+	return manifests(object("v1", "ConfigMap", "files", fmt.Sprintf("data: {%q: %q}", name, text)),
+		app{name: "ledger", container: "volumeMounts: [{name: files, mountPath: /etc/shop}]", pod: "volumes: [{name: files, configMap: {name: files}}]"})
+}
+
+func TestScanReadsAllOfAFile(t *testing.T) {
+	over := says("Over the limit", "may open 120 connections")
+	runExamples(t, "scan", map[string]example{
+		"a later document":  {input: withFile("shop.yaml", "a: 1\n---\ndatabase: {url: 'postgres://db/shop', pool: 120}"), says: over},
+		"two profiles":      {input: withFile("shop.yaml", "database: {url: 'postgres://db/shop', pool: 5}\n---\ndatabase: {pool: 120}"), says: over},
+		"a numbered name":   {input: withFile("10-db.conf", "db.url=postgres://db/shop\ndb.pool=120"), says: over},
+		"a byte order mark": {input: withFile("db.conf", "\ufeffdb.pool=120\r\ndb.url=postgres://db/shop\r\n"), says: over},
+		"Django's settings": {input: withFile("local.py", "A = 1\nDATABASES = {'default': {'ENGINE': 'django.db.backends.postgresql'}}"), says: says("Found 1")},
+	})
+}
+
+func TestScanDoubtsFaintSigns(t *testing.T) {
+	examples := map[string]example{}
+	for name, other := range map[string]app{
+		"a client's image":        {image: "example.com/shop-worker:4"},
+		"a login":                 {env: env("DB_PASSWORD=" + password)},
+		"a service file":          {env: env("PGSERVICE=orders")},
+		"a database's Secret":     {env: env("{name: STORE_URI, valueFrom: {secretKeyRef: {name: orders-pg-app, key: uri}}}")},
+		"a mounted one":           {pod: "volumes: [{name: binding, secret: {secretName: orders-postgres}}]"},
+		"an injected one":         {annotations: "vault.hashicorp.com/agent-inject-secret-db: creds/shop"},
+		"a proxy beside it":       {sidecar: "name: proxy, image: cloud-sql-proxy"},
+		"a server's name":         {image: "example.com/postgres-sync", env: env(dbURL, "DB_POOL=200")},
+		"a server's variable":     {env: env("POSTGRES_MAX_CONNECTIONS=400")},
+		"a web server built upon": {image: "example.com/nginx", env: env(dbURL), sidecar: "name: logs, image: shipper"},
+	} {
+		other.name, other.image = "other", cmp.Or(other.image, "example.com/ledger")
+		examples[name] = example{input: manifests(withPool("web", 1, "5"), other), says: says("Cannot tell", "max_connections 100", "!app: other")}
+	}
+	for _, variable := range []string{
+		"INSTANCES=8", "NPROC=8", "WORKERS_PER_POD=8", "CORE_PARALLELISM=8", "SOLID_QUEUE_IN_PUMA=true", "DB_POOL_ENABLED=false", "DB_POOL_CLASS=NullPool",
+		"QUEUE_" + dbURL, "LEDGER_DSN=host=orders.example port=5432 dbname=ledger", "RESULT_BACKEND=db+postgresql://db/results",
+	} {
+		examples[variable] = example{input: withPool("web", 1, "5", variable).String(), says: says("Cannot tell", "FILL_IN")}
+	}
+	for _, command := range []string{"php-fpm8.3 -F", "php artisan octane:start", "sanic shop --fast", "celery worker -c 8 & gunicorn -w 8 shop"} {
+		examples[command] = example{input: withPool("web", 1, "5").running(command).String(), says: says("Cannot tell", "processes: FILL_IN")}
+	}
+	examples["another server's limit"] = example{
+		input: manifests(app{name: "web", env: env("DB_URL=postgres://a.b.example/shop", "DB_POOL=300")}, app{name: "trial", image: "postgres:18"}.running("-N 500")),
+		says:  says("Cannot tell", "whether the clients use Deployment default/trial"),
+	}
+	examples["Spark"] = example{input: manifests(withPool("web", 1, "5"), object("sparkoperator.k8s.io/v1beta2", "SparkApplication", "etl", "spec: {}")), says: says("Cannot tell")}
+	examples["no sign at all"] = example{
+		input: manifests(withPool("web", 1, "5"), app{name: "blog", image: "example.com/blog", env: env("DB_PORT=3306", "DB_USER=blog")}),
+		says:  says("Within the limit"),
+	}
+	runExamples(t, "scan", examples)
+}
+
 func TestScanProposesNoHarm(t *testing.T) {
 	server := app{name: "orders", image: "example.com/postgresql-15-ubi:2", env: env("POSTGRESQL_DATABASE=shop", "POSTGRESQL_MAX_CONNECTIONS=300")}
 	allInOne := withPool("demo", 1, "5")
@@ -178,6 +234,19 @@ func TestScanProposesNoHarm(t *testing.T) {
 			input: manifests(withPool("web", 1, "5"), object("batch/v1", "Job", "dump", "spec: {template: {"+app{name: "dump", image: "postgres:18",
 				container: "command: [/dump.sh], envFrom: [{secretRef: {name: dump}}]", pod: "restartPolicy: Never"}.podFields()+"}}")),
 			says: says("Cannot tell", "Not fully read: Job default/dump", "!A database server"),
+		},
+		"a server known by its arguments": {
+			input: app{name: "orders", env: env("POSTGRES_USER=shop")}.running("-c max_connections=300").String(),
+			says:  says("no client: Deployment default/orders", "!PoolClaim"),
+		},
+		"a pooler known by its port": {
+			input: app{name: "front", env: env(dbURL, "POOL_SIZE=20"), container: "ports: [{containerPort: 6432}]"}.String(),
+			says:  says("Found 0", "Cannot tell", "!POOL_SIZE:"),
+		},
+		"a pool with a minimum": {input: withPool("web", 1, "20", "DB_POOL_MIN=15").String(), says: says("{min: 15, max: 20,")},
+		"a password with an @ in the query": {
+			input: app{name: "web", env: env("DB_URL=jdbc:postgresql://orders:5432/shop?user=shop&password=a@" + password)}.String(),
+			says:  says("(orders)"),
 		},
 		"a pod that holds it": {input: allInOne.String(), says: says("no client: Deployment default/demo", "Cannot tell", "!PoolClaim")},
 		"an operator's server": {

@@ -86,7 +86,7 @@ func decisive(all []setting) (chosen setting, n int, ok bool) {
 		// A range is written as 2:16, 16,2 or "2, 16".
 		for part := range strings.SplitSeq(strings.ReplaceAll(s.value, ":", ","), ",") {
 			each, isCount := setting{value: part}.count()
-			if !isCount || strings.HasSuffix(s.key, "PER_CORE") {
+			if !isCount || strings.HasSuffix(s.key, "PER_CORE") || strings.HasSuffix(s.key, "PER_CPU") {
 				return s, 0, false
 			}
 			if each > n || !ok {
@@ -100,6 +100,12 @@ func decisive(all []setting) (chosen setting, n int, ok bool) {
 func (f *concurrency) countProcesses(c *container, library driver.Driver, stated, either []setting, celeryForks bool) {
 	f.processes = Number{Value: 1, Basis: Read}
 	isPuma := library.Name == "rails" || c.runs(func(p *program) bool { return p.name == "puma" })
+	forking := slices.DeleteFunc(slices.Clone(c.programs), func(p *program) bool { return !p.forks || !c.startsWorkers(p) })
+	if len(forking) > 1 {
+		f.processes.Basis = Unknown
+		f.note(Unknown, "the number of workers of %s and %s together", forking[0].name, forking[1].name)
+		return
+	}
 	if s, n, ok := decisive(stated); ok && (n > 0 || isPuma) {
 		f.processes = numberIn(s, max(1, n))
 		f.note(Read, "workers %d from %s, each with its own pool", f.processes.Value, s)

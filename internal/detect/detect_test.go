@@ -203,7 +203,7 @@ func TestServersPoolersAndOthers(t *testing.T) {
 		"image: postgres:18\nPOSTGRES_DB=postgres\n+ envFrom: [{secretRef: {name: shop-db}}]":                                                        "server 0",
 		"image: a/postgres:15\nPGHOST=/run\nPOSTGRES_HOST=db\n$ postgres -c max_connections=250":                                                     "server 250",
 		"image: a/timescaledb-ha:pg17\nfile postgresql.conf\nmax_connections = 60":                                                                   "server 60",
-		"image: a/store\nPOSTGRES_PASSWORD=x\nPOSTGRES_MAX_CONNECTIONS=90":                                                                           "server 90",
+		"image: a/store\nPOSTGRES_PASSWORD=x\nPOSTGRES_MAX_CONNECTIONS=90\n+ ports: [{containerPort: 5432}]":                                         "server 90",
 		"image: a/store\n" + url + "+ ports: [{containerPort: 5432}]\nPGDATA=/d":                                                                     "server 0",
 		"image: a/store\nPOSTGRES_PASSWORD=x\n+ volumeMounts: [{name: d, mountPath: /var/lib/postgresql/data}]":                                      "server 0",
 		"POSTGRES_HOST=db\nPOSTGRES_MAX_CONNECTIONS=9":                                                                                               "9 POSTGRES_MAX_CONNECTIONS",

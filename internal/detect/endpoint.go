@@ -67,7 +67,7 @@ func (s setting) pointsAtPostgres() bool {
 		return s.key == "" || portKey.MatchString(s.key) || s.name == "-p"
 	}
 	// Few values hold any of these, and the pattern is slow on long ones.
-	mayPoint := strings.Contains(s.value, "://") || strings.Contains(s.value, "432") || strings.Contains(s.value, "dbc:")
+	mayPoint := strings.Contains(s.value, "://") || strings.Contains(s.value, "432") || strings.Contains(s.value, "dbc:") || strings.Contains(s.value, ".backends.")
 	return mayPoint && postgresValue.MatchString(s.value) || s.key == "" && clientCommand.MatchString(s.value) ||
 		postgresWord.MatchString(s.value) && (engineKey.MatchString(s.key) || databaseKey.MatchString(s.key)) ||
 		postgresKey.MatchString(s.key) && (s.value != "" || s.hidden) && (hostKey.MatchString(s.key) || connectionKey.MatchString(s.key) || s.key == "PGPASSWORD" || s.key == "PGUSER") ||
@@ -86,10 +86,7 @@ func (c *container) evidence() (text string, own bool) {
 	if s, found := first(setting.pointsAtPostgres); found {
 		return s.place() + " points at PostgreSQL", own
 	}
-	if _, found := c.find(func(s setting) bool {
-		return (engineKey.MatchString(s.key) || connectionKey.MatchString(s.key) || hostKey.MatchString(s.key) || portKey.MatchString(s.key)) &&
-			databaseKey.MatchString(s.key) && !otherKey.MatchString(s.key) && otherEngine.MatchString(s.value)
-	}); found {
+	if c.usesOtherEngine() {
 		return "", false
 	}
 	const unsure = " suggests a database, which may not be PostgreSQL"
@@ -107,9 +104,19 @@ func (c *container) evidence() (text string, own bool) {
 	return "", false
 }
 
+func (c *container) usesOtherEngine() bool {
+	_, found := c.find(func(s setting) bool {
+		return (engineKey.MatchString(s.key) || connectionKey.MatchString(s.key) || hostKey.MatchString(s.key) || portKey.MatchString(s.key)) &&
+			databaseKey.MatchString(s.key) && !otherKey.MatchString(s.key) && otherEngine.MatchString(s.value)
+	})
+	return found
+}
+
 var (
+	// credentials in a query may hold an @ too, so they are cut off first.
+	credentials = regexp.MustCompile(`(?is)[?&;]\w*(password|pwd|user(name)?)=.*`)
 	// An unescaped password may hold anything, so the host is what follows the last @.
-	connectionURL = regexp.MustCompile(`(?i)^(?:jdbc:|r2dbc:(?:pool:)?)?(?:postgres|postgis|pgsql|ecto)[+\w]*://(?:([^:@/]*)(?::.*)?@)?([^/?@]*)(?:/([^?@]*))?[^@]*$`)
+	connectionURL = regexp.MustCompile(`(?i)^(?:jdbc:|r2dbc:(?:pool:)?|\w+\+)?(?:postgres|postgis|pgsql|ecto)[+\w]*://(?:([^:@/]*)(?::.*)?@)?([^/?@]*)(?:/([^?@]*))?[^@]*$`)
 	plainHost     = regexp.MustCompile(`(?i)^([a-z0-9][-a-z0-9.]{0,252})(?::(\d+))?$`)
 	plainUser     = regexp.MustCompile(`^[A-Za-z_][-.\w]{0,62}$`)
 )
@@ -135,7 +142,7 @@ func (c *container) endpoints() []Endpoint {
 		return strings.Contains(s.value, "://") && connectionURL.MatchString(strings.TrimSpace(s.value)) || s.hidden && s.variable == s.holder && connectionKey.MatchString(s.key) && c.aboutDatabase(s)
 	}) {
 		e, address := Endpoint{source: s, SecretHost: s.secret}, ""
-		if parts := connectionURL.FindStringSubmatch(strings.TrimSpace(s.value)); parts != nil {
+		if parts := connectionURL.FindStringSubmatch(credentials.ReplaceAllString(strings.TrimSpace(s.value), "")); parts != nil {
 			e.User, e.SecretUser, address, e.Database = parts[1], s.secret, parts[2], parts[3]
 		}
 		urls = appendDistinct(urls, complete(e, address))
@@ -147,7 +154,10 @@ func (c *container) endpoints() []Endpoint {
 	}
 	// A host is most often a part of the URL beside it.
 	return append(urls, slices.DeleteFunc(hosts, func(host Endpoint) bool {
-		return slices.ContainsFunc(urls, func(url Endpoint) bool { return url.Host == host.Host || url.Host == "" || host.Host == "" })
+		return slices.ContainsFunc(urls, func(url Endpoint) bool {
+			apart := host.source.role() != url.source.role() || host.source.origin == inString && host.source.holder != url.source.holder
+			return !apart && (url.Host == host.Host || url.Host == "" || host.Host == "")
+		})
 	})...)
 }
 
@@ -163,9 +173,14 @@ func beside(s setting, candidates []setting) setting {
 	return setting{}
 }
 
+func (s setting) role() string { return strings.Trim(roleKey.FindString(s.key), "_") }
+
 func appendDistinct(all []Endpoint, e Endpoint) []Endpoint {
 	if slices.ContainsFunc(all, func(other Endpoint) bool {
 		a, b := e.source, other.source
+		if a.role() != b.role() {
+			return false
+		}
 		if a.hidden || b.hidden {
 			return a.from == b.from && a.entry == b.entry
 		}

@@ -205,8 +205,8 @@ func (c *container) addMount(mount corev1.VolumeMount) {
 			}
 		}
 		for _, item := range items {
-			if mounted := mount.SubPath == "" || mount.SubPath == item.Path || mount.SubPath == path.Dir(item.Path); mounted && printable.MatchString(strings.TrimPrefix(item.Key, ".")) {
-				c.addFile(setting{holder: item.Key, from: store, shared: true, secret: kind == Secret}, entries[item.Key])
+			if mounted := mount.SubPath == "" || mount.SubPath == item.Path || mount.SubPath == path.Dir(item.Path); mounted && printable.MatchString("_"+item.Key) {
+				c.addFile(setting{holder: item.Key, from: store, shared: true, secret: kind == Secret}, strings.TrimPrefix(entries[item.Key], "\ufeff"))
 			}
 		}
 	}

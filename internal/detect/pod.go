@@ -26,6 +26,8 @@ type Pod struct {
 	Unseen []string
 
 	containers []*container
+	// passive are those that are taken to have no pool of their own.
+	passive []*container
 }
 
 // Template reads a pod template in a namespace.
@@ -72,6 +74,9 @@ func Template(template *corev1.PodTemplateSpec, namespace string, lookup Lookup)
 			pod.Unseen = append(pod.Unseen, c.blindSpots()...)
 		}
 	}
+	if pod.Evidence == "" {
+		pod.Unseen = append(pod.Unseen, pod.hints(template.Annotations)...)
+	}
 	slices.Sort(pod.Unseen)
 	pod.Unseen = slices.Compact(pod.Unseen)
 	return pod
@@ -79,6 +84,7 @@ func Template(template *corev1.PodTemplateSpec, namespace string, lookup Lookup)
 
 func (p *Pod) add(c *container) {
 	if c.opensNone() {
+		p.passive = append(p.passive, c)
 		return
 	}
 	// A server may be given its pooler's settings too.
@@ -99,8 +105,8 @@ func (p *Pod) findClients() {
 		if evidence == "" {
 			continue
 		}
-		// A second container of the application's own image, or with a job runner, is a client like the first.
-		if !own && len(c.programs) == 0 && slices.ContainsFunc(clients, c.shares) && !slices.ContainsFunc(clients, func(other *container) bool { return other.Image == c.Image }) {
+		// A second container of the application's family of images, or with a job runner, is a client like the first.
+		if !own && len(c.programs) == 0 && slices.ContainsFunc(clients, c.shares) && !slices.ContainsFunc(clients, func(other *container) bool { return other.family() == c.family() }) {
 			p.Sharing = append(p.Sharing, c.Name)
 			continue
 		}

@@ -61,6 +61,8 @@ type Pool struct {
 	Processes Number `json:"processes"`
 	// Threads share the pool in each process.
 	Threads Number `json:"threads"`
+	// Minimum is the least that it keeps open. Libraries refuse a size below that.
+	Minimum int `json:"minimum,omitempty"`
 	// Listeners are each pod's connections outside the pool.
 	Listeners int `json:"listeners,omitempty"`
 	// Driver, or else SizeVariable, is how a size can be injected. With neither, the pool can only be counted.
@@ -157,11 +159,18 @@ func (c *container) sizes(library driver.Driver) (sizes []setting) {
 	})
 	var distinct []setting
 	for _, s := range sizes {
-		if !slices.ContainsFunc(distinct, func(earlier setting) bool {
+		i := slices.IndexFunc(distinct, func(earlier setting) bool {
 			a, b := spelling.Fold(s.key), spelling.Fold(earlier.key)
 			return a == b || s.variable != "" && s.variable == earlier.variable || s.origin != earlier.origin && (strings.HasSuffix(a, b) || strings.HasSuffix(b, a))
-		}) {
+		})
+		if i < 0 {
 			distinct = append(distinct, s)
+		} else if earlier := distinct[i]; s.origin == inFile && earlier.origin == inFile && precedence(s) == precedence(earlier) {
+			// Which of two profiles or files wins cannot be seen, so the larger counts.
+			kept, _ := earlier.count()
+			if n, _ := s.count(); n > kept && !earlier.hidden {
+				distinct[i] = s
+			}
 		}
 	}
 	return distinct
@@ -201,6 +210,7 @@ func (c *container) pools() []Pool {
 		}
 	}
 	c.addOverflow(pools, library)
+	c.addBounds(pools)
 	running := c.concurrency(pools[0].Library)
 	for i := range pools {
 		pools[i].Container, pools[i].Processes, pools[i].Threads = c.Name, running.processes, running.threads
@@ -312,6 +322,23 @@ func (c *container) addOverflow(pools []Pool, library driver.Driver) {
 		if library.DefaultOverflow > 0 && pool.Overflow.Basis == "" && (i == 0 && !stated || sqlAlchemyKey.MatchString(pool.Size.source.key)) {
 			pool.Overflow = Number{Value: library.DefaultOverflow, Basis: Default}
 			pool.Findings.note(Default, "overflow %d is the default of %s", library.DefaultOverflow, library.Title)
+		}
+	}
+}
+
+// addBounds finds the settings that keep a pool from being smaller, or that turn it off.
+func (c *container) addBounds(pools []Pool) {
+	for _, s := range c.few(func(s setting) bool {
+		off := poolingKey.MatchString(s.key) && strings.EqualFold(s.value, "false") || strings.HasSuffix(s.value, "NullPool")
+		return (off || minimumKey.MatchString(s.key)) && !s.isOthers()
+	}) {
+		pool := &pools[nearest(pools, func(p Pool) int { return likeness(p.Size.source, s) })]
+		if minimumKey.MatchString(s.key) {
+			n, _ := s.count()
+			pool.Minimum = max(pool.Minimum, min(n, pool.Size.Value))
+		} else {
+			pool.Size.Basis = Unknown
+			pool.Findings.note(Unknown, "how many it opens, since %s turns the pool off", s)
 		}
 	}
 }

@@ -29,7 +29,7 @@ func (c *container) pooler() *Pooler {
 	_, told := c.find(func(s setting) bool {
 		return poolerKey.MatchString(s.key) && (!s.shared || s.origin == inFile || c.listensOn(6432) || c.listensOn(5432))
 	})
-	if c.isTool() || c.runsClient() && name == "" || name == "" && !told {
+	if c.isTool() || c.runsClient() && name == "" || name == "" && !told && !c.listensOn(6432) {
 		return nil
 	}
 	pooler := &Pooler{Container: c.Name, Size: Number{Basis: Unknown}}

@@ -3,6 +3,7 @@ package detect
 import (
 	"path"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -11,6 +12,8 @@ import (
 type Server struct {
 	// MaxConnections is 0 unless it is stated.
 	MaxConnections int
+	// Guessed is set where it could also be a client with a server's name or variables.
+	Guessed bool
 }
 
 // opensNone reports whether the container is sure to have no pool of its own.
@@ -45,21 +48,34 @@ func (c *container) server() *Server {
 	command := slices.Concat(c.Command, c.Args, []string{""})
 	image := serverImage.MatchString(path.Base(c.repository())) && !c.isTool()
 	holdsData := slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return serverData.MatchString(m.MountPath) })
-	connects := func() bool {
-		return c.runsClient() || slices.ContainsFunc(c.endpoints(), func(e Endpoint) bool { return !e.Local() || !image && !holdsData })
-	}
+	likeServer := image || holdsData
+	sure := serverCommand.MatchString(strings.Join(command, " ")) || c.listensOn(5432) && (likeServer || c.has(serverKey)) || image && holdsData
 	switch {
-	case serverCommand.MatchString(command[0]), c.listensOn(5432) && (image || holdsData || c.has(serverKey)), image && holdsData:
+	case sure:
 	case c.runsToCompletion() && len(command) > 1:
 		return nil
 	case image && len(command) == 1 && !c.runsToCompletion():
-	case (image || holdsData || c.listensOn(5432) || c.has(serverKey)) && !connects():
+	case (likeServer || c.listensOn(5432) || c.has(serverKey)) && !c.connects(likeServer):
 	default:
 		return nil
 	}
+	sure = sure || stockServerImage.MatchString(path.Base(c.repository())) ||
+		(likeServer || c.listensOn(5432) && c.has(postgresKey)) && len(c.unseen) == 0 && !c.connects(likeServer)
+	if !sure {
+		return &Server{Guessed: true}
+	}
+	return &Server{MaxConnections: c.maxConnections()}
+}
+
+func (c *container) maxConnections() int {
 	limit, _ := c.named(serverLimitKey)
 	if n, ok := limit.count(); ok {
-		return &Server{n}
+		return n
 	}
-	return &Server{}
+	return 0
+}
+
+// connects reports whether it is told of a server. One that looks like a server may be told of itself.
+func (c *container) connects(likeServer bool) bool {
+	return c.runsClient() || slices.ContainsFunc(c.endpoints(), func(e Endpoint) bool { return !e.Local() || !likeServer })
 }

@@ -2,7 +2,9 @@ package detect
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"path"
 	"regexp"
@@ -205,11 +207,16 @@ func (c *container) addFile(file setting, text string) {
 	if strings.HasPrefix(text, "-----BEGIN") || !c.afford(text) {
 		return
 	}
-	var tree map[any]any
+	var trees []map[any]any
 	structured := slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(file.holder)) || strings.HasPrefix(text, "{")
+	if structured {
+		trees = documents(text, c.reader.settings)
+	}
 	switch {
-	case structured && yaml.Unmarshal([]byte(text), &tree) == nil:
-		c.addTree(file, "", tree)
+	case trees != nil:
+		for _, tree := range trees {
+			c.addTree(file, "", tree)
+		}
 	case path.Ext(file.holder) == ".sh" || strings.HasPrefix(text, "#!"):
 		c.addArguments(file, text)
 	case !strings.Contains(strings.TrimSpace(text), "\n") && (scheme.MatchString(text) || !strings.ContainsAny(text, " =:")):
@@ -217,6 +224,20 @@ func (c *container) addFile(file setting, text string) {
 	default:
 		c.addLines(file, text)
 	}
+}
+
+// documents is nil unless the text is YAML. It stops one past the limit.
+func documents(text string, limit int) (trees []map[any]any) {
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); len(trees) <= limit; {
+		var tree map[any]any
+		if err := decoder.Decode(&tree); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil
+		}
+		trees = append(trees, tree)
+	}
+	return trees
 }
 
 func (c *container) addTree(s setting, name string, value any) {

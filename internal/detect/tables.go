@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -49,46 +50,53 @@ var (
 	notSizeKey   = regexp.MustCompile(`IDLE|TIME|THREAD|CLIENT_CONN|WORKER_CONNECTIONS|` +
 		words(`MIN(IMUM|POOLSIZE)?|INIT(IAL)?|AGE|TTL|LIFE|MS|SECONDS|RETRY|RETRIES|ATTEMPTS|WAIT|DELAY|USES|BUFFER|BYTES|ENABLED?|OVERFLOW|PERCENT`).String())
 	overflowKey = regexp.MustCompile(`(MAX|DB|DATABASE|POOL)_?OVERFLOW(_SIZE)?$`)
+	minimumKey  = regexp.MustCompile(`POOL_?MIN(IMUM)?(_?SIZE)?$|(^|_)MIN(IMUM)?_?(POOL_?SIZE|(OPEN_?)?` + conns + `)$`)
+	poolingKey  = ending(`POOLING|POOL(ING)?_ENABLED?`)
+	// roleKey sets a connection apart from the main one, even to the same host.
+	roleKey     = words(`QUEUE|CABLE|REPLICAS?|READ(ER|ONLY)?|RO|SECONDARY|ANALYTICS|AUDIT|REPORT(S|ING)?`)
 	listenerKey = words(`LISTENERS?|LISTEN_NOTIFY|NOTIFY|PUB_?SUB|CABLE`)
 
 	threadsKey = ending(`(MAX_?|NUM_?|N)?THREADS(_(MAX|COUNT|AMOUNT|PER_[A-Z]+))?|THREAD_?(COUNT|NUM|POOL_?SIZE)`)
 	// notThreadsKey is for the threads that do no queries.
-	notThreadsKey = words(`MIN|OMP|MKL|OPENBLAS|NUMEXPR|VECLIB|TORCH|RAYON|VIPS|MAGICK|FFMPEG|GC|IO|UV|OFFLOAD|ENABLE`)
-	workersKey    = ending(`(MAX_?|NUM_?|N)?(WORKERS|PROCESSES|PROCS)(_(MAX|COUNT|NUM|AMOUNT|PER_CORE))?|(WORKER|PROCESS|POOL|CLUSTER|FORK)_?(COUNT|NUM(BER)?|AMOUNT)|` +
-		`NUM_WORKER|CONCURRENCY|AUTOSCALE|MAX_CHILDREN|PM2_INSTANCES|FORKS`)
+	notThreadsKey = words(`MIN|OMP|MKL|OPENBLAS|NUMEXPR|VECLIB|TORCH|RAYON|TOKIO|VIPS|MAGICK|FFMPEG|GC|IO|UV|OFFLOAD|ENABLE`)
+	workersKey    = ending(`(MAX_?|NUM_?|N)?(WORKERS|PROCESSES|PROCS)(_(MAX|COUNT|NUM|AMOUNT|PER_[A-Z]+))?|(WORKER|PROCESS|POOL|CLUSTER|FORK)_?(COUNT|NUM(BER)?|AMOUNT)|` +
+		`NUM_WORKER|WORKER_PROCESS|NPROC|CONCURRENCY|PARALLELISM|AUTOSCALE|MAX_CHILDREN|INSTANCES|FORKS`)
 	// processesKey is a workersKey that cannot mean threads or tasks.
-	processesKey = regexp.MustCompile(`PROCESSES|PROCS|PROCESS_(COUNT|NUM)|CHILDREN|FORK|^POOL_COUNT$`)
+	processesKey = regexp.MustCompile(`PROCESSES|(NUM_?|N|WORKER_)PROCS|PROCESS_(COUNT|NUM)|CHILDREN|FORK|^POOL_COUNT$`)
 	// plainWorkersKey means processes, unless singleProcessKey shows a runtime that does not fork.
 	plainWorkersKey  = regexp.MustCompile(`WEB_CONCURRENCY$|^((WEB|WEBSERVER|SERVER|APP|API|CLUSTER|NUM|NUMBER|OF|MAX|N)_?)*WORKERS?(_(COUNT|NUM|AMOUNT))?$`)
 	singleProcessKey = regexp.MustCompile(`^(GOMAXPROCS|GOMEMLIMIT|JAVA_(TOOL_)?OPT(ION)?S)$|HIKARI|MAX_?OPEN_?CONNS?$`)
-	clusterKey       = regexp.MustCompile(`^(NODE_|PM2_|APP_|ENABLE_)?CLUSTER(_MODE|ING)$`)
+	clusterKey       = regexp.MustCompile(`^(NODE_|PM2_|APP_|ENABLE_)?CLUSTER(_MODE|ING)$|_IN_PUMA$`)
 	webServerKey     = words(`HTTP|NGINX`)
 	webKey           = words(`WEB|WEBSERVER`)
 
 	// serverKey and poolerKey are what only a server, or a pooler, is told.
 	serverKey      = regexp.MustCompile(`^(PGDATA|PATRONI_.*|SPILO_.*|POSTGRES(QL)?_(INITDB_.*|HOST_AUTH_METHOD|MAX_CONNECTIONS|DATA_DIR|ADMIN_PASSWORD))$|(^|_)(SHARED_BUFFERS|WAL_LEVEL)$`)
-	serverLimitKey = regexp.MustCompile(`^(C_|POSTGRES(QL)?_|PG_|.*PARAMETERS_)?MAX_CONNECTIONS$`)
+	serverLimitKey = regexp.MustCompile(`^(C_|POSTGRES(QL)?_|PG_|.*PARAMETERS_)?MAX_CONNECTIONS$|^N$`)
 	pgBouncerKey   = ending(`MAX_CLIENT_CONN|(PGBOUNCER_)?(DEFAULT|RESERVE)_POOL_SIZE`)
 	poolerKey      = regexp.MustCompile(`(^|_)(MAX_CLIENT_CONN|NUM_INIT_CHILDREN|PGPOOL_BACKEND_NODES)$|^(PGBOUNCER_)?DEFAULT_POOL_SIZE$`)
 )
 
 // What a value, an image or a store is.
 var (
-	postgresValue = regexp.MustCompile(`(?i)\b(postgres(ql)?(\+\w+)?|postgis|pgsql|ecto)://|\b(jdbc|r2dbc):(\w+:)?postgres|(\w:|port\s*=\s*)[56]432\b`)
+	postgresValue = regexp.MustCompile(`(?i)\b(postgres(ql)?(\+\w+)?|postgis|pgsql|ecto)://|\b(jdbc|r2dbc):(\w+:)?postgres|\.backends\.postg|(\w:|port\s*=\s*)[56]432\b`)
 	postgresWord  = regexp.MustCompile(`(?i)^([\w.]+\.)?(postgres(ql|db)?\d*(_psycopg2|\.driver)?|postgis|pg|pgx|pgsql|psycopg2?)$`)
 	otherEngine   = regexp.MustCompile(`(?i)` + engines + `|^h2$|:h2:|^https?://|^file:|\b(3306|1433|27017|6379)\b`)
 	clientCommand = regexp.MustCompile(`^(\S*/)?(psql|pg_dump\w*|pg_restore|pgbench|pg_isready|pg_repack|vacuumdb|createdb)$`)
-	serverCommand = regexp.MustCompile(`^(\S*/)?(postgres|postmaster|patroni|run-postgresql)$`)
+	serverCommand = regexp.MustCompile(`(^|entrypoint\S* |\bexec )(\S*/)?(postgres|postmaster|patroni|run-postgresql)(\s|$)|-c ?max_connections=`)
 
 	serverImage = regexp.MustCompile(`postgres(ql)?($|[-_\d])|postgis|timescaledb|pgvecto|vectorchord|spilo|patroni|citus|paradedb|pgautoupgrade`)
-	serverData  = regexp.MustCompile(`^/(var/lib/(postgresql|pgsql)|bitnami/postgresql|pgdata|home/postgres/pgdata)`)
-	poolerName  = regexp.MustCompile(`pg-?bouncer|pgpool|pgcat|pgdog|pgagroal|odyssey|supavisor|pg[-_]doorman`)
+	// stockServerImage is a serverImage that no application is named like.
+	stockServerImage = regexp.MustCompile(`^(postgres(ql)?|postgis|timescaledb(-ha)?|pgvector|spilo|patroni|citus|paradedb|pgautoupgrade)($|-?\d)`)
+	serverData       = regexp.MustCompile(`^/(var/lib/(postgresql|pgsql)|bitnami/postgresql|pgdata|home/postgres/pgdata)`)
+	poolerName       = regexp.MustCompile(`pg-?bouncer|pgpool|pgcat|pgdog|pgagroal|odyssey|supavisor|pg[-_]doorman`)
 	// toolImage is named after a server or a pooler that it works on.
 	toolImage = regexp.MustCompile(`exporter|metrics|operator|backup|client|-meta\b|-ui\b|-mcp\b|reloader`)
 	// relayImage forwards connections, and bystanderImage has none to a database unless it was built upon.
-	relayImage     = regexp.MustCompile(`^(cloud-?sql-proxy|gce-proxy|alloydb-auth-proxy|proxyv2|envoy|haproxy|socat|prometheus)$`)
-	bystanderImage = regexp.MustCompile(`^(nginx(-unprivileged)?|redis|valkey|memcached|fluent-bit|promtail)$`)
-	poolerHost     = regexp.MustCompile(poolerName.String() + `|pooler|bouncer|\.proxy-\w+\..*\.rds\.`)
+	relayImage         = regexp.MustCompile(`^(cloud-?sql-proxy|gce-proxy|alloydb-auth-proxy|proxyv2|envoy|haproxy|socat|prometheus)$`)
+	databaseRelayImage = regexp.MustCompile(`sql-proxy|gce-proxy|alloydb`)
+	bystanderImage     = regexp.MustCompile(`^(nginx(-unprivileged)?|redis|valkey|memcached|fluent-bit|promtail)$`)
+	poolerHost         = regexp.MustCompile(poolerName.String() + `|pooler|bouncer|\.proxy-\w+\..*\.rds\.`)
 
 	certificates  = regexp.MustCompile(`(?i)(^|[-.])(ca|tls|ssl|certs?|certificates?|crt|trust\w*)($|[-.])`)
 	configuration = regexp.MustCompile(`(?i)conf|settings|\.(ya?ml|toml|ini|json|properties|env)`)
@@ -136,6 +144,10 @@ var programs = []*program{
 	{name: "gunicorn", flags: workersFlag, forks: true, forksUnasked: true, web: true},
 	{name: "uvicorn", forks: true, web: true},
 	{name: "hypercorn", flags: workersFlag, forks: true, web: true},
+	{name: "fastapi", flags: workersFlag, forks: true, web: true},
+	{name: "sanic", flags: workersFlag, forks: true, forksUnasked: true, web: true},
+	{name: "octane:start", forks: true, forksUnasked: true, web: true},
+	{name: "worker-pool", flags: map[string]string{"-n": "WORKERS"}, forks: true},
 	{name: "granian", forks: true, web: true},
 	{name: "uwsgi", flags: map[string]string{"-p": "WORKERS"}, forks: true, forksUnasked: true, web: true},
 	{name: "puma", flags: map[string]string{"-w": "WORKERS", "-t": "THREADS"}, forks: true, forksUnasked: true, threaded: true, web: true},
@@ -161,9 +173,13 @@ var programs = []*program{
 
 func (p *program) key() string { return keyOf(p.name) }
 
+// versioned programs are installed with their version after the name.
+var versioned = regexp.MustCompile(`^php-fpm`)
+
 // programNamed finds the program that a word of a command line runs.
 func programNamed(word string) *program {
 	name := strings.TrimSuffix(path.Base(strings.Trim(word, `"';`)), "-runtime")
+	name = cmp.Or(versioned.FindString(name), name)
 	if i := slices.IndexFunc(programs, func(p *program) bool { return p.name == name }); i >= 0 {
 		return programs[i]
 	}

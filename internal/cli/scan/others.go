@@ -43,7 +43,7 @@ func (s *scanner) addOther(object *unstructured.Unstructured) {
 		if withPooler.Match(text) {
 			s.doubt("the pooler of %s", name)
 		}
-	case kind.Kind == "ScaledJob", kind.Kind == "Template", object.Object["objects"] != nil, builtIn && (holdsPods || holdsJobs), !builtIn && !idleGroups.MatchString(kind.Group):
+	case kind.Kind == "ScaledJob", strings.HasSuffix(kind.Kind, "SparkApplication"), kind.Kind == "Template", object.Object["objects"] != nil, builtIn && (holdsPods || holdsJobs), !builtIn && !idleGroups.MatchString(kind.Group):
 		r.Skipped = append(r.Skipped, name)
 		s.doubt("%s", name)
 	case !builtIn && kind.Kind != "CustomResourceDefinition":

@@ -80,7 +80,7 @@ func above(fallback, n int32) int32 {
 
 // least is the smallest that the pool may be made: never below the threads that share it, nor at all where those are unknown.
 func (p Pool) least() int32 {
-	least := max(leastProposed, driver.SmallestSize(p.Driver), p.Threads.Value)
+	least := max(leastProposed, driver.SmallestSize(p.Driver), p.Threads.Value, p.Minimum)
 	if p.Size.Basis == detect.Read && (least > p.Size.Value || p.Threads.Guessed() || p.Processes.Guessed() || p.Pooled || p.MaybePooled) {
 		least = p.Size.Value
 	}

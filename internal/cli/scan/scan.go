@@ -140,15 +140,24 @@ type scanner struct {
 	members []*demand.Member
 	// limits are the max_connections that servers state.
 	limits map[string]int
+	// families are those of the clients' images, and signless those of each workload in NoSign, with their namespace.
+	families sets.Set[string]
+	signless map[string][]string
 }
 
 // Scan looks through the input.
 func Scan(in Input, options Options) Result {
 	s := &scanner{Input: in, Options: options, Result: &Result{Workloads: len(in.Workloads), Clients: []Client{}}, limits: map[string]int{}}
+	s.families, s.signless = sets.New[string](), map[string][]string{}
 	r := s.Result
 	r.Server.Budget = s.budgetName()
 	for _, w := range in.Workloads {
 		s.add(w)
+	}
+	for _, name := range r.NoSign {
+		if s.families.HasAny(s.signless[name]...) {
+			s.doubt("%s (its image is like a client's)", name)
+		}
 	}
 	for _, object := range in.Others {
 		s.addOther(object)
@@ -174,6 +183,8 @@ func (s *scanner) add(w Workload) {
 	switch {
 	case w.Object.Pooler != nil:
 		r.Poolers = append(r.Poolers, &Pooler{Workload: w})
+	case pod.Server != nil && pod.Server.Guessed:
+		s.doubt("whether %s is a server or a client", w)
 	case pod.Server != nil:
 		r.Servers, s.limits[w.String()] = append(r.Servers, w.String()), pod.Server.MaxConnections
 		if len(pod.Pools) > 0 || pod.Pooler != nil {
@@ -192,12 +203,20 @@ func (s *scanner) add(w Workload) {
 			}
 		}
 		r.Clients = append(r.Clients, client)
+		s.families.Insert(familiesOf(w, pod)...)
 	case len(pod.Unseen) > 0:
 		r.Opaque = append(r.Opaque, w.String())
 		s.doubt("%s", w)
 	default:
-		r.NoSign = append(r.NoSign, w.String())
+		r.NoSign, s.signless[w.String()] = append(r.NoSign, w.String()), familiesOf(w, pod)
 	}
+}
+
+func familiesOf(w Workload, pod detect.Pod) (families []string) {
+	for _, family := range pod.Families() {
+		families = append(families, w.Namespace+" "+family)
+	}
+	return families
 }
 
 func (s *scanner) addJoined(w Workload) {
@@ -243,6 +262,7 @@ func (s *scanner) addUp() {
 		}
 	}
 	s.addObserved()
+	s.checkLimitApplies()
 	if s.Incomplete {
 		s.doubt("the kinds that could not be listed")
 	}

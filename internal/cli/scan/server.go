@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -97,6 +98,16 @@ func (s *scanner) statedLimit() (limit int32, source string) {
 		}
 	}
 	return cmp.Or(limit, defaultMaxConnections), source
+}
+
+// checkLimitApplies doubts a limit from a server's manifest, where the clients name a host outside the cluster.
+func (s *scanner) checkLimitApplies() {
+	r := s.Result
+	if _, fromManifest := s.limits[r.Server.Source]; fromManifest && slices.ContainsFunc(r.Hosts(), func(host string) bool {
+		return strings.Count(host, ".") > 1 && !strings.Contains(host, ".svc")
+	}) {
+		s.doubt("whether the clients use %s (give --max-connections)", r.Server.Source)
+	}
 }
 
 // joinedConnections is what the budget's workloads may open. Its status knows those that the scan does not see.
