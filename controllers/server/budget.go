@@ -23,7 +23,9 @@ type budgetState struct {
 	// monitor is nil before the first reading, and after a panic.
 	monitor                  *monitor
 	lastReading, nextReading time.Time
-	recorder                 recorder
+	// nextPoll is zero unless one comes before the next reading.
+	nextPoll time.Time
+	recorder recorder
 	// last is what the previous reconcile worked from.
 	last      facts
 	announced map[string]int
@@ -54,6 +56,7 @@ func (b *budgetState) sync(ctx context.Context, snap *snapshot.Snapshot) {
 		b.last.roleLimits = wanted
 		b.monitor.read(ctx, b.last)
 		b.nextReading = b.Clock.Now().Add(b.Timing.Reading)
+		b.planPoll()
 		defer b.record(ctx) // Last, since pods may wait for what is announced.
 	case !maps.Equal(wanted, b.last.roleLimits):
 		b.last.budget, b.last.roleLimits = budget, wanted

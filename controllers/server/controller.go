@@ -48,6 +48,8 @@ type Reconciler struct {
 	queue loop.Queue[string]
 	// budgets holds a *budgetState by name, readings a Reading, and hurried those that are to be read out of turn.
 	budgets, readings, hurried sync.Map
+	// woken holds those that have had news since their last snapshot.
+	woken sync.Map
 }
 
 // Reading is the latest that is known of a budget, with none of the status's damping or limits.
@@ -65,6 +67,7 @@ func Setup(mgr manager.Manager, gate *gate.Gate, options Options) (*Reconciler, 
 	r := &Reconciler{Options: options, gate: gate, cache: mgr.GetCache(), queue: queue}
 	gate.Subscribe(func(name string) {
 		budget := gate.Cache.Budget(name)
+		r.woken.Store(name, nil)
 		loop.Wake(queue, name, budget != nil && budget.Spec.Connection == nil)
 	})
 	controller, err := loop.New("server", workers, queue, r.Reconcile)
@@ -73,6 +76,7 @@ func Setup(mgr manager.Manager, gate *gate.Gate, options Options) (*Reconciler, 
 	}
 	everyBudget := handler.TypedEnqueueRequestsFromMapFunc(func(context.Context, *admissionv1.MutatingWebhookConfiguration) (names []string) {
 		for name := range r.budgets.Range {
+			r.woken.Store(name, nil)
 			names = append(names, name.(string))
 		}
 		return names
@@ -102,15 +106,20 @@ func (r *Reconciler) Usage(budget string) (*usage.Report, time.Time) {
 // ReadSoon has a budget's server read out of turn.
 func (r *Reconciler) ReadSoon(budget string) {
 	r.hurried.Store(budget, nil)
+	r.woken.Store(budget, nil)
 	loop.Wake(r.queue, budget, false)
 }
 
 // Reconcile reads a budget's server when that is due, and follows its role limits in between.
 func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Result, error) {
 	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithValues("budget", name))
-	snap := r.gate.Snapshot(name)
 	stored, _ := r.budgets.LoadOrStore(name, &budgetState{Reconciler: r, name: name})
 	b := stored.(*budgetState)
+	if _, woken := r.woken.LoadAndDelete(name); !woken && b.pollIsDue() {
+		_ = loop.Recover(ctx, func() { b.poll(ctx) }) // It is logged, and a poll has no part in the status.
+		return loop.After(b.untilNext()), nil
+	}
+	snap := r.gate.Snapshot(name)
 	if b.monitor != nil && (snap == nil || snap.Budget.UID != b.last.budget.UID) {
 		_ = loop.Recover(ctx, func() { b.monitor.release(ctx, b.last.budget) }) // No status is left to show a panic in.
 		b.reset(ctx)
@@ -123,7 +132,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 		b.fail(ctx, snap.Budget)
 		return reconcile.Result{}, err
 	}
-	return loop.After(b.nextReading.Sub(r.Clock.Now())), nil
+	return loop.After(b.untilNext()), nil
 }
 
 // uninstalled reports whether the pod webhook is gone. Pods then start with their

@@ -9,6 +9,7 @@ import (
 
 // Backend is one client connection with its last statement. Its times are by the server's clock.
 type Backend struct {
+	PID           int
 	Address, Role string
 	// Busy is set while it runs a statement, or is in a transaction.
 	Busy bool
@@ -22,7 +23,8 @@ type Backend struct {
 
 // Statements are matched on the server: their text can hold secrets.
 const backendsQuery = `
-SELECT coalesce(host(client_addr), ''),
+SELECT pid,
+       coalesce(host(client_addr), ''),
        coalesce(usename::text, ''),
        coalesce(state IN ('active', 'fastpath function call') OR state LIKE 'idle in transaction%', false),
        coalesce(left(query, 32) !~* '^\s*((--\s*ping|select\s+1)?\s*;?\s*$|(set|show)\s)', false),

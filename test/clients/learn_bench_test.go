@@ -12,9 +12,12 @@ import (
 	"github.com/poolbudget/poolbudget/test/harness/pgtest"
 )
 
-var seed = flag.Uint64("seed", 1, "The seed that BenchmarkLearning draws its loads from.")
+var (
+	seed     = flag.Uint64("seed", 1, "The seed that BenchmarkLearning draws its loads from.")
+	interval = flag.Duration("interval", readingEvery, "The time between BenchmarkLearning's readings. The loads stay the same.")
+)
 
-// Time runs ten times as fast as under the operator, which reads every 5 s.
+// Time runs ten times as fast as under the operator, which reads every 5 s. Polls keep the operator's own pace.
 const (
 	readingEvery = 500 * time.Millisecond
 	loadLength   = 40 * readingEvery
@@ -128,12 +131,7 @@ func BenchmarkLearning(b *testing.B) {
 				services := startServices(b, server, healthCheck, func(kind) int { return largePool })
 				learner, played := newLearner(b, server, services), make(chan []outcome)
 				go func() { played <- play(b, services, load.draw(r, level)) }()
-				for tick := time.Tick(readingEvery); truths == nil; learner.read() {
-					select {
-					case truths = <-played:
-					case <-tick:
-					}
-				}
+				truths = learner.follow(*interval, played)
 				for _, s := range services {
 					proposed[s.kind] = learner.min(s, largePool)
 				}

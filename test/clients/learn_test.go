@@ -1,6 +1,7 @@
 package clients
 
 import (
+	"cmp"
 	"sync"
 	"testing"
 	"time"
@@ -50,6 +51,31 @@ func (l *learner) read() {
 	harness.Must(l.t, err)
 	in := usage.Input{Sessions: sessions, Workloads: l.pods}
 	l.history.Record(time.Now(), time.Second, l.meter.Read(in, usage.Attribute(in), backends))
+}
+
+// follow reads at an interval, and polls in between when the meter asks for that, until the load has been played.
+func (l *learner) follow(interval time.Duration, played <-chan []outcome) []outcome {
+	for nextReading := time.Now().Add(interval); ; {
+		nextPoll := l.meter.NextPoll(time.Now(), nextReading)
+		select {
+		case outcomes := <-played:
+			l.read()
+			return outcomes
+		case <-time.After(time.Until(cmp.Or(nextPoll, nextReading))):
+		}
+		if !nextPoll.IsZero() {
+			l.poll()
+		} else {
+			l.read()
+			nextReading = time.Now().Add(interval)
+		}
+	}
+}
+
+func (l *learner) poll() {
+	backends, err := l.conn.Backends(l.t.Context())
+	harness.Must(l.t, err)
+	l.meter.Poll(backends)
 }
 
 func (l *learner) min(s *service, today int) int {

@@ -3,7 +3,8 @@
 //
 // The statements that overlap give a lower bound, and the connections that were
 // used at all an upper one. The upper is exact for a pool that reuses the same
-// connections, or that has just had to open one. In any other, it only counts turns.
+// connections, or that has just had to open one. In any other, it only counts
+// turns, so such a pool is also sampled between readings.
 package concurrency
 
 import (
@@ -18,57 +19,143 @@ const (
 	startupReadings = 2
 	// mostVotes is how many readings it takes to change a settled view of a pool's order.
 	mostVotes = 8
+	// Connections whose statements ended within returnDelay may have reached their pool in either order.
+	returnDelay = 20 * time.Millisecond
 )
 
 // use is what one client did since the last reading: inUse is the estimate, between two bounds.
 type use struct{ atLeast, inUse, atMost, open int }
 
-// pool is what a client's connections were like at a reading.
+// pool is what a client's connections were like when they were last seen.
 type pool struct {
-	readings, open, busy int
-	// oldest and newest are the first and the last of the times at which the idle connections were last used.
-	oldest, newest time.Time
-	// reuses counts the readings that showed it reusing connections, less those that showed them taking turns.
+	seen           time.Time
+	readings, open int
+	// idle is in the order of their last use, the oldest first.
+	idle []postgres.Backend
+	// used holds the PIDs of those that had been used since the time before.
+	used map[int]bool
+	// reuses counts the times that it was seen reusing connections, less those that they were seen taking turns.
 	reuses int
+	// peak is the most since the last reading.
+	peak use
+	// polled is set while it is to be seen between readings too.
+	polled bool
 }
 
-func (before pool) next(backends []postgres.Backend, since time.Time) (pool, use) {
+// read takes in a reading, and returns the peak since the one before.
+func (p *pool) read(backends []postgres.Backend) use {
+	p.see(backends)
+	did := p.peak
+	p.readings, p.peak = p.readings+1, use{}
+	// Polls tell nothing more of a pool that is unused, or that was seen full.
+	p.polled = p.reuses <= 0 && 0 < did.atLeast && did.atLeast < did.open
+	return did
+}
+
+// see takes in a reading or a poll.
+func (p *pool) see(backends []postgres.Backend) {
+	before := *p
 	var used []postgres.Backend
-	var idle []time.Time
+	p.seen, p.open, p.idle, p.used = backends[0].Read, len(backends), nil, map[int]bool{}
 	for _, backend := range backends {
 		if !backend.Busy {
-			idle = append(idle, backend.Changed)
+			p.idle = append(p.idle, backend)
 		}
-		if backend.Busy || backend.Worked && !since.IsZero() && backend.Changed.After(since) {
-			used = append(used, backend)
-		}
-	}
-	now := pool{readings: before.readings + 1, open: len(backends), busy: len(backends) - len(idle), reuses: before.reuses}
-	if len(idle) > 0 {
-		now.oldest, now.newest = slices.MinFunc(idle, time.Time.Compare), slices.MaxFunc(idle, time.Time.Compare)
-	}
-	// Only a borrowing that left some connection alone shows the order. Turns would take the oldest first, and the newest last.
-	if len(used) > before.busy && len(used) < now.open && !before.oldest.IsZero() {
-		if now.oldest.Equal(before.oldest) || 2*len(used) <= now.open && !slices.ContainsFunc(idle, before.newest.Equal) {
-			now.reuses = min(now.reuses+1, mostVotes)
-		} else {
-			now.reuses = max(now.reuses-1, -mostVotes)
+		if backend.Busy || backend.Worked && !before.seen.IsZero() && backend.Changed.After(before.seen) {
+			used, p.used[backend.PID] = append(used, backend), true
 		}
 	}
-	did := use{atLeast: overlap(used), inUse: len(used), atMost: len(used), open: now.open}
-	if grew := before.readings >= startupReadings && now.open > before.open; !grew && now.reuses <= 0 {
-		did.inUse = did.atLeast
+	slices.SortFunc(p.idle, func(a, b postgres.Backend) int { return a.Changed.Compare(b.Changed) })
+	p.reuses = max(-mostVotes, min(p.reuses+p.vote(before), mostVotes))
+	if before.reuses < 0 {
+		backdate(used, before.idle)
 	}
-	return now, did
+	atLeast := overlap(used)
+	inUse := atLeast
+	if before.readings >= startupReadings && p.open > before.open {
+		inUse = len(used)
+	} else if p.reuses > 0 {
+		inUse = max(atLeast, len(used)-replaced(used, before.used))
+	}
+	p.peak = use{max(p.peak.atLeast, atLeast), max(p.peak.inUse, inUse), max(p.peak.atMost, len(used)), max(p.peak.open, p.open)}
+}
+
+// vote is 1 if the pool has reused connections, and -1 if they took turns: the oldest first, and the newest last.
+func (p *pool) vote(before pool) int {
+	// Only a borrowing that left some connection alone shows the order.
+	if len(p.used) <= before.open-len(before.idle) || len(p.used) == p.open || len(before.idle) == 0 {
+		return 0
+	}
+	oldest, newest := before.idle[0], before.idle[len(before.idle)-1]
+	untouched := func(b postgres.Backend) bool {
+		return slices.ContainsFunc(p.idle, func(now postgres.Backend) bool { return now.Changed.Equal(b.Changed) })
+	}
+	if untouched(oldest) || 2*len(p.used) <= p.open && !untouched(newest) {
+		return 1
+	}
+	return -1
+}
+
+// backdate recovers the starts that a COMMIT has overwritten. Connections that take turns are
+// borrowed in the order of their queue, so each began no later than those behind it.
+// That holds only if the front of the queue was used, and the turn has not come round.
+func backdate(used, queue []postgres.Backend) {
+	byPID := map[int]*postgres.Backend{}
+	for i := range used {
+		byPID[used[i].PID] = &used[i]
+	}
+	wasUsed := func(b postgres.Backend) bool { return byPID[b.PID] != nil }
+	front := slices.IndexFunc(queue, func(b postgres.Backend) bool { return !wasUsed(b) })
+	if front < 0 || slices.ContainsFunc(queue[front:], wasUsed) {
+		return
+	}
+	var earliest time.Time
+	for i, behind := front-1, front-1; i >= 0; i-- {
+		for ; queue[behind].Changed.Sub(queue[i].Changed) > returnDelay; behind-- {
+			if began := byPID[queue[behind].PID].Began; earliest.IsZero() || began.Before(earliest) {
+				earliest = began
+			}
+		}
+		if ahead := byPID[queue[i].PID]; !earliest.IsZero() && earliest.Before(ahead.Began) {
+			ahead.Began = earliest
+		}
+	}
+}
+
+// replaced counts the connections that only made way for others, as when a health check reorders
+// a pool. In a burst, the ones that were in use before are still at work when the others join them.
+func replaced(used []postgres.Backend, usedBefore map[int]bool) int {
+	var joined []time.Time
+	for _, backend := range used {
+		if !usedBefore[backend.PID] {
+			joined = append(joined, backend.Began)
+		}
+	}
+	if len(joined) == 0 {
+		return 0
+	}
+	first, left := slices.MinFunc(joined, time.Time.Compare), 0
+	for _, backend := range used {
+		if !backend.Busy && backend.Changed.Before(first) {
+			left++
+		}
+	}
+	// A few are chance, and too high a figure is the safer error.
+	if left = min(left, len(joined)); 6*left <= len(used) {
+		return 0
+	}
+	return left
 }
 
 // overlap is the most of the connections' last statements that ran at once.
 func overlap(backends []postgres.Backend) (most int) {
 	var starts, ends []time.Time
 	for _, backend := range backends {
-		if starts = append(starts, backend.Began); !backend.Busy {
-			ends = append(ends, backend.Changed)
+		end := backend.Changed
+		if backend.Busy {
+			end = backend.Read // The server looks at one connection after another, so it may have ended since.
 		}
+		starts, ends = append(starts, backend.Began), append(ends, end)
 	}
 	slices.SortFunc(starts, time.Time.Compare)
 	slices.SortFunc(ends, time.Time.Compare)

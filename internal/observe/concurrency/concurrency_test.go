@@ -1,7 +1,9 @@
 package concurrency
 
 import (
+	"cmp"
 	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -25,6 +27,14 @@ func commits(seconds ...int) (backends []postgres.Backend) {
 	return backends
 }
 
+// seenAt takes a connection's place in the list for its PID.
+func seenAt(second int, backends []postgres.Backend) []postgres.Backend {
+	for i := range backends {
+		backends[i].PID, backends[i].Read = i, at(second)
+	}
+	return backends
+}
+
 // Readings are at 10, 20, 30 and so on.
 func TestTheLastReadingsUse(t *testing.T) {
 	pinged := postgres.Backend{Began: at(25), Changed: at(25)}
@@ -39,19 +49,52 @@ func TestTheLastReadingsUse(t *testing.T) {
 		"one turn is out of order":                 {[][]postgres.Backend{commits(1, 2, 3), commits(11, 2, 3), commits(11, 2, 23), commits(31, 32, 33)}, use{1, 1, 3, 3}},
 		"they take turns":                          {[][]postgres.Backend{commits(1, 2, 3, 4), commits(11, 12, 13, 4)}, use{1, 1, 3, 4}},
 		"they take turns, and statements overlap":  {[][]postgres.Backend{commits(1, 2, 3), {ran(11, 14), ran(12, 15), ran(16, 17)}}, use{2, 2, 3, 3}},
+		"turns that end out of order overlapped":   {[][]postgres.Backend{commits(1, 2, 3, 4, 5), commits(11, 2, 3, 4, 5), commits(11, 24, 23, 22, 5)}, use{3, 3, 3, 5}},
+		"turns that end in order need not have":    {[][]postgres.Backend{commits(1, 2, 3, 4, 5), commits(11, 2, 3, 4, 5), commits(11, 22, 23, 24, 5)}, use{1, 1, 3, 5}},
+		"nor those that were returned together":    {[][]postgres.Backend{commits(1, 2, 2, 2, 5), commits(11, 2, 2, 2, 5), commits(11, 24, 23, 22, 5)}, use{1, 1, 3, 5}},
+		"one began while the server was looking":   {[][]postgres.Backend{{{Busy: true, Began: at(9)}, {Busy: true, Began: at(11)}}}, use{1, 1, 2, 2}},
+		"a turn that came round has no order":      {[][]postgres.Backend{commits(1, 2, 3), commits(11, 2, 3), commits(23, 24, 22)}, use{1, 1, 3, 3}},
+		"nor has one that skipped a connection":    {[][]postgres.Backend{commits(1, 2, 3, 4, 5), commits(11, 2, 3, 4, 5), commits(11, 24, 23, 4, 22)}, use{1, 1, 3, 5}},
+		"a health check swaps the reused":          {[][]postgres.Backend{commits(1, 2, 3, 4, 5), commits(1, 2, 3, 4, 15), commits(1, 2, 3, 24, 25), commits(35, 36, 3, 31, 32)}, use{1, 2, 4, 5}},
+		"one of many ends early":                   {[][]postgres.Backend{commits(1, 2, 3, 4, 5, 6, 7), commits(1, 2, 13, 14, 15, 16, 17), commits(1, 29, 23, 24, 25, 26, 27)}, use{1, 6, 6, 7}},
+		"a burst adds to the reused":               {[][]postgres.Backend{commits(1, 2, 3, 4, 5), commits(1, 2, 3, 4, 15), commits(1, 2, 3, 24, 25), commits(35, 36, 3, 37, 38)}, use{1, 4, 4, 5}},
 		"the pool had to grow":                     {[][]postgres.Backend{commits(1), commits(11), commits(21, 22, 23)}, use{1, 3, 3, 3}},
 		"the pool is still filling":                {[][]postgres.Backend{commits(1), commits(11, 12, 13)}, use{1, 1, 3, 3}},
 		"checks of idle connections are not a use": {[][]postgres.Backend{commits(1, 2, 3), commits(1, 2, 13), {pinged, pinged, ran(26, 27)}}, use{1, 1, 1, 3}},
 	} {
 		var state pool
 		var got use
-		var since time.Time
 		for i, backends := range test.readings {
-			state, got = state.next(backends, since)
-			since = at(10 * (i + 1))
+			got = state.read(seenAt(10*(i+1), backends))
 		}
 		if got != test.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, test.want)
+		}
+	}
+}
+
+func TestOnlyAPoolInUseThatTakesTurnsIsPolled(t *testing.T) {
+	in := usage.Input{
+		Workloads: []usage.Workload{{Ref: usage.Ref{Kind: "Deployment", Name: "api"}, Roles: []string{""}}},
+		Sessions:  []postgres.Sessions{{Count: 3}},
+	}
+	for name, test := range map[string]struct {
+		second []postgres.Backend
+		others int
+		want   time.Duration
+	}{
+		"turns":             {commits(11, 2, 3), 0, 250 * time.Millisecond},
+		"on a large server": {commits(11, 2, 3), 3997, 2 * time.Second},
+		"on a huge one":     {commits(11, 2, 3), 9997, 0},
+		"reuse":             {commits(1, 2, 13), 0, 0},
+		"unused":            {commits(1, 2, 3), 0, 0},
+		"full":              {slices.Repeat([]postgres.Backend{{Busy: true}}, 3), 0, 0},
+	} {
+		var meter Meter
+		meter.Read(in, usage.Attribute(in), seenAt(10, commits(1, 2, 3)))
+		meter.Read(in, usage.Attribute(in), seenAt(20, append(test.second, slices.Repeat([]postgres.Backend{{Role: "other"}}, test.others)...)))
+		if got := cmp.Or(meter.NextPoll(at(20), at(25)), at(20)).Sub(at(20)); got != test.want {
+			t.Errorf("%s: the pause is %s, want %s", name, got, test.want)
 		}
 	}
 }

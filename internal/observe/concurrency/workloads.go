@@ -1,6 +1,7 @@
 package concurrency
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/poolbudget/poolbudget/internal/observe/history"
@@ -12,6 +13,14 @@ import (
 // It takes up to this many readings to find the pod at a new address. Until then, its connections are not taken for a role's.
 const lookupReadings = 3
 
+// Polls come at most 4 times a second, and read at most 2,000 connections in it.
+const (
+	shortestPause      = 250 * time.Millisecond
+	pausePerConnection = 500 * time.Microsecond
+)
+
+type origin struct{ address, role string }
+
 // client is a pod, or with no address all of a holder's connections that came from none of its pods.
 type client struct {
 	holder  usage.Ref
@@ -20,8 +29,10 @@ type client struct {
 
 // Meter compares each reading with the one before. The zero value is ready.
 type Meter struct {
-	last  time.Time
-	pools map[client]pool
+	last    time.Time
+	clients map[origin]client
+	pools   map[client]*pool
+	pause   time.Duration
 	// nameless counts the readings in a row in which an address was known only by its role.
 	nameless map[string]int
 }
@@ -29,16 +40,20 @@ type Meter struct {
 // Read says what each holder did since the last reading. The report is that of the input, which was read with the backends.
 func (m *Meter) Read(in usage.Input, report usage.Report, backends []postgres.Backend) map[workload.Ref]history.Sample {
 	since, earlier := m.last, m.pools
-	m.pools = map[client]pool{}
+	m.pools, m.pause = map[client]*pool{}, 0
+	m.identify(in, report)
 	pods := map[usage.Ref]int{}
 	for _, member := range in.Workloads {
 		pods[member.Ref] = len(member.Pods)
 	}
 	samples := map[workload.Ref]history.Sample{}
-	for c, own := range m.byClient(in, report, backends) {
-		var did use
-		m.pools[c], did = earlier[c].next(own, since)
-		m.last = own[0].Read
+	for c, own := range m.byClient(backends) {
+		p := cmp.Or(earlier[c], &pool{seen: since})
+		did := p.read(own)
+		m.pools[c], m.last = p, p.seen
+		if p.polled {
+			m.pause = max(shortestPause, time.Duration(len(backends))*pausePerConnection)
+		}
 
 		sample, among := samples[workload.Ref(c.holder)], 1
 		if c.address == "" {
@@ -60,12 +75,26 @@ func (m *Meter) Read(in usage.Input, report usage.Report, backends []postgres.Ba
 	return samples
 }
 
-// byClient leaves out a connection that is newer than the report.
-func (m *Meter) byClient(in usage.Input, report usage.Report, backends []postgres.Backend) map[client][]postgres.Backend {
-	type origin struct{ address, role string }
-	owners, clients := in.Owners(), map[origin]client{}
-	earlier := m.nameless
-	m.nameless = map[string]int{}
+// NextPoll says when to call Poll, after a reading or a poll that has just ended. It is zero if the next reading comes first.
+func (m *Meter) NextPoll(now, nextReading time.Time) time.Time {
+	if next := now.Add(m.pause); m.pause > 0 && next.Before(nextReading) {
+		return next
+	}
+	return time.Time{}
+}
+
+// Poll follows the pools whose connections take turns between two readings. The next Read has their peaks.
+func (m *Meter) Poll(backends []postgres.Backend) {
+	for c, own := range m.byClient(backends) {
+		if p := m.pools[c]; p != nil && p.polled {
+			p.see(own)
+		}
+	}
+}
+
+func (m *Meter) identify(in usage.Input, report usage.Report) {
+	owners, earlier := in.Owners(), m.nameless
+	m.clients, m.nameless = map[origin]client{}, map[string]int{}
 	for _, holder := range report.Holders() {
 		for _, sessions := range holder.Sessions {
 			if holder.Kind == usage.KindRole {
@@ -77,12 +106,16 @@ func (m *Meter) byClient(in usage.Input, report usage.Report, backends []postgre
 			if owners(sessions.Address) == holder.Ref {
 				c.address = sessions.Address
 			}
-			clients[origin{sessions.Address, sessions.Role}] = c
+			m.clients[origin{sessions.Address, sessions.Role}] = c
 		}
 	}
+}
+
+// byClient leaves out a connection whose origin is newer than the last report.
+func (m *Meter) byClient(backends []postgres.Backend) map[client][]postgres.Backend {
 	grouped := map[client][]postgres.Backend{}
 	for _, backend := range backends {
-		if c, known := clients[origin{backend.Address, backend.Role}]; known {
+		if c, known := m.clients[origin{backend.Address, backend.Role}]; known {
 			grouped[c] = append(grouped[c], backend)
 		}
 	}
