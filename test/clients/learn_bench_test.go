@@ -118,6 +118,8 @@ func play(b *testing.B, services []*service, lanes [][]request) []outcome {
 	return outcomes
 }
 
+func within(proposed, truth int) bool { return truth <= proposed && 2*proposed <= 3*truth+2 }
+
 // BenchmarkLearning learns each min on a pool of 50, and then sends another draw of the load to new pools of both sizes.
 func BenchmarkLearning(b *testing.B) {
 	for number, load := range loads {

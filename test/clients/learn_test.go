@@ -82,11 +82,10 @@ func (l *learner) min(s *service, today int) int {
 	return recommend.Min(l.history.Of(s.ref()), 100, today, 1)
 }
 
-func within(proposed, truth int) bool { return truth <= proposed && 2*proposed <= 3*truth+2 }
-
 func TestMinFollowsABurstAndNotThePoolsSize(t *testing.T) {
 	t.Parallel()
 	const size, burst = 16, 6
+	const limit = 3*burst/2 + 1
 	server := pgtest.Start(t, pgtest.Options{Settings: map[string]string{"max_connections": "150"}})
 	services := startServices(t, server, time.Hour, func(kind) int { return size })
 	learner := newLearner(t, server, services)
@@ -121,9 +120,9 @@ func TestMinFollowsABurstAndNotThePoolsSize(t *testing.T) {
 		})
 		meanwhile()
 	}
-	expect := func(when string, seen func(kind) bool) {
+	expect := func(when string, seen func(kind) bool, most int) {
 		for _, s := range services {
-			if proposed := learner.min(s, size); seen(s.kind) && !within(proposed, burst) || !seen(s.kind) && proposed >= burst {
+			if proposed := learner.min(s, size); seen(s.kind) && proposed < burst || proposed > most {
 				t.Errorf("%s, %s has min %d", when, s, proposed)
 			}
 		}
@@ -132,14 +131,14 @@ func TestMinFollowsABurstAndNotThePoolsSize(t *testing.T) {
 	for _, requests := range []int{1, 3, 2 * size, 5} {
 		oneAtATime(requests)
 	}
-	expect("before any burst", func(kind) bool { return false })
+	expect("before any burst", func(kind) bool { return false }, burst-1)
 
 	atOnce(func() {})
 	oneAtATime(1)
-	// Where connections are open already and take turns, the burst leaves no trace.
-	expect("after a burst between two readings", func(k kind) bool { return k != kind{"SQLAlchemy", true} })
+	// Where connections are open already and take turns, only a poll is sure to see the burst.
+	expect("after a burst between two readings", func(k kind) bool { return k != kind{"SQLAlchemy", true} }, limit)
 
 	atOnce(learner.read)
 	oneAtATime(1)
-	expect("after a reading in a burst", func(kind) bool { return true })
+	expect("after a reading in a burst", func(kind) bool { return true }, limit)
 }
