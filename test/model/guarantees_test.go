@@ -84,10 +84,18 @@ func (w *world) checkNobodyIsBlocked(passed string) {
 		case passed != primary:
 		case !was:
 			r.entitled[p] = w.now
-		case w.now.Sub(since) > timeout:
+		case w.now.Sub(since) > timeout+w.releaseWait(a):
 			fail("guarantee 2: %s waits, though it is within its workload's guarantee", p.name)
 		}
 	}
+}
+
+// releaseWait is how long the first pods of a workload in Shared may wait for the rest of their release.
+func (w *world) releaseWait(a *app) time.Duration {
+	if w.leader.cache.Budget(primary).Shared && len(w.podsWhere(func(p *pod) bool { return p.set.app == a && p.live(w.now) })) == 0 {
+		return 10 * time.Second
+	}
+	return 0
 }
 
 func (w *world) withinGuarantee(a *app, budget string) bool {
