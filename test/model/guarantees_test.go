@@ -92,7 +92,8 @@ func (w *world) checkNobodyIsBlocked(passed string) {
 
 // releaseWait is how long the first pods of a workload in Shared may wait for the rest of their release.
 func (w *world) releaseWait(a *app) time.Duration {
-	if w.leader.cache.Budget(primary).Shared && len(w.podsWhere(func(p *pod) bool { return p.set.app == a && p.live(w.now) })) == 0 {
+	shared := slices.ContainsFunc(budgetNames, func(budget string) bool { return a.template.floor(budget) > 0 && w.leader.cache.Budget(budget).Shared })
+	if shared && len(w.podsWhere(func(p *pod) bool { return p.set.app == a && p.live(w.now) })) == 0 {
 		return 10 * time.Second
 	}
 	return 0
