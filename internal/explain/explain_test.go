@@ -67,6 +67,7 @@ func samples(t *testing.T) []explain.Reason {
 		explain.Resized{Account: fixture.Orders, Holds: 9, Planned: 4, Lacking: 12}, explain.Resized{Account: fixture.Orders, Holds: 2, Planned: 4, GrowsBack: true},
 		explain.Resized{Account: fixture.Orders, Holds: 2, Planned: 4},
 		explain.Outlook{Lacking: 4, InTheWay: &inTheWay}, explain.Outlook{Lacking: 4, Rollout: rollout}, explain.Outlook{Lacking: 4, Rollout: rollout, Stalled: true}, explain.Outlook{Lacking: 4},
+		explain.Outlook{Lacking: 4, Rollout: &explain.UnfinishedRollout{Workload: api.Ref, Floor: 10, ScaledFrom: 1}, Stalled: true},
 		explain.Remedy{Pod: pod}, explain.Remedy{Outdated: pod}, explain.Remedy{Pod: batch}, explain.Remedy{Pod: unlabelled, Workload: api.Ref}, explain.Remedy{Pod: unlabelled, Workload: api.Ref, Partitioned: true},
 
 		explain.Guaranteed{Workloads: 2}, explain.Guaranteed{Workloads: 1, Underloaded: api.Ref}, explain.Guaranteed{Workloads: 1, BelowFloor: &inTheWay.Remedy},

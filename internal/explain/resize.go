@@ -120,6 +120,8 @@ func (p InTheWay) String() string {
 type UnfinishedRollout struct {
 	Workload workload.Ref
 	Floor    int
+	// ScaledFrom is set if it waits for a scale-up, which the overdraft holds back.
+	ScaledFrom int
 }
 
 // Namespace is that of what the outlook names; empty if it names nothing.
@@ -153,7 +155,9 @@ func (o Outlook) String() string {
 		return lacks + ", and no further pod is above its planned size: scale a workload down, or raise the capacity."
 	}
 	text := fmt.Sprintf("%s: %s keeps its former floor of %d until its rollout ends.", lacks, o.Rollout.Workload, o.Rollout.Floor)
-	if o.Stalled {
+	if o.Stalled && o.Rollout.ScaledFrom > 0 {
+		text += " That rollout waits for a scale-up, which waits for room. Scale it back: " + scaling(o.Rollout.Workload, o.Rollout.ScaledFrom)
+	} else if o.Stalled {
 		text += " That rollout has stopped: fix it, or undo it."
 	}
 	return text

@@ -133,6 +133,9 @@ func (r *Review) Outlook(a *snapshot.Account, limit *ledger.Limit) explain.Outlo
 	for e := range r.budget.EntriesIn(a) {
 		if e.Goal.Cost() > e.Floor.Cost() && !e.Resizable && limit.Counts(&e.Entry) {
 			outlook.Rollout = &explain.UnfinishedRollout{Workload: e.Workload.Ref, Floor: e.Goal.Connections}
+			if u, kind := e.Workload, workload.KindNamed(e.Workload.Kind); u.WaitingPods > 0 && u.Replicas() < u.Wanted() && kind != nil && kind.ReplicasField == "replicas" {
+				outlook.Rollout.ScaledFrom = u.Replicas()
+			}
 			outlook.Stalled = outlook.Stalled && !e.Workload.JustChanged(r.clock)
 			if pod := holdsUpRollout(e.Workload); pod != nil && outlook.Stalled {
 				outlook.InTheWay = &explain.InTheWay{
