@@ -106,7 +106,7 @@ bench-pooler: node-tools node-images
 
 bench-learning:
 	@$(INSTALL) postgresql-18 hikari java node-postgres sqlalchemy
-	$(BENCH) -benchtime 1x -bench Learning ./test/clients $(if $(SEED),-seed '$(SEED)')
+	$(BENCH) -benchtime 1x -bench Learning ./test/clients -interval 5s $(if $(SEED),-seed '$(SEED)')
 
 bench-recommend: node-tools node-images
 	$(BENCH) -benchtime 1x -bench Recommend -exec "'$(CURDIR)/hack/cluster.sh' run" ./test/bench
