@@ -81,8 +81,11 @@ func (s *Snapshot) loadPods(u *WorkloadUsage, clock *wakeup.Clock) {
 
 	for i := range u.Pods {
 		pod := &u.Pods[i]
-		if u.Staying += Rank(!pod.Terminating()); !pod.Terminating() && u.SuccessorOf(pod) == pod.Terms && !pod.Terms.Claimed() {
-			s.noteTemplate(u, pod.Terms)
+		if !pod.Terminating() {
+			u.Staying++
+			if u.SuccessorOf(pod) == pod.Terms && !pod.Terms.Claimed() {
+				s.noteTemplate(u, pod.Terms)
+			}
 		}
 		draining := pod.Terminating() && !clock.Before(pod.Deadline.Add(-LongestLoan))
 		for _, charge := range pod.Charges {
