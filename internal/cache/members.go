@@ -35,7 +35,7 @@ func (c *Cache) Concerns(object *workload.Object) bool {
 	defer c.lock()()
 	c.refresh()
 	return object.Declaration != nil || object.Claim != nil || object.Pooler != nil && c.referencedPooler(object.Ref) != nil ||
-		slices.ContainsFunc(append(c.affected(object), object.TemplateFrom), func(ref workload.Ref) bool { return len(c.members[ref]) > 0 })
+		slices.ContainsFunc(c.affected(object), func(ref workload.Ref) bool { return len(c.members[ref]) > 0 })
 }
 
 // Resolve is what a pod of no planned workload asks of a budget.
@@ -126,8 +126,12 @@ func (c *Cache) membershipsOf(object *workload.Object) []*demand.Member {
 		return nil
 	}
 	var peak workload.Peak
-	fault := recovery.Catch(func() { peak = c.peakOf(object, declaration.MaxPods) })
-	peak.GuaranteedReplicas = object.GuaranteedUnder(declaration)
+	maxPods, guaranteed := declaration.MaxPods, object.GuaranteedUnder(declaration)
+	if c.onlyATemplate(object) {
+		maxPods, guaranteed = 0, 0
+	}
+	fault := recovery.Catch(func() { peak = c.peakOf(object, maxPods) })
+	peak.GuaranteedReplicas = guaranteed
 	members := make([]*demand.Member, len(declaration.Budgets))
 	for i, budget := range declaration.Budgets {
 		members[i] = c.resolve(object.Ref, declaration, peak, budget)
@@ -158,11 +162,14 @@ func (c *Cache) Autoscaled(ref workload.Ref) bool {
 
 func (c *Cache) peakOf(object *workload.Object, maxPods int) workload.Peak {
 	var autoscalers []*workload.Object
+	var primary *workload.Object
 	largestRun := 0
 	for ref := range c.referrers[object.Ref] {
 		switch referrer := c.objects[ref]; {
 		case referrer.Target == object.Ref:
 			autoscalers = append(autoscalers, referrer)
+		case referrer.CopyOf == object.Ref:
+			primary = referrer
 		case referrer.Owner == object.Ref && workload.KindNamed(referrer.Kind).Batch:
 			largestRun = max(largestRun, referrer.Replicas)
 		}
@@ -170,10 +177,19 @@ func (c *Cache) peakOf(object *workload.Object, maxPods int) workload.Peak {
 	if object.Replicas == 0 && largestRun > 0 { // a suspended CronJob that is run by hand, or has a run to finish
 		object = object.WithReplicas(largestRun)
 	}
-	if object.Placement != nil {
-		object = object.WithReplicas(object.Placement.Count(c.nodes))
+	peak := workload.PeakOf(c.onNodes(object), autoscalers, maxPods)
+	if primary != nil {
+		return peak.Following(c.onNodes(primary))
 	}
-	return workload.PeakOf(object, autoscalers, maxPods)
+	return peak
+}
+
+// onNodes gives a DaemonSet its replicas.
+func (c *Cache) onNodes(object *workload.Object) *workload.Object {
+	if object.Placement == nil {
+		return object
+	}
+	return object.WithReplicas(object.Placement.Count(c.nodes))
 }
 
 // referencedPooler lets a pooler join through a budget's poolerRef, with no label.

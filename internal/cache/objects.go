@@ -11,7 +11,7 @@ import (
 // graph holds the workloads and autoscalers.
 type graph struct {
 	objects map[workload.Ref]*workload.Object
-	// referrers holds each object's autoscalers, its parts, and those that use its template.
+	// referrers holds each object's autoscalers, its parts, its copy, its Revisions, and those that use its template.
 	referrers links[workload.Ref]
 	// placed holds those whose pods depend on the nodes.
 	placed sets.Set[workload.Ref]
@@ -97,7 +97,7 @@ func (c *Cache) invalidateAround(object *workload.Object) {
 }
 
 func linksOf(object *workload.Object) []workload.Ref {
-	linked := []workload.Ref{object.Target, object.TemplateFrom}
+	linked := []workload.Ref{object.Target, object.TemplateFrom, object.CopyOf, object.Revision.Of}
 	if object.IsPart() {
 		linked = append(linked, object.Owner)
 	}
@@ -126,7 +126,31 @@ func (g *graph) affected(object *workload.Object) []workload.Ref {
 			affected = append(affected, ref)
 		}
 	}
-	return affected
+	for ref := range g.referrers[object.Revision.Of] {
+		if other := g.objects[ref]; other.Revision.Generation < object.Revision.Generation && other.Replicas == 0 {
+			affected = append(affected, ref)
+		}
+	}
+	return slices.DeleteFunc(append(affected, object.TemplateFrom, object.CopyOf), workload.Ref.IsZero)
+}
+
+// onlyATemplate reports whether a workload has no replicas, and is not expected
+// to have any: it lends its template, or it is a Revision that a newer one follows.
+func (g *graph) onlyATemplate(object *workload.Object) bool {
+	if object.Replicas > 0 {
+		return false
+	}
+	for ref := range g.referrers[object.Revision.Of] {
+		if g.objects[ref].Revision.Generation > object.Revision.Generation {
+			return true
+		}
+	}
+	for ref := range g.referrers[object.Ref] {
+		if g.objects[ref].TemplateFrom == object.Ref {
+			return true
+		}
+	}
+	return false
 }
 
 // WorkloadOf is the one way from a pod's owner to its workload, which may be unknown.

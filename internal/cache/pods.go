@@ -46,13 +46,15 @@ func (c *Cache) Pod(uid types.UID) *workload.Pod {
 	return c.pods[uid]
 }
 
-// PutPod adds a labelled pod, or replaces an older version of it, from which it takes when it was first seen.
+// PutPod adds a labelled pod, or replaces an older version of it, from which it takes when it came to the gate.
 func (c *Cache) PutPod(pod *workload.Pod) {
 	defer c.lock()()
 	if old := c.pods[pod.UID]; old == nil {
 		c.replacePod(nil, pod)
 	} else if old.Version < pod.Version {
-		pod.Seen = old.Seen
+		if !old.Queued {
+			pod.Seen = old.Seen
+		}
 		c.replacePod(old, pod)
 	}
 }
@@ -135,17 +137,17 @@ func (c *Cache) replacePod(old, pod *workload.Pod) {
 }
 
 func (c *Cache) count(pod *workload.Pod, g *group, sign int) {
-	add := func(counts map[string]int, key string) {
-		if counts[key] += sign * snapshot.Rank(pod.Waiting()); counts[key] == 0 {
+	add := func(counts map[string]int, key string, counted bool) {
+		if counts[key] += sign * snapshot.Rank(counted); counts[key] == 0 {
 			delete(counts, key)
 		}
 	}
-	add(c.waitingIn, pod.Namespace)
+	add(c.waitingIn, pod.Namespace, pod.Gated && !pod.Terminating())
 	for _, budget := range c.listedIn(pod) {
 		c.mark(budget, g.workload)
 	}
 	for _, budget := range budgetsOf(pod) {
-		add(c.waitingFor, budget)
+		add(c.waitingFor, budget, pod.Waiting())
 	}
 }
 

@@ -99,3 +99,38 @@ func TestPlanOffersAWayOut(t *testing.T) {
 		},
 	})
 }
+
+func TestPlanAgreesWithOtherControllers(t *testing.T) {
+	db, web := budget(100, "reserves: {named: [{name: batch, connections: 10}]}"), withPool("web", 4, "5")
+	joined := web.declaring("[{size: 5}]")
+	canary := func(fields string) string {
+		return object("flagger.app/v1beta1", "Canary", "web", "spec: {targetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, "+fields+"}")
+	}
+	queued := "template: {" + app{name: "job", pools: "[{size: 5, reserve: batch}]"}.podFields() + "}"
+	runExamples(t, "plan", map[string]example{
+		"Flagger's pair":   {input: manifests(db, canary(""), joined), says: says("web-primary", "!Warnings")},
+		"that is too much": {input: manifests(budget(40, ""), canary(""), joined), code: cli.ExitDoesNotFit, says: says("web-primary")},
+		"its autoscalers": {
+			input: manifests(db, joined, autoscaler("v2", "web", 6),
+				canary("autoscalerRef: {kind: HorizontalPodAutoscaler, name: web, primaryScalerReplicas: {maxReplicas: 9}}")),
+			says: says(`HPA "web" maxReplicas 6`, `HPA "web-primary" maxReplicas 9`),
+		},
+		"a claim that misses the primary": {
+			input: manifests(db, canary(""), web, claim("web", "pools: [{size: 5}]")),
+			says:  says("Deployment default/web-primary: it is not counted", "app=web-primary"),
+		},
+		"a lender with replicas": {
+			input: manifests(db, joined, object("argoproj.io/v1alpha1", "Rollout", "web", "spec: {workloadRef: {apiVersion: apps/v1, kind: Deployment, name: web}}")),
+			says:  says("its 4 replicas count beside those of Rollout default/web"),
+		},
+		"Jobs with no limit": {
+			input: manifests(db, object("keda.sh/v1alpha1", "ScaledJob", "job",
+				"spec: {scalingStrategy: {strategy: custom, customScalingRunningJobPercentage: '0'}, jobTargetRef: {"+queued+"}}")),
+			says: says("nothing limits its pods"),
+		},
+		"a deadline in a queue": {
+			input: manifests(db, object("batch/v1", "Job", "job", "spec: {parallelism: 3, activeDeadlineSeconds: 60, "+queued+"}")),
+			says:  says(`activeDeadlineSeconds of 60 run while its pods queue in reserve "batch"`),
+		},
+	})
+}

@@ -105,6 +105,9 @@ func fewerPods(member *Member, peak workload.Peak, pods int) string {
 		if peak.Replicas > ceiling {
 			changes = append(changes, fmt.Sprintf("%s %d", workload.KindNamed(member.Kind).ReplicasField, ceiling))
 		}
+		if peak.Autoscaler.Kind == member.Kind {
+			changes = append(changes, fmt.Sprintf("%s %d for %q", peak.Field, ceiling, peak.Autoscaler.Name))
+		}
 		if peak.GuaranteedReplicas > ceiling && peak != member.Peak {
 			changes = append(changes, fmt.Sprintf("guaranteed-replicas %d", ceiling))
 		}
@@ -114,7 +117,7 @@ func fewerPods(member *Member, peak workload.Peak, pods int) string {
 
 func (m Shortfall) lessSurge(request *Request) string {
 	peak, pods := m.Member.Guaranteed(), m.Free/request.FloorCost()
-	surge := pods - peak.SteadyPodsAt(peak.Ceiling)
+	surge := pods - peak.SteadyPodsAt(peak.Ceiling) - peak.Experiment
 	if surge < 1 || peak.FixedSurge || peak.MaxPods > pods {
 		return ""
 	}

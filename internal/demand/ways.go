@@ -176,7 +176,7 @@ func (d draft) within(most int) draft {
 		}
 		d.peak.Ceiling = min(d.peak.Ceiling, max(1, d.peak.ReplicasWithin(pods, d.peak.Ceiling)))
 	}
-	if !resize(largest(whole, resize)) && !d.peak.FixedSurge && d.peak.SurgeAt(d.peak.Ceiling) > 1 {
+	if !resize(largest(whole, resize)) && !d.peak.FixedSurge && d.peak.SurgeAt(d.peak.Ceiling) > 1+d.peak.Experiment {
 		d.peak.Surge = intstr.FromInt32(1)
 	}
 	return d

@@ -27,7 +27,7 @@ func AllowsWithoutGated(budget *policyv1.PodDisruptionBudget, pods []corev1.Pod,
 		switch {
 		case pod.Waiting():
 			gated++
-		case !pod.Gated && !pod.Stopped:
+		case (!pod.Gated || pod.Queued) && !pod.Stopped:
 			others++
 			if pod.Ready && !pod.Terminating() && !disrupted && pod.UID != victim {
 				healthy++

@@ -176,6 +176,22 @@ func (r PodWillWait) String() string {
 	return fmt.Sprintf("The pod will wait: it needs %d connections, and the floors leave %d of %s. Give its pool a reserve.", r.Needs, max(0, r.Limit.Capacity-r.Limit.Floor), &r.Limit)
 }
 
+// DeadlineAtGate is a Job whose pods may wait, while its deadline runs.
+type DeadlineAtGate struct {
+	Member *demand.Member
+	// Reserve is the one that it may queue in, if that is why.
+	Reserve string
+}
+
+func (r DeadlineAtGate) String() string {
+	waits := "wait for their connections"
+	if r.Reserve != "" {
+		waits = fmt.Sprintf("queue in reserve %q", r.Reserve)
+	}
+	return fmt.Sprintf("%s may fail before it starts: its activeDeadlineSeconds of %d run while its pods %s. Move that field into the pod template, where it counts from each pod's start.",
+		r.Member.Ref, r.Member.Peak.Deadline, waits)
+}
+
 // ReserveTooSmall is a workload whose pods keep running, and do not all fit their reserve.
 type ReserveTooSmall struct {
 	Member   *demand.Member

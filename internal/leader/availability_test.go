@@ -128,6 +128,24 @@ func blueGreen(c *fixture.Cluster, replicas int, pool string) func(hash string) 
 	}
 }
 
+func TestAPausedRolloutGivesUpItsPodsAtOnce(t *testing.T) {
+	for _, paused := range []bool{false, true} {
+		c := fixture.New(t, slots97)
+		set := blueGreen(c, 2, "min: 2, max: 24")
+		pods := append(c.Create(set("active"), 2), c.Create(set("preview"), 2)...)
+		c.Pass()
+		for _, pod := range pods {
+			c.Edit(pod, ready)
+		}
+		rollout := *c.Object(c.WorkloadOf(pods[0].Owner))
+		rollout.AtPause = paused
+		c.Put(&rollout)
+		c.Add(fixture.Deployment("web", 1, "size: 10"))
+		c.Record()
+		fixture.Equal(t, len(c.After(10*time.Second).Evictions) == 1, paused)
+	}
+}
+
 func TestTheRevisionThatTakesTrafficKeepsItsPlaces(t *testing.T) {
 	c := fixture.New(t, slots97)
 	set := blueGreen(c, 2, "size: 24")

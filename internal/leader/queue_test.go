@@ -63,3 +63,22 @@ func TestAPodOfTwoBudgetsOvertakesNoQueue(t *testing.T) {
 	c.Create(both, 1)
 	starts(t, c.Pass())
 }
+
+func TestAPodBehindAnotherGateTakesNothingUntilThatOpens(t *testing.T) {
+	c := fixture.New(t, slots97+", reserves: {named: [{name: batch, connections: 5}]}")
+	job := c.Add(fixture.Deployment("job", 2, "size: 5, reserve: batch"))
+	c.Record()
+	pods := c.Create(job, 2)
+	c.Edit(pods[0], func(p *workload.Pod) { p.Queued = true })
+	outcome := c.Pass()
+	starts(t, outcome, 5)
+	fixture.Equal(t, outcome.Grants[0].Pod.UID, pods[1].UID)
+
+	c.DeletePod(pods[1].UID)
+	starts(t, c.After(time.Hour))
+	reports[explain.Guaranteed](t, c)
+	c.Edit(pods[0], func(p *workload.Pod) { p.Queued, p.Seen = false, c.Now })
+	outcome = c.Pass()
+	starts(t, outcome, 5)
+	fixture.Equal(t, outcome.Grants[0].Waited, time.Duration(0))
+}

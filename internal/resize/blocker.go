@@ -51,9 +51,20 @@ func (r *Review) healthOf(u *snapshot.WorkloadUsage) health {
 	}
 	evicting, _ := r.InFlight()
 	h.unreplaced = evicting != u.Ref && h.ready < min(r.expectedReady[u.Ref], replicas)
-	// With more ready pods than replicas, the controller is about to delete one, and an eviction could take the other.
-	h.changing = h.changing || replicas > 0 && h.ready > replicas && u.JustChanged(r.clock)
+	// With more ready pods than it keeps, the controller is about to delete one, and an eviction could take the other.
+	h.changing = h.changing || replicas > 0 && h.ready > keptPods(u) && u.JustChanged(r.clock)
 	return h
+}
+
+// keptPods is how many ready pods the workload's controller leaves alone. At a pause, it keeps those of each revision.
+func keptPods(u *snapshot.WorkloadUsage) (pods int) {
+	replicas := u.Member.Peak.Replicas
+	if u.Member.Peak.Paused || u.Member.Object.AtPause {
+		for _, part := range u.Source.Parts {
+			pods += min(part.Replicas, replicas)
+		}
+	}
+	return max(pods, replicas)
 }
 
 func (r *Review) blockerOf(pod *snapshot.PodUsage, u *snapshot.WorkloadUsage, h health) (blocker explain.Blocker) {

@@ -7,10 +7,8 @@ import (
 
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/explain"
-	"github.com/poolbudget/poolbudget/internal/plan"
 	"github.com/poolbudget/poolbudget/internal/resize"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
-	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 // roomy reports whether every pool can have its largest size, so that no change can shrink one.
@@ -51,7 +49,9 @@ func (v *Verdict) warnOfConsequences(before, after *view, subjects []*demand.Mem
 			continue
 		}
 		if shortage := review.Shortage(after.snapshot().Workload(subject.Ref)); shortage != nil {
-			v.foretell(after.Budget, explain.PodsWillWait{Shortage: *shortage})
+			if v.foretell(after.Budget, explain.PodsWillWait{Shortage: *shortage}); subject.Peak.Deadline > 0 {
+				v.foretell(after.Budget, explain.DeadlineAtGate{Member: subject})
+			}
 			return
 		}
 	}
@@ -84,18 +84,5 @@ func (v *Verdict) warnOfShrinking(b *demand.Budget, before, after []snapshot.Pla
 	}
 	if len(shrinking.First) > 0 {
 		v.foretell(b, shrinking)
-	}
-}
-
-// warnOfReserves is for pods that keep running: those that do not fit a reserve never get their turn.
-func (v *Verdict) warnOfReserves(b *demand.Budget, member *demand.Member) {
-	if kind := workload.KindNamed(member.Kind); kind == nil || kind.Batch {
-		return
-	}
-	for i := range member.Requests {
-		request := &member.Requests[i]
-		if name := request.Account.Reserve(); name != "" && plan.Total(0, request.Greatest, request.FloorCost()) > b.Reserve(name) {
-			v.foretell(b, explain.ReserveTooSmall{Member: member, Request: request, Capacity: b.Reserve(name)})
-		}
 	}
 }

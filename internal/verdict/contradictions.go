@@ -16,6 +16,9 @@ func contradictions(old *workload.Manifest, m workload.Manifest, budgets Budgets
 	if most := m.Declaration.MaxPods; most > 0 && m.Replicas > most && (redeclared || m.Replicas > old.Replicas) {
 		found = append(found, fmt.Sprintf("it asks for %d pods, but max-pods is %d; that is no cap, so the larger counts", m.Replicas, most))
 	}
+	if m.Uncapped != "" && (redeclared || old.Uncapped == "") {
+		found = append(found, "with "+m.Uncapped+", nothing limits its pods; those beyond its peak wait for spare connections")
+	}
 	pools := workload.PoolsToInject(m.Template.Annotations)
 	if len(pools) == 0 || !redeclared && equality.Semantic.DeepEqual(old.Template.Spec, m.Template.Spec) {
 		return found

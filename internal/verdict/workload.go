@@ -76,7 +76,7 @@ func (t *trial) judge(old, member *demand.Member) {
 		return
 	}
 
-	t.warnOfReserves(b, member)
+	t.WarnAs(Reserves(in, member))
 	limits := b.Limits(in.Members)
 	before, after := t.views(in)
 	for i := range limits {

@@ -18,8 +18,8 @@ var _ = register(Kind{
 	ReplicasField: "parallelism",
 	TemplateField: "spec.jobTemplate.spec.template",
 	reader: reads(func(cron *batchv1.CronJob, into *Object) *corev1.PodTemplateSpec {
-		if !ptr.Deref(cron.Spec.Suspend, false) {
-			into.Replicas = podsOfOneRun(&cron.Spec.JobTemplate.Spec)
+		if job := &cron.Spec.JobTemplate.Spec; !ptr.Deref(cron.Spec.Suspend, false) {
+			into.Replicas, into.Deadline = podsOfOneRun(job), ptr.Deref(job.ActiveDeadlineSeconds, 0)
 		}
 		return &cron.Spec.JobTemplate.Spec.Template
 	}, func(cron *batchv1.CronJob) field.ErrorList {

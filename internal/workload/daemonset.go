@@ -40,7 +40,7 @@ var _ = register(Kind{
 		if into.Placement.size() > longestPlacement {
 			into.Placement = &Placement{Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}}}
 		}
-		into.Selector = selectorText(set.Spec.Selector)
+		into.Selector, into.CopyOf = selectorText(set.Spec.Selector), originalOf(into)
 		return &set.Spec.Template
 	}, func(set *appsv1.DaemonSet) field.ErrorList {
 		rolling := ptr.Deref(set.Spec.UpdateStrategy.RollingUpdate, appsv1.RollingUpdateDaemonSet{})

@@ -22,6 +22,7 @@ var _ = register(Kind{
 	reader: reads(func(d *appsv1.Deployment, into *Object) *corev1.PodTemplateSpec {
 		into.Scale = deploymentScale(countOr(d.Spec.Replicas, 1), d.Spec.Strategy)
 		into.Selector, into.Paused = selectorText(d.Spec.Selector), d.Spec.Paused
+		into.CopyOf, into.Revision = originalOf(into), revisionOf(&d.ObjectMeta)
 		// One that was created paused has no revision, and gets none until it is resumed.
 		into.Idle = d.Spec.Paused && d.UID != "" && d.Annotations["deployment.kubernetes.io/revision"] == "" && d.Status.Replicas == 0
 		return &d.Spec.Template

@@ -22,7 +22,7 @@ var _ = register(Kind{
 			return nil // finished Jobs pile up, and must not fill the budget's status
 		}
 		if !ptr.Deref(job.Spec.Suspend, false) {
-			into.Replicas = podsOfOneRun(&job.Spec)
+			into.Replicas, into.Deadline = podsOfOneRun(&job.Spec), ptr.Deref(job.Spec.ActiveDeadlineSeconds, 0)
 		}
 		return &job.Spec.Template
 	}, func(job *batchv1.Job) field.ErrorList { return validateJob(job.Spec, specPath) }),

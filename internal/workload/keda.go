@@ -2,12 +2,15 @@ package workload
 
 import (
 	"cmp"
+	"math"
+	"strconv"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 )
 
 const kedaDefaultMaxReplicas = 100
@@ -46,7 +49,26 @@ type scaledJob struct {
 	Spec              struct {
 		JobTargetRef    batchv1.JobSpec `json:"jobTargetRef"`
 		MaxReplicaCount *int32          `json:"maxReplicaCount"`
+		ScalingStrategy scalingStrategy `json:"scalingStrategy"`
 	} `json:"spec"`
+}
+
+type scalingStrategy struct {
+	Strategy string `json:"strategy"`
+	// RunningShare is how much each running Job counts against the maximum.
+	RunningShare string `json:"customScalingRunningJobPercentage"`
+}
+
+// overshoot is by how many percent the Jobs can pass their maximum. KEDA uses its default strategy where the share is no number.
+func (s scalingStrategy) overshoot() (percent int, capped bool) {
+	share, err := strconv.ParseFloat(s.RunningShare, 64)
+	switch {
+	case s.Strategy != "custom" || err != nil || share >= 1:
+		return 0, true
+	case share > 0:
+		return int(min(mostPods, math.Ceil(100/share-100))), true
+	}
+	return 0, false
 }
 
 // +kubebuilder:rbac:groups=keda.sh,resources=scaledjobs,verbs=list;watch
@@ -64,6 +86,12 @@ var _ = register(Kind{
 		if into.PodsEach = podsOfOneRun(&scaled.Spec.JobTargetRef); into.PodsEach > 0 {
 			into.Replicas = countOr(scaled.Spec.MaxReplicaCount, kedaDefaultMaxReplicas)
 		}
+		if overshoot, capped := scaled.Spec.ScalingStrategy.overshoot(); !capped {
+			into.Uncapped = "a customScalingRunningJobPercentage that is not above 0"
+		} else if overshoot > 0 {
+			into.Surge, into.FixedSurge = percent(overshoot), true
+		}
+		into.Deadline = ptr.Deref(scaled.Spec.JobTargetRef.ActiveDeadlineSeconds, 0)
 		return &scaled.Spec.JobTargetRef.Template
 	}),
 })

@@ -83,6 +83,10 @@ type Object struct {
 	Claim *Claim `json:"claim,omitempty"`
 	// TemplateFrom names the object that holds this one's pod template.
 	TemplateFrom Ref `json:"templateFrom,omitzero"`
+	// CopyOf is set for Flagger's primary. The original idles between releases, and then runs as many pods as its copy.
+	CopyOf Ref `json:"copyOf,omitzero"`
+	// Revision is set for the Deployment of one of Knative's Revisions.
+	Revision Revision `json:"revision,omitzero"`
 	// Selector finds its pods, those from before it joined a budget included.
 	Selector string `json:"selector,omitempty"`
 
@@ -91,6 +95,10 @@ type Object struct {
 	Placement *Placement `json:"placement,omitempty"`
 	// Serving names the ReplicaSets that take traffic, for a kind whose new revisions may take none.
 	Serving []string `json:"-"`
+	// AtPause is set while a rollout waits with its revisions as they are.
+	AtPause bool `json:"-"`
+	// Uncapped names the setting that lets it start more pods than any peak.
+	Uncapped string `json:"-"`
 	// Ended is set for a kind that runs once, when it has.
 	Ended *Ending `json:"-"`
 	// Pooler is set for a pooler that states its own limits.
@@ -122,8 +130,13 @@ type Scale struct {
 	FixedSurge bool `json:"fixedSurge,omitempty"`
 	// LeastSurge is a surge that applies even where Surge comes to less.
 	LeastSurge int `json:"leastSurge,omitempty"`
-	// ThirdSet is the pods of a revision that arrives while two others still run.
-	ThirdSet intstr.IntOrString `json:"thirdSet,omitzero"`
+	// ThirdSet is the pods of a revision that arrives while two others still run, and at least LeastThirdSet.
+	ThirdSet      intstr.IntOrString `json:"thirdSet,omitzero"`
+	LeastThirdSet int                `json:"leastThirdSet,omitempty"`
+	// Experiment is the pods that a rollout's largest experiment runs beside its revisions.
+	Experiment int `json:"experiment,omitempty"`
+	// Deadline is a Job's activeDeadlineSeconds, or 0.
+	Deadline int64 `json:"deadline,omitempty"`
 	// Recreate is set when all its pods stop before a new one starts.
 	Recreate bool `json:"recreate,omitempty"`
 	// Paused is set while added replicas get the template that runs, and Partition is how many always do.
@@ -159,11 +172,14 @@ const (
 // LikelyOwners lists the workloads that would have given a part this name.
 // A part may be deleted while its pods drain, and its pods may be seen before it is.
 func (r Ref) LikelyOwners() []Ref {
+	var owners []Ref
+	if rollout, found := rolloutOfExperiment(r); found {
+		owners = append(owners, rollout)
+	}
 	dash := strings.LastIndexByte(r.Name, '-')
 	if ending := r.Name[dash+1:]; dash < 0 || len(ending) < shortestGenerated || strings.Trim(ending, generatedLetters) != "" {
-		return nil
+		return owners
 	}
-	var owners []Ref
 	for _, kind := range Kinds {
 		if kind.Runs == r.Kind {
 			owners = append(owners, Ref{kind.Name, r.Namespace, r.Name[:dash]})
@@ -175,6 +191,7 @@ func (r Ref) LikelyOwners() []Ref {
 // SameDemand reports whether two versions of an object ask the same of every budget.
 func (o *Object) SameDemand(other *Object) bool {
 	return o.Scale == other.Scale && o.Owner == other.Owner && o.TemplateFrom == other.TemplateFrom &&
+		o.CopyOf == other.CopyOf && o.Revision == other.Revision &&
 		o.Target == other.Target && o.MinReplicas == other.MinReplicas &&
 		o.Declaration.Equal(other.Declaration) && o.Claim.sameSelector(other.Claim) &&
 		o.Pooler.equal(other.Pooler) && o.Placement.equal(other.Placement)
@@ -182,7 +199,7 @@ func (o *Object) SameDemand(other *Object) bool {
 
 // SameStatus reports whether their controllers and their claims say the same of them.
 func (o *Object) SameStatus(other *Object) bool {
-	return o.Refusal == other.Refusal && slices.Equal(o.Serving, other.Serving) &&
+	return o.Refusal == other.Refusal && o.AtPause == other.AtPause && slices.Equal(o.Serving, other.Serving) &&
 		slices.Equal(o.Claims, other.Claims) && o.Overridden.Equal(other.Overridden) && o.Claim.sameGeneration(other.Claim)
 }
 

@@ -17,7 +17,7 @@ type Peak struct {
 	Pods int
 	// Ceiling is the largest of the replicas and every autoscaler's maximum.
 	Ceiling int
-	// Autoscaler is the one that sets the ceiling, if any does.
+	// Autoscaler is the one that sets the ceiling, if any does, or else the workload's copy if that does.
 	Autoscaler Ref
 	// Field is what users call the ceiling, such as maxReplicas.
 	Field string
@@ -69,11 +69,19 @@ func PeakOf(object *Object, autoscalers []*Object, maxPods int) Peak {
 	return peak
 }
 
+// Following is the peak of a workload that is brought to its copy's replicas for each release, unless it has an autoscaler.
+func (p Peak) Following(primary *Object) Peak {
+	if p.Range.Of.IsZero() && primary.Replicas > p.Ceiling {
+		p.Ceiling, p.Autoscaler, p.Pods = primary.Replicas, primary.Ref, p.PodsAt(primary.Replicas)
+	}
+	return p
+}
+
 // Shared is the part of the peak of a workload with a scale subresource that autoscaling
 // Shared guarantees: its guaranteed replicas, and the surge that a rollout cannot do without.
 func (p Peak) Shared() Peak {
 	shared := p
-	if !p.FixedSurge && p.SurgeAt(1) > 0 {
+	if !p.FixedSurge && p.SurgeAt(1) > p.Experiment {
 		shared.Surge = intstr.FromInt32(1)
 	}
 	raised := p.GuaranteedReplicas
@@ -117,7 +125,11 @@ func (s Scale) SurgeAt(ceiling int) int {
 	if ceiling == 0 {
 		return 0
 	}
-	return min(mostPods, max(s.LeastSurge, scaled(s.Surge, ceiling, true))+scaled(s.ThirdSet, ceiling, true))
+	return min(mostPods, s.SteadyPodsAt(max(s.LeastSurge, scaled(s.Surge, ceiling, true)))+s.thirdSetAt(ceiling)+s.Experiment)
+}
+
+func (s Scale) thirdSetAt(ceiling int) int {
+	return max(s.LeastThirdSet, scaled(s.ThirdSet, ceiling, true))
 }
 
 // UnavailableAt is the number of pods that a rollout may take away before their replacements are ready.
@@ -165,12 +177,15 @@ func (p Peak) String() string {
 	if p.PodsEach > 1 {
 		text += fmt.Sprintf(" × parallelism %d", p.PodsEach)
 	}
-	third := min(surge, scaled(p.ThirdSet, p.Ceiling, true))
-	if surge > third {
-		text += fmt.Sprintf(" + surge %d", surge-third)
+	third, experiment := min(surge, p.thirdSetAt(p.Ceiling)), min(surge, p.Experiment)
+	if surge > third+experiment {
+		text += fmt.Sprintf(" + surge %d", surge-third-experiment)
 	}
 	if third > 0 {
 		text += fmt.Sprintf(" + %d of a third revision", third)
+	}
+	if experiment > 0 {
+		text += fmt.Sprintf(" + %d of an experiment", experiment)
 	}
 	return text
 }

@@ -51,6 +51,8 @@ type Pod struct {
 	Deadline time.Time
 
 	Gated, Ready, HostNetwork bool
+	// Queued is set while another scheduling gate holds it too. It asks for nothing until that is open.
+	Queued bool
 	// Unlabelled is set for a pod that has no declaration of its own, even under a claim.
 	Unlabelled bool
 	// Started is set once any of its containers, init containers aside, has run.
@@ -72,7 +74,7 @@ func (p *Pod) Key() string { return p.Namespace + "/" + p.Name }
 func (p *Pod) Terminating() bool { return !p.Deadline.IsZero() }
 
 // Waiting reports whether the pod needs a grant.
-func (p *Pod) Waiting() bool { return p.Gated && !p.Terminating() && !p.Stopped }
+func (p *Pod) Waiting() bool { return p.Gated && !p.Queued && !p.Terminating() && !p.Stopped }
 
 // Older orders pods by age.
 func (p *Pod) Older(other *Pod) int {
@@ -104,7 +106,7 @@ func ReadPod(pod *corev1.Pod) *Pod {
 		Stopped:     pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
 		Batch:       pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure,
 	}
-	if read.Owner.IsZero() {
+	if read.Queued = read.Gated && len(pod.Spec.SchedulingGates) > 1; read.Owner.IsZero() {
 		read.Owner = Ref{BarePodKind, pod.Namespace, cmp.Or(pod.GenerateName, pod.Name)}
 	}
 	if read.Unlabelled = read.Declaration == nil; read.Unlabelled || read.Declaration.Claim != "" || KindNamed(read.Owner.Kind) == nil {
@@ -149,7 +151,7 @@ func HasGate(spec *corev1.PodSpec) bool {
 // BelongsTo reports whether an unlabelled pod is the workload's. Selectors
 // overlap, and its ReplicaSet is not kept, but that is named after the workload.
 func (p *Pod) BelongsTo(workload Ref) bool {
-	if p.Owner == workload {
+	if rollout, found := rolloutOfExperiment(p.Owner); p.Owner == workload || found && rollout == workload {
 		return true
 	}
 	hash, prefixed := strings.CutPrefix(p.Owner.Name, workload.Name+"-")

@@ -15,6 +15,9 @@ var replicaSetKind = register(Kind{
 	Scalable:      true,
 	reader: reads(func(set *appsv1.ReplicaSet, into *Object) *corev1.PodTemplateSpec {
 		into.Replicas = countOr(set.Spec.Replicas, 1)
+		if rollout, found := rolloutOfExperiment(into.Owner); found {
+			into.Owner = rollout
+		}
 		if into.Owner.IsZero() {
 			into.Selector = selectorText(set.Spec.Selector)
 		}

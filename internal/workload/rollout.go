@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -18,6 +19,7 @@ type rollout struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
 		Replicas    *int32                                     `json:"replicas"`
+		Paused      bool                                       `json:"paused"`
 		Selector    *metav1.LabelSelector                      `json:"selector"`
 		Template    corev1.PodTemplateSpec                     `json:"template"`
 		WorkloadRef *autoscalingv2.CrossVersionObjectReference `json:"workloadRef"`
@@ -27,8 +29,9 @@ type rollout struct {
 		} `json:"strategy"`
 	} `json:"spec"`
 	Status struct {
-		StableRS  string `json:"stableRS"`
-		BlueGreen struct {
+		StableRS        string     `json:"stableRS"`
+		PauseConditions []struct{} `json:"pauseConditions"`
+		BlueGreen       struct {
 			ActiveSelector string `json:"activeSelector"`
 		} `json:"blueGreen"`
 		Canary struct {
@@ -49,10 +52,14 @@ type blueGreenStrategy struct {
 }
 
 type canaryStrategy struct {
-	MaxSurge       *intstr.IntOrString `json:"maxSurge"`
-	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable"`
-	TrafficRouting *struct{}           `json:"trafficRouting"`
-	Steps          []canaryStep        `json:"steps"`
+	MaxSurge             *intstr.IntOrString `json:"maxSurge"`
+	MaxUnavailable       *intstr.IntOrString `json:"maxUnavailable"`
+	MinPodsPerReplicaSet *int32              `json:"minPodsPerReplicaSet"`
+	DynamicStableScale   bool                `json:"dynamicStableScale"`
+	Steps                []canaryStep        `json:"steps"`
+	TrafficRouting       *struct {
+		MaxTrafficWeight *int32 `json:"maxTrafficWeight"`
+	} `json:"trafficRouting"`
 }
 
 type canaryStep struct {
@@ -61,6 +68,11 @@ type canaryStep struct {
 		Replicas *int32 `json:"replicas"`
 		Weight   *int32 `json:"weight"`
 	} `json:"setCanaryScale"`
+	Experiment struct {
+		Templates []struct {
+			Replicas *int32 `json:"replicas"`
+		} `json:"templates"`
+	} `json:"experiment"`
 }
 
 // +kubebuilder:rbac:groups=argoproj.io,resources=rollouts,verbs=list;watch
@@ -79,7 +91,7 @@ var _ = register(Kind{
 		} else {
 			into.Scale = r.Spec.Strategy.Canary.scale()
 		}
-		into.Serving = r.serving()
+		into.Serving, into.AtPause = r.serving(), r.Spec.Paused || len(r.Status.PauseConditions) > 0
 		into.Replicas = countOr(r.Spec.Replicas, 1)
 		into.Selector = selectorText(r.Spec.Selector)
 		if source := r.Spec.WorkloadRef; source != nil {
@@ -114,30 +126,72 @@ func (b blueGreenStrategy) scale() Scale {
 }
 
 func (c canaryStrategy) scale() Scale {
+	scale := Scale{Unavailable: plain(ptr.Deref(c.MaxUnavailable, quarter)), Experiment: c.largestExperiment()}
 	if c.TrafficRouting == nil {
-		return Scale{Surge: plain(ptr.Deref(c.MaxSurge, quarter)), Unavailable: plain(ptr.Deref(c.MaxUnavailable, quarter))}
+		scale.Surge = plain(ptr.Deref(c.MaxSurge, quarter))
+		return scale
 	}
-	// A routed canary ignores maxSurge: it runs beside a stable set at full size.
-	scale, weight := Scale{FixedSurge: true, Unavailable: plain(ptr.Deref(c.MaxUnavailable, quarter)), ThirdSet: c.firstSize()}, 100
+	// A routed canary ignores maxSurge: it runs beside a stable set at full size. With dynamicStableScale
+	// too, since a further revision brings the stable set back before the last canary is let go.
+	largest := 100
+	scale.FixedSurge, scale.LeastSurge, scale.ThirdSet = true, countOr(c.MinPodsPerReplicaSet, 0), c.firstSize()
 	for _, step := range c.Steps {
-		weight = max(weight, countOr(step.SetCanaryScale.Weight, 0))
+		largest = max(largest, c.percentOf(step.SetCanaryScale.Weight))
 		scale.LeastSurge = max(scale.LeastSurge, countOr(step.SetCanaryScale.Replicas, 0))
 	}
-	scale.Surge = percent(weight)
+	scale.Surge, scale.LeastThirdSet = percent(largest), countOr(c.MinPodsPerReplicaSet, 0)
 	return scale
 }
 
-// firstSize is what a new canary must reach before the one that it replaces is let go.
+// firstSize is what a new canary adds before the one that it replaces is let go.
 func (c canaryStrategy) firstSize() intstr.IntOrString {
 	for _, step := range c.Steps {
 		if replicas := countOr(step.SetCanaryScale.Replicas, 0); replicas > 0 {
 			return intstr.FromInt(replicas)
 		}
-		if weight := max(countOr(step.SetCanaryScale.Weight, 0), countOr(step.SetWeight, 0)); weight > 0 {
+		if weight := c.percentOf(step.SetCanaryScale.Weight); weight > 0 {
+			return percent(weight)
+		}
+		// A dynamic stable set gives up as many pods, but for rounding. Above a half, two canaries outweigh it.
+		if weight := c.percentOf(step.SetWeight); weight > 0 && weight <= 50 && c.DynamicStableScale {
+			return intstr.FromInt32(1)
+		} else if weight > 0 {
 			return percent(weight)
 		}
 	}
 	return everything
+}
+
+// percentOf rounds up.
+func (c canaryStrategy) percentOf(weight *int32) int {
+	whole := max(1, countOr(c.TrafficRouting.MaxTrafficWeight, 100))
+	return min(mostPods, (countOr(weight, 0)*100+whole-1)/whole)
+}
+
+func (c canaryStrategy) largestExperiment() (largest int) {
+	for _, step := range c.Steps {
+		pods := 0
+		for _, template := range step.Experiment.Templates {
+			pods = min(mostPods, pods+countOr(template.Replicas, 1))
+		}
+		largest = max(largest, pods)
+	}
+	return largest
+}
+
+// A step's Experiment is named after its Rollout, a template's hash, the revision and the step. Its ReplicaSets add their own names.
+var experimentName = regexp.MustCompile(`^(.+)-[4-9bcdf]{5,10}-\d+-\d+(-|$)`)
+
+// rolloutOfExperiment finds the Rollout whose step made an Experiment, or one of its ReplicaSets.
+func rolloutOfExperiment(ref Ref) (Ref, bool) {
+	if ref.Kind != "Experiment.argoproj.io" && ref.Kind != "ReplicaSet" {
+		return Ref{}, false
+	}
+	match := experimentName.FindStringSubmatch(ref.Name)
+	if match == nil {
+		return Ref{}, false
+	}
+	return Ref{"Rollout", ref.Namespace, match[1]}, true
 }
 
 func percent(value int) intstr.IntOrString { return intstr.FromString(strconv.Itoa(value) + "%") }

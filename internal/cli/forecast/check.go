@@ -61,6 +61,9 @@ func (f *Forecast) checkObject(state *inventory.Inventory, object inventory.Obje
 			members = append(members, state.Resolve(object.Ref, object.Declaration, budget))
 			f.unplanned[budget] = append(f.unplanned[budget], object.String())
 		}
+	case len(members) == 0 && len(state.Memberships(object.CopyOf)) > 0:
+		f.warn("%s: it is not counted, though it runs Flagger's copy of %s. Select its pods too: they have the label %s.", object.Ref, object.CopyOf, object.Selector)
+		return nil
 	case len(members) == 0:
 		if template := object.Template; template != nil && len(object.Claims) == 0 && !metav1.HasLabel(template.ObjectMeta, v1alpha1.BudgetLabel) && (object.Labelled || template.Annotations[v1alpha1.PoolsAnnotation] != "") {
 			f.warn("%s: it is not counted, since its pod template lacks the label %s. A PoolClaim needs no label on it.", object.Ref, v1alpha1.BudgetLabel)
@@ -71,6 +74,9 @@ func (f *Forecast) checkObject(state *inventory.Inventory, object inventory.Obje
 		if err := checkMember(state, member); err != nil {
 			return err
 		}
+	}
+	if lender := state.Objects[object.TemplateFrom]; lender.Object != nil && lender.Replicas > 0 {
+		f.warn("%s: its %s count beside those of %s, which uses its template. Set its replicas to 0 once that runs.", lender.Ref, demand.Count(lender.Replicas, "replica"), object.Ref)
 	}
 	if state.LacksNodes(object) && object.Declaration.MaxPods == 0 {
 		return errors.New("its pods depend on the cluster's nodes: give their number with --nodes, or use --live")

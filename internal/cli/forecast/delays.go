@@ -13,6 +13,7 @@ import (
 	"github.com/poolbudget/poolbudget/internal/cli/inventory"
 	"github.com/poolbudget/poolbudget/internal/resize"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
+	"github.com/poolbudget/poolbudget/internal/verdict"
 )
 
 // slowRollout is the time at the gate from which a rollout is worth a warning.
@@ -20,13 +21,17 @@ const slowRollout = 5 * time.Minute
 
 // warnOfDelays is for the workloads in the files whose pods would wait.
 func (f *Forecast) warnOfDelays(snap *snapshot.Snapshot, limits []Limit, state *inventory.Inventory, now time.Time) {
-	review, reaches := resize.Preview(snap, now), snap.Reaches()
+	review, reaches, in := resize.Preview(snap, now), snap.Reaches(), state.Input(snap.Budget.Name)
 	for _, u := range snap.Workloads {
 		if u.Member == nil || !inFiles(state, u.Ref) {
 			continue
 		}
 		if shortage := review.Shortage(u); shortage != nil {
 			f.warn("%s", shortage)
+		}
+		queueing := verdict.Reserves(in, u.Member)
+		for _, warning := range queueing.Warnings() {
+			f.warn("%s", warning)
 		}
 		replicas, running := u.Member.Peak.Replicas, ptr.Deref(snap.Budget.Records[u.Ref], v1alpha1.WorkloadStatus{}).Replicas
 		if reach, steps := reaches[u.Ref]; steps && replicas > max(reach.Replicas, int(running)) {

@@ -25,6 +25,7 @@ func (v *Inventory) Apply(objects []manifest.Object) error {
 			failures = append(failures, fmt.Errorf("%s: %s: %w", object.Source, object, err))
 		}
 	}
+	v.applyCanaries(objects)
 	v.applyClaims()
 	return errors.Join(failures...)
 }

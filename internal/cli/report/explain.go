@@ -202,6 +202,8 @@ func pods(page *terminal.Page, all []*workload.Pod, now time.Time) {
 		switch {
 		case pod.Waiting():
 			row.Cells[1], row.Tone = "waiting", terminal.Caution
+		case pod.Queued && !pod.Terminating():
+			row.Cells[1] = "behind another scheduling gate"
 		case pod.Terminating():
 			row.Cells[1] = "draining, at most " + duration.HumanDuration(max(0, pod.Deadline.Sub(now)))
 		case pod.Ready:

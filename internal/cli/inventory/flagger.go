@@ -1,0 +1,92 @@
+package inventory
+
+import (
+	"cmp"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+
+	"github.com/poolbudget/poolbudget/internal/cli/manifest"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// canary is what a Flagger Canary says of the copies that it makes.
+type canary struct {
+	Spec struct {
+		TargetRef     autoscalingv2.CrossVersionObjectReference `json:"targetRef"`
+		AutoscalerRef struct {
+			Kind                  string `json:"kind"`
+			Name                  string `json:"name"`
+			PrimaryScalerReplicas struct {
+				MinReplicas *int `json:"minReplicas"`
+				MaxReplicas *int `json:"maxReplicas"`
+			} `json:"primaryScalerReplicas"`
+		} `json:"autoscalerRef"`
+	} `json:"spec"`
+}
+
+// primaryLabels are those of which Flagger changes the first that a selector has, by default.
+var primaryLabels = []string{"app", "name", "app.kubernetes.io/name"}
+
+// applyCanaries makes the copies that Flagger would: for a Canary in the files, and of a workload in them that has one already.
+func (v *Inventory) applyCanaries(objects []manifest.Object) {
+	for _, object := range objects {
+		loose, _ := object.Object.(*unstructured.Unstructured)
+		if loose == nil || loose.GroupVersionKind().GroupKind().String() != workload.FlaggerCanary {
+			continue
+		}
+		if read, err := convert[canary](loose); err == nil { // else it is named among what was skipped
+			v.applyCanary(read, object)
+		}
+	}
+	for _, primary := range v.Objects {
+		if original := v.Objects[primary.CopyOf]; original.InFile() && !primary.InFile() {
+			v.copyWorkload(original, original.Source)
+		}
+	}
+}
+
+func (v *Inventory) applyCanary(c *canary, object manifest.Object) {
+	target, scaler := c.Spec.TargetRef, c.Spec.AutoscalerRef
+	original, found := v.Objects[workload.Ref{Kind: target.Kind, Namespace: object.GetNamespace(), Name: target.Name}]
+	if !found || original.Template == nil {
+		return
+	}
+	v.copyWorkload(original, object.Source)
+	if autoscaler, found := v.Objects[workload.Ref{Kind: scaler.Kind, Namespace: original.Namespace, Name: scaler.Name}]; found {
+		copied := v.copyOf(autoscaler)
+		copied.Target.Name += workload.PrimarySuffix
+		copied.MinReplicas = ptr.Deref(scaler.PrimaryScalerReplicas.MinReplicas, copied.MinReplicas)
+		copied.Replicas = ptr.Deref(scaler.PrimaryScalerReplicas.MaxReplicas, copied.Replicas)
+		v.put(Object{Manifest: workload.Manifest{Object: copied}, Source: object.Source})
+	}
+}
+
+func (v *Inventory) copyWorkload(original Object, source manifest.Source) {
+	primary, template := v.copyOf(original), original.Template.DeepCopy()
+	running := ptr.Deref(v.Objects[primary.Ref].Object, workload.Object{}).Replicas
+	if primary.CopyOf, primary.Replicas = original.Ref, cmp.Or(original.Replicas, running, 1); v.Autoscaled(primary.Ref) {
+		primary.Replicas = cmp.Or(running, primary.Replicas)
+	}
+	selector, _ := labels.ConvertSelectorToLabelsMap(original.Selector) // Flagger reads only matchLabels
+	for _, key := range primaryLabels {
+		if selector.Has(key) {
+			changed := labels.Set{key: selector[key] + workload.PrimarySuffix}
+			template.Labels, primary.Selector = labels.Merge(template.Labels, changed), changed.String()
+			break
+		}
+	}
+	primary.Labels = workload.ReadLabels(template.Labels)
+	v.put(Object{Manifest: workload.Manifest{Object: primary, Template: template}, Source: source})
+}
+
+// copyOf takes the place of the copy that exists, if one does.
+func (v *Inventory) copyOf(original Object) *workload.Object {
+	copied := *original.Object
+	copied.Name += workload.PrimarySuffix
+	stored := ptr.Deref(v.Objects[copied.Ref].Object, workload.Object{})
+	copied.UID, copied.Created, copied.Owner = stored.UID, stored.Created, stored.Owner
+	return &copied
+}

@@ -1,0 +1,118 @@
+package verdict_test
+
+import (
+	"fmt"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/poolbudget/poolbudget/internal/explain"
+	fixture "github.com/poolbudget/poolbudget/internal/leader/leadertest"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// read makes an object whose pods cost 5 each, with further fields of its metadata, its spec and its template's annotations.
+func read(t *testing.T, kind, name, metadata, spec, annotations string) *workload.Object {
+	t.Helper()
+	data, err := yaml.YAMLToJSON(fmt.Appendf(nil, `{metadata: {namespace: shop, name: %s, uid: %[1]s, %s}, spec: {template: {metadata: {
+		labels: {poolbudget.io/budget: orders}, annotations: {poolbudget.io/pools: "[{size: 5}]", %s}}}, %s}}`, name, metadata, annotations, spec))
+	if err != nil {
+		t.Fatal(err)
+	}
+	manifest, err := workload.KindNamed(kind).Decode(data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return manifest.Object
+}
+
+func ownedBy(apiVersion, kind, name string) string {
+	return fmt.Sprintf("ownerReferences: [{apiVersion: %s, kind: %s, name: %s, controller: true}]", apiVersion, kind, name)
+}
+
+func floors(t *testing.T, c *fixture.Cluster, want int) {
+	t.Helper()
+	fixture.Equal(t, c.Snapshot().Limits[0].Floor, want)
+}
+
+func TestAnExperimentRunsWithinItsRolloutsPeak(t *testing.T) {
+	c := fixture.New(t, "maxConnections: 28")
+	rollout := c.Add(read(t, "Rollout", "api", "", "replicas: 2, strategy: {canary: {steps: [{experiment: {templates: [{}, {}]}}]}}", ""))
+	floors(t, c, 25)
+	for _, experiment := range []string{"api-6b8f7c9d54-2-0", "api-6b8f7c9d54-12-3-1"} {
+		set := read(t, "ReplicaSet", experiment+"-baseline", ownedBy("argoproj.io/v1alpha1", "Experiment", experiment), "replicas: 1", "")
+		fixture.Equal(t, c.WorkloadOf(set.Ref), rollout.Ref) // its pods can be seen before it is
+		expect(t, fixture.DryRun(c.Cache, set, c.Now))
+		fixture.Equal(t, c.WorkloadOf(c.Add(set).Ref), rollout.Ref)
+	}
+	floors(t, c, 25)
+	alone := read(t, "ReplicaSet", "trial-a", ownedBy("argoproj.io/v1alpha1", "Experiment", "trial"), "replicas: 1", "")
+	expect(t, fixture.DryRun(c.Cache, alone, c.Now), explain.DoesNotFit{})
+}
+
+func TestADeploymentThatOnlyLendsItsTemplateCostsNothing(t *testing.T) {
+	c := fixture.New(t, "maxConnections: 60, autoscaling: Shared")
+	lender := c.Add(read(t, "Deployment", "api", "", "replicas: 0", `poolbudget.io/max-pods: "8", poolbudget.io/guaranteed-replicas: "3"`))
+	floors(t, c, 40)
+	rollout := read(t, "Rollout", "api", "", "replicas: 2, workloadRef: {apiVersion: apps/v1, kind: Deployment, name: api}", "")
+	expect(t, fixture.DryRun(c.Cache, rollout, c.Now))
+	c.Add(rollout)
+	floors(t, c, 40)
+	expect(t, fixture.DryRun(c.Cache, lender.WithReplicas(1), c.Now), explain.DoesNotFit{})
+	c.Delete(rollout.Ref)
+	floors(t, c, 40)
+}
+
+func TestFlaggersIdleCanaryKeepsItsRoom(t *testing.T) {
+	c := fixture.New(t, "maxConnections: 53")
+	canary := c.Add(read(t, "Deployment", "api", "", "replicas: 0", ""))
+	primary := c.Add(read(t, "Deployment", "api-primary", ownedBy("flagger.app/v1beta1", "Canary", "api"), "replicas: 4", ""))
+	floors(t, c, 50)
+	expect(t, fixture.DryRun(c.Cache, fixture.Deployment("web", 1, "size: 1"), c.Now), explain.DoesNotFit{})
+	expect(t, fixture.DryRun(c.Cache, canary.WithReplicas(4), c.Now))
+	lacks(t, fixture.DryRun(c.Cache, read(t, "Deployment", "api", "", "replicas: 0, strategy: {rollingUpdate: {maxSurge: 2}}", ""), c.Now), `replicas 3 for "api-primary"`)
+
+	c.Put(primary.WithReplicas(3))
+	floors(t, c, 40)
+	c.Add(fixture.Deployment("web", 1, "size: 2"))
+	expect(t, fixture.DryRun(c.Cache, primary, c.Now), explain.DoesNotFit{}) // it would fit, but its canary would not
+	c.Put(read(t, "Deployment", "api-primary", "", "replicas: 3", ""))
+	floors(t, c, 24)
+}
+
+func TestOnlyKnativesNewestIdleRevisionKeepsItsMaxPods(t *testing.T) {
+	revision := func(generation, replicas int) *workload.Object {
+		return read(t, "Deployment", fmt.Sprintf("api-%05d-deployment", generation),
+			fmt.Sprintf(`labels: {serving.knative.dev/configuration: api, serving.knative.dev/configurationGeneration: "%d"}`, generation),
+			fmt.Sprintf("replicas: %d", replicas), `poolbudget.io/max-pods: "10"`)
+	}
+	c := fixture.New(t, "maxConnections: 53")
+	for generation := 1; generation <= 21; generation++ {
+		expect(t, fixture.DryRun(c.Cache, revision(generation, 1), c.Now))
+		c.Add(revision(generation, 0))
+		floors(t, c, 50)
+	}
+	c.Put(revision(9, 1))
+	floors(t, c, 100)
+	c.Put(revision(9, 0))
+	c.Delete(revision(21, 0).Ref)
+	floors(t, c, 50)
+}
+
+func TestAJobIsWarnedThatItsDeadlineRunsAtTheGate(t *testing.T) {
+	job := func(name string, pods int, deadline int64, pool string) *workload.Object {
+		object := fixture.Deployment(name, pods, pool)
+		object.Kind, object.Surge.IntVal, object.Deadline = "Job", 0, deadline
+		return object
+	}
+	c := fixture.New(t, "maxConnections: 100, reserves: {named: [{name: batch, connections: 10}]}")
+	const batch = "size: 5, reserve: batch"
+	expect(t, fixture.DryRun(c.Cache, job("migrate", 2, 60, batch), c.Now))
+	expect(t, fixture.DryRun(c.Cache, job("migrate", 3, 0, batch), c.Now))
+	expect(t, fixture.DryRun(c.Cache, job("migrate", 3, 60, batch), c.Now), nil, explain.DeadlineAtGate{})
+	c.Add(job("export", 1, 0, batch))
+	expect(t, fixture.DryRun(c.Cache, job("migrate", 2, 60, batch), c.Now), nil, explain.DeadlineAtGate{})
+
+	c.Run(fixture.Deployment("api", 3, "min: 2, max: 30"))
+	expect(t, fixture.DryRun(c.Cache, job("migrate", 1, 60, "size: 40"), c.Now), nil, explain.PoolsShrink{}, explain.PodsWillWait{}, explain.DeadlineAtGate{})
+}
