@@ -68,7 +68,7 @@ func (s *Snapshot) divideAsReserved(a *Account, workloads []plan.Workload) {
 		}
 		at++
 	}
-	if reserved := divide(s.Budget, a.declared, workloads); reserved.Fits {
+	if reserved := a.divide(s.Budget, workloads); reserved.Fits {
 		a.Plan = reserved
 	}
 }

@@ -65,8 +65,9 @@ func Budget(c *cache.Cache, object *v1alpha1.DatabaseBudget, now time.Time) (v V
 // judgeDependents refuses to take away a reserve, pooler or user that pods still
 // name, since they could no longer start. Shutting a namespace out is deliberate.
 func (v *Verdict) judgeDependents(before, after *snapshot.Snapshot) {
+	const mostWarnings = 3
 	for _, u := range after.Workloads {
-		if u.Problem == nil || len(v.warnings) > 2 {
+		if u.Problem == nil {
 			continue
 		}
 		breaks := explain.BreaksWorkload{Budget: after.Budget, Workload: u.Ref, Problem: u.Problem}
@@ -75,6 +76,7 @@ func (v *Verdict) judgeDependents(before, after *snapshot.Snapshot) {
 		} else {
 			v.foretell(after.Budget, breaks)
 		}
+		v.warnings = v.warnings[:min(len(v.warnings), mostWarnings)]
 	}
 }
 
@@ -95,7 +97,10 @@ func (v *Verdict) judgeFloors(before, after *snapshot.Snapshot) {
 		}
 	}
 	for _, limit := range after.Limits {
-		if atFault := after.AtFault(&limit); limit.Over() && len(atFault) > 0 {
+		if !limit.Over() {
+			continue
+		}
+		if atFault := after.AtFault(&limit); len(atFault) > 0 {
 			shortfall, _ := after.Fit(&limit, atFault[0].Workload.Member, 0)
 			v.warn(explain.BelowFloors{First: explain.DoesNotFit{Shortfall: shortfall.WithWays(after.Budget, after.Members)}})
 			return

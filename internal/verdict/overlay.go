@@ -87,11 +87,17 @@ func (e *edit) lowers() bool { return exceeds(e.before, e.after) }
 type overlay struct {
 	edits []*edit
 	// slots holds the client slots of poolers as they were before a change to their workloads.
-	slots map[workload.Account]int
+	slots map[slotsKey]int
 	// life is ReservationLife if any were admitted before this batch.
 	life time.Duration
 	// latest holds each budget as the last edit left it, where that edit's trial has it.
 	latest map[string]*view
+}
+
+// slotsKey names a pooler's client slots, or those of one of its users.
+type slotsKey struct {
+	account workload.Account
+	user    string
 }
 
 // keep leaves an edit in its fork, unless all that it does is lower floors.
@@ -107,8 +113,9 @@ func (o *overlay) keep(e *edit) {
 		}
 		account, before := workload.PoolerAccount(member.Budget, member.Pooler.Name), e.without(member.Budget)
 		for _, limit := range before.Budget.Limits(before.Members) {
-			if _, noted := o.slots[account]; limit.Account == account && !noted {
-				o.slots[account] = limit.Capacity
+			key := slotsKey{account, limit.User}
+			if _, noted := o.slots[key]; limit.Account == account && !noted {
+				o.slots[key] = limit.Capacity
 			}
 		}
 	}
@@ -123,7 +130,7 @@ func (o *overlay) unsure(limit *demand.Limit, but workload.Ref) (room int) {
 			}
 		}
 	}
-	if slots, noted := o.slots[limit.Account]; noted {
+	if slots, noted := o.slots[slotsKey{limit.Account, limit.User}]; noted {
 		room += max(0, limit.Capacity-slots)
 	}
 	return room

@@ -12,6 +12,7 @@ import (
 	"github.com/poolbudget/poolbudget/internal/cache"
 	"github.com/poolbudget/poolbudget/internal/explain"
 	fixture "github.com/poolbudget/poolbudget/internal/leader/leadertest"
+	"github.com/poolbudget/poolbudget/internal/verdict"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -46,6 +47,26 @@ spec: {replicas: %d, template: {metadata: {labels: {poolbudget.io/budget: orders
 			return is && small.Limit.Floor == 120
 		}); got != warned || v.Refused() {
 			t.Errorf("with %d replicas: %+v; want it admitted, and warned of: %t", replicas, v, warned)
+		}
+	}
+}
+
+func TestAPoolersUnstoredScaleUpMakesNoRoomForClients(t *testing.T) {
+	for _, limits := range []string{
+		"maxClientConnections: 10, users: [{name: api, size: 2}]",
+		"maxClientConnections: 1000, users: [{name: api, size: 2, maxClientConnections: 10}]",
+	} {
+		c := fixture.New(t, "maxConnections: 100, poolers: [{name: main, namespace: shop, "+limits+"}]")
+		pooler := func(replicas int) *workload.Object {
+			object := fixture.Deployment("pgbouncer", replicas, "size: 1")
+			object.Declaration = workload.PoolerDeclaration(fixture.Orders, "main")
+			return object
+		}
+		c.Add(pooler(1))
+		changes := []verdict.Change{{Object: pooler(4)}, {Object: fixture.Deployment("api", 1, "size: 10, user: api, via: main")}}
+		verdicts, _ := new(verdict.Reservations).Judge(c.Cache, changes, func(*workload.Object) workload.Version { return 0 }, c.Now)
+		if _, refused := verdicts[1].Refusal.(explain.DoesNotFit); verdicts[0].Refused() || !refused {
+			t.Errorf("with %s: the pooler gets %v, and its client %v", limits, verdicts[0].Refusal, verdicts[1].Refusal)
 		}
 	}
 }

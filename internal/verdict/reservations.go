@@ -67,7 +67,7 @@ func (r *Reservations) Judge(c *cache.Cache, changes []Change, seen func(*worklo
 	for _, change := range changes {
 		objects = append(objects, change.Object)
 	}
-	fork, pending := c.Fork(objects...), &overlay{slots: map[workload.Account]int{}}
+	fork, pending := c.Fork(objects...), &overlay{slots: map[slotsKey]int{}}
 	for _, reservation := range next.Pending {
 		pending.keep(lay(fork, reservation.Object))
 		pending.life = ReservationLife

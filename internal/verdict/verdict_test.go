@@ -1,6 +1,7 @@
 package verdict_test
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 	"testing"
@@ -124,6 +125,19 @@ func TestATimeoutAtOddsWithTheBudgetIsRefusedOnlyWhereItEnforces(t *testing.T) {
 		c := fixture.New(t, "maxConnections: 100, timeouts: {request: 30s}, mode: "+mode)
 		if v := verdict.Template(nil, manifest, c.Budget, nil, nil); v.Refused() != refused || !refused && len(v.Warnings()) != 1 {
 			t.Errorf("in mode %s: %+v", mode, v)
+		}
+	}
+}
+
+func TestAReserveInUseStaysHoweverManyOtherWorkloadsAreInvalid(t *testing.T) {
+	for invalid := range 5 {
+		c := fixture.New(t, "maxConnections: 100, reserves: {named: [{name: batch, connections: 5}]}")
+		for i := range invalid {
+			c.Add(fixture.Deployment(fmt.Sprint("a", i), 1, "size: 1, reserve: missing"))
+		}
+		c.Add(fixture.Deployment("migrate", 1, "size: 5, reserve: batch"))
+		if v := verdict.Budget(c.Cache, c.Edited(fixture.Orders, "maxConnections: 100"), c.Now); !v.Refused() {
+			t.Errorf("beside %d invalid workloads, the reserve can be removed", invalid)
 		}
 	}
 }
