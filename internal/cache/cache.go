@@ -64,6 +64,12 @@ func (c *Cache) SetBudget(object *v1alpha1.DatabaseBudget) { c.setBudget(object,
 // RefreshBudget is SetBudget for one that was read past the watch, and may have been deleted since.
 func (c *Cache) RefreshBudget(object *v1alpha1.DatabaseBudget) { c.setBudget(object, true) }
 
+// ReplaceBudget is for trying a spec in a fork, whatever its version.
+func (c *Cache) ReplaceBudget(object *v1alpha1.DatabaseBudget) {
+	c.DeleteBudget(object.Name)
+	c.SetBudget(object)
+}
+
 func (c *Cache) setBudget(object *v1alpha1.DatabaseBudget, onlyIfKnown bool) {
 	object.ManagedFields = nil
 	budget, version := demand.NewBudget(object), workload.ParseVersion(object.ResourceVersion)

@@ -25,8 +25,8 @@ func (c *Cache) Fork(objects ...*workload.Object) *Cache {
 	}
 	fork := c.copyAround(refs)
 	share := func(name string) {
-		if fork.mark(name, workload.Ref{}); fork.byBudget[name].sorted == nil {
-			fork.byBudget[name].sorted = c.settle(name)
+		if own := fork.rosterOf(name); own.sorted == nil {
+			own.sorted = c.settle(name)
 		}
 	}
 	for name := range fork.byBudget {
@@ -47,8 +47,10 @@ func (c *Cache) Fork(objects ...*workload.Object) *Cache {
 		if declaration == nil && object.Pooler != nil {
 			declaration = c.referencedPooler(object.Ref)
 		}
-		for i := 0; declaration != nil && i < len(declaration.Budgets); i++ {
-			share(declaration.Budgets[i])
+		if declaration != nil {
+			for _, name := range declaration.Budgets {
+				share(name)
+			}
 		}
 	}
 	return fork

@@ -46,8 +46,11 @@ func (c *Cache) Resolve(owner workload.Ref, declaration *workload.Declaration, b
 
 // TermsOf is what a claim asks of each of its budgets, whatever it selects.
 func (c *Cache) TermsOf(claim *workload.Object) (terms []*demand.Member) {
-	for i := 0; claim.Declaration != nil && i < len(claim.Declaration.Budgets); i++ {
-		terms = append(terms, c.Resolve(claim.Ref, claim.Declaration, claim.Declaration.Budgets[i]))
+	if claim.Declaration == nil {
+		return nil
+	}
+	for _, budget := range claim.Declaration.Budgets {
+		terms = append(terms, c.Resolve(claim.Ref, claim.Declaration, budget))
 	}
 	return terms
 }

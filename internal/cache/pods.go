@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -90,7 +89,9 @@ func (c *Cache) PodsWithoutBudget() (pods int) {
 	defer c.lock()()
 	for _, pod := range c.pods {
 		for _, name := range budgetsOf(pod) {
-			pods += snapshot.Rank(c.budgets[name] == nil)
+			if c.budgets[name] == nil {
+				pods++
+			}
 		}
 	}
 	return pods
@@ -138,7 +139,10 @@ func (c *Cache) replacePod(old, pod *workload.Pod) {
 
 func (c *Cache) count(pod *workload.Pod, g *group, sign int) {
 	add := func(counts map[string]int, key string, counted bool) {
-		if counts[key] += sign * snapshot.Rank(counted); counts[key] == 0 {
+		if counted {
+			counts[key] += sign
+		}
+		if counts[key] == 0 {
 			delete(counts, key)
 		}
 	}

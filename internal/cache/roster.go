@@ -106,13 +106,16 @@ func (r *rosters) noteChange(budget string) {
 	r.signal()
 }
 
+func (r *rosters) rosterOf(budget string) *roster {
+	if r.byBudget[budget] == nil {
+		r.byBudget[budget] = &roster{edits: map[workload.Ref]*snapshot.Workload{}}
+	}
+	return r.byBudget[budget]
+}
+
 // mark has a workload joined again before a budget is next read.
 func (r *rosters) mark(budget string, ref workload.Ref) {
-	own := r.byBudget[budget]
-	if own == nil {
-		own = &roster{edits: map[workload.Ref]*snapshot.Workload{}}
-		r.byBudget[budget] = own
-	}
+	own := r.rosterOf(budget)
 	if own.edits[ref] = nil; own.untaken != nil {
 		own.untaken.Insert(ref)
 	}
@@ -162,7 +165,10 @@ func (c *Cache) settle(name string) []*snapshot.Workload {
 		rest, next := snapshot.Input{Workloads: r.sorted}, make([]*snapshot.Workload, 0, len(r.sorted)+len(r.edits))
 		for _, ref := range slices.SortedFunc(maps.Keys(r.edits), workload.Ref.Compare) {
 			at, found := rest.Find(ref)
-			next, rest.Workloads = append(next, rest.Workloads[:at]...), rest.Workloads[at+snapshot.Rank(found):]
+			next, rest.Workloads = append(next, rest.Workloads[:at]...), rest.Workloads[at:]
+			if found {
+				rest.Workloads = rest.Workloads[1:]
+			}
 			if w := c.current(name, r, ref); w != nil {
 				next = append(next, w)
 			}

@@ -57,9 +57,10 @@ func (b *Budget) poolerLimits(members iter.Seq[*Member]) (limits []Limit) {
 				runner, pods = member, pods+member.Peak.Available
 			}
 		}
-		slots := Limit{Account: workload.PoolerAccount(b.Name, pooler.Name), PoolerPods: max(1, pods), Unrun: runner.Pooler == nil}
+		slots := Limit{Account: workload.PoolerAccount(b.Name, pooler.Name), PoolerPods: max(1, pods)}
 		slots.Capacity = min(slots.PoolerPods*runner.ClientSlots, mostClientSlots)
 		limits = append(limits, slots)
+		limits[len(limits)-1].NoWorkload = runner.Pooler == nil
 		for _, user := range pooler.Users {
 			limit := slots
 			if limit.UserLimit, limit.Capacity = b.userLimit(pooler, runner, user, slots.PoolerPods); limit.Capacity > 0 {

@@ -29,9 +29,14 @@ func LeastSize(pool *Pool) int {
 	if !pool.Injected {
 		return pool.Smallest
 	}
+	return floorWithoutMin(pool, 0)
+}
+
+func floorWithoutMin(pool *Pool, pods int) int {
 	unbound := pool.Pool
 	unbound.Min = 1
-	return SmallestSize(unbound)
+	lowest, _ := floorOf(unbound, pods)
+	return lowest.Floor
 }
 
 // LoadError says that a workload has too few pods for its declared load. They run all the same, at max.

@@ -19,8 +19,8 @@ type Limit struct {
 	Floor, Most int
 	// PoolerPods is the number of pods that a pooler's Capacity is counted over.
 	PoolerPods int
-	// Unrun is set for a pooler that no workload runs.
-	Unrun bool
+	// NoWorkload is set on the client slots of a pooler that no workload runs.
+	NoWorkload bool
 	UserLimit
 
 	quota int

@@ -83,7 +83,7 @@ func (m *Member) Guaranteed() workload.Peak {
 
 // SharedPeak is Guaranteed as it is, or would be, in Shared. Only a scale subresource has steps that can be shortened.
 func (m *Member) SharedPeak() workload.Peak {
-	if !m.scalable() {
+	if !m.Traits().Scalable {
 		return m.Peak
 	}
 	return m.Peak.Shared()
@@ -91,16 +91,14 @@ func (m *Member) SharedPeak() workload.Peak {
 
 // Steps reports whether an autoscaler takes it above its guaranteed replicas, as far as there is room.
 func (m *Member) Steps() bool {
-	return m.Shared && !m.Peak.Range.Of.IsZero() && m.scalable()
+	return m.Shared && !m.Peak.Range.Of.IsZero() && m.Traits().Scalable
 }
 
 // Claimed reports whether a claim declares its pools. All its new pods then get them, those of old revisions too.
 func (m *Member) Claimed() bool { return m != nil && m.Declaration.Claim != "" }
 
-func (m *Member) scalable() bool {
-	kind := workload.KindNamed(m.Kind)
-	return kind != nil && kind.Scalable
-}
+// JoinsByRollout reports whether only a new revision replaces its pods without the label.
+func (m *Member) JoinsByRollout() bool { return m != nil && m.Declaration.Claim == "" }
 
 // Request returns nil for an account that the member does not draw on.
 func (m *Member) Request(account workload.Account) *Request {

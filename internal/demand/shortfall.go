@@ -17,8 +17,9 @@ type Shortfall struct {
 	Limit  Limit
 	// Needs is its floor, and Free what the other floors leave.
 	Needs, Free int
-	// Fixes are the changes of which each alone would make it fit, such as "min 2".
-	Fixes []string
+	// Fixes are the changes to it of which each alone would make it fit, such as "min 2". LargerLimit would too.
+	Fixes       []string
+	LargerLimit string
 	// Ways are those that go beyond the member.
 	Ways
 }
@@ -29,8 +30,8 @@ func ShortfallOf(b *Budget, m *Member, limit Limit, others int) Shortfall {
 	shortfall := Shortfall{Member: m, Limit: limit, Needs: request.Floor(), Free: max(0, limit.Capacity-others)}
 	shortfall.Fixes = slices.DeleteFunc([]string{
 		shortfall.fewerPods(request), shortfall.lessSurge(request), shortfall.smallerPools(request),
-		largerLimit(b, limit, plan.Total(others, 1, shortfall.Needs)),
 	}, func(fix string) bool { return fix == "" })
+	shortfall.LargerLimit = largerLimit(b, limit, plan.Total(others, 1, shortfall.Needs))
 	return shortfall
 }
 
@@ -42,10 +43,10 @@ func (m Shortfall) WithWays(b *Budget, members iter.Seq[*Member]) Shortfall {
 			all = append(all, other)
 		}
 	}
-	if m.SharedFloor = sharedFloor(b, m.Limit, all); m.SharedFloor > 0 || len(m.Fixes) > 1 {
+	if m.SharedFloor = sharedFloor(b, m.Limit, all); m.SharedFloor > 0 || len(m.Fixes) > 0 {
 		return m
 	}
-	if m.Together = changesFor(b, m.Limit, all[:1], m.Free, false); m.Together == nil {
+	if m.Ways = changesFor(b, m.Limit, all[:1], m.Free, false); m.Together == nil {
 		m.Ways = WaysUnder(b, m.Limit, all)
 	}
 	return m
@@ -69,7 +70,7 @@ func (m Shortfall) fewerPods(request *Request) string {
 		return ""
 	}
 	fewer := fewerPods(m.Member, m.Member.Guaranteed(), m.Free/request.FloorCost())
-	if fewer != "" && m.Member.Shared && m.Member.scalable() && !m.Member.Steps() {
+	if fewer != "" && m.Member.Shared && m.Member.Traits().Scalable && !m.Member.Steps() {
 		fewer += " (leave them out if an autoscaler follows)"
 	}
 	return fewer
@@ -126,12 +127,7 @@ func (m Shortfall) lessSurge(request *Request) string {
 
 // lowestSizes are the floors that a request's pools would have with min 1.
 func (m *Member) lowestSizes(request *Request) []int {
-	return m.Sizes(request, func(pool *Pool) int {
-		unbound := pool.Pool
-		unbound.Min = 1
-		lowest, _ := floorOf(unbound, m.Peak.SteadyPodsAt(m.Peak.Ceiling))
-		return lowest.Floor
-	})
+	return m.Sizes(request, func(pool *Pool) int { return floorWithoutMin(pool, m.Peak.SteadyPodsAt(m.Peak.Ceiling)) })
 }
 
 // smallerPools looks for one size to which all larger floors could be lowered.

@@ -34,9 +34,11 @@ func (n numbers) explain(t *testing.T, others int) demand.Shortfall {
 	return demand.ShortfallOf(budget, c.Memberships(api.Ref)[0], budget.Limits(c.Input(fixture.Orders).Members)[0], others)
 }
 
+func allFixes(s demand.Shortfall) []string { return append(s.Fixes, s.LargerLimit) }
+
 func TestTheFixesOfAShortfall(t *testing.T) {
-	fixture.Equal(t, numbers{"maxConnections": 100, "replicas": 3, "maxReplicas": 20, "min": 4}.explain(t, 36).Fixes, []string{"maxReplicas 12", "min 2", "maxConnections 139"})
-	fixture.Equal(t, numbers{"maxConnections": 100, "replicas": 8, "min": 4, "processes": 2, "overhead": 1}.explain(t, 16).Fixes,
+	fixture.Equal(t, allFixes(numbers{"maxConnections": 100, "replicas": 3, "maxReplicas": 20, "min": 4}.explain(t, 36)), []string{"maxReplicas 12", "min 2", "maxConnections 139"})
+	fixture.Equal(t, allFixes(numbers{"maxConnections": 100, "replicas": 8, "min": 4, "processes": 2, "overhead": 1}.explain(t, 16)),
 		[]string{"replicas 7", "maxSurge 1", "min 3", "maxConnections 109"})
 	fixture.Equal(t, numbers{"maxConnections": 100, "replicas": 20, "minReplicas": 14, "maxReplicas": 15, "min": 4}.explain(t, 36).Fixes[0],
 		"maxReplicas 12 and minReplicas 12 and replicas 12")
@@ -55,7 +57,7 @@ func TestEverySuggestedFixFits(outer *testing.T) {
 		needs := n.explain(outer, 0).Needs
 		others := max(0, n["maxConnections"]-3-needs+rapid.IntRange(1, needs+5).Draw(t, "lacking"))
 		shortfall := n.explain(outer, others)
-		for _, fix := range shortfall.Fixes {
+		for _, fix := range allFixes(shortfall) {
 			fixed := maps.Clone(n)
 			for change := range strings.SplitSeq(fix, " and ") {
 				name, value, _ := strings.Cut(change, " ")

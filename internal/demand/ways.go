@@ -20,6 +20,8 @@ type Ways struct {
 	SharedFloor int `json:"sharedFloor,omitempty"`
 	// Together is otherwise a set of changes that is, if there is any.
 	Together []string `json:"together,omitempty"`
+	// Milder is set when those include one that no single fix offers: less overflow, or Jobs that take turns in a reserve.
+	Milder bool `json:"-"`
 }
 
 // WaysUnder is for a limit that the members' floors exceed.
@@ -27,7 +29,7 @@ func WaysUnder(b *Budget, limit Limit, members []*Member) Ways {
 	if floor := sharedFloor(b, limit, members); floor > 0 {
 		return Ways{SharedFloor: floor}
 	}
-	return Ways{Together: changesFor(b, limit, members, limit.Capacity, gainsByShared(b, limit, members))}
+	return changesFor(b, limit, members, limit.Capacity, gainsByShared(b, limit, members))
 }
 
 func gainsByShared(b *Budget, limit Limit, members []*Member) bool {
@@ -79,26 +81,27 @@ func totalOf(drafts []draft) (total int) {
 	return total
 }
 
-// changesFor brings the members' floors within some room, or returns nil. What harms least comes first, and the largest workloads give the most.
-func changesFor(b *Budget, limit Limit, members []*Member, room int, shared bool) (changes []string) {
+// changesFor brings the members' floors within some room, if it can. What harms least comes first, and the largest workloads give the most.
+func changesFor(b *Budget, limit Limit, members []*Member, room int, shared bool) Ways {
+	var first []string
 	if shared {
-		changes = append(changes, "spec.autoscaling: Shared")
+		first = []string{"spec.autoscaling: Shared"}
 	}
 	drafts := draftsOf(limit, members, shared)
 	slices.SortStableFunc(drafts, func(d, e draft) int { return cmp.Compare(e.floor(), d.floor()) })
 	if rest, change, takes := reserveForJobs(b, limit, drafts); totalOf(rest)+takes < totalOf(drafts) {
 		if lowered, enough := lower(rest, room-takes); enough {
-			return slices.Concat(changes, []string{change}, lowered)
+			return Ways{Together: slices.Concat(first, []string{change}, lowered.Together), Milder: true}
 		}
 	}
 	if lowered, enough := lower(drafts, room); enough {
-		return append(changes, lowered...)
+		return Ways{Together: append(first, lowered.Together...), Milder: lowered.Milder}
 	}
-	return nil
+	return Ways{}
 }
 
 // lower takes overflow away first, and then sizes and replicas.
-func lower(drafts []draft, room int) (changes []string, enough bool) {
+func lower(drafts []draft, room int) (ways Ways, enough bool) {
 	drafts = slices.Clone(drafts)
 	for i := range drafts {
 		drafts[i].pools = slices.Clone(drafts[i].pools)
@@ -109,6 +112,7 @@ func lower(drafts []draft, room int) (changes []string, enough bool) {
 			if each := d.peak.Pods * d.pools[i].Processes; lacking > 0 && each > 0 {
 				less := min(d.pools[i].Overflow, (lacking+each-1)/each)
 				d.pools[i].Overflow, lacking = d.pools[i].Overflow-less, lacking-less*each
+				ways.Milder = ways.Milder || less > 0
 			}
 		}
 	}
@@ -123,10 +127,10 @@ func lower(drafts []draft, room int) (changes []string, enough bool) {
 	}
 	for _, d := range drafts {
 		if fields := d.changes(); len(fields) > 0 {
-			changes = append(changes, strings.Join(fields, " and ")+" in "+d.String())
+			ways.Together = append(ways.Together, strings.Join(fields, " and ")+" in "+d.String())
 		}
 	}
-	return changes, totalOf(drafts) <= room
+	return ways, totalOf(drafts) <= room
 }
 
 // reserveForJobs has the one-off Jobs that are not stored yet take turns in a reserve. takes is what a new one costs the limit.

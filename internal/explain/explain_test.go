@@ -70,7 +70,7 @@ func samples(t *testing.T) []explain.Reason {
 		explain.Resized{Account: fixture.Orders, Holds: 2, Planned: 4},
 		explain.Outlook{Lacking: 4, InTheWay: &inTheWay}, explain.Outlook{Lacking: 4, Rollout: rollout}, explain.Outlook{Lacking: 4, Rollout: rollout, Stalled: true}, explain.Outlook{Lacking: 4},
 		explain.Outlook{Lacking: 4, Rollout: &explain.UnfinishedRollout{Workload: api.Ref, Floor: 10, ScaledFrom: 1}, Stalled: true},
-		explain.Remedy{Pod: pod}, explain.Remedy{Outdated: pod}, explain.Remedy{Pod: batch}, explain.Remedy{Pod: unlabelled, Workload: api.Ref}, explain.Remedy{Pod: unlabelled, Workload: api.Ref, Partitioned: true},
+		explain.Remedy{Pod: pod}, explain.Remedy{Outdated: pod}, explain.Remedy{Pod: batch}, explain.Remedy{Pod: unlabelled, JoinsByRollout: true, Workload: api.Ref}, explain.Remedy{Pod: unlabelled, JoinsByRollout: true, Workload: api.Ref, Partitioned: true},
 
 		explain.Guaranteed{Workloads: 2}, explain.Guaranteed{Workloads: 1, Underloaded: api.Ref}, explain.Guaranteed{Workloads: 1, BelowFloor: &inTheWay.Remedy},
 		explain.Observing{Workloads: 2}, explain.Observing{Workloads: 2, Finding: explain.Overdraft{Limit: limit, Reserved: 120, Outlook: explain.Outlook{Lacking: 23, Observing: true}}},
@@ -117,7 +117,7 @@ func samples(t *testing.T) []explain.Reason {
 		explain.NoPlannedPods{Owner: api.Ref}, explain.EarlierPodsDoNotFit{Claim: claim.Ref, Limit: limit, Excess: 36}, explain.Superseded{Claim: "api"},
 		explain.EarlierPodInTheWay{Holds: 20, Remedy: inTheWay.Remedy}, explain.ReleaseArriving{Timeout: 10 * time.Second},
 		explain.ClaimWaits{Pod: pod}, explain.NoPools{Workloads: 2}, explain.Claimed{Workloads: 1}, explain.Claimed{Workloads: 3, Unplanned: 1, Earlier: 4, Overrides: &overrides},
-		explain.Remedy{Pod: unlabelled, Workload: api.Ref, Claimed: true, Restart: true},
+		explain.Remedy{Pod: unlabelled, Workload: api.Ref, Restart: true},
 	)
 	for kind := explain.ModeLenient; kind <= explain.EvictionRefused; kind++ {
 		reasons = append(reasons, explain.Blocker{Kind: kind, Detail: "DETAIL."})

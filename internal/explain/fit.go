@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,7 +28,7 @@ func (r DoesNotFit) String() string {
 	}
 	text := fmt.Sprintf("%s does not fit %s: it needs at least %s (%s × %d: %s%s), and %d of %d%s are free above the other floors. It would fit with %s.",
 		r.Member.Ref, &r.Limit, count(r.Needs, "connection"), count(request.Peak, "pod"), request.FloorCost(), r.Member.Guaranteed(), podArithmetic(request),
-		r.Free, r.Limit.Capacity, slots, strings.Join(r.Fixes, ", or "))
+		r.Free, r.Limit.Capacity, slots, strings.Join(append(slices.Clip(r.Fixes), r.LargerLimit), ", or "))
 	if ways := (Ways{Ways: r.Ways, Limit: r.Limit, Shown: 10}).String(); ways != "" {
 		text += " " + ways
 	}

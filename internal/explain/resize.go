@@ -173,8 +173,8 @@ type Remedy struct {
 	Restart, Partitioned bool
 	// Pooler is set for the pod of a pooler that is only counted.
 	Pooler bool
-	// Claimed is set when even the successor of a pod without the label would have it.
-	Claimed bool
+	// JoinsByRollout is set when the successor of a pod without the label would lack it too.
+	JoinsByRollout bool
 }
 
 func (r Remedy) String() string {
@@ -183,9 +183,9 @@ func (r Remedy) String() string {
 		return fmt.Sprintf("First remove %s, which is left from an earlier revision and holds up its workload: %s", r.Outdated, removal(r.Outdated))
 	case r.Pooler:
 		return fmt.Sprintf("Run RECONNECT on its console, if the budget reads that. Or replace it: kubectl -n %s delete pod %s", r.Pod.Namespace, r.Pod.Name)
-	case r.Pod.Declaration == nil && !r.Claimed && r.Partitioned:
+	case r.Pod.Declaration == nil && r.JoinsByRollout && r.Partitioned:
 		return fmt.Sprintf("Let the rollout of %s finish: lower its partition, or scale it down.", r.Workload)
-	case r.Pod.Declaration == nil && !r.Claimed:
+	case r.Pod.Declaration == nil && r.JoinsByRollout:
 		return fmt.Sprintf("Let the rollout of %s finish: resume it, or take back a scale-up. Or do without the pod: %s", r.Workload, removal(r.Pod))
 	case r.Pod.Batch:
 		return "Wait for it to finish, or delete it: " + removal(r.Pod)
@@ -198,7 +198,7 @@ func (r Remedy) String() string {
 // removal is the command after which no pod like this one comes back. A Job would make another, and so would an unlabelled ReplicaSet.
 func removal(pod *workload.Pod) string {
 	kind, name := "pod", pod.Name
-	if owner := workload.KindNamed(pod.Owner.Kind); owner != nil && (owner.Batch || pod.Declaration == nil && !owner.Restartable) {
+	if owner := pod.Owner.Traits(); pod.Owner.Known() && (owner.Batch || pod.Declaration == nil && !owner.Restartable) {
 		kind, name = strings.ToLower(owner.Name), pod.Owner.Name
 	}
 	return fmt.Sprintf("kubectl -n %s delete %s %s", pod.Namespace, kind, name)

@@ -201,7 +201,8 @@ func TestLoweredCapacityStarvesNobody(t *testing.T) {
 	fixture.Equal(t, reports[explain.Overdraft](t, c).Reserved, 82)
 	fixture.Is[explain.Overdraft](t, c.Report().WithinBudget)
 	c.SetBudget(c.Edited(fixture.Orders, "maxConnections: 33"))
-	fixture.Equal(t, stalls[explain.OverBudget](t, c).First.Fixes, []string{"replicas 2", "min 7", "maxConnections 43"})
+	first := stalls[explain.OverBudget](t, c).First
+	fixture.Equal(t, append(first.Fixes, first.LargerLimit), []string{"replicas 2", "min 7", "maxConnections 43"})
 	replace(t, c, api, pods[0], 10)
 }
 

@@ -119,7 +119,7 @@ func (r *Review) offPlan(growing []*snapshot.WorkloadUsage) (found []candidate) 
 		health := r.healthOf(u)
 		for i := range u.Pods {
 			pod := &u.Pods[i]
-			if u.SuccessorOf(pod) != u.Member || pod.Declaration == nil && u.Member.Claimed() || pod.Terminating() || !always && !madeSmall(pod, u) {
+			if u.SuccessorOf(pod) != u.Member || pod.Declaration == nil && !u.Member.JoinsByRollout() || pod.Terminating() || !always && !madeSmall(pod, u) {
 				continue
 			}
 			for _, e := range u.Entries {

@@ -25,7 +25,6 @@ const (
 
 // Eviction is a command.
 type Eviction struct {
-	Budget   string
 	Workload workload.Ref
 	Pod      *workload.Pod
 	Reason   explain.Resized
@@ -170,7 +169,7 @@ func (r *Review) evict(c candidate) *Eviction {
 	} else if reason.GrowsBack = !always; reason.GrowsBack {
 		r.shrunk[e.Workload.Ref].noteGrowing(c.Pod, r.clock.Now)
 	}
-	return &Eviction{r.budget.Budget.Name, e.Workload.Ref, c.Pod, reason}
+	return &Eviction{e.Workload.Ref, c.Pod, reason}
 }
 
 // followEvictions reports whether an eviction, this leader's or anyone's, is still under way.
@@ -212,7 +211,10 @@ func (r *Review) followEvictions() (underWay bool) {
 
 func (r *Review) find(ref workload.Ref, pod types.UID) *snapshot.PodUsage {
 	u := r.budget.Workload(ref)
-	for i := 0; u != nil && i < len(u.Pods); i++ {
+	if u == nil {
+		return nil
+	}
+	for i := range u.Pods {
 		if u.Pods[i].UID == pod {
 			return &u.Pods[i]
 		}

@@ -133,7 +133,7 @@ func (r *Review) Outlook(a *snapshot.Account, limit *ledger.Limit) explain.Outlo
 	for e := range r.budget.EntriesIn(a) {
 		if e.Goal.Cost() > e.Floor.Cost() && !e.Resizable && limit.Counts(&e.Entry) {
 			outlook.Rollout = &explain.UnfinishedRollout{Workload: e.Workload.Ref, Floor: e.Goal.Connections}
-			if u, kind := e.Workload, workload.KindNamed(e.Workload.Kind); u.WaitingPods > 0 && u.Replicas() < u.Wanted() && kind != nil && kind.ReplicasField == "replicas" {
+			if u := e.Workload; u.WaitingPods > 0 && u.Replicas() < u.Wanted() && u.Traits().Scalable {
 				outlook.Rollout.ScaledFrom = u.Replicas()
 			}
 			outlook.Stalled = outlook.Stalled && !e.Workload.JustChanged(r.clock)
@@ -164,9 +164,12 @@ func (r *Review) stepsUnder(a *snapshot.Account, limit *ledger.Limit, lacking in
 	return most, total
 }
 
-// holdsUpRollout finds an old pod of a StatefulSet, which replaces none while another is at the gate.
+// holdsUpRollout finds an old pod of a workload that rolls in order, and so replaces none while another is at the gate.
 func holdsUpRollout(u *snapshot.WorkloadUsage) (oldest *snapshot.PodUsage) {
-	for i := 0; rollsInOrder(u) && u.WaitingPods > 0 && i < len(u.Pods); i++ {
+	if !rollsInOrder(u) || u.WaitingPods == 0 {
+		return nil
+	}
+	for i := range u.Pods {
 		if pod := &u.Pods[i]; u.SuccessorOf(pod) != u.Member && (oldest == nil || pod.Older(oldest.Pod) < 0) {
 			oldest = pod
 		}
@@ -176,8 +179,7 @@ func holdsUpRollout(u *snapshot.WorkloadUsage) (oldest *snapshot.PodUsage) {
 
 // rollsInOrder reports whether the workload runs its pods itself, and so waits for each before it replaces the next.
 func rollsInOrder(u *snapshot.WorkloadUsage) bool {
-	kind := workload.KindNamed(u.Kind)
-	return kind != nil && kind.Runs == "" && !kind.Batch
+	return u.Known() && u.Traits().Runs == "" && !u.Traits().Batch
 }
 
 // Shortage says why some of a workload's pods would wait, and what ends the wait; nil if none would.
@@ -220,7 +222,7 @@ func RemedyFor(u *snapshot.WorkloadUsage, pod *workload.Pod) explain.Remedy {
 	return explain.Remedy{
 		Pooler: u.Member != nil && u.Member.CountOnly() && (pod.Declaration != nil || u.Member.ByReference()),
 		Pod:    pod, Outdated: outdated, Workload: u.Ref, Partitioned: u.Member != nil && u.Member.Peak.Partition > 0,
-		Claimed: u.Member.Claimed() || u.Member == nil,
-		Restart: u.Guaranteed() && u.Member.Object.Restarts() && !heldBack && u.Staying <= u.Member.Requests[0].Scaled,
+		JoinsByRollout: u.Member.JoinsByRollout(),
+		Restart:        u.Guaranteed() && u.Member.Object.Restarts() && !heldBack && u.Staying <= u.Member.Requests[0].Scaled,
 	}
 }

@@ -19,9 +19,6 @@ type Input struct {
 	Namespaces func(name string) labels.Set
 }
 
-// QuotasOf lists the indexes of the budget's quotas that select a namespace.
-func (in Input) QuotasOf(namespace string) []int { return in.Budget.QuotasOf(in.Namespaces(namespace)) }
-
 // Workload is a workload with its pods, or an owner of pods that is none.
 type Workload struct {
 	workload.Ref

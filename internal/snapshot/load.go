@@ -40,7 +40,10 @@ func (s *Snapshot) load(u *WorkloadUsage, clock *wakeup.Clock) {
 	s.noteUnasked(u)
 	// Grants respect a recorded guarantee until its fall is written.
 	for _, record := range [...]*v1alpha1.WorkloadStatus{u.persisted, u.inFlight} {
-		for i := 0; record != nil && i < len(record.Guarantees); i++ {
+		if record == nil {
+			continue
+		}
+		for i := range record.Guarantees {
 			if pooler := record.Guarantees[i].Pooler; pooler != "" {
 				s.entry(u, workload.PoolerAccount(s.Budget.Name, pooler))
 			} else {
@@ -77,7 +80,7 @@ func (s *Snapshot) loadPods(u *WorkloadUsage, clock *wakeup.Clock) {
 	}
 	s.recount(u)
 	u.ReplacingUnlabelled = u.Adopting() && !u.Member.ByReference() && (Lately(arrived, clock) || u.JustChanged(clock)) &&
-		(!u.Member.Claimed() || len(u.Source.Parts) > 1 || slices.ContainsFunc(u.Pods, func(pod PodUsage) bool { return pod.Terminating() }))
+		(u.Member.JoinsByRollout() || len(u.Source.Parts) > 1 || slices.ContainsFunc(u.Pods, func(pod PodUsage) bool { return pod.Terminating() }))
 
 	for i := range u.Pods {
 		pod := &u.Pods[i]
@@ -137,7 +140,10 @@ func (s *Snapshot) entry(u *WorkloadUsage, name workload.Account) *Entry {
 
 // noteTemplate notes a declaration that still runs or wants pods.
 func (s *Snapshot) noteTemplate(u *WorkloadUsage, terms *demand.Member) {
-	for i := 0; terms != u.Member && i < len(terms.Requests); i++ {
+	if terms == u.Member {
+		return
+	}
+	for i := range terms.Requests {
 		e := s.entry(u, terms.Requests[i].Account)
 		e.OldTemplateFloor = max(e.OldTemplateFloor, terms.Requests[i].FloorCost())
 	}

@@ -14,8 +14,8 @@ func (u *WorkloadUsage) Wanted() (pods int) {
 	if u.Member == nil {
 		return 0
 	}
-	switch kind := workload.KindNamed(u.Kind); {
-	case kind == nil:
+	switch kind := u.Traits(); {
+	case !u.Known():
 		return min(u.Member.Peak.Pods, u.Staying+u.WaitingPods)
 	case !kind.Batch || kind.Runs == "":
 		return u.Member.Peak.Replicas
@@ -67,7 +67,9 @@ func (u *WorkloadUsage) Lacking(part workload.Ref) int {
 
 func (u *WorkloadUsage) stayingOf(part workload.Ref) (pods int) {
 	for i := range u.Pods {
-		pods += Rank(u.Pods[i].Owner == part && !u.Pods[i].Terminating())
+		if u.Pods[i].Owner == part && !u.Pods[i].Terminating() {
+			pods++
+		}
 	}
 	return pods
 }
@@ -77,5 +79,5 @@ func (u *WorkloadUsage) running() int { return max(u.Staying, min(u.Wanted(), le
 
 // rollsOut reports whether pods of an earlier revision are still to be replaced.
 func (u *WorkloadUsage) rollsOut() bool {
-	return u.Adopting() && !u.Member.Claimed() || len(u.Source.Parts) > 1
+	return u.Adopting() && u.Member.JoinsByRollout() || len(u.Source.Parts) > 1
 }

@@ -151,7 +151,7 @@ func (s *Snapshot) enterRecords(in Input, status *v1alpha1.DatabaseBudgetStatus,
 		if at >= len(s.Workloads) || s.Workloads[at].Ref != ref {
 			var found bool
 			if at, found = s.find(ref); !found {
-				gone := &Workload{Ref: ref, Quotas: in.QuotasOf(ref.Namespace)}
+				gone := &Workload{Ref: ref, Quotas: in.Budget.QuotasOf(in.Namespaces(ref.Namespace))}
 				s.Workloads = slices.Insert(s.Workloads, at, &WorkloadUsage{Ref: ref, Source: gone})
 			}
 		}

@@ -38,8 +38,11 @@ func (u *WorkloadUsage) StepRoom() StepRoom {
 
 // pods lets a first one pass whenever it fits: that is what the others have left the room for.
 func (r StepRoom) pods() int {
-	first := Rank(r.Holds == 0 && r.Free >= r.PodCost)
-	return max(first, min(ledger.Share(r.Free, r.Holds), r.Free-r.kept)/r.PodCost)
+	pods := min(ledger.Share(r.Free, r.Holds), r.Free-r.kept) / r.PodCost
+	if r.Holds == 0 && r.Free >= r.PodCost {
+		return max(1, pods)
+	}
+	return max(0, pods)
 }
 
 // keptForNext is the largest pod, within half of the room, of an autoscaler that has taken no step, once another has.
@@ -54,7 +57,10 @@ func (e *Entry) keptForNext(limit *ledger.Limit, room int) (kept int) {
 			kept = max(kept, cost)
 		}
 	}
-	return kept * Rank(stepped)
+	if !stepped {
+		return 0
+	}
+	return kept
 }
 
 // stepRoom takes the most pods that each limit allows.

@@ -100,7 +100,10 @@ func (u *WorkloadUsage) ShortElsewhere() bool {
 
 func (u *WorkloadUsage) standingElsewhere() (short, pending bool) {
 	for _, other := range u.Source.Elsewhere {
-		for i := 0; other.Budget != nil && i < len(other.Member.Requests); i++ {
+		if other.Budget == nil {
+			continue
+		}
+		for i := range other.Member.Requests {
 			request := &other.Member.Requests[i]
 			guarantee, rising := GuaranteeIn(other.Budget.Records[u.Ref], request.Account)
 			short, pending = short || !guarantee.Covers(floorOf(request)), pending || rising

@@ -40,8 +40,7 @@ func Budget(c *cache.Cache, object *v1alpha1.DatabaseBudget, now time.Time) (v V
 	if in := fork.Input(b.Name); in.Budget != nil {
 		before = snapshot.New(in, nil, now)
 	}
-	fork.DeleteBudget(b.Name)
-	fork.SetBudget(object)
+	fork.ReplaceBudget(object)
 	after := snapshot.New(fork.Input(b.Name), nil, now)
 
 	v.judgeDependents(before, after)

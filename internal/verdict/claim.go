@@ -46,17 +46,10 @@ func Claim(old, claim *workload.Object, selected []workload.Manifest, budgets Bu
 func (t *trial) judgeClaim() {
 	claim, old := t.changed, t.old
 	for _, member := range t.fork.TermsOf(claim) {
-		b := t.fork.Budget(member.Budget)
-		switch invalid := (explain.Invalid{Object: claim.Ref, Budget: b, Problem: member.Problem}); {
-		case b == nil:
+		if b := t.fork.Budget(member.Budget); b == nil {
 			t.warnOfMissing(member.Budget)
-		case member.Problem == nil:
-		case old != nil && old.Declaration.SamePools(claim.Declaration):
-			t.warn(invalid)
-		case member.NamespaceDenied:
-			t.object(b, explain.ReasonNamespace, invalid)
-		default:
-			t.object(b, explain.ReasonInvalid, invalid)
+		} else if member.Problem != nil {
+			t.invalid(member, explain.Invalid{Object: claim.Ref, Budget: b, Problem: member.Problem}, old != nil && old.Declaration.SamePools(claim.Declaration))
 		}
 	}
 	t.warnOfLeaving(t.before, t.after)
@@ -125,28 +118,5 @@ func (v *Verdict) warnOfLeaving(before, after []*demand.Member) {
 	}
 	if !leaves.First.IsZero() {
 		v.warn(leaves)
-	}
-}
-
-// warnOfChange says where a change of a template does something else than its author may think. old is nil on creation.
-func (v *Verdict) warnOfChange(old *workload.Manifest, changed workload.Manifest, budgets Budgets) {
-	if old == nil || old.Template == nil {
-		old = &workload.Manifest{Object: &workload.Object{}}
-	}
-	if len(changed.Claims) > 1 && !slices.Equal(old.Claims, changed.Claims) {
-		v.warn(explain.ClaimConflict{Workload: changed.Ref, Has: changed.Claims[0], Other: changed.Claims[1]})
-	}
-	if changed.Overridden != nil && !changed.Overridden.Equal(old.Overridden) {
-		v.warn(explain.Overrides{Workload: changed.Ref, Claim: changed.Claims[0]})
-	}
-	switch d := changed.Declaration; {
-	case old.Declaration == nil:
-	case d == nil:
-		v.warn(explain.Leaves{First: changed.Ref, Budget: old.Declaration.Budget})
-	case d.SamePools(old.Declaration):
-		targets := injectedTargets(d, workload.PoolsToInject(changed.Template.Annotations), budgets)
-		for _, size := range inject.Overridden(targets, &old.Template.Spec, &changed.Template.Spec) {
-			v.warn(explain.SizeHasNoEffect{Workload: changed.Ref, Variable: size.Variable, Container: size.Container, Pool: size.Pool})
-		}
 	}
 }

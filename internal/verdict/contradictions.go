@@ -23,9 +23,6 @@ func contradictions(old *workload.Manifest, m workload.Manifest, budgets Budgets
 	if len(pools) == 0 || !redeclared && equality.Semantic.DeepEqual(old.Template.Spec, m.Template.Spec) {
 		return found
 	}
-	injects := func(pool poolspec.Pool) bool {
-		budget := budgets(m.Declaration.BudgetOf(pool))
-		return budget == nil || budget.Injects()
-	}
-	return append(found, detect.Template(m.Template, m.Namespace, stores).Contradictions(pools, injects)...)
+	injected := func(pool poolspec.Pool) bool { return injects(budgets(m.Declaration.BudgetOf(pool))) }
+	return append(found, detect.Template(m.Template, m.Namespace, stores).Contradictions(pools, injected)...)
 }

@@ -16,6 +16,18 @@ func (v *Verdict) object(b *demand.Budget, code string, reason explain.Reason) {
 	}
 }
 
+// invalid is for a member with a problem. One that is stored already must not block other edits.
+func (v *Verdict) invalid(member *demand.Member, invalid explain.Invalid, stored bool) {
+	switch {
+	case stored:
+		v.warn(invalid)
+	case member.NamespaceDenied:
+		v.object(invalid.Budget, explain.ReasonNamespace, invalid)
+	default:
+		v.object(invalid.Budget, explain.ReasonInvalid, invalid)
+	}
+}
+
 // foretell warns of a consequence, unless the budget's mode rules it out.
 func (v *Verdict) foretell(b *demand.Budget, reason explain.Reason) {
 	if _, ofSizes := reason.(explain.PoolsShrink); b.Enforces() || ofSizes && injects(b) {
@@ -25,6 +37,3 @@ func (v *Verdict) foretell(b *demand.Budget, reason explain.Reason) {
 
 // injects reports whether a budget's pods are sized and gated, as those of one that does not exist are.
 func injects(b *demand.Budget) bool { return b == nil || b.Injects() }
-
-// shortens reports whether a step that does not fit is cut down. Else it passes whole.
-func shortens(b *demand.Budget) bool { return b.Enforces() }

@@ -57,7 +57,7 @@ func (v *Verdict) warnOfClientSlots(limits []demand.Limit, pooler *demand.Member
 // warnOfUnrun is for the poolers that a client connects through, or with nil for all.
 func (v *Verdict) warnOfUnrun(b *demand.Budget, limits []demand.Limit, client *demand.Member) {
 	for _, limit := range limits {
-		if limit.Unrun && limit.User == "" && (client == nil || limit.RequestOf(client) != nil) {
+		if limit.NoWorkload && (client == nil || limit.RequestOf(client) != nil) {
 			v.warn(explain.PoolerUnrun{Pooler: b.Pooler(limit.Account.Pooler())})
 		}
 	}

@@ -105,32 +105,30 @@ func (r *Reservations) Judge(c *cache.Cache, changes []Change, seen func(*worklo
 
 // reserve adds an admitted change, unless no later one could be judged wrongly without it.
 func (r *Reservations) reserve(t *trial, current *workload.Object, now time.Time) bool {
-	object, lowers := t.changed, t.lowers()
-	if object.Claim != nil { // it may select a workload that is on its way, and its pods are routed before it is stored
-		r.Pending = append(r.Pending, Reservation{Object: object, Expires: now.Add(ReservationLife)})
-		return true
+	// A claim may select a workload that is on its way, and its pods are routed before it is stored.
+	if object, lowers := t.changed, t.lowers(); object.Claim == nil {
+		if !slices.ContainsFunc(t.after, func(m *demand.Member) bool { return len(m.Requests) > 0 && t.fork.Budget(m.Budget) != nil }) || lowers && !t.raises() {
+			return false
+		}
+		replaced := !lowers && r.removeLast(object.Ref)
+		// An autoscaler, or a workload with no pods, raises no floor until its counterpart changes.
+		if !t.raises() && !replaced && current != nil && len(t.before) > 0 && (object.Target.IsZero() || object.Replicas <= current.Replicas) {
+			return false
+		}
 	}
-	if !slices.ContainsFunc(t.after, func(m *demand.Member) bool { return len(m.Requests) > 0 && t.fork.Budget(m.Budget) != nil }) || lowers && !t.raises() {
-		return false
-	}
-	replaced := !lowers && r.removeLast(object.Ref)
-	// An autoscaler, or a workload with no pods, raises no floor until its counterpart changes.
-	if !t.raises() && !replaced && current != nil && len(t.before) > 0 && (object.Target.IsZero() || object.Replicas <= current.Replicas) {
-		return false
-	}
-	r.Pending = append(r.Pending, Reservation{Object: object, Expires: now.Add(ReservationLife)})
+	r.Pending = append(r.Pending, Reservation{Object: t.changed, Expires: now.Add(ReservationLife)})
 	return true
 }
 
 // result is the object as the change would leave it; nil if it bears on no budget.
-func (r Change) result(current *workload.Object) *workload.Object {
-	object := r.Object
-	if r.ScaleOnly {
+func (c Change) result(current *workload.Object) *workload.Object {
+	object := c.Object
+	if c.ScaleOnly {
 		if current == nil || current.UID != object.UID {
 			return nil
 		}
 		object = current.WithReplicas(object.Replicas)
-		object.Version = r.Object.Version
+		object.Version = c.Object.Version
 	}
 	if !object.Matters() || object.IsPart() {
 		return nil

@@ -11,12 +11,12 @@ import (
 // Reserves warns of what queueing in a named reserve would do to one of a budget's members.
 // Pods that keep running never get their turn, and a Job's deadline runs while it waits for one.
 func Reserves(in snapshot.Input, member *demand.Member) (v Verdict) {
-	b, kind := in.Budget, workload.KindNamed(member.Kind)
+	b := in.Budget
 	for i := range member.Requests {
 		request := &member.Requests[i]
 		switch name := request.Account.Reserve(); {
-		case name == "" || kind == nil:
-		case !kind.Batch && plan.Total(0, request.Greatest, request.FloorCost()) > b.Reserve(name):
+		case name == "" || !member.Known():
+		case !member.Traits().Batch && plan.Total(0, request.Greatest, request.FloorCost()) > b.Reserve(name):
 			v.foretell(b, explain.ReserveTooSmall{Member: member, Request: request, Capacity: b.Reserve(name)})
 		case member.Peak.Deadline > 0 && askedOf(in, request.Account) > b.Reserve(name):
 			v.foretell(b, explain.DeadlineAtGate{Member: member, Reserve: name})

@@ -47,7 +47,7 @@ func (v *Verdict) judgeStep(fork *cache.Cache, change Change, object *workload.O
 	for _, room := range rooms {
 		switch b := room.of.Budget; {
 		case room.Replicas >= object.Replicas:
-		case change.ScaleOnly && room.Replicas > from && shortens(b):
+		case change.ScaleOnly && room.Replicas > from && b.Enforces():
 			v.warn(explain.StepShortened{Room: room.StepRoom, Asked: object.Replicas})
 			v.Replicas, object = room.Replicas, object.WithReplicas(room.Replicas)
 		default:

@@ -81,3 +81,26 @@ func targetsOf(declaration *workload.Declaration, pools []poolspec.Pool, budgets
 	}
 	return targets
 }
+
+// warnOfChange says where a change of a template does something else than its author may think. old is nil on creation.
+func (v *Verdict) warnOfChange(old *workload.Manifest, changed workload.Manifest, budgets Budgets) {
+	if old == nil || old.Template == nil {
+		old = &workload.Manifest{Object: &workload.Object{}}
+	}
+	if len(changed.Claims) > 1 && !slices.Equal(old.Claims, changed.Claims) {
+		v.warn(explain.ClaimConflict{Workload: changed.Ref, Has: changed.Claims[0], Other: changed.Claims[1]})
+	}
+	if changed.Overridden != nil && !changed.Overridden.Equal(old.Overridden) {
+		v.warn(explain.Overrides{Workload: changed.Ref, Claim: changed.Claims[0]})
+	}
+	switch d := changed.Declaration; {
+	case old.Declaration == nil:
+	case d == nil:
+		v.warn(explain.Leaves{First: changed.Ref, Budget: old.Declaration.Budget})
+	case d.SamePools(old.Declaration):
+		targets := injectedTargets(d, workload.PoolsToInject(changed.Template.Annotations), budgets)
+		for _, size := range inject.Overridden(targets, &old.Template.Spec, &changed.Template.Spec) {
+			v.warn(explain.SizeHasNoEffect{Workload: changed.Ref, Variable: size.Variable, Container: size.Container, Pool: size.Pool})
+		}
+	}
+}

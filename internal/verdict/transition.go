@@ -8,16 +8,14 @@ import (
 	"github.com/poolbudget/poolbudget/internal/explain"
 	"github.com/poolbudget/poolbudget/internal/plan"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
-	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 // judgeTransition refuses a change whose end fits, but whose way there does not.
 func (t *trial) judgeTransition(b *demand.Budget, old, member *demand.Member, after func() *snapshot.Snapshot) {
-	kind := workload.KindNamed(member.Kind)
-	if kind == nil || kind.Batch {
+	if !member.Known() || member.Traits().Batch {
 		return
 	}
-	unlabelled, stops := t.unlabelledAdded(kind, member), t.stopsAllPods(old, member)
+	unlabelled, stops := t.unlabelledAdded(member), t.stopsAllPods(old, member)
 	if unlabelled == 0 && !stops {
 		return
 	}
@@ -50,13 +48,13 @@ func (t *trial) judgeTransition(b *demand.Budget, old, member *demand.Member, af
 
 // unlabelledAdded counts the pods without the label that a change of replicas would bring into the budget. A
 // controller scales the ReplicaSets that it has before it rolls out, and keeps the old template below a partition.
-func (t *trial) unlabelledAdded(kind *workload.Kind, member *demand.Member) int {
+func (t *trial) unlabelledAdded(member *demand.Member) int {
 	old, changed := t.old, t.changed
-	if member.Ref != changed.Ref || member.Claimed() || old == nil || changed.Idle || changed.Replicas <= old.Replicas {
+	if member.Ref != changed.Ref || !member.JoinsByRollout() || old == nil || changed.Idle || changed.Replicas <= old.Replicas {
 		return 0
 	}
 	added := changed.Replicas - old.Replicas
-	if kind.Runs == "" {
+	if member.Traits().Runs == "" {
 		added = min(changed.Replicas, changed.Partition) - old.Replicas
 	} else if old.Replicas == 0 && !changed.Paused {
 		added = 0

@@ -31,7 +31,7 @@ func expect(t *testing.T, v verdict.Verdict, want ...explain.Reason) {
 func lacks(t *testing.T, v verdict.Verdict, fix string) explain.DoesNotFit {
 	t.Helper()
 	refusal := fixture.Is[explain.DoesNotFit](t, v.Refusal)
-	if !slices.Contains(refusal.Fixes, fix) || v.Code != v1alpha1.ReasonOverBudget {
+	if !slices.Contains(refusal.Fixes, fix) && refusal.LargerLimit != fix || v.Code != v1alpha1.ReasonOverBudget {
 		t.Errorf("the refusal is %s with %q, want %q", v.Code, refusal.Fixes, fix)
 	}
 	return refusal

@@ -45,13 +45,16 @@ func (t *trial) views(in snapshot.Input) (before, after *view) {
 }
 
 // siblings is what the change adds under a limit for its other workloads.
-func (t *trial) siblings(limit *demand.Limit, member *demand.Member) (added int) {
-	for sign, members := range map[int][]*demand.Member{1: t.after, -1: t.before} {
+func (t *trial) siblings(limit *demand.Limit, member *demand.Member) int {
+	floors := func(members []*demand.Member) (total int) {
 		for _, other := range members {
-			added += sign * snapshot.Rank(other.Ref != member.Ref) * limit.FloorOf(other)
+			if other.Ref != member.Ref {
+				total += limit.FloorOf(other)
+			}
 		}
+		return total
 	}
-	return added
+	return floors(t.after) - floors(t.before)
 }
 
 func (t *trial) judge(old, member *demand.Member) {
@@ -61,16 +64,9 @@ func (t *trial) judge(old, member *demand.Member) {
 		t.warnOfMissing(member.Budget)
 		return
 	}
-	if problem := cmp.Or(member.Problem, crowding(in, old, member)); problem != nil {
-		invalid := explain.Invalid{Object: member.Ref, Budget: b, Problem: problem}
-		switch {
-		case old != nil && old.Problem != nil && (old.Declaration.SamePools(member.Declaration) || t.changed.Deleted()):
-			t.warn(invalid)
-		case member.NamespaceDenied:
-			t.object(b, explain.ReasonNamespace, invalid)
-		default:
-			t.object(b, explain.ReasonInvalid, invalid)
-		}
+	if problem := cmp.Or(member.Problem, checkBesideOthers(in, old, member)); problem != nil {
+		stored := old != nil && old.Problem != nil && (old.Declaration.SamePools(member.Declaration) || t.changed.Deleted())
+		t.invalid(member, explain.Invalid{Object: member.Ref, Budget: b, Problem: problem}, stored)
 	}
 	if t.Refused() || old != nil && old.Peak == member.Peak && old.Declaration.SamePools(member.Declaration) && old.Pooler == nil {
 		return
@@ -106,8 +102,8 @@ func (t *trial) judge(old, member *demand.Member) {
 	}
 }
 
-// crowding checks what a member can only break together with the others.
-func crowding(in snapshot.Input, old, member *demand.Member) error {
+// checkBesideOthers checks what a member can only break together with the others.
+func checkBesideOthers(in snapshot.Input, old, member *demand.Member) error {
 	if old != nil && len(member.Pools) <= len(old.Pools) && member.Declaration.Pooler == old.Declaration.Pooler {
 		return nil
 	}
@@ -120,7 +116,7 @@ func CheckSoleRunner(in snapshot.Input, member *demand.Member) error {
 		return nil
 	}
 	for other := range in.Members {
-		itsClaim := workload.Ref{Kind: workload.ClaimKind.Name, Namespace: other.Namespace, Name: other.Declaration.Claim}
+		itsClaim := workload.ClaimNamed(other.Namespace, other.Declaration.Claim)
 		if other.Pooler != nil && other.Pooler.Name == member.Pooler.Name && other.Ref != member.Ref && itsClaim != member.Ref {
 			return fmt.Errorf("pooler %q is already run by %s, and all its pods read one file; give this workload a pooler of its own in spec.poolers", member.Pooler.Name, other.Ref)
 		}

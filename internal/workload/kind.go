@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -35,6 +36,14 @@ func register(kind Kind) *Kind {
 
 // KindNamed returns nil for a kind that is not in Kinds.
 func KindNamed(name string) *Kind { return kindsByName[name] }
+
+var unknownKind Kind
+
+// Known reports whether the object's kind is in Kinds.
+func (r Ref) Known() bool { return kindsByName[r.Kind] != nil }
+
+// Traits is the object's kind, or an empty one if that is not in Kinds.
+func (r Ref) Traits() *Kind { return cmp.Or(kindsByName[r.Kind], &unknownKind) }
 
 // KindOf returns nil for a kind that is not in Kinds.
 func KindOf(groupKind schema.GroupKind) *Kind {

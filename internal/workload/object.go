@@ -158,10 +158,7 @@ func (o *Object) Matters() bool {
 
 // IsPart reports whether the object's pods count as its owner's, as a
 // ReplicaSet's count as its Deployment's.
-func (o *Object) IsPart() bool {
-	owner := KindNamed(o.Owner.Kind)
-	return owner != nil && owner.Runs == o.Kind
-}
+func (o *Object) IsPart() bool { return o.Owner.Known() && o.Owner.Traits().Runs == o.Kind }
 
 // The hashes, times and random endings in the names that controllers make.
 const (
@@ -212,6 +209,5 @@ func (o *Object) WithReplicas(replicas int) *Object {
 
 // Restarts reports whether kubectl rollout restart replaces all its pods.
 func (o *Object) Restarts() bool {
-	kind := KindNamed(o.Kind)
-	return kind != nil && kind.Restartable && !o.Paused && !o.OnDelete && o.Partition == 0
+	return o.Traits().Restartable && !o.Paused && !o.OnDelete && o.Partition == 0
 }

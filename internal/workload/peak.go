@@ -44,10 +44,8 @@ func (r Range) MinField() string { return strings.Replace(r.Field, "max", "min",
 
 // PeakOf works out the peak of a workload under its autoscalers.
 func PeakOf(object *Object, autoscalers []*Object, maxPods int) Peak {
-	peak := Peak{Ceiling: object.Replicas, MaxPods: maxPods, Scale: object.Scale}
-	if kind := KindNamed(object.Kind); kind != nil {
-		peak.Field = kind.ReplicasField
-	} else {
+	peak := Peak{Ceiling: object.Replicas, Field: object.Traits().ReplicasField, MaxPods: maxPods, Scale: object.Scale}
+	if !object.Known() {
 		peak.Ceiling = maxPods
 	}
 	fewest := object.Replicas

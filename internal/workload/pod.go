@@ -155,8 +155,7 @@ func (p *Pod) BelongsTo(workload Ref) bool {
 		return true
 	}
 	hash, prefixed := strings.CutPrefix(p.Owner.Name, workload.Name+"-")
-	kind := KindNamed(workload.Kind)
-	return p.Owner.Kind == replicaSetKind.Name && kind != nil && kind.Runs != "" && prefixed && !strings.Contains(hash, "-")
+	return p.Owner.Kind == replicaSetKind.Name && workload.Traits().Runs != "" && prefixed && !strings.Contains(hash, "-")
 }
 
 // StandIn is the workload that a pod with max-pods makes of an owner whose kind is unknown; else nil.

@@ -5,7 +5,6 @@ package forecast
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"time"
 
@@ -160,8 +159,7 @@ func under(policy v1alpha1.AutoscalingPolicy, state *inventory.Inventory, name s
 	budget := state.Budget(name).DeepCopy()
 	budget.Spec.Autoscaling, budget.Status.Autoscaling = policy, ""
 	fork := state.ForkBudget(state.Budget(name))
-	fork.DeleteBudget(name)
-	fork.SetBudget(budget)
+	fork.ReplaceBudget(budget)
 	return fork.Input(name)
 }
 
@@ -174,9 +172,6 @@ func reaches(snap *snapshot.Snapshot) (all []Reach) {
 	}
 	return all
 }
-
-// milderChange matches those that no Fix offers: less overflow, and Jobs that take turns in a reserve.
-var milderChange = regexp.MustCompile(`\boverflow \d|^reserve: |^a named reserve `)
 
 func describe(snap *snapshot.Snapshot, state *inventory.Inventory) Budget {
 	server := &snap.Limits[0]
@@ -206,7 +201,7 @@ func describe(snap *snapshot.Snapshot, state *inventory.Inventory) Budget {
 			budget.Fits, described.Fixes = false, fixes(snap, limit, state)
 			// A set of changes is for where no workload alone can do it, or where it has a milder way than theirs.
 			described.Ways = demand.WaysUnder(snap.Budget, *limit, slices.Collect(snap.Members))
-			if len(described.Fixes) > 1 && !slices.ContainsFunc(described.Together, milderChange.MatchString) {
+			if len(described.Fixes) > 1 && !described.Milder {
 				described.Together = nil
 			}
 			if ofBudget := &described.Fixes[len(described.Fixes)-1]; described.SharedFloor > 0 {
@@ -253,11 +248,10 @@ func fixes(snap *snapshot.Snapshot, limit *demand.Limit, state *inventory.Invent
 	var found []Fix
 	var larger []string
 	for _, member := range members {
-		// The last is to raise the limit, which is the same for all.
 		shortfall, _ := snap.Fit(limit, member, 0)
-		all := shortfall.Fixes
-		if larger = all[len(all)-1:]; len(all) > 1 {
-			found = append(found, Fix{member.String(), all[:len(all)-1]})
+		larger = []string{shortfall.LargerLimit} // the same for all
+		if len(shortfall.Fixes) > 0 {
+			found = append(found, Fix{member.String(), shortfall.Fixes})
 		}
 		if len(found) == mostWorkloads {
 			break

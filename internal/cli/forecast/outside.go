@@ -34,7 +34,7 @@ func (f *Forecast) warnOfOutsiders(state *inventory.Inventory) {
 
 func (f *Forecast) warnOfUnrunPoolers(snap *snapshot.Snapshot) {
 	for _, limit := range snap.Limits {
-		if limit.Unrun && limit.User == "" {
+		if limit.NoWorkload {
 			f.warn("%s: %s", snap.Budget, explain.PoolerUnrun{Pooler: snap.Budget.Pooler(limit.Account.Pooler())})
 		}
 	}
