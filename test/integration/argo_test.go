@@ -53,6 +53,26 @@ func TestArgoRolloutPeaksByItsStrategy(t *testing.T) {
 	s.WaitPlan("Rollout app 5×4")
 }
 
+func TestArgoExperimentStartsOnAFullBudget(t *testing.T) {
+	s := kindScope(t)
+	installCRDs(s, "testdata/argo.yaml")
+	const steps = "canary: {steps: [{experiment: {templates: [{name: baseline, specRef: stable, replicas: 2}]}}]}"
+	template := "template: " + asJSON(t, s.Template(kindApp))
+	s.Refuse(argoRollout(3, template, steps), "6 pods × 4: replicas 3 + surge 1 + 2 of an experiment", "replicas 2")
+	rollout := argoRollout(2, template, steps)
+	s.Apply(rollout)
+	startArgoPods(s, rollout, 2)
+
+	const experiment = "app-5d8f7-2-0"
+	owner := metav1.OwnerReference{APIVersion: "argoproj.io/v1alpha1", Kind: "Experiment", Name: experiment, UID: "experiment", Controller: new(true)}
+	s.Apply(&appsv1.ReplicaSet{
+		ObjectMeta: metav1.ObjectMeta{Name: experiment + "-baseline", OwnerReferences: []metav1.OwnerReference{owner}},
+		Spec:       appsv1.ReplicaSetSpec{Replicas: new(int32(2)), Selector: kindSelector, Template: s.Template(kindApp)},
+	})
+	runsAtSize(s, 4, 4)
+	s.WaitPlan("Rollout app 5×4")
+}
+
 func TestArgoRolloutTakesItsTemplateFromAWorkloadRef(t *testing.T) {
 	s := kindScope(t)
 	installCRDs(s, "testdata/argo.yaml")

@@ -106,6 +106,20 @@ func TestDaemonSetPeaksAtItsNodesAndSurge(t *testing.T) {
 	s.WaitPlan("DaemonSet app 3×6")
 }
 
+func TestAPodBehindAnotherGateKeepsNoConnections(t *testing.T) {
+	s := kindScope(t)
+	queued, other := s.Pod(kube.App{Name: "queued", Pools: kube.Pool(20, 20)}), s.Pod(kube.App{Name: "other", Pools: kube.Pool(20, 20)})
+	queued.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "example.com/queue"}}
+	s.Apply(queued, other)
+	s.WaitPods("other", 1, 0)
+	s.WaitPods("queued", 0, 1)
+
+	s.Kubectl("patch", "pod", queued.Name, "--patch", `{"spec":{"schedulingGates":[{"$patch":"delete","name":"example.com/queue"}]}}`)
+	s.WaitBudget(func(b *v1alpha1.DatabaseBudget) error { return harness.Equal("waiting pods", b.Status.WaitingPods, 1) })
+	finishPods(s, *other)
+	s.WaitSizes("queued", 20)
+}
+
 func jobSpec(s *kube.Scope, app kube.App, parallelism, completions int32) batchv1.JobSpec {
 	return batchv1.JobSpec{Parallelism: &parallelism, Completions: &completions, Template: s.Template(app)}
 }
