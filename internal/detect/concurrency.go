@@ -11,15 +11,10 @@ import (
 // concurrency is how many processes a container runs, and how many threads share a pool in each.
 type concurrency struct {
 	processes, threads Number
-	findings
+	Findings
 }
 
 var celeryPoolKey = regexp.MustCompile(`CELERYD?_(WORKER_)?POOL(_KIND)?$`)
-
-// runs reports whether the command line runs a program with the property.
-func (c *container) runs(property func(*program) bool) bool {
-	return slices.ContainsFunc(c.programs, property)
-}
 
 // startsWorkers is false for Celery's other commands, such as beat.
 func (c *container) startsWorkers(p *program) bool {
@@ -103,35 +98,35 @@ func (f *concurrency) countProcesses(c *container, library driver.Driver, stated
 	forking := slices.DeleteFunc(slices.Clone(c.programs), func(p *program) bool { return !p.forks || !c.startsWorkers(p) })
 	if len(forking) > 1 {
 		f.processes.Basis = Unknown
-		f.note(Unknown, "the number of workers of %s and %s together", forking[0].name, forking[1].name)
+		f.Note(Unknown, "the number of workers of %s and %s together", forking[0].name, forking[1].name)
 		return
 	}
 	if s, n, ok := decisive(stated); ok && (n > 0 || isPuma) {
 		f.processes = numberIn(s, max(1, n))
-		f.note(Read, "workers %d from %s, each with its own pool", f.processes.Value, s)
+		f.Note(Read, "workers %d from %s, each with its own pool", f.processes.Value, s)
 		return
 	} else if len(stated) > 0 {
 		f.processes = Number{Value: 1, Basis: Unknown, source: s}
-		f.note(Unknown, "the number of workers in %s is not a plain number", s)
+		f.Note(Unknown, "the number of workers in %s is not a plain number", s)
 		return
 	}
 	for _, p := range c.programs {
 		if p.forksUnasked && c.startsWorkers(p) && (p.name != "celery" || celeryForks) {
 			f.processes.Basis = Unknown
-			f.note(Unknown, "the number of %s's workers, which a file or the node's cores may set", p.name)
+			f.Note(Unknown, "the number of %s's workers, which a file or the node's cores may set", p.name)
 			return
 		}
 	}
 	if s, n, ok := decisive(either); len(either) > 0 && (!ok || n != 1) {
 		f.processes.Basis = Unknown
-		f.note(Unknown, "whether %s counts processes, each with its own pool, or threads", s)
+		f.Note(Unknown, "whether %s counts processes, each with its own pool, or threads", s)
 	}
 }
 
 func (f *concurrency) countThreads(c *container, library driver.Driver, stated []setting) {
 	if s, n, ok := decisive(stated); ok {
 		f.threads = numberIn(s, n)
-		f.note(Read, "threads %d from %s, which share a pool", n, s)
+		f.Note(Read, "threads %d from %s, which share a pool", n, s)
 	} else if len(stated) > 0 || library.Name == "rails" || c.runs(func(p *program) bool { return p.threaded }) {
 		f.threads.Basis = Unknown
 	}

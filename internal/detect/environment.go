@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/poolbudget/poolbudget/internal/poolspec"
 )
 
 // Store names a ConfigMap or a Secret.
@@ -51,22 +49,6 @@ func (r *reader) entries(store Store) (map[string]string, bool) {
 	return r.lookup(store)
 }
 
-// container is all that a container is told when it starts.
-type container struct {
-	*corev1.Container
-	reader    *reader
-	variables map[string]setting
-	settings  []setting
-	// programs are those of the table that its command line runs.
-	programs []*program
-	// unseen are the stores in envFrom, and the mounted ConfigMaps, that cannot be seen.
-	unseen []Store
-	// sections are those of its files and strings that name an engine, and whether that is PostgreSQL.
-	sections map[string]bool
-	// cut is set when some of its text is past the limits.
-	cut bool
-}
-
 var (
 	kubeletReference = regexp.MustCompile(`\$\(([-.\w]+)\)`)
 	// anyReference also matches those of a shell, and of the usual configuration files.
@@ -93,7 +75,7 @@ func (r *reader) read(spec *corev1.Container) *container {
 		if entry.ValueFrom == nil {
 			c.variables[entry.Name] = c.expand(setting{text: entry.Value}, kubeletReference)
 		} else {
-			c.variables[entry.Name] = r.fetch(entry.ValueFrom)
+			c.variables[entry.Name] = r.valueFrom(entry.ValueFrom)
 		}
 	}
 	c.addArguments(setting{holder: commandLine}, strings.Join(slices.Concat(spec.Command, spec.Args), " "))
@@ -151,8 +133,8 @@ func (c *container) expand(s setting, references *regexp.Regexp) setting {
 	return s
 }
 
-// count takes a setting off the limits, or notes that it is past them.
-func (c *container) count() bool {
+// affordSetting takes a setting off the limits, or notes that it is past them.
+func (c *container) affordSetting() bool {
 	c.reader.settings--
 	c.cut = c.cut || c.reader.settings < 0
 	return c.reader.settings >= 0
@@ -168,7 +150,7 @@ func (c *container) afford(text string) bool {
 	return true
 }
 
-func (r *reader) fetch(source *corev1.EnvVarSource) setting {
+func (r *reader) valueFrom(source *corev1.EnvVarSource) setting {
 	var store Store
 	var key string
 	switch {
@@ -185,7 +167,7 @@ func (r *reader) fetch(source *corev1.EnvVarSource) setting {
 }
 
 func (c *container) addMount(mount corev1.VolumeMount) {
-	if !c.count() {
+	if !c.affordSetting() {
 		return
 	}
 	i := slices.IndexFunc(c.reader.spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
@@ -224,64 +206,4 @@ func (c *container) addMount(mount corev1.VolumeMount) {
 			}
 		}
 	}
-}
-
-// find returns the first setting that passes the test.
-func (c *container) find(test func(setting) bool) (setting, bool) {
-	if i := slices.IndexFunc(c.settings, test); i >= 0 {
-		return c.settings[i], true
-	}
-	return setting{}, false
-}
-
-// few returns the settings that pass the test, up to as many as a pod can have pools, since each is compared with the others.
-func (c *container) few(test func(setting) bool) (found []setting) {
-	for _, s := range c.settings {
-		if !test(s) {
-			continue
-		}
-		if len(found) == poolspec.MaxPools {
-			c.cut = true
-			break
-		}
-		found = append(found, s)
-	}
-	return found
-}
-
-// named returns the first setting whose key matches.
-func (c *container) named(key *regexp.Regexp) (setting, bool) {
-	return c.find(func(s setting) bool { return key.MatchString(s.key) })
-}
-
-func (c *container) has(key *regexp.Regexp) bool {
-	_, found := c.named(key)
-	return found
-}
-
-// mentions reports whether the command line names a file.
-func (c *container) mentions(file string) bool {
-	return slices.ContainsFunc(slices.Concat(c.Command, c.Args), func(word string) bool { return strings.Contains(word, file) })
-}
-
-// repository is the image's name without its registry, tag and digest, such as "bitnami/keycloak".
-func (c *container) repository() string {
-	name, _, _ := strings.Cut(strings.ToLower(c.Image), "@")
-	folder, last := path.Split(name)
-	last, _, _ = strings.Cut(last, ":")
-	if registry, rest, _ := strings.Cut(folder, "/"); strings.ContainsAny(registry, ".:") {
-		folder = rest
-	}
-	return folder + last
-}
-
-// blindSpots lists where a pool or its workers could be set without being seen.
-func (c *container) blindSpots() (spots []string) {
-	for _, store := range c.unseen {
-		spots = append(spots, store.String())
-	}
-	if c.cut {
-		spots = append(spots, "text that is too long to read")
-	}
-	return spots
 }

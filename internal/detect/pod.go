@@ -26,8 +26,8 @@ type Pod struct {
 	Unseen []string
 
 	containers []*container
-	// passive are those that are taken to have no pool of their own.
-	passive []*container
+	// poolless are those that are taken to have no pool of their own.
+	poolless []*container
 }
 
 // Template reads a pod template in a namespace.
@@ -71,7 +71,7 @@ func Template(template *corev1.PodTemplateSpec, namespace string, lookup Lookup)
 	}
 	for _, c := range pod.containers {
 		if pod.Evidence == "" || c.cut || slices.ContainsFunc(pod.Pools, func(p Pool) bool { return p.Container == c.Name }) {
-			pod.Unseen = append(pod.Unseen, c.blindSpots()...)
+			pod.Unseen = append(pod.Unseen, c.unseenPlaces()...)
 		}
 	}
 	if pod.Evidence == "" {
@@ -84,7 +84,7 @@ func Template(template *corev1.PodTemplateSpec, namespace string, lookup Lookup)
 
 func (p *Pod) add(c *container) {
 	if c.opensNone() {
-		p.passive = append(p.passive, c)
+		p.poolless = append(p.poolless, c)
 		return
 	}
 	// A server may be given its pooler's settings too.

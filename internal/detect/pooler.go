@@ -16,7 +16,7 @@ type Pooler struct {
 	// MaxClients and Mode are zero unless they are stated.
 	MaxClients int      `json:"-"`
 	Mode       string   `json:"-"`
-	Findings   findings `json:"findings"`
+	Findings   Findings `json:"findings"`
 }
 
 var pgBouncerSettings = []string{"default_pool_size", "reserve_pool_size", "max_db_connections", "max_user_connections", "max_client_conn", "pool_mode"}
@@ -33,11 +33,11 @@ func (c *container) pooler() *Pooler {
 		return nil
 	}
 	pooler := &Pooler{Container: c.Name, Size: Number{Basis: Unknown}}
-	for _, spot := range c.blindSpots() {
-		pooler.Findings.note(Unknown, "what is set in %s", spot)
+	for _, place := range c.unseenPlaces() {
+		pooler.Findings.Note(Unknown, "what is set in %s", place)
 	}
 	if !strings.HasSuffix(name, "bouncer") && (name != "" || !c.has(pgBouncerKey)) {
-		pooler.Findings.note(Unknown, "what the pooler in container %s opens: only PgBouncer's settings are read", c.Name)
+		pooler.Findings.Note(Unknown, "what the pooler in container %s opens: only PgBouncer's settings are read", c.Name)
 		return pooler
 	}
 	settings := map[string]string{}
@@ -48,7 +48,7 @@ func (c *container) pooler() *Pooler {
 		case i >= 0 && s.origin != inString && (isCount || slices.Contains([]string{"session", "transaction", "statement"}, s.value)):
 			settings[pgBouncerSettings[i]] = strings.TrimSpace(s.value)
 		case i >= 0 && !s.isSwitch(), s.origin == inString && s.isSize(true), s.key == "INCLUDE":
-			pooler.Findings.note(Unknown, "how %s changes the pooler's limits", s)
+			pooler.Findings.Note(Unknown, "how %s changes the pooler's limits", s)
 		}
 	}
 	pooler.limit(settings)
@@ -64,13 +64,13 @@ func (p *Pooler) limit(settings map[string]string) {
 	bounds := slices.DeleteFunc([]int{limits.PoolSize, limits.MaxUserConnections, limits.MaxDatabaseConnections}, func(n int) bool { return n == 0 })
 	switch {
 	case len(bounds) == 0:
-		p.Findings.note(Unknown, "PgBouncer's default_pool_size is 0, which is no limit")
+		p.Findings.Note(Unknown, "PgBouncer's default_pool_size is 0, which is no limit")
 	case settings["default_pool_size"] == "" && slices.Min(bounds) == limits.PoolSize:
 		p.Size = Number{Value: limits.PoolSize, Basis: Default}
-		p.Findings.note(Default, "size %d is the default of PgBouncer; its image or a file may set another", limits.PoolSize)
+		p.Findings.Note(Default, "size %d is the default of PgBouncer; its image or a file may set another", limits.PoolSize)
 	default:
 		p.Size = Number{Value: slices.Min(bounds), Basis: Read}
-		p.Findings.note(Read, "size %d for each user and database, from PgBouncer's settings", p.Size.Value)
+		p.Findings.Note(Read, "size %d for each user and database, from PgBouncer's settings", p.Size.Value)
 	}
 }
 
@@ -83,7 +83,7 @@ func (e Endpoint) Login() Login { return Login{e.User, e.Database} }
 // foldSidecar puts a sidecar pooler's own pool in the place of those that go through it.
 func (p *Pod) foldSidecar() {
 	sidecar := Pool{Container: p.Pooler.Container, Size: p.Pooler.Size}
-	sidecar.Findings.note(Read, "container %s is a pooler, so its pool counts in place of those behind it", sidecar.Container)
+	sidecar.Findings.Note(Read, "container %s is a pooler, so its pool counts in place of those behind it", sidecar.Container)
 	sidecar.Findings = append(sidecar.Findings, p.Pooler.Findings...)
 	logins := map[Login]bool{}
 	p.Pools = slices.DeleteFunc(p.Pools, func(pool Pool) bool {
@@ -92,7 +92,7 @@ func (p *Pod) foldSidecar() {
 			logins[pool.Endpoint.Login()] = true
 		}
 		if pool.Endpoint.Host == "" {
-			sidecar.Findings.note(Unknown, "whether container %s goes through the pooler: its host cannot be seen", pool.Container)
+			sidecar.Findings.Note(Unknown, "whether container %s goes through the pooler: its host cannot be seen", pool.Container)
 		}
 		return behind
 	})

@@ -16,33 +16,6 @@ type Server struct {
 	Guessed bool
 }
 
-// opensNone reports whether the container is sure to have no pool of its own.
-func (c *container) opensNone() bool {
-	image := path.Base(c.repository())
-	if bystanderImage.MatchString(image) {
-		_, own := c.evidence()
-		return !own || len(c.reader.spec.Containers) > 1
-	}
-	return relayImage.MatchString(image)
-}
-
-func (c *container) isTool() bool {
-	return toolImage.MatchString(path.Base(c.repository()) + " " + c.Name)
-}
-
-func (c *container) runsClient() bool {
-	_, found := c.find(func(s setting) bool { return s.holder == commandLine && clientCommand.MatchString(s.value) })
-	return found
-}
-
-func (c *container) listensOn(port int32) bool {
-	return slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.ContainerPort == port })
-}
-
-func (c *container) runsToCompletion() bool {
-	return c.reader.spec.RestartPolicy == corev1.RestartPolicyNever || c.reader.spec.RestartPolicy == corev1.RestartPolicyOnFailure
-}
-
 // server is nil unless the container is one.
 func (c *container) server() *Server {
 	command := slices.Concat(c.Command, c.Args, []string{""})

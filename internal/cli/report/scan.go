@@ -34,7 +34,7 @@ func Scan(page *terminal.Page, result scan.Result, live bool) {
 	}
 }
 
-func scanFindings(page *terminal.Page, w scan.Workload, findings []detect.Finding) {
+func scanFindings(page *terminal.Page, w scan.Workload, findings detect.Findings) {
 	page.Field(terminal.Plain, "  peak:   ", demand.Count(w.PeakPods, "pod")+": "+w.Derivation)
 	for i, finding := range findings {
 		tone := terminal.Caution
@@ -48,9 +48,9 @@ func scanFindings(page *terminal.Page, w scan.Workload, findings []detect.Findin
 }
 
 // scanRow marks with a question mark a number that is not all read.
-func scanRow(w scan.Workload, connections int64, findings []detect.Finding, result scan.Result) terminal.Row {
+func scanRow(w scan.Workload, connections int64, findings detect.Findings, result scan.Result) terminal.Row {
 	amount := func(n int64) string {
-		if slices.ContainsFunc(findings, func(f detect.Finding) bool { return f.Basis != detect.Read }) {
+		if findings.Guessed() {
 			return strings.TrimPrefix(fmt.Sprint(n, "?"), "0")
 		}
 		return fmt.Sprint(n)
@@ -68,14 +68,14 @@ func scanClient(page *terminal.Page, client scan.Client, result scan.Result) ter
 		sign += " (" + client.Host + ")"
 	}
 	page.Field(terminal.Plain, "  client: ", sign)
-	var findings []detect.Finding
+	var findings detect.Findings
 	for _, pool := range client.Pools {
 		if findings = append(findings, pool.Findings...); pool.Via != "" {
-			findings = append(findings, detect.Finding{Basis: detect.Read, Text: fmt.Sprintf("it goes through pooler %q, which counts in its place", pool.Via)})
+			findings.Note(detect.Read, "it goes through pooler %q, which counts in its place", pool.Via)
 		}
 	}
 	if client.Observed > 0 {
-		findings = append(findings, detect.Finding{Basis: detect.Read, Text: "the server shows " + demand.Count(client.Observed, "connection") + " of it now"})
+		findings.Note(detect.Read, "the server shows %s of it now", demand.Count(client.Observed, "connection"))
 	}
 	scanFindings(page, client.Workload, findings)
 	if len(client.Sharing) > 0 {

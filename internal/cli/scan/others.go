@@ -18,8 +18,8 @@ var serverKinds = []string{
 }
 
 var (
-	// idleGroups have no kind that runs a client.
-	idleGroups = regexp.MustCompile(`(^|\.)(k8s\.io|monitoring\.coreos\.com|monitoring\.googleapis\.com|cert-manager\.io|istio\.io|linkerd\.io|traefik\.io|containo\.us|` +
+	// clientlessGroups have no kind that runs a client.
+	clientlessGroups = regexp.MustCompile(`(^|\.)(k8s\.io|monitoring\.coreos\.com|monitoring\.googleapis\.com|cert-manager\.io|istio\.io|linkerd\.io|traefik\.io|containo\.us|` +
 		`cilium\.io|projectcalico\.org|external-secrets\.io|bitnami\.com|secrets-store\.csi\.x-k8s\.io|gke\.io|k8s\.aws|keda\.sh|kyverno\.io|cnpg\.io|` +
 		`(route|security|image)\.openshift\.io)$`)
 	maxConnections = regexp.MustCompile(`"max_connections":"?(\d{1,6})\b`)
@@ -43,7 +43,7 @@ func (s *scanner) addOther(object *unstructured.Unstructured) {
 		if withPooler.Match(text) {
 			s.doubt("the pooler of %s", name)
 		}
-	case kind.Kind == "ScaledJob", strings.HasSuffix(kind.Kind, "SparkApplication"), kind.Kind == "Template", object.Object["objects"] != nil, builtIn && (holdsPods || holdsJobs), !builtIn && !idleGroups.MatchString(kind.Group):
+	case kind.Kind == "ScaledJob", strings.HasSuffix(kind.Kind, "SparkApplication"), kind.Kind == "Template", object.Object["objects"] != nil, builtIn && (holdsPods || holdsJobs), !builtIn && !clientlessGroups.MatchString(kind.Group):
 		r.Skipped = append(r.Skipped, name)
 		s.doubt("%s", name)
 	case !builtIn && kind.Kind != "CustomResourceDefinition":

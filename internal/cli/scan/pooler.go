@@ -2,7 +2,6 @@ package scan
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -56,10 +55,10 @@ func (s *scanner) route() {
 				pooler.addLogin(*pool)
 			case pool.Endpoint.LooksPooled():
 				pool.Pooled = true
-				pool.Findings = append(pool.Findings, unknown("its address looks like that of a pooler that was not found, whose connections count in its place"))
+				pool.Findings.Note(detect.Unknown, "its address looks like that of a pooler that was not found, whose connections count in its place")
 			case pool.Endpoint.Host == "" && len(r.Poolers) > 0:
 				pool.MaybePooled = true
-				pool.Findings = append(pool.Findings, unknown("whether it goes through a pooler: its host cannot be seen"))
+				pool.Findings.Note(detect.Unknown, "whether it goes through a pooler: its host cannot be seen")
 			}
 		}
 	}
@@ -67,10 +66,6 @@ func (s *scanner) route() {
 	for _, pooler := range r.Poolers {
 		s.count(pooler)
 	}
-}
-
-func unknown(format string, args ...any) detect.Finding {
-	return detect.Finding{Basis: detect.Unknown, Text: fmt.Sprintf(format, args...)}
 }
 
 // nameAndAddressPoolers gives each an entry of its own, and returns them by "service.namespace".
@@ -109,7 +104,7 @@ func (p *Pooler) addLogin(pool Pool) {
 		p.databases[user] = map[detect.Login]bool{}
 	}
 	if !p.databases[user][login] && (login.User == "" || login.Database == "") {
-		p.Findings = append(p.Findings, unknown("the user or the database of a client; each pair has a pool of its own"))
+		p.Findings.Note(detect.Unknown, "the user or the database of a client; each pair has a pool of its own")
 	}
 	p.databases[user][login] = true
 }
@@ -117,17 +112,17 @@ func (p *Pooler) addLogin(pool Pool) {
 // count asks the operator's own code what the pooler's entry would cost.
 func (s *scanner) count(p *Pooler) {
 	if p.Joined {
-		if slices.ContainsFunc(p.Findings, isDoubt) || len(s.entryOf(p).Users) > len(s.storedEntry(p).Users) {
+		if p.Findings.Guessed() || len(s.entryOf(p).Users) > len(s.storedEntry(p).Users) {
 			s.doubt("the users of %s", p)
 		}
 		return
 	}
 	if limits := p.Object.Pooler; limits != nil {
-		p.Findings = append(p.Findings, detect.Finding{Basis: detect.Read, Text: fmt.Sprintf("size %d for each user and database, and for its auth user", limits.PoolSize)})
+		p.Findings.Note(detect.Read, "size %d for each user and database, and for its auth user", limits.PoolSize)
 	}
 	if len(p.databases) == 0 {
 		p.databases[userPlaceholder] = map[detect.Login]bool{{}: true}
-		p.Findings = append(p.Findings, unknown("who connects through it; one user on one database is counted"))
+		p.Findings.Note(detect.Unknown, "who connects through it; one user on one database is counted")
 	}
 	entry := s.entryOf(p)
 	for i := range entry.Users {
@@ -136,7 +131,7 @@ func (s *scanner) count(p *Pooler) {
 	budget := demand.NewBudget(&v1alpha1.DatabaseBudget{ObjectMeta: s.Result.Server.budget.ObjectMeta, Spec: v1alpha1.DatabaseBudgetSpec{Poolers: []v1alpha1.Pooler{entry}}})
 	member := s.member(p.Workload, workload.PoolerDeclaration(budget.Name, p.Entry), budget)
 	if p.Connections = int64(budget.Limits(slices.Values([]*demand.Member{member}))[0].Most); member.Problem != nil {
-		p.Findings = append(p.Findings, unknown("%v", member.Problem))
+		p.Findings.Note(detect.Unknown, "%v", member.Problem)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
@@ -218,4 +219,8 @@ func (s *scanner) write(draft *v1alpha1.DatabaseBudget, candidates []candidate) 
 		}
 		r.Joins, r.Unfilled = append(r.Joins, join), r.Unfilled || strings.Contains(join.Claim+join.Patch, Placeholder)
 	}
+}
+
+func (s *scanner) namespaceLabels(name string) map[string]string {
+	return labels.Merge(s.Namespaces[name], labels.Set{corev1.LabelMetadataName: name})
 }

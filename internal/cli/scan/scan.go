@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolbudget/poolbudget/internal/demand"
@@ -58,79 +57,6 @@ type Workload struct {
 	Members []*demand.Member `json:"-"`
 }
 
-// Client is a workload that seems to connect to PostgreSQL.
-type Client struct {
-	Workload
-	Evidence string `json:"evidence"`
-	// Host is the server that it names; empty if that is hidden or kept in a Secret.
-	Host  string `json:"host,omitempty"`
-	Pools []Pool `json:"pools"`
-	// Connections is the most that it opens on the server at its peak, as far as there are numbers.
-	Connections int64 `json:"connections"`
-	// Observed is what the server shows of it now.
-	Observed int64 `json:"observed,omitempty"`
-	// Unseen lists where a pool could be set without scan seeing it.
-	Unseen []string `json:"unseen,omitempty"`
-	// Sharing names the containers that are not counted, since they only share its variables or files.
-	Sharing []string `json:"sharing,omitempty"`
-}
-
-// Pool is a client's pool, and its way to the server.
-type Pool struct {
-	detect.Pool
-	// Pooled is set where it goes through a pooler, and Via names that if it was found.
-	Pooled bool   `json:"pooled,omitempty"`
-	Via    string `json:"via,omitempty"`
-	// MaybePooled is set where its host cannot be seen, and there is a pooler.
-	MaybePooled bool `json:"maybePooled,omitempty"`
-}
-
-// Verdict says how the clients compare with the server's limit.
-type Verdict string
-
-// The verdicts.
-const (
-	Within     Verdict = "Within"
-	Over       Verdict = "Over"
-	CannotTell Verdict = "CannotTell"
-)
-
-// Result is what a scan found.
-type Result struct {
-	// Workloads is the number that were looked at.
-	Workloads int       `json:"workloads"`
-	Server    Server    `json:"server"`
-	Clients   []Client  `json:"clients"`
-	Poolers   []*Pooler `json:"poolers,omitempty"`
-	Verdict   Verdict   `json:"verdict"`
-	// Connections is the total, as far as there are numbers. ReadConnections is the part that rests on no guess.
-	Connections     int64 `json:"connections"`
-	ReadConnections int64 `json:"readConnections"`
-	UnknownPools    int   `json:"unknownPools"`
-	// JoinedConnections is the part of the workloads that are in the budget already.
-	JoinedConnections int64 `json:"joinedConnections,omitempty"`
-	// OtherConnections is the part that the server shows beyond all that was found.
-	OtherConnections int64 `json:"otherConnections,omitempty"`
-	// Doubts name what keeps the total from being sure.
-	Doubts []string `json:"doubts,omitempty"`
-
-	// NoSign are the workloads that show no sign of a database.
-	NoSign []string `json:"noSign,omitempty"`
-	// Opaque workloads show none either, but take settings from a place that cannot be seen.
-	Opaque []string `json:"opaque,omitempty"`
-	// Adopted workloads have joined the budget, and Elsewhere another one.
-	Adopted   []string `json:"adopted,omitempty"`
-	Elsewhere []string `json:"elsewhere,omitempty"`
-	// Servers run PostgreSQL itself.
-	Servers []string `json:"servers,omitempty"`
-	// OtherHosts are the clients that Options.Host leaves out.
-	OtherHosts []string `json:"otherHosts,omitempty"`
-	// Skipped objects are of kinds that scan cannot read.
-	Skipped []string `json:"skipped,omitempty"`
-
-	Proposal
-}
-
 // scanner is one scan under way.
 type scanner struct {
 	Input
@@ -140,22 +66,22 @@ type scanner struct {
 	members []*demand.Member
 	// limits are the max_connections that servers state.
 	limits map[string]int
-	// families are those of the clients' images, and signless those of each workload in NoSign, with their namespace.
-	families sets.Set[string]
-	signless map[string][]string
+	// families are those of the clients' images, and familiesOfNoSign those of each workload in NoSign, with their namespace.
+	families         sets.Set[string]
+	familiesOfNoSign map[string][]string
 }
 
 // Scan looks through the input.
 func Scan(in Input, options Options) Result {
 	s := &scanner{Input: in, Options: options, Result: &Result{Workloads: len(in.Workloads), Clients: []Client{}}, limits: map[string]int{}}
-	s.families, s.signless = sets.New[string](), map[string][]string{}
+	s.families, s.familiesOfNoSign = sets.New[string](), map[string][]string{}
 	r := s.Result
 	r.Server.Budget = s.budgetName()
 	for _, w := range in.Workloads {
 		s.add(w)
 	}
 	for _, name := range r.NoSign {
-		if s.families.HasAny(s.signless[name]...) {
+		if s.families.HasAny(s.familiesOfNoSign[name]...) {
 			s.doubt("%s (its image is like a client's)", name)
 		}
 	}
@@ -208,7 +134,7 @@ func (s *scanner) add(w Workload) {
 		r.Opaque = append(r.Opaque, w.String())
 		s.doubt("%s", w)
 	default:
-		r.NoSign, s.signless[w.String()] = append(r.NoSign, w.String()), familiesOf(w, pod)
+		r.NoSign, s.familiesOfNoSign[w.String()] = append(r.NoSign, w.String()), familiesOf(w, pod)
 	}
 }
 
@@ -242,66 +168,6 @@ func (s *scanner) addJoined(w Workload) {
 	}
 }
 
-// addUp gives the verdict.
-func (s *scanner) addUp() {
-	r := s.Result
-	r.JoinedConnections = s.joinedConnections()
-	r.Connections, r.ReadConnections = r.JoinedConnections, r.JoinedConnections
-	for i := range r.Clients {
-		s.addClient(&r.Clients[i])
-	}
-	for _, pooler := range r.Poolers {
-		if pooler.Joined {
-			continue
-		}
-		r.Connections += pooler.Connections
-		if pooler.PeakGuessed || slices.ContainsFunc(pooler.Findings, isDoubt) {
-			s.doubt("%s", pooler)
-		} else {
-			r.ReadConnections += pooler.Connections
-		}
-	}
-	s.addObserved()
-	s.checkLimitApplies()
-	if s.Incomplete {
-		s.doubt("the kinds that could not be listed")
-	}
-	switch capacity := r.Server.Capacity; {
-	case r.ReadConnections > capacity:
-		r.Verdict = Over
-	case len(r.Doubts) > 0 || r.Connections == 0 && len(r.Clients) == 0:
-		r.Verdict = CannotTell
-	default:
-		r.Verdict = Within
-	}
-}
-
-func isDoubt(finding detect.Finding) bool { return finding.Basis != detect.Read }
-
-func (s *scanner) addClient(client *Client) {
-	r := s.Result
-	var read int64
-	doubted := client.PeakGuessed
-	for _, pool := range client.Pools {
-		if pool.Pooled {
-			continue
-		}
-		if client.Connections += client.PeakPods * pool.Connections(); !pool.MaybePooled {
-			read += client.PeakPods * pool.ReadConnections()
-		}
-		if pool.Size.Basis == detect.Unknown {
-			r.UnknownPools++
-		}
-		doubted = doubted || slices.ContainsFunc(pool.Findings, isDoubt)
-	}
-	client.Observed = s.observedOf(client.Ref)
-	if doubted || len(client.Unseen) > 0 || client.Observed > client.Connections || slices.ContainsFunc(client.Pools, Pool.lacksPooler) {
-		s.doubt("%s", client)
-	}
-	client.Connections = max(client.Connections, client.Observed)
-	r.Connections, r.ReadConnections = r.Connections+client.Connections, r.ReadConnections+max(read, client.Observed)
-}
-
 // leaveOutOtherHosts drops the clients whose every pool goes straight to a server that the user did not ask about.
 func (s *scanner) leaveOutOtherHosts() {
 	r := s.Result
@@ -314,19 +180,4 @@ func (s *scanner) leaveOutOtherHosts() {
 		}
 		return other
 	})
-}
-
-// Hosts returns the servers that the clients name.
-func (r Result) Hosts() []string {
-	hosts := sets.New[string]()
-	for _, client := range r.Clients {
-		if !client.Pools[0].Pooled {
-			hosts.Insert(client.Host)
-		}
-	}
-	return sets.List(hosts.Delete(""))
-}
-
-func (s *scanner) namespaceLabels(name string) map[string]string {
-	return labels.Merge(s.Namespaces[name], labels.Set{corev1.LabelMetadataName: name})
 }

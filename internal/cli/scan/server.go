@@ -12,7 +12,6 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/poolspec"
-	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 const (
@@ -108,64 +107,4 @@ func (s *scanner) checkLimitApplies() {
 	}) {
 		s.doubt("whether the clients use %s (give --max-connections)", r.Server.Source)
 	}
-}
-
-// joinedConnections is what the budget's workloads may open. Its status knows those that the scan does not see.
-func (s *scanner) joinedConnections() int64 {
-	budget := s.Result.Server.budget
-	most := int64(budget.Limits(slices.Values(s.members))[0].Most)
-	if s.Result.Server.Exists && budget.Enforces() {
-		most = min(most, int64(budget.Capacity))
-	}
-	return max(most, budget.Status.Planned, budget.Status.Held)
-}
-
-// addObserved adds what the server shows beyond the clients that were found, and beyond the named reserves.
-func (s *scanner) addObserved() {
-	r, budget := s.Result, s.Result.Server.budget
-	usage := budget.Status.Usage
-	if usage == nil {
-		return
-	}
-	found := sets.New[workload.Ref]()
-	for _, client := range r.Clients {
-		found.Insert(client.Ref)
-	}
-	for _, pooler := range r.Poolers {
-		found.Insert(pooler.Ref)
-	}
-	// What is known only by its role may be one of those that were found.
-	unnamed, reserved := usage.Undeclared, int64(0)
-	for _, holder := range usage.UndeclaredHolders {
-		if holder.Namespace != "" {
-			if unnamed -= holder.Connections; !found.Has(refOf(holder)) {
-				r.OtherConnections += holder.Connections
-			}
-		}
-	}
-	for _, reserve := range budget.Spec.Reserves.Named {
-		reserved += int64(reserve.Connections)
-	}
-	r.Connections, r.ReadConnections = r.Connections+r.OtherConnections, r.ReadConnections+r.OtherConnections
-	if r.Connections+unnamed-reserved > r.Server.Capacity && unnamed > reserved {
-		s.doubt("whose %d of the server's connections are", unnamed)
-	}
-	least := max(usage.Connections, r.JoinedConnections+usage.Undeclared) - reserved
-	r.OtherConnections += max(0, least-r.Connections)
-	r.Connections, r.ReadConnections = max(r.Connections, least), max(r.ReadConnections, least)
-}
-
-func refOf(holder v1alpha1.Holder) workload.Ref {
-	return workload.Ref{Kind: holder.Kind, Namespace: holder.Namespace, Name: holder.Name}
-}
-
-func (s *scanner) observedOf(ref workload.Ref) int64 {
-	if usage := s.Result.Server.budget.Status.Usage; usage != nil {
-		for _, holder := range usage.UndeclaredHolders {
-			if ref == refOf(holder) {
-				return holder.Connections
-			}
-		}
-	}
-	return 0
 }

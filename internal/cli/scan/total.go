@@ -1,0 +1,129 @@
+package scan
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/detect"
+	"github.com/poolbudget/poolbudget/internal/workload"
+)
+
+// addUp gives the verdict.
+func (s *scanner) addUp() {
+	r := s.Result
+	r.JoinedConnections = s.joinedConnections()
+	r.Connections, r.ReadConnections = r.JoinedConnections, r.JoinedConnections
+	for i := range r.Clients {
+		s.addClient(&r.Clients[i])
+	}
+	for _, pooler := range r.Poolers {
+		if pooler.Joined {
+			continue
+		}
+		r.Connections += pooler.Connections
+		if pooler.PeakGuessed || pooler.Findings.Guessed() {
+			s.doubt("%s", pooler)
+		} else {
+			r.ReadConnections += pooler.Connections
+		}
+	}
+	s.addObserved()
+	s.checkLimitApplies()
+	if s.Incomplete {
+		s.doubt("the kinds that could not be listed")
+	}
+	switch capacity := r.Server.Capacity; {
+	case r.ReadConnections > capacity:
+		r.Verdict = Over
+	case len(r.Doubts) > 0 || r.Connections == 0 && len(r.Clients) == 0:
+		r.Verdict = CannotTell
+	default:
+		r.Verdict = Within
+	}
+}
+
+func (s *scanner) addClient(client *Client) {
+	r := s.Result
+	var read int64
+	doubted := client.PeakGuessed
+	for _, pool := range client.Pools {
+		if pool.Pooled {
+			continue
+		}
+		if client.Connections += client.PeakPods * pool.Connections(); !pool.MaybePooled {
+			read += client.PeakPods * pool.ReadConnections()
+		}
+		if pool.Size.Basis == detect.Unknown {
+			r.UnknownPools++
+		}
+		doubted = doubted || pool.Findings.Guessed()
+	}
+	client.Observed = s.observedOf(client.Ref)
+	if doubted || len(client.Unseen) > 0 || client.Observed > client.Connections || slices.ContainsFunc(client.Pools, Pool.lacksPooler) {
+		s.doubt("%s", client)
+	}
+	client.Connections = max(client.Connections, client.Observed)
+	r.Connections, r.ReadConnections = r.Connections+client.Connections, r.ReadConnections+max(read, client.Observed)
+}
+
+// joinedConnections is what the budget's workloads may open. Its status knows those that the scan does not see.
+func (s *scanner) joinedConnections() int64 {
+	budget := s.Result.Server.budget
+	most := int64(budget.Limits(slices.Values(s.members))[0].Most)
+	if s.Result.Server.Exists && budget.Enforces() {
+		most = min(most, int64(budget.Capacity))
+	}
+	return max(most, budget.Status.Planned, budget.Status.Held)
+}
+
+// addObserved adds what the server shows beyond the clients that were found, and beyond the named reserves.
+func (s *scanner) addObserved() {
+	r, budget := s.Result, s.Result.Server.budget
+	usage := budget.Status.Usage
+	if usage == nil {
+		return
+	}
+	found := sets.New[workload.Ref]()
+	for _, client := range r.Clients {
+		found.Insert(client.Ref)
+	}
+	for _, pooler := range r.Poolers {
+		found.Insert(pooler.Ref)
+	}
+	// What is known only by its role may be one of those that were found.
+	unnamed, reserved := usage.Undeclared, int64(0)
+	for _, holder := range usage.UndeclaredHolders {
+		if holder.Namespace != "" {
+			if unnamed -= holder.Connections; !found.Has(refOf(holder)) {
+				r.OtherConnections += holder.Connections
+			}
+		}
+	}
+	for _, reserve := range budget.Spec.Reserves.Named {
+		reserved += int64(reserve.Connections)
+	}
+	r.Connections, r.ReadConnections = r.Connections+r.OtherConnections, r.ReadConnections+r.OtherConnections
+	if r.Connections+unnamed-reserved > r.Server.Capacity && unnamed > reserved {
+		s.doubt("whose %d of the server's connections are", unnamed)
+	}
+	least := max(usage.Connections, r.JoinedConnections+usage.Undeclared) - reserved
+	r.OtherConnections += max(0, least-r.Connections)
+	r.Connections, r.ReadConnections = max(r.Connections, least), max(r.ReadConnections, least)
+}
+
+func refOf(holder v1alpha1.Holder) workload.Ref {
+	return workload.Ref{Kind: holder.Kind, Namespace: holder.Namespace, Name: holder.Name}
+}
+
+func (s *scanner) observedOf(ref workload.Ref) int64 {
+	if usage := s.Result.Server.budget.Status.Usage; usage != nil {
+		for _, holder := range usage.UndeclaredHolders {
+			if ref == refOf(holder) {
+				return holder.Connections
+			}
+		}
+	}
+	return 0
+}
