@@ -39,6 +39,10 @@ func withPool(name string, replicas int, size string, more ...string) app {
 	return app{name: name, replicas: replicas, env: append(env(dbURL, "DB_POOL="+size), more...)}
 }
 
+func scaledToZero(a app) string {
+	return strings.Replace(a.String(), "replicas: 1,", "replicas: 0,", 1)
+}
+
 func (a app) running(arguments string) app {
 	a.container = "args: ['" + strings.Join(strings.Fields(arguments), "', '") + "']"
 	return a
@@ -116,7 +120,29 @@ func TestScanGivesNoFalseAllClear(t *testing.T) {
 			input: withPool("jobs", 1, "40").running("celery worker --pool threads -c 30").String(),
 			says:  says("Within the limit: at their peaks they may open 40 connections", "min: 30", "!processes:"),
 		},
-		"a second pool":   {input: withPool("web", 1, "5", "REPORTS_DATABASE_URL=postgres://db/reports").String(), says: cannotTell("- {size: FILL_IN}")},
+		"a second pool":      {input: withPool("web", 1, "5", "REPORTS_DATABASE_URL=postgres://db/reports").String(), says: cannotTell("- {size: FILL_IN}")},
+		"a list of replicas": {input: withPool("web", 1, "5", "DB_READ_REPLICAS=a,b").String(), says: cannotTell("- {size: FILL_IN, processes: FILL_IN}")},
+		"two counts of workers": {
+			input: withPool("web", 1, "20", "WEB_WORKERS=3", "JOB_PROCESSES=4").String(),
+			says:  cannotTell("the workers in JOB_PROCESSES and in WEB_WORKERS add up", "80 connections (60 of them a guess)", "processes: FILL_IN"),
+		},
+		"a bare size beside Redis": {input: app{name: "web", env: env(dbURL, "REDIS_HOST=cache", "POOL_SIZE=9")}.String(), says: cannotTell("!POOL_SIZE: $(SIZE)")},
+		"a client with no pods":    {input: manifests(withPool("web", 1, "5"), scaledToZero(withPool("jobs", 1, "200"))), says: cannotTell("Deployment default/jobs (it is scaled to 0)")},
+		"a member with no pods": {
+			input: manifests(budget(100, ""), withPool("web", 1, "5"), scaledToZero(app{name: "old", pools: "- {size: 200}"})),
+			says:  cannotTell("Deployment default/old (it is scaled to 0)"),
+		},
+		"no pods, but an autoscaler": {input: manifests(scaledToZero(withPool("web", 1, "5")), autoscaler("v2", "web", 4)), says: says("Within the limit", "!scaled to 0")},
+		"no pods, and a template that is lent": {
+			input: manifests(scaledToZero(withPool("web", 1, "5")), object("argoproj.io/v1alpha1", "Rollout", "web",
+				"spec: {replicas: 2, workloadRef: {apiVersion: apps/v1, kind: Deployment, name: web}, strategy: {canary: {}}}")),
+			says: says("Within the limit"),
+		},
+		"a misspelt store": {input: manifests(withPool("web", 1, "5"), object("v1", "CONFIGMAP", "all", "data: {}")), says: cannotTell("The nearest is ConfigMap", "kinds: CONFIGMAP default/all")},
+		"a misspelt autoscaler": {
+			input: manifests(withPool("web", 1, "5"), strings.Replace(autoscaler("v2", "web", 40), "Autoscaler", "Autoscalar", 1)),
+			says:  cannotTell("kinds: HorizontalPodAutoscalar default/web"),
+		},
 		"a listener":      {input: withPool("web", 1, "5", "DB_LISTEN_NOTIFY=true").String(), says: cannotTell("overhead: 1")},
 		"unseen settings": {input: app{name: "web", env: env(dbURL, "DB_POOL=5"), container: "envFrom: [{secretRef: {name: rest}}]"}.String(), says: cannotTell("unseen: Secret rest")},
 		"a library's default": {
@@ -242,6 +268,24 @@ func TestScanProposesNoHarm(t *testing.T) {
 		"a pooler known by its port": {
 			input: app{name: "front", env: env(dbURL, "POOL_SIZE=20"), container: "ports: [{containerPort: 6432}]"}.String(),
 			says:  says("Found 0", "Cannot tell", "!POOL_SIZE:"),
+		},
+		"a client that is named like a pooler": {
+			input: app{name: "web", image: "example.com/odyssey-web", env: env(dbURL, "DB_POOL=10")}.String(),
+			says:  says("Within the limit", "DB_POOL: $(SIZE)", "!poolers"),
+		},
+		"one that shows no pool": {
+			input: manifests(withPool("cart", 1, "5"), app{name: "web", image: "example.com/odyssey-web", env: env(dbURL)}),
+			says:  says("Cannot tell", "whether Deployment default/web is a pooler or a client", "!app: web"),
+		},
+		"a client that shows only its sidecar": {
+			input: app{name: "web", sidecar: sidecar.sidecar}.String(),
+			says:  says("Cannot tell", "it has a pooler as a sidecar", "- {size: 6, processes: FILL_IN}", "!poolers"),
+		},
+		"a pooler with a helper": {input: app{name: "pgbouncer", image: "pgbouncer", sidecar: "name: logs, image: shipper"}.String(), says: says("pooler: pgbouncer")},
+		"Solid Queue":            {input: withPool("jobs", 30, "8").running("bin/jobs").String(), says: says("{size: 8, env: {DB_POOL: $(SIZE)}, processes: FILL_IN}", "!min:")},
+		"Solid Queue below its threads": {
+			input: app{name: "web", env: env(dbURL, "RAILS_MAX_THREADS=3", "SOLID_QUEUE_IN_PUMA=true")}.String(),
+			says:  says("It does not start with a size below 5", "{driver: rails, size: FILL_IN, processes: FILL_IN}"),
 		},
 		"a pool with a minimum": {input: withPool("web", 1, "20", "DB_POOL_MIN=15").String(), says: says("{min: 15, max: 20,")},
 		"a password with an @ in the query": {

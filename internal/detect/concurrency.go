@@ -1,9 +1,11 @@
 package detect
 
 import (
-	"regexp"
+	"cmp"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolbudget/poolbudget/internal/driver"
 )
@@ -14,8 +16,6 @@ type concurrency struct {
 	Findings
 }
 
-var celeryPoolKey = regexp.MustCompile(`CELERYD?_(WORKER_)?POOL(_KIND)?$`)
-
 // startsWorkers is false for Celery's other commands, such as beat.
 func (c *container) startsWorkers(p *program) bool {
 	_, works := c.find(func(s setting) bool { return s.origin == inArgument && s.value == "worker" })
@@ -24,7 +24,7 @@ func (c *container) startsWorkers(p *program) bool {
 
 // isMeant is false for a setting of another program than the one that the container runs.
 func (c *container) isMeant(s setting) bool {
-	if !c.runs(func(p *program) bool { return p.forks || p.threaded }) || c.runs(func(p *program) bool { return p.name == "supervisord" }) {
+	if !c.runs(func(p *program) bool { return p.forks || p.threaded }) || c.runs(func(p *program) bool { return p.supervises }) {
 		return true
 	}
 	if s.key == "RAILS_MAX_THREADS" {
@@ -56,7 +56,7 @@ func (c *container) concurrency(library driver.Driver) concurrency {
 			if !isThreads && webServerKey.MatchString(s.key) && !singleProcess {
 				either = append(either, s)
 			}
-		case isThreads, owner != nil && (!owner.forks || owner.name == "celery" && !celeryForks):
+		case isThreads, owner != nil && (!owner.forks && !owner.supervises || owner.name == "celery" && !celeryForks):
 			threads = append(threads, s)
 		case owner != nil, processesKey.MatchString(s.key), plainWorkersKey.MatchString(s.key) && !singleProcess:
 			processes = append(processes, s)
@@ -72,62 +72,119 @@ func (c *container) concurrency(library driver.Driver) concurrency {
 	return found
 }
 
-// decisive picks the largest of the settings of the origin that wins. One that is no number beats them all.
-func decisive(all []setting) (chosen setting, n int, ok bool) {
-	if slices.ContainsFunc(all, func(s setting) bool { return s.origin == inArgument }) {
-		all = slices.DeleteFunc(slices.Clone(all), func(s setting) bool { return s.origin != inArgument })
-	}
-	for _, s := range all {
-		// A range is written as 2:16, 16,2 or "2, 16".
-		for part := range strings.SplitSeq(strings.ReplaceAll(s.value, ":", ","), ",") {
-			each, isCount := setting{value: part}.count()
-			if !isCount || strings.HasSuffix(s.key, "PER_CORE") || strings.HasSuffix(s.key, "PER_CPU") {
-				return s, 0, false
-			}
-			if each > n || !ok {
-				chosen, n, ok = s, each, true
-			}
-		}
-	}
-	return chosen, n, ok
+// applications are the programs on the command line that each open pools of their own.
+func (c *container) applications() []*program {
+	return slices.DeleteFunc(slices.Clone(c.programs), func(p *program) bool { return !p.opensPools() || !c.startsWorkers(p) })
 }
 
-func (f *concurrency) countProcesses(c *container, library driver.Driver, stated, either []setting, celeryForks bool) {
-	f.processes = Number{Value: 1, Basis: Read}
-	isPuma := library.Name == "rails" || c.runs(func(p *program) bool { return p.name == "puma" })
-	forking := slices.DeleteFunc(slices.Clone(c.programs), func(p *program) bool { return !p.forks || !c.startsWorkers(p) })
-	if len(forking) > 1 {
-		f.processes.Basis = Unknown
-		f.Note(Unknown, "the number of workers of %s and %s together", forking[0].name, forking[1].name)
-		return
+// subject says whose workers or threads a setting counts. only is the container's one application, or nil.
+func (s setting) subject(only *program) string {
+	switch owner := cmp.Or(programIn(s.key), only); {
+	case owner == nil && !webKey.MatchString(s.key):
+		return s.key
+	case owner == nil || owner.web:
+		return "web"
+	default:
+		return owner.name
 	}
-	if s, n, ok := decisive(stated); ok && (n > 0 || isPuma) {
-		f.processes = numberIn(s, max(1, n))
-		f.Note(Read, "workers %d from %s, each with its own pool", f.processes.Value, s)
-		return
-	} else if len(stated) > 0 {
-		f.processes = Number{Value: 1, Basis: Unknown, source: s}
-		f.Note(Unknown, "the number of workers in %s is not a plain number", s)
-		return
+}
+
+// largest reads a count, or the top of a range such as 2:16, 16,2 or "2, 16".
+func (s setting) largest() (n int, ok bool) {
+	for part := range strings.SplitSeq(strings.ReplaceAll(s.value, ":", ","), ",") {
+		each, isCount := setting{value: part}.count()
+		if !isCount || strings.HasSuffix(s.key, "PER_CORE") || strings.HasSuffix(s.key, "PER_CPU") {
+			return 0, false
+		}
+		n = max(n, each)
 	}
-	for _, p := range c.programs {
-		if p.forksUnasked && c.startsWorkers(p) && (p.name != "celery" || celeryForks) {
-			f.processes.Basis = Unknown
-			f.Note(Unknown, "the number of %s's workers, which a file or the node's cores may set", p.name)
-			return
+	return n, true
+}
+
+// combine gives the largest number of one or more settings. It is Unknown if one is no number, or if
+// another, which is returned, may add to it or override it. An argument beats the other settings of its subject.
+func combine(all []setting, only *program) (n Number, other *setting) {
+	subjects, variables := sets.New[string](), sets.New[string]()
+	for _, s := range all {
+		if s.origin == inArgument {
+			subjects.Insert(s.subject(only))
+			variables.Insert(s.variable)
 		}
 	}
-	if s, n, ok := decisive(either); len(either) > 0 && (!ok || n != 1) {
-		f.processes.Basis = Unknown
-		f.Note(Unknown, "whether %s counts processes, each with its own pool, or threads", s)
+	all = slices.DeleteFunc(slices.Clone(all), func(s setting) bool {
+		return s.origin != inArgument && (subjects.Has(s.subject(only)) || s.variable != "" && variables.Has(s.variable))
+	})
+	chosen := 0
+	for i, s := range all {
+		if each, ok := s.largest(); !ok {
+			return Number{Basis: Unknown, source: s}, nil
+		} else if i == 0 || each > n.Value {
+			n, chosen = numberIn(s, each), i
+		}
 	}
+	for i, s := range all {
+		each, _ := s.largest()
+		repeated := each == n.Value && s.subject(only) == n.source.subject(only) && (s.origin != inArgument || s.holder != n.source.holder)
+		if i != chosen && !repeated && (s.variable == "" || s.variable != n.source.variable) {
+			n.Basis = Unknown
+			return n, &s
+		}
+	}
+	return n, nil
+}
+
+// onlyApplication is nil unless the command line runs just one.
+func (c *container) onlyApplication() *program {
+	if all := c.applications(); len(all) == 1 {
+		return all[0]
+	}
+	return nil
+}
+
+// countProcesses takes the settings that count processes, and those that count either processes or threads.
+func (f *concurrency) countProcesses(c *container, library driver.Driver, stated, either []setting, celeryForks bool) {
+	only := c.onlyApplication()
+	f.processes = Number{Value: 1, Basis: Read}
+	var other *setting
+	if len(stated) > 0 {
+		f.processes, other = combine(stated, only)
+	}
+	// Puma with no workers serves from its one process. To other programs, 0 may mean one for each core.
+	isPuma := library.Name == "rails" || c.runs(func(p *program) bool { return p.name == "puma" })
+	noNumber := f.processes.Value == 0 && (f.processes.Guessed() || !isPuma)
+	unasked := slices.IndexFunc(c.programs, func(p *program) bool {
+		return p.supervises || len(stated) == 0 && p.forksUnasked && c.startsWorkers(p) && (p.name != "celery" || celeryForks)
+	})
+	unclear := slices.IndexFunc(either, func(s setting) bool { n, ok := s.largest(); return !ok || n != 1 })
+	switch applications, source := c.applications(), f.processes.source; {
+	case noNumber:
+		f.Note(Unknown, "the number of workers in %s is not a plain number", source)
+	case len(applications) > 1:
+		f.Note(Unknown, "the number of workers of %s and %s together", applications[0].name, applications[1].name)
+	case other != nil:
+		f.Note(Unknown, "whether the workers in %s and in %s add up, or which of them counts", source, *other)
+	case unasked >= 0:
+		f.Note(Unknown, "the number of %s's workers, which a file or the node's cores may set", c.programs[unasked].name)
+	case unclear >= 0 && (len(stated) == 0 || only == nil):
+		f.Note(Unknown, "whether %s counts processes, each with its own pool, or threads", either[unclear])
+	case len(stated) > 0:
+		f.Note(Read, "workers %d from %s, each with its own pool", max(1, f.processes.Value), source)
+	}
+	if f.processes.Value = max(1, f.processes.Value); f.Guessed() {
+		f.processes.Basis = Unknown
+	}
+	f.processes.unreadable = noNumber
 }
 
 func (f *concurrency) countThreads(c *container, library driver.Driver, stated []setting) {
-	if s, n, ok := decisive(stated); ok {
-		f.threads = numberIn(s, n)
-		f.Note(Read, "threads %d from %s, which share a pool", n, s)
-	} else if len(stated) > 0 || library.Name == "rails" || c.runs(func(p *program) bool { return p.threaded }) {
+	switch {
+	case len(stated) > 0:
+		if f.threads, _ = combine(stated, c.onlyApplication()); f.threads.Basis == Read {
+			f.Note(Read, "threads %d from %s, which share a pool", f.threads.Value, f.threads.source)
+		}
+	case library.Name == "rails" || c.runs(func(p *program) bool { return p.threaded }):
 		f.threads.Basis = Unknown
+		// Sidekiq's file may be in the image.
+		f.threads.source, f.threads.unreadable = c.named(sidekiqFileKey)
 	}
 }

@@ -106,6 +106,10 @@ func (c *container) isTool() bool {
 	return toolImage.MatchString(path.Base(c.repository()) + " " + c.Name)
 }
 
+func (c *container) isMonitor() bool {
+	return monitorImage.MatchString(path.Base(c.repository()) + " " + c.Name)
+}
+
 func (c *container) runsClient() bool {
 	_, found := c.find(func(s setting) bool { return s.holder == commandLine && clientCommand.MatchString(s.value) })
 	return found

@@ -32,9 +32,9 @@ func (p Pod) Contradictions(declared []poolspec.Pool, injects func(poolspec.Pool
 			continue
 		}
 		c := comparison{pool, declared[i], injects(declared[i]), len(p.Unseen) > 0}
-		texts := []string{c.threads()}
+		texts := []string{c.threads(), c.queue()}
 		if !covered {
-			texts = []string{c.size(), c.overflow(), c.workers(), c.threads()}
+			texts = append([]string{c.size(), c.overflow(), c.workers()}, texts...)
 		}
 		for _, text := range texts {
 			if text != "" {
@@ -82,19 +82,29 @@ func (c comparison) overflow() string {
 
 func (c comparison) workers() string {
 	switch d, n := c.entry, c.Processes; {
-	case n.source.holder == "" || n.source.hidden:
-	case c.keeps(n) && n.Value > d.Processes:
+	case n.source.holder == "" || n.source.hidden || c.injected && replaces(d, n):
+	case n.unreadable && !replaces(d, n):
+		return fmt.Sprintf("%s is no plain number of workers, and may mean one for each processor, but processes is %d; give both the same number", n.source, d.Processes)
+	case n.Value > d.Processes:
 		return fmt.Sprintf("%s starts %d workers, but processes is %d; if each has its own pool, set processes: %[2]d", n.source, n.Value, d.Processes)
-	case n.Basis == Unknown && !replaces(d, n) && d.Processes == 1:
-		return fmt.Sprintf("%s is no plain number of workers, but processes is 1; give both the same number", n.source)
 	}
 	return ""
 }
 
 func (c comparison) threads() string {
-	d, n, floor := c.entry, c.Threads, demand.SmallestSize(c.entry)
-	if n.Basis == Read && !replaces(d, n) && d.Nested == nil && n.Value > floor+d.Overflow {
+	switch d, n, floor := c.entry, c.Threads, demand.SmallestSize(c.entry); {
+	case replaces(d, n) || d.Nested != nil:
+	case n.Value > floor+d.Overflow:
 		return fmt.Sprintf("%s starts %d threads, but the pool may be as small as %d; if each holds a connection, raise it to %d", n.source, n.Value, floor, n.Value-d.Overflow)
+	case n.unreadable && floor < d.Max:
+		return fmt.Sprintf("%s names a file that may set Sidekiq's threads, which then do not follow a pool as small as %d; give their number with -c", n.source, floor)
+	}
+	return ""
+}
+
+func (c comparison) queue() string {
+	if floor := demand.SmallestSize(c.entry); floor < c.solidQueue {
+		return fmt.Sprintf("Solid Queue does not start with a pool below %d, its threads + %d, but the pool may be as small as %d; raise it to %[1]d", c.solidQueue, solidQueueSpare, floor)
 	}
 	return ""
 }

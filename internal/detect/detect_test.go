@@ -73,6 +73,9 @@ func summary(pod detect.Pod) string {
 	if pod.Server != nil {
 		parts = append(parts, fmt.Sprint("server ", pod.Server.MaxConnections))
 	}
+	if pod.Unsure != "" {
+		return pod.Unsure
+	}
 	if pod.Pooler != nil {
 		parts = append(parts, number("pooler ", pod.Pooler.Size, 0))
 	}
@@ -231,8 +234,126 @@ func TestServersPoolersAndOthers(t *testing.T) {
 	})
 }
 
+func TestFurtherServers(t *testing.T) {
+	check(t, map[string]string{
+		pool + "DB_READ_REPLICAS=a,b":                            "10 DB_POOL, ?*?",
+		pool + "DB_READ_REPLICAS=hidden":                         "10 DB_POOL, ?*?",
+		pool + "READ_REPLICAS=a b":                               "10 DB_POOL, ?*?",
+		pool + "DB_SHARD_COUNT=4":                                "10 DB_POOL, ?*?",
+		pool + "DB_USE_REPLICA=true":                             "10 DB_POOL, ?*?",
+		pool + "DB_SECONDARY=b":                                  "10 DB_POOL, ?*?",
+		pool + "DB_LOAD_BALANCING=on":                            "10 DB_POOL, ?*?",
+		pool + "TENANT_DATABASES=red,blue":                       "10 DB_POOL, ?*?",
+		pool + "DB_REPLICA_HOSTS=[\"a\",\"b\"]":                  "10 DB_POOL, ?*?",
+		pool + "DB_REPLICA_HOST=a:5432,b:5432":                   "10 DB_POOL, ?*?",
+		pool + "DB_REPLICA_URLS=hidden\nDB_REPLICA_POOL=3":       "10 DB_POOL, 3*? DB_REPLICA_POOL",
+		pool + "TENANTS=[\"postgres://a/x\",\"postgres://b/x\"]": "10 DB_POOL, ?*?",
+		pool + "$ serve --db-replicas a,b":                       "10 DB_POOL, ?*?",
+		pool + "DATABASE_URL_2=hidden":                           "10 DB_POOL, ?",
+		pool + "DATABASE_URL_READ_ONLY=hidden":                   "10 DB_POOL, ?",
+		pool + "FOLLOWER_URL=hidden":                             "10 DB_POOL, ?",
+		pool + "SHARD_1_HOST=b":                                  "10 DB_POOL, ?",
+		pool + "DB_HOST_RO=b":                                    "10 DB_POOL, ?",
+		pool + "DB_STANDBY_HOST=/cloudsql/a:b:c":                 "10 DB_POOL, ?",
+		pool + "REPORTS_DB_URL_FILE=/run/reports":                "10 DB_POOL, ?",
+		pool + "file a.yaml\ndb: {replicas: [a, b]}":             "10 DB_POOL, ?*?, ?*?",
+		pool + "DB_READ_REPLICAS=\nDB_USE_REPLICA=false\nDB_SHARDS=0\nDB_REPLICA_PORT=5432":                  "10 DB_POOL",
+		pool + "DB_READ_ONLY=true\nDB_READ_TIMEOUT=30\nREPLICAS=3\nREDIS_REPLICAS=a,b\nREADER_URL=https://a": "10 DB_POOL",
+		pool + "DB_PASSWORD_REPLICA=x\nKAFKA_HOSTS=a,b\nALLOWED_HOSTS=a,b":                                   "10 DB_POOL",
+		"DATABASE_URL=hidden\nDB_HOST2=b\nDB_POOL=10":                                                        "10 DB_POOL, ?",
+		"DATABASE_URLS=postgres://u:p@a/x,postgres://u:p@b/x\nDB_POOL=10":                                    "10*? DB_POOL",
+		"DB_HOSTS=a,b\nDB_POOL=10":                   "10*? DB_POOL",
+		"DB_HOSTS=a\nDB_POOL=10":                     "10 DB_POOL",
+		"DATABASE_URL=postgres://a,b/x\nDB_POOL=10":  "10 DB_POOL",
+		"DB_DSN=host=a,b port=5432 pool_max_conns=6": "6 pgxpool",
+		"DB_REPLICA_HOST=b\nDB_POOL=10":              "10 DB_POOL, ?",
+		url + "DB_REPLICA_POOL=3":                    "3 DB_REPLICA_POOL, ?",
+	})
+}
+
+func TestABareSizeMayBeAnotherStores(t *testing.T) {
+	check(t, map[string]string{
+		url + "POOL_SIZE=9":                                  "9 POOL_SIZE",
+		url + "POOL_SIZE=9\nREDIS_URL=hidden":                "9 maybe",
+		url + "POOL_SIZE=9\nCACHE=rediss://cache":            "9 maybe",
+		url + "MAX_POOL_SIZE=9\nMONGODB_HOST=docs":           "9 maybe",
+		url + "$ serve --pool-size 9 --amqp-url amqp://bus":  "9 maybe",
+		url + "POOL_SIZE=9\nREDIS_ENABLED=false":             "9 POOL_SIZE",
+		url + "POOL_SIZE=9\nREDIS_HOST=cache\nPHX_HOST=shop": "9 ecto",
+		url + "MAX_OPEN_CONNS=9\nREDIS_HOST=cache":           "9 MAX_OPEN_CONNS",
+	})
+}
+
+func TestSeveralCountsOfWorkers(t *testing.T) {
+	check(t, map[string]string{
+		pool + "WEB_WORKERS=2\nJOB_PROCESSES=3":                                        "10*? DB_POOL",
+		pool + "WEB_WORKERS=3\nJOB_PROCESSES=3":                                        "10*? DB_POOL",
+		pool + "WEB_CONCURRENCY=2\nQUEUE_CONCURRENCY=6":                                "10*? DB_POOL",
+		pool + "WEB_CONCURRENCY=2\nGUNICORN_WORKERS=4":                                 "10*? DB_POOL",
+		pool + "WEB_CONCURRENCY=4\nGUNICORN_WORKERS=4":                                 "10*4 DB_POOL",
+		pool + "WEB_CONCURRENCY=2\nGUNICORN_CMD_ARGS=-w 4":                             "10*4 DB_POOL",
+		pool + "JOB_PROCESSES=3\n$ serve --workers 2":                                  "10*? DB_POOL",
+		pool + "WORKERS=3\n$ serve --workers 2":                                        "10*2 DB_POOL",
+		pool + "NUM_PROCS=3\n$ serve --workers $(NUM_PROCS)":                           "10*3 DB_POOL",
+		pool + "QUEUE_CONCURRENCY=6\n$ gunicorn -w 2":                                  "10*2 DB_POOL",
+		pool + "$ gunicorn -w 2 shop & gunicorn -w 2 admin":                            "10*? DB_POOL",
+		pool + "$ puma -w 2 -t 4 & sidekiq -c 4":                                       "10*?/? DB_POOL",
+		pool + "WEB_CONCURRENCY=2\n$ supervisord":                                      "10*? DB_POOL",
+		pool + "$ foreman start":                                                       "10*? DB_POOL",
+		pool + "WEB_THREADS=4\nJOB_THREADS=4":                                          "10/? DB_POOL",
+		pool + "WEB_CONCURRENCY=auto\n$ puma -t 5":                                     "10*?/5 DB_POOL",
+		pool + "$ sidekiq -C /etc/shop/sidekiq.yml\nfile sidekiq.yml\n:concurrency: 8": "10/8 DB_POOL",
+		pool + "$ puma -w 2 -t 5\nfile sidekiq.yml\n:concurrency: 8":                   "10*2/5 DB_POOL",
+		pool + "$ bin/jobs":                                                            "10*? DB_POOL",
+		pool + "$ rake solid_queue:start":                                              "10*? DB_POOL",
+		pool + "$ shop jobs":                                                           "10 DB_POOL",
+		url + "RAILS_MAX_THREADS=5\nWEB_CONCURRENCY=2\nSOLID_QUEUE_IN_PUMA=true":       "5*?/5 rails",
+		url + "RAILS_MAX_THREADS=3\nSOLID_QUEUE_IN_PUMA=true":                          "?*?/3 rails",
+	})
+}
+
+func TestThreadsThatDoNoQueries(t *testing.T) {
+	cases := map[string]string{}
+	for _, name := range []string{"TOKIO_WORKER_THREADS", "RAYON_NUM_THREADS", "UV_THREADPOOL_SIZE", "MKL_NUM_THREADS", "GC_THREADS", "IO_THREADS", "PUMA_MIN_THREADS"} {
+		cases[pool+name+"=32"] = "10 DB_POOL"
+	}
+	check(t, cases)
+}
+
+func TestProxiesHaveNoPool(t *testing.T) {
+	const client = "DB_HOST=127.0.0.1\nDB_POOL=40\nand\n"
+	cases := map[string]string{}
+	for _, image := range []string{
+		"cloud-sql-proxy:2", "cloudsql-proxy", "gce-proxy:1.33", "alloydb-auth-proxy", "proxyv2", "envoy", "envoy-distroless", "haproxy:3", "socat", "ghostunnel", "stunnel", "toxiproxy",
+	} {
+		cases[client+"image: example.com/a/"+image+"\n$ --to=db:5432 --max-connections=90\n+ ports: [{containerPort: 5432}]"] = "40 DB_POOL"
+	}
+	check(t, cases)
+}
+
+func TestAPoolerIsToldByMoreThanItsName(t *testing.T) {
+	const unsure, bouncer = "a pooler or a client", "image: pgbouncer\nDEFAULT_POOL_SIZE=5"
+	check(t, map[string]string{
+		pool + "image: a/odyssey-web":                              "10 DB_POOL",
+		pool + "image: a/odyssey":                                  "10 DB_POOL",
+		url + "image: a/odyssey-web":                               unsure,
+		url + "image: a/odyssey\n+ ports: [{containerPort: 6432}]": "pooler ?",
+		pool + "image: a/pgbouncer-admin":                          unsure,
+		pool + "image: a/pgcat-dashboard\n$ uvicorn app":           "10 DB_POOL",
+		pool + "image: a/shop-with-pgbouncer\n$ gunicorn -w 2":     unsure,
+		url + "DEFAULT_POOL_SIZE=5":                                unsure,
+		url + "image: a/pgbouncer-prod\nDEFAULT_POOL_SIZE=5":       "pooler 5",
+		url + "image: a/base\n+ name: pgbouncer":                   "pooler ?",
+		"image: a/shop\nand\n" + bouncer:                           "5*?",
+		"image: a/shop-client\nand\n" + bouncer:                    "5*?",
+		"image: a/pgbouncer-exporter\nand\n" + bouncer:             "pooler 5",
+		"image: envoy\nand\n" + bouncer:                            "pooler 5",
+		bouncer + "\nand\nimage: a/shop":                           unsure,
+	})
+}
+
 func TestContradictions(t *testing.T) {
-	const sized = "env: {DB_POOL: $(SIZE)}, min: 4, max: 10"
+	const sized, rails = "env: {DB_POOL: $(SIZE)}, min: 4, max: 10", "{driver: rails, min: 4, max: 9}"
 	for _, test := range []struct{ pools, template, want string }{
 		{"{size: 10}", pool, ""},
 		{"{size: 4}", pool, "DB_POOL sets the size to 10, but size is 4"},
@@ -256,6 +377,21 @@ func TestContradictions(t *testing.T) {
 		{"{driver: rails, min: 2, max: 9}", url + "RAILS_MAX_THREADS=9", ""},
 		{"{driver: rails, min: 2, max: 9}", url + "RAILS_MAX_THREADS=9\nDB_POOL=30", "DB_POOL sets the size to 30"},
 		{"{driver: prisma, min: 2, max: 9}", "DATABASE_URL=postgres://db/a?connection_limit=30", ""},
+		{"{" + sized + ", processes: 4}", pool + "WEB_CONCURRENCY=auto", "may mean one for each processor, but processes is 4"},
+		{"{size: 10, env: {WEB_CONCURRENCY: $(PROCESSES)}}", pool + "WEB_CONCURRENCY=auto", ""},
+		{"{" + sized + ", processes: 2}", pool + "WEB_WORKERS=2\nJOB_PROCESSES=8", "JOB_PROCESSES starts 8 workers"},
+		{rails, url + "$ bundle exec sidekiq -c 10", "starts 10 threads, but the pool may be as small as 4"},
+		{rails, url + "RAILS_MAX_THREADS=9\n$ sidekiq --concurrency=10", "starts 10 threads"},
+		{rails, url + "$ sidekiq -C /etc/shop/sidekiq.yml\nfile sidekiq.yml\n:concurrency: 2\nproduction:\n  :concurrency: 12", "starts 12 threads"},
+		{rails, url + "$ sidekiq -C config/sidekiq.yml", "-C on the command line names a file that may set Sidekiq's threads"},
+		{rails, url + "$ sidekiq -C config/sidekiq.yml -c 4", ""},
+		{rails, url + "RAILS_MAX_THREADS=9\n$ sidekiq -c $(RAILS_MAX_THREADS)", ""},
+		{rails, url + "RAILS_MAX_THREADS=9\n$ sidekiq", ""},
+		{rails, url + "SOLID_QUEUE_IN_PUMA=true", "Solid Queue does not start with a pool below 5"},
+		{rails, "$ ./bin/jobs", "raise it to 5"},
+		{rails, url + "SOLID_QUEUE_IN_PUMA=true\n$ sidekiq -c 4", ""},
+		{"{driver: rails, min: 5, max: 9}", url + "$ bin/jobs", ""},
+		{"{driver: rails, min: 6, max: 9}", url + "$ bin/jobs\nfile queue.yml\nproduction: {workers: [{threads: 6}]}", "raise it to 8"},
 		{"{size: 5}", "DB_HOST=localhost\nDB_POOL=40\nand\nimage: pgbouncer\nDEFAULT_POOL_SIZE=5", ""},
 	} {
 		declared, err := poolspec.ParsePools("[" + test.pools + "]")

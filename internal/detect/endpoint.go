@@ -14,6 +14,8 @@ type Endpoint struct {
 	SecretHost, SecretUser bool
 
 	source setting
+	// several is set where the source may stand for more than one connection.
+	several bool
 }
 
 // Local reports whether it is in the same pod.
@@ -58,34 +60,73 @@ func (c *container) endpoints() []Endpoint {
 		e.Port, e.Database = cmp.Or(e.Port, beside(e.source, ports).value), cmp.Or(e.Database, beside(e.source, names).value)
 		return e
 	}
-	for _, s := range c.few(func(s setting) bool {
-		return strings.Contains(s.value, "://") && connectionURL.MatchString(strings.TrimSpace(s.value)) || s.hidden && s.variable == s.holder && connectionKey.MatchString(s.key) && c.aboutDatabase(s)
-	}) {
-		e, address := Endpoint{source: s, SecretHost: s.secret}, ""
-		if parts := connectionURL.FindStringSubmatch(credentials.ReplaceAllString(strings.TrimSpace(s.value), "")); parts != nil {
+	for _, s := range c.few(c.isURL) {
+		e, address := Endpoint{source: s, SecretHost: s.secret, several: s.listsURLs() || s.hidden && pluralKey.MatchString(s.key)}, ""
+		if parts := connectionURL.FindStringSubmatch(credentials.ReplaceAllString(strings.TrimSpace(s.value), "")); parts != nil && !e.several {
 			e.User, e.SecretUser, address, e.Database = parts[1], s.secret, parts[2], parts[3]
 		}
 		urls = appendDistinct(urls, complete(e, address))
 	}
-	for _, s := range c.ofDatabase(hostKey) {
-		if (s.hidden || plainHost.MatchString(s.value)) && !otherEngine.MatchString(s.value) {
-			hosts = appendDistinct(hosts, complete(Endpoint{source: s, SecretHost: s.secret}, s.value))
+	for _, s := range c.few(c.namesServer) {
+		e, address := Endpoint{source: s, SecretHost: s.secret, several: s.listsServers()}, ""
+		if hostKey.MatchString(s.key) {
+			address = s.value
 		}
+		hosts = appendDistinct(hosts, complete(e, address))
 	}
 	// A host is most often a part of the URL beside it.
 	return append(urls, slices.DeleteFunc(hosts, func(host Endpoint) bool {
 		return slices.ContainsFunc(urls, func(url Endpoint) bool {
-			apart := host.source.role() != url.source.role() || host.source.origin == inString && host.source.holder != url.source.holder
+			apart := host.several || host.source.role() != url.source.role() || host.source.origin == inString && host.source.holder != url.source.holder
 			return !apart && (url.Host == host.Host || url.Host == "" || host.Host == "")
 		})
 	})...)
+}
+
+func (c *container) isURL(s setting) bool {
+	if s.hidden {
+		return s.variable == s.holder && connectionKey.MatchString(s.key) && c.aboutDatabase(s)
+	}
+	return strings.Contains(s.value, "://") && (connectionURL.MatchString(strings.TrimSpace(s.value)) || s.listsURLs())
+}
+
+func (s setting) listsURLs() bool { return len(postgresURL.FindAllStringIndex(s.value, 2)) > 1 }
+
+// namesServer reports whether a setting that is no URL stands for a connection.
+func (c *container) namesServer(s setting) bool {
+	_, isCount := s.count()
+	isText := !isCount && !s.isSwitch()
+	if s.isOff() || !c.aboutDatabase(s) && (!isText || !plainReplicaKey.MatchString(s.key)) || otherEngine.MatchString(s.value) || c.isURL(s) {
+		return false
+	}
+	switch further := s.role() != "" || s.listsServers(); {
+	case hostKey.MatchString(s.key):
+		return isText && (s.hidden || further || plainHost.MatchString(s.value))
+	case connectionKey.MatchString(s.key):
+		return isText && further && !strings.Contains(s.value, "=") // else its host is a setting of its own
+	default:
+		return furtherKey.MatchString(s.key) && !loginKey.MatchString(s.key) && !s.isSize(true) ||
+			databasesKey.MatchString(s.key) && nameList.MatchString(s.value)
+	}
+}
+
+// listsServers is false for the hosts within one connection string, which one pool tries in turn.
+func (s setting) listsServers() bool {
+	if !hostKey.MatchString(s.key) && !connectionKey.MatchString(s.key) {
+		return true
+	}
+	return s.origin != inString && s.key != "PGHOST" && strings.ContainsAny(strings.TrimSpace(s.value), ",; ") ||
+		pluralKey.MatchString(s.key) && !plainHost.MatchString(s.value)
 }
 
 func (c *container) ofDatabase(key *regexp.Regexp) []setting {
 	return c.few(func(s setting) bool { return key.MatchString(s.key) && c.aboutDatabase(s) })
 }
 
-func (s setting) role() string { return strings.Trim(roleKey.FindString(s.key), "_") }
+// role is the words of the key that set a connection apart from the main one.
+func (s setting) role() string {
+	return strings.Join(slices.DeleteFunc(strings.Split(s.key, "_"), func(word string) bool { return !roleWord.MatchString(word) }), "_")
+}
 
 func appendDistinct(all []Endpoint, e Endpoint) []Endpoint {
 	if slices.ContainsFunc(all, func(other Endpoint) bool {

@@ -78,6 +78,15 @@ func (c *container) evidence() (text string, own bool) {
 	return "", false
 }
 
+// usesOtherStore reports whether it is told of a cache, a queue or a second engine.
+func (c *container) usesOtherStore() bool {
+	_, found := c.find(func(s setting) bool {
+		return !s.isOff() && (otherStore.MatchString(s.key) || otherStore.MatchString(s.value))
+	})
+	return found
+}
+
+// usesOtherEngine reports whether its database is not PostgreSQL.
 func (c *container) usesOtherEngine() bool {
 	_, found := c.find(func(s setting) bool {
 		return (engineKey.MatchString(s.key) || connectionKey.MatchString(s.key) || hostKey.MatchString(s.key) || portKey.MatchString(s.key)) &&

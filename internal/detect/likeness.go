@@ -42,3 +42,11 @@ func beside(s setting, candidates []setting) setting {
 	}
 	return setting{}
 }
+
+// rank sorts the cases where a condition holds after the others.
+func rank(later bool) int {
+	if later {
+		return 1
+	}
+	return 0
+}

@@ -23,9 +23,11 @@ type Number struct {
 	Basis Basis
 
 	source setting
+	// unreadable is set where the source decides the number without stating it, as "auto" does.
+	unreadable bool
 }
 
-func numberIn(s setting, n int) Number { return Number{n, Read, s} }
+func numberIn(s setting, n int) Number { return Number{Value: n, Basis: Read, source: s} }
 
 // Variable names the variable whose whole value the number is, or "".
 func (n Number) Variable() string { return n.source.variable }

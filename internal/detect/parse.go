@@ -127,6 +127,9 @@ func (c *container) addFile(file setting, text string) {
 	if strings.HasPrefix(text, "-----BEGIN") || !c.afford(text) {
 		return
 	}
+	if named := programIn(keyOf(file.holder)); named != nil && file.section == "" {
+		file.section = named.key()
+	}
 	var trees []map[any]any
 	structured := slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(file.holder)) || strings.HasPrefix(text, "{")
 	if structured {
@@ -186,9 +189,6 @@ func (c *container) addLines(file setting, text string) {
 	type level struct {
 		indent  int
 		section string
-	}
-	if named := programIn(keyOf(file.holder)); named != nil {
-		file.section = named.key()
 	}
 	levels := []level{{-2, file.section}}
 	for line := range strings.Lines(text) {

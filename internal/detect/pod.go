@@ -20,6 +20,8 @@ type Pod struct {
 	Pools    []Pool
 	Server   *Server
 	Pooler   *Pooler
+	// Unsure says what it could be, where that cannot be told. Nothing may be proposed for it.
+	Unsure string
 	// Sharing names the containers that are taken only to share a client's variables or files.
 	Sharing []string
 	// Unseen lists where a pool or its workers could be set without being seen.
@@ -29,6 +31,11 @@ type Pod struct {
 	// poolless are those that are taken to have no pool of their own.
 	poolless []*container
 }
+
+const (
+	poolerOrClient = "a pooler or a client"
+	serverOrClient = "a server or a client"
+)
 
 // Template reads a pod template in a namespace.
 func Template(template *corev1.PodTemplateSpec, namespace string, lookup Lookup) Pod {
@@ -52,17 +59,15 @@ func Template(template *corev1.PodTemplateSpec, namespace string, lookup Lookup)
 			pod.add(r.read(&r.spec.InitContainers[i]))
 		}
 	}
-	mainNames := sets.New(slices.Collect(maps.Values(template.Labels))...).Insert(template.Annotations["kubectl.kubernetes.io/default-container"])
-	if i := slices.IndexFunc(pod.containers, func(c *container) bool { return mainNames.Has(c.Name) }); i > 0 {
-		pod.containers[0], pod.containers[i] = pod.containers[i], pod.containers[0]
-	}
+	names := sets.New(slices.Collect(maps.Values(template.Labels))...).Insert(template.Annotations["kubectl.kubernetes.io/default-container"])
+	main := pod.findMain(r.spec, names)
 	if pod.Pooler != nil {
-		pod.containers = slices.DeleteFunc(pod.containers, (*container).isTool) // they read its console
+		// Its tools use its console.
+		pod.containers = slices.DeleteFunc(pod.containers, func(c *container) bool { return c.isMonitor() || c.isTool() && c.Name != main })
 	}
 	pod.findClients()
-	if pod.Pooler != nil && pod.Server == nil && len(pod.Pools) > 0 &&
-		(pod.Pooler.Container != r.spec.Containers[0].Name || slices.ContainsFunc(pod.Pools, func(p Pool) bool { return p.Endpoint.Local() })) {
-		pod.foldSidecar()
+	if pod.Pooler != nil && pod.Server == nil {
+		pod.placePooler(main, names)
 	}
 	for _, spec := range setup {
 		if pod.Evidence == "" && pod.Server == nil && pod.Pooler == nil && len(pod.containers) > 0 {
@@ -82,17 +87,34 @@ func Template(template *corev1.PodTemplateSpec, namespace string, lookup Lookup)
 	return pod
 }
 
+// findMain names the container that the pod is for: one that its labels name, or else the first.
+// If that may be a client, it is put first among them.
+func (p *Pod) findMain(spec *corev1.PodSpec, names sets.Set[string]) string {
+	if i := slices.IndexFunc(p.containers, func(c *container) bool { return names.Has(c.Name) }); i >= 0 {
+		p.containers[0], p.containers[i] = p.containers[i], p.containers[0]
+		return p.containers[0].Name
+	}
+	return spec.Containers[max(0, slices.IndexFunc(spec.Containers, func(c corev1.Container) bool { return names.Has(c.Name) }))].Name
+}
+
 func (p *Pod) add(c *container) {
 	if c.opensNone() {
 		p.poolless = append(p.poolless, c)
 		return
 	}
+	pooler, maybePooler := c.pooler()
+	server, maybeServer := c.server()
 	// A server may be given its pooler's settings too.
-	switch pooler, server := c.pooler(), c.server(); {
-	case pooler != nil && (server == nil || !serverImage.MatchString(path.Base(c.repository())) || poolerName.MatchString(c.Image+" "+c.Name)):
+	hasServerImage := (server != nil || maybeServer) && serverImage.MatchString(path.Base(c.repository()))
+	switch {
+	case pooler != nil && (!hasServerImage || poolerName.MatchString(c.Image+" "+c.Name)):
 		p.Pooler = cmp.Or(p.Pooler, pooler)
 	case server != nil:
 		p.Server = cmp.Or(p.Server, server)
+	case maybeServer:
+		p.Unsure = serverOrClient
+	case maybePooler:
+		p.Unsure, p.containers = poolerOrClient, append(p.containers, c)
 	default:
 		p.containers = append(p.containers, c)
 	}

@@ -15,7 +15,7 @@ type Pool struct {
 	Processes Number `json:"processes"`
 	// Threads share the pool in each process.
 	Threads Number `json:"threads"`
-	// Minimum is the least that it keeps open. Libraries refuse a size below that.
+	// Minimum is the least size that the program starts with, such as what the pool keeps open.
 	Minimum int `json:"minimum,omitempty"`
 	// Listeners are each pod's connections outside the pool.
 	Listeners int `json:"listeners,omitempty"`
@@ -33,6 +33,9 @@ type Pool struct {
 
 	Endpoint Endpoint      `json:"-"`
 	Library  driver.Driver `json:"-"`
+
+	// solidQueue is the size that Solid Queue needs to start; zero where it does not run.
+	solidQueue int
 }
 
 // Connections is what one pod's copies of the pool may open, as far as there are numbers.
@@ -48,6 +51,9 @@ func (p Pool) ReadConnections() int64 {
 	if p.Overflow.Guessed() {
 		p.Overflow.Value = 0
 	}
+	if p.Processes.Guessed() {
+		p.Processes.Value, p.Listeners = 1, min(1, p.Listeners)
+	}
 	return p.Connections()
 }
 
@@ -59,7 +65,9 @@ func (c *container) pools() []Pool {
 	taken := map[int]bool{}
 	for _, s := range c.sizes(library) {
 		pool := c.sizedPool(s, library)
-		if i := nearest(endpoints, func(e Endpoint) int { return likeness(e.source, s) }); i >= 0 {
+		// A replica's size says nothing of the primary's, nor the other way round.
+		apart := func(e Endpoint) bool { return replicaKey.MatchString(e.source.key) != replicaKey.MatchString(s.key) }
+		if i := nearest(endpoints, func(e Endpoint) int { return likeness(e.source, s) - 1000*rank(apart(e)) }); i >= 0 && !apart(endpoints[i]) {
 			pool.Endpoint, taken[i] = endpoints[i], true
 		}
 		pools = append(pools, pool)
@@ -81,10 +89,15 @@ func (c *container) pools() []Pool {
 	c.addBounds(pools)
 	running := c.concurrency(pools[0].Library)
 	for i := range pools {
-		pools[i].Container, pools[i].Processes, pools[i].Threads = c.Name, running.processes, running.threads
-		pools[i].Findings = append(pools[i].Findings, running.Findings...)
+		pool := &pools[i]
+		pool.Container, pool.Processes, pool.Threads = c.Name, running.processes, running.threads
+		if pool.Findings = append(pool.Findings, running.Findings...); pool.Endpoint.several {
+			pool.Processes.Basis = Unknown
+			pool.Findings.Note(Unknown, "how many servers or databases %s stands for; each may have a pool of its own", pool.Endpoint.source)
+		}
 	}
 	c.addListener(&pools[0], library)
+	c.addSolidQueue(pools)
 	return pools
 }
 
@@ -131,10 +144,7 @@ func (c *container) addBounds(pools []Pool) {
 }
 
 func (c *container) addListener(pool *Pool, library driver.Driver) {
-	off := func(s setting) bool {
-		return s.value == "0" || s.isSwitch() && !slices.Contains([]string{"true", "yes", "on"}, strings.ToLower(s.value))
-	}
-	if s, stated := c.variables[library.Listener]; library.Listener != "" && (!stated || !off(s)) {
+	if s, stated := c.variables[library.Listener]; library.Listener != "" && (!stated || !s.isOff()) {
 		pool.Listeners = pool.Processes.Value
 		pool.Findings.Note(Read, "%s holds a listener outside its pool", library.Title)
 	} else if i := slices.IndexFunc(c.programs, func(p *program) bool { return p.listens }); i >= 0 {
@@ -142,7 +152,7 @@ func (c *container) addListener(pool *Pool, library driver.Driver) {
 		pool.Findings.Note(Unknown, "how many connections %s holds outside its pool; a listener is counted", c.programs[i].name)
 	} else if s, found := c.find(func(s setting) bool {
 		return (listenerKey.MatchString(s.key) && (strings.Contains(s.key, "LISTEN_NOTIFY") || c.aboutDatabase(s) || postgresWord.MatchString(s.value)) ||
-			strings.HasSuffix(s.key, "_LISTEN") && c.aboutDatabase(s)) && !off(s) && !connectionKey.MatchString(s.key)
+			strings.HasSuffix(s.key, "_LISTEN") && c.aboutDatabase(s)) && !s.isOff() && !connectionKey.MatchString(s.key)
 	}); found {
 		pool.Listeners = pool.Processes.Value
 		pool.Findings.Note(Unknown, "how many connections %s holds outside the pool; a listener is counted", s)

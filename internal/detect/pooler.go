@@ -1,9 +1,13 @@
 package detect
 
 import (
+	"cmp"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -21,17 +25,38 @@ type Pooler struct {
 
 var pgBouncerSettings = []string{"default_pool_size", "reserve_pool_size", "max_db_connections", "max_user_connections", "max_client_conn", "pool_mode"}
 
-// pooler is nil unless the container is one.
-func (c *container) pooler() *Pooler {
+// pooler is nil unless the container is one. unsure is set where it could as well be a client.
+func (c *container) pooler() (pooler *Pooler, unsure bool) {
 	command := slices.Concat(c.Command, c.Args, []string{""})
 	name := poolerName.FindString(strings.ToLower(path.Base(c.Image) + " " + c.Name + " " + command[0]))
+	stock := slices.ContainsFunc([]string{path.Base(c.repository()), c.Name, path.Base(command[0])}, stockPoolerName.MatchString)
 	// A client may be given all the variables of a chart, its pooler's included.
-	_, told := c.find(func(s setting) bool {
-		return poolerKey.MatchString(s.key) && (!s.shared || s.origin == inFile || c.listensOn(6432) || c.listensOn(5432))
-	})
-	if c.isTool() || c.runsClient() && name == "" || name == "" && !told && !c.listensOn(6432) {
-		return nil
+	isTold := func(key *regexp.Regexp) bool {
+		_, found := c.find(func(s setting) bool {
+			return key.MatchString(s.key) && (!s.shared || s.origin == inFile || name != "" || c.listensOn(6432) || c.listensOn(5432))
+		})
+		return found
 	}
+	sized := isTold(poolerSizeKey)
+	sure := stock || c.listensOn(6432) || isTold(poolerKey) || sized && name != ""
+	switch application := len(c.applications()) > 0; {
+	case c.isTool() || c.runsClient() && name == "" || !sure && !sized && name == "":
+		return nil, false
+	case application:
+		return nil, sure
+	case !sure:
+		return nil, sized || !commonPoolerName.MatchString(name) || !c.setsUpPool()
+	}
+	return c.readPooler(name), false
+}
+
+// setsUpPool reports whether it shows a client library, or a size that is the database's by name.
+func (c *container) setsUpPool() bool {
+	library, _, _ := c.library()
+	return library.Name != "" || slices.ContainsFunc(c.sizes(library), c.aboutDatabase)
+}
+
+func (c *container) readPooler(name string) *Pooler {
 	pooler := &Pooler{Container: c.Name, Size: Number{Basis: Unknown}}
 	for _, place := range c.unseenPlaces() {
 		pooler.Findings.Note(Unknown, "what is set in %s", place)
@@ -80,6 +105,17 @@ type Login struct{ User, Database string }
 // Login is empty where it cannot be seen.
 func (e Endpoint) Login() Login { return Login{e.User, e.Database} }
 
+// placePooler tells a pooler with helpers from an application with a pooler beside it. names are the values of the pod's labels.
+func (p *Pod) placePooler(main string, names sets.Set[string]) {
+	switch {
+	case len(p.containers) == 0:
+	case p.Pooler.Container != main, slices.ContainsFunc(p.Pools, func(pool Pool) bool { return pool.Endpoint.Local() }):
+		p.foldSidecar()
+	case !names.Has(main) && !slices.ContainsFunc(names.UnsortedList(), stockPoolerName.MatchString):
+		p.Pooler, p.Unsure = nil, poolerOrClient
+	}
+}
+
 // foldSidecar puts a sidecar pooler's own pool in the place of those that go through it.
 func (p *Pod) foldSidecar() {
 	sidecar := Pool{Container: p.Pooler.Container, Size: p.Pooler.Size}
@@ -96,6 +132,10 @@ func (p *Pod) foldSidecar() {
 		}
 		return behind
 	})
-	sidecar.Processes = Number{Value: max(1, len(logins)), Basis: Read}
+	if sidecar.Processes = (Number{Value: len(logins), Basis: Read}); len(logins) == 0 {
+		sidecar.Processes = Number{Value: 1, Basis: Unknown}
+		sidecar.Findings.Note(Unknown, "who connects through it; each user and database has a pool of its own")
+	}
+	p.Evidence = cmp.Or(p.Evidence, "it has a pooler as a sidecar")
 	p.Pools, p.Pooler = append(p.Pools, sidecar), nil
 }

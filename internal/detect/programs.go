@@ -1,7 +1,6 @@
 package detect
 
 import (
-	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -11,6 +10,8 @@ import (
 // program is a server or a job runner that multiplies a pool, or shares one among threads.
 type program struct {
 	name string
+	// command matches a word that runs it, besides its name.
+	command *regexp.Regexp
 	// flags say what its short or odd flags stand for.
 	flags map[string]string
 	// forks is set if its workers are processes, and forksUnasked if a file or the node's cores may set their number.
@@ -18,11 +19,16 @@ type program struct {
 	// threaded is set if each of its threads holds a connection while it works.
 	threaded bool
 	web      bool
+	// supervises is set if it starts processes of several kinds, so that no one number counts them.
+	supervises bool
 	// listens is set if each process holds a connection for LISTEN outside the pool.
 	listens bool
 }
 
-var workersFlag = map[string]string{"-w": "WORKERS"}
+var (
+	workersFlag  = map[string]string{"-w": "WORKERS"}
+	sidekiqFlags = map[string]string{"-c": "THREADS", "-C": "CONFIG"}
+)
 
 var programs = []*program{
 	{name: "gunicorn", flags: workersFlag, forks: true, forksUnasked: true, web: true},
@@ -39,13 +45,16 @@ var programs = []*program{
 	{name: "unicorn", forks: true, forksUnasked: true, web: true},
 	{name: "pitchfork", forks: true, forksUnasked: true, web: true},
 	{name: "passenger", flags: map[string]string{"--max-pool-size": "WORKERS"}, forks: true, forksUnasked: true, web: true},
-	{name: "php-fpm", forks: true, forksUnasked: true, web: true},
-	{name: "pm2", flags: map[string]string{"-i": "WORKERS", "--instances": "WORKERS"}, forks: true, forksUnasked: true, web: true},
-	{name: "supervisord", forks: true, forksUnasked: true},
+	{name: "php-fpm", command: regexp.MustCompile(`php-fpm[\d.]+$`), forks: true, forksUnasked: true, web: true},
+	{name: "pm2", command: regexp.MustCompile(`pm2-runtime$`), flags: map[string]string{"-i": "WORKERS", "--instances": "WORKERS"}, forks: true, forksUnasked: true, web: true},
+	{name: "supervisord", supervises: true},
+	{name: "foreman", supervises: true},
+	{name: "honcho", supervises: true},
+	solidQueue,
 	{name: "celery", flags: map[string]string{"-c": "CONCURRENCY", "-P": "POOL_KIND", "--pool": "POOL_KIND"}, forks: true, forksUnasked: true},
 	{name: "dramatiq", flags: map[string]string{"-p": "PROCESSES", "-t": "THREADS"}, forks: true, forksUnasked: true, threaded: true},
-	{name: "sidekiq", flags: map[string]string{"-c": "THREADS"}, threaded: true},
-	{name: "sidekiqswarm", flags: map[string]string{"-c": "THREADS"}, forksUnasked: true, threaded: true},
+	{name: "sidekiq", flags: sidekiqFlags, threaded: true},
+	{name: "sidekiqswarm", flags: sidekiqFlags, forksUnasked: true, threaded: true},
 	{name: "good_job", threaded: true, listens: true},
 	{name: "que", flags: map[string]string{"-w": "THREADS"}, threaded: true, listens: true},
 	{name: "procrastinate", flags: map[string]string{"-c": "THREADS"}, listens: true},
@@ -57,14 +66,14 @@ var programs = []*program{
 
 func (p *program) key() string { return keyOf(p.name) }
 
-// versioned programs are installed with their version after the name.
-var versioned = regexp.MustCompile(`^php-fpm`)
+// opensPools reports whether it is known to run the application's code. rails may run just a migration.
+func (p *program) opensPools() bool { return p.forks || !p.web && (p.threaded || p.listens) }
 
 // programNamed finds the program that a word of a command line runs.
 func programNamed(word string) *program {
-	name := strings.TrimSuffix(path.Base(strings.Trim(word, `"';`)), "-runtime")
-	name = cmp.Or(versioned.FindString(name), name)
-	if i := slices.IndexFunc(programs, func(p *program) bool { return p.name == name }); i >= 0 {
+	word = strings.Trim(word, `"';`)
+	name := path.Base(word)
+	if i := slices.IndexFunc(programs, func(p *program) bool { return p.name == name || p.command != nil && p.command.MatchString(word) }); i >= 0 {
 		return programs[i]
 	}
 	return nil

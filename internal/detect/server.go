@@ -12,12 +12,10 @@ import (
 type Server struct {
 	// MaxConnections is 0 unless it is stated.
 	MaxConnections int
-	// Guessed is set where it could also be a client with a server's name or variables.
-	Guessed bool
 }
 
-// server is nil unless the container is one.
-func (c *container) server() *Server {
+// server is nil unless the container is one. unsure is set where it could as well be a client with a server's name or variables.
+func (c *container) server() (server *Server, unsure bool) {
 	command := slices.Concat(c.Command, c.Args, []string{""})
 	image := serverImage.MatchString(path.Base(c.repository())) && !c.isTool()
 	holdsData := slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return serverData.MatchString(m.MountPath) })
@@ -26,18 +24,18 @@ func (c *container) server() *Server {
 	switch {
 	case sure:
 	case c.runsToCompletion() && len(command) > 1:
-		return nil
+		return nil, false
 	case image && len(command) == 1 && !c.runsToCompletion():
 	case (likeServer || c.listensOn(5432) || c.has(serverKey)) && !c.connects(likeServer):
 	default:
-		return nil
+		return nil, false
 	}
 	sure = sure || stockServerImage.MatchString(path.Base(c.repository())) ||
 		(likeServer || c.listensOn(5432) && c.has(postgresKey)) && len(c.unseen) == 0 && !c.connects(likeServer)
 	if !sure {
-		return &Server{Guessed: true}
+		return nil, true
 	}
-	return &Server{MaxConnections: c.maxConnections()}
+	return &Server{MaxConnections: c.maxConnections()}, false
 }
 
 func (c *container) maxConnections() int {

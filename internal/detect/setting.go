@@ -70,6 +70,11 @@ func (s setting) isSwitch() bool {
 	return !s.hidden && slices.Contains([]string{"", "true", "false", "yes", "no", "on", "off"}, strings.ToLower(s.value))
 }
 
+// isOff reports whether the value is empty, or says that there is none.
+func (s setting) isOff() bool {
+	return !s.hidden && slices.Contains([]string{"", "0", "false", "no", "off", "none", "null", "[]"}, strings.ToLower(strings.TrimSpace(s.value)))
+}
+
 // keyOf spells maxOpenConns, max-open-conns and MAX_OPEN_CONNS alike.
 func keyOf(names ...string) string {
 	const longest = 256

@@ -79,13 +79,6 @@ func (c *container) sizes(library driver.Driver) (sizes []setting) {
 	return distinct
 }
 
-func rank(later bool) int {
-	if later {
-		return 1
-	}
-	return 0
-}
-
 func (c *container) sizedPool(s setting, library driver.Driver) Pool {
 	pool := Pool{Library: library, Size: Number{Basis: Unknown, source: s}}
 	switch size, ok := s.count(); {
@@ -103,7 +96,7 @@ func (c *container) sizedPool(s setting, library driver.Driver) Pool {
 		pool.Findings.Note(Unknown, "whether %s sizes a job runner's pool too; database.yml may follow the runner's own threads", s)
 	case s.origin == inVariable && library.Syntax == driver.Variables && sizesDriver(library, s.name):
 		pool.Driver = library.Name
-	case !c.aboutDatabase(s) && !plainSizeKey.MatchString(s.key):
+	case !c.aboutDatabase(s) && (!plainSizeKey.MatchString(s.key) || bareSizeKey.MatchString(s.key) && c.usesOtherStore()):
 		pool.Doubtful = true
 		pool.Findings.Note(Unknown, "whether %s is for PostgreSQL: its name does not say", s)
 	case s.variable != "":

@@ -14,10 +14,20 @@ func ending(alternatives string) *regexp.Regexp {
 
 const (
 	postgresWords = `POSTGRE_?S(QL|DB)?|POSTGRE_SQL|PG|PGSQL|PSQL|PGRST|PGX|PGBOUNCER`
-	databaseWords = postgresWords + `|DBS?|DATABASES?|SQL(_?ALCHEMY|SETTINGS)?|DATA_?SOURCES?|DATASTORE|JDBC|R2DBC|HIKARI(CP)?|C3P0|DBCP2?|` +
+	databaseWords = postgresWords + `|DBS?|DATABASE[S\d]?|SQL(_?ALCHEMY|SETTINGS)?|DATA_?SOURCES?|DATASTORE|JDBC|R2DBC|HIKARI(CP)?|C3P0|DBCP2?|` +
 		`(TYPE)?ORM|SEQUELIZE|KNEX|PRISMA|ECTO|CONNECTION_?STRINGS?|DSN`
-	engines = `MYSQL|MY_SQL|MARIA_?DB|MONGO(DB)?|SQL_?SERVER|MSSQL|ORACLE|SQLITE3?|CLICKHOUSE|REDISS?|VALKEY|CASSANDRA|INFLUX(DB)?|DYNAMO(DB)?|ELASTIC(SEARCH)?|OPENSEARCH`
-	conns   = `CONN(ECTION)?S?`
+	engines     = `MYSQL|MY_SQL|MARIA_?DB|MONGO(DB)?|SQL_?SERVER|MSSQL|ORACLE|SQLITE3?|CLICKHOUSE|REDISS?|VALKEY|CASSANDRA|INFLUX(DB)?|DYNAMO(DB)?|ELASTIC(SEARCH)?|OPENSEARCH`
+	poolerWords = `pg-?bouncer|pgpool|pgcat|pgdog|pgagroal|supavisor|pg[-_]doorman`
+	conns       = `CONN(ECTION)?S?`
+
+	// replicaNouns are further servers. replicaWords also has what they are for, and roleWords all that sets a connection apart.
+	replicaNouns = `REPLICAS?|READERS?|SECONDAR(Y|IES)|STANDBYS?|SLAVES?|FOLLOWERS?|SHARDS?`
+	replicaWords = replicaNouns + `|READ(ONLY)?|RO`
+	roleWords    = replicaWords + `|QUEUE|CABLE|ANALYTICS|AUDIT|REPORT(S|ING)?`
+	hostWords    = `((PG|DB)?HOST(_?NAME)?|SERVER|ADDR(ESS)?|ENDPOINT)(E?S)?|SEEDS`
+	urlWords     = `(UR[LI]|DSN)S?`
+	// qualifiers may follow the word for an address, as in DB_HOST_2.
+	qualifiers = `(_?\d+|_(LIST|ONLY|` + roleWords + `))*`
 )
 
 // What a key is about.
@@ -27,9 +37,11 @@ var (
 	// otherKey is about something else that has connections, pools or workers.
 	otherKey = words(engines + `|MEMCACHED?|AMQPS?|RABBIT(MQ)?|KAFKA|NATS|MQTT|BROKER|CACHE|HTTPS?|GRPC|LDAPS?|SMTP|E?MAIL|IMAP|S3|WEB_?SOCKETS?|WS|` +
 		`NGINX|UPSTREAM|TOMCAT|JETTY|UNDERTOW|NETTY|OTEL|SENTRY|GEOIP|DEVELOPMENT|TEST`)
+	// otherStore is in a key or a value, and its clients have pools too.
+	otherStore    = regexp.MustCompile(`(?i)(^|_)(` + engines + `|MEMCACHED?|AMQPS?|RABBIT(MQ)?)(_|$|[+\w]*://)`)
 	secretKey     = regexp.MustCompile(`(PASS(WORD|WD)?|PWD|SECRET|TOKEN|(^|_)KEY)$`)
-	connectionKey = regexp.MustCompile(`(^|_)(UR[LI]|DSN|CONN(ECTION)?(_?STR(ING)?)?|DATA_?SOURCE(_NAME)?)(_FILE)?$|CONNECTION_?STRINGS_`)
-	hostKey       = ending(`(PG|DB)?HOST(_?NAME)?|SERVER|ADDR(ESS)?|ENDPOINT|SEEDS`)
+	connectionKey = regexp.MustCompile(`(^|_)(` + urlWords + `|CONN(ECTION)?(_?STR(INGS?)?)?|DATA_?SOURCE(_NAME)?)` + qualifiers + `(_FILE)?$|CONNECTION_?STRINGS_`)
+	hostKey       = ending(`(` + hostWords + `)` + qualifiers)
 	portKey       = ending(`(PG)?PORT`)
 	userKey       = ending(`(PG|DB)?USER(_?NAME|_ID)?`)
 	nameKey       = ending(`(PG)?DATABASE(_?NAME)?|DB(_?NAME)?|POSTGRES(QL)?_NAME`)
@@ -39,16 +51,25 @@ var (
 	sizeKey = regexp.MustCompile(`(POOL_?(MAX(IMUM)?_?)?(SIZE|LIMIT|CAPACITY|` + conns + `)|POOL_?MAX(IMUM)?|` +
 		`MAX(IMUM)?_?(NUM_|(OPEN|ACTIVE|TOTAL|POOL|DB|DATABASE|SQL|PG|POSTGRES)_?)*` + conns + `|` + conns + `_?(LIMIT|MAX)|OPEN_?` + conns + `)(_[A-Z0-9]+)?$`)
 	databaseSizeKey = regexp.MustCompile(`(POOL|CP_MAX|MAX_?(ACTIVE|TOTAL|OPEN|CLIENTS)|(^|_)CONN(ECTION)?S|(SOURCE|JDBC|REACTIVE|C3P0)_(\w+_)?MAX_?SIZE|POOL_\w+_MAX(_?SIZE)?)$`)
-	// plainSizeKey needs no word for the database.
-	plainSizeKey = regexp.MustCompile(`^(MAX_)?(CONNECTION_)?POOL_SIZE$|MAX_?OPEN_?` + conns + `$`)
+	// plainSizeKey needs no word for the database. bareSizeKey is one that the client of any store could have.
+	plainSizeKey = regexp.MustCompile(bareSizeKey.String() + `|MAX_?OPEN_?` + conns + `$`)
+	bareSizeKey  = regexp.MustCompile(`^(MAX_)?(CONNECTION_)?POOL_SIZE$`)
 	notSizeKey   = regexp.MustCompile(`IDLE|TIME|THREAD|CLIENT_CONN|WORKER_CONNECTIONS|` +
 		words(`MIN(IMUM|POOLSIZE)?|INIT(IAL)?|AGE|TTL|LIFE|MS|SECONDS|RETRY|RETRIES|ATTEMPTS|WAIT|DELAY|USES|BUFFER|BYTES|ENABLED?|OVERFLOW|PERCENT`).String())
 	overflowKey = regexp.MustCompile(`(MAX|DB|DATABASE|POOL)_?OVERFLOW(_SIZE)?$`)
 	minimumKey  = regexp.MustCompile(`POOL_?MIN(IMUM)?(_?SIZE)?$|(^|_)MIN(IMUM)?_?(POOL_?SIZE|(OPEN_?)?` + conns + `)$`)
 	poolingKey  = ending(`POOLING|POOL(ING)?_ENABLED?`)
-	// roleKey sets a connection apart from the main one, even to the same host.
-	roleKey     = words(`QUEUE|CABLE|REPLICAS?|READ(ER|ONLY)?|RO|SECONDARY|ANALYTICS|AUDIT|REPORT(S|ING)?`)
-	listenerKey = words(`LISTENERS?|LISTEN_NOTIFY|NOTIFY|PUB_?SUB|CABLE`)
+	replicaKey  = words(replicaWords)
+	// roleWord sets a connection apart from the main one, even to the same host.
+	roleWord = regexp.MustCompile(`^(` + roleWords + `|(DATABASE|HOST|UR[LI]|DSN)?\d+)$`)
+	// furtherKey lists, counts or turns on further servers, unless it is a loginKey.
+	furtherKey   = ending(`(` + replicaNouns + `|SHARDING|LOAD_BALANCING|NODES)(_?\d+|_(LIST|COUNT|NUM|ENABLED?|MAP|CONFIG|NAMES))*`)
+	databasesKey = ending(`DATABASES|DBS|(DB|DATABASE)_NAMES`)
+	loginKey     = words(`USER(NAME)?|PASS(WORD)?|PORT`)
+	// plainReplicaKey needs no word for the database.
+	plainReplicaKey = regexp.MustCompile(`^((` + replicaWords + `)_?(ONLY_|\d+_)?)+(` + hostWords + `|` + urlWords + `)?` + qualifiers + `$`)
+	pluralKey       = words(`HOST(NAME)?S|SERVERS|ADDRS|ADDRESSES|ENDPOINTS|SEEDS|UR[LI]S|DSNS|LIST`)
+	listenerKey     = words(`LISTENERS?|LISTEN_NOTIFY|NOTIFY|PUB_?SUB|CABLE`)
 
 	threadsKey = ending(`(MAX_?|NUM_?|N)?THREADS(_(MAX|COUNT|AMOUNT|PER_[A-Z]+))?|THREAD_?(COUNT|NUM|POOL_?SIZE)`)
 	// notThreadsKey is for the threads that do no queries.
@@ -60,20 +81,27 @@ var (
 	// plainWorkersKey means processes, unless singleProcessKey shows a runtime that does not fork.
 	plainWorkersKey  = regexp.MustCompile(`WEB_CONCURRENCY$|^((WEB|WEBSERVER|SERVER|APP|API|CLUSTER|NUM|NUMBER|OF|MAX|N)_?)*WORKERS?(_(COUNT|NUM|AMOUNT))?$`)
 	singleProcessKey = regexp.MustCompile(`^(GOMAXPROCS|GOMEMLIMIT|JAVA_(TOOL_)?OPT(ION)?S)$|HIKARI|MAX_?OPEN_?CONNS?$`)
-	clusterKey       = regexp.MustCompile(`^(NODE_|PM2_|APP_|ENABLE_)?CLUSTER(_MODE|ING)$|_IN_PUMA$`)
+	clusterKey       = regexp.MustCompile(`^(NODE_|PM2_|APP_|ENABLE_)?CLUSTER(_MODE|ING)$`)
+	celeryPoolKey    = regexp.MustCompile(`CELERYD?_(WORKER_)?POOL(_KIND)?$`)
+	sidekiqFileKey   = regexp.MustCompile(`^SIDEKIQ(SWARM)?_CONFIG$`)
 	webServerKey     = words(`HTTP|NGINX`)
+	jobKey           = words(`QUEUE|JOBS?`)
 	webKey           = words(`WEB|WEBSERVER`)
 
 	// serverKey and poolerKey are what only a server, or a pooler, is told.
 	serverKey      = regexp.MustCompile(`^(PGDATA|PATRONI_.*|SPILO_.*|POSTGRES(QL)?_(INITDB_.*|HOST_AUTH_METHOD|MAX_CONNECTIONS|DATA_DIR|ADMIN_PASSWORD))$|(^|_)(SHARED_BUFFERS|WAL_LEVEL)$`)
 	serverLimitKey = regexp.MustCompile(`^(C_|POSTGRES(QL)?_|PG_|.*PARAMETERS_)?MAX_CONNECTIONS$|^N$`)
 	pgBouncerKey   = ending(`MAX_CLIENT_CONN|(PGBOUNCER_)?(DEFAULT|RESERVE)_POOL_SIZE`)
-	poolerKey      = regexp.MustCompile(`(^|_)(MAX_CLIENT_CONN|NUM_INIT_CHILDREN|PGPOOL_BACKEND_NODES)$|^(PGBOUNCER_)?DEFAULT_POOL_SIZE$`)
+	poolerKey      = regexp.MustCompile(`(^|_)(MAX_CLIENT_CONN|NUM_INIT_CHILDREN|PGPOOL_BACKEND_NODES)$|^PGBOUNCER_DEFAULT_POOL_SIZE$`)
+	// poolerSizeKey is PgBouncer's, and could be an application's.
+	poolerSizeKey = regexp.MustCompile(`^DEFAULT_POOL_SIZE$`)
 )
 
 // What a value, an image or a store is.
 var (
 	postgresValue = regexp.MustCompile(`(?i)\b(postgres(ql)?(\+\w+)?|postgis|pgsql|ecto)://|\b(jdbc|r2dbc):(\w+:)?postgres|\.backends\.postg|(\w:|port\s*=\s*)[56]432\b`)
+	postgresURL   = regexp.MustCompile(`(?i)(postgres|postgis|pgsql|ecto)[+\w]*://`)
+	nameList      = regexp.MustCompile(`^[-\w]+([, ]+[-\w]+)+$`)
 	postgresWord  = regexp.MustCompile(`(?i)^([\w.]+\.)?(postgres(ql|db)?\d*(_psycopg2|\.driver)?|postgis|pg|pgx|pgsql|psycopg2?)$`)
 	otherEngine   = regexp.MustCompile(`(?i)` + engines + `|^h2$|:h2:|^https?://|^file:|\b(3306|1433|27017|6379)\b`)
 	clientCommand = regexp.MustCompile(`^(\S*/)?(psql|pg_dump\w*|pg_restore|pgbench|pg_isready|pg_repack|vacuumdb|createdb)$`)
@@ -83,11 +111,16 @@ var (
 	// stockServerImage is a serverImage that no application is named like.
 	stockServerImage = regexp.MustCompile(`^(postgres(ql)?|postgis|timescaledb(-ha)?|pgvector|spilo|patroni|citus|paradedb|pgautoupgrade)($|-?\d)`)
 	serverData       = regexp.MustCompile(`^/(var/lib/(postgresql|pgsql)|bitnami/postgresql|pgdata|home/postgres/pgdata)`)
-	poolerName       = regexp.MustCompile(`pg-?bouncer|pgpool|pgcat|pgdog|pgagroal|odyssey|supavisor|pg[-_]doorman`)
+	poolerName       = regexp.MustCompile(poolerWords + `|odyssey`)
+	// stockPoolerName is a poolerName that no application is named like, and commonPoolerName one that any could be.
+	stockPoolerName  = regexp.MustCompile(`(` + poolerWords + `)([-_]?(v?\d.*|ii|alpine|debian|ubi\d*|fips|k8s|docker|sidecar))?$`)
+	commonPoolerName = regexp.MustCompile(`^odyssey$`)
+	// monitorImage only watches a pooler, or reloads it.
+	monitorImage = regexp.MustCompile(`exporter|metrics|reloader`)
 	// toolImage is named after a server or a pooler that it works on.
-	toolImage = regexp.MustCompile(`exporter|metrics|operator|backup|client|-meta\b|-ui\b|-mcp\b|reloader`)
+	toolImage = regexp.MustCompile(monitorImage.String() + `|operator|backup|client|-meta\b|-ui\b|-mcp\b`)
 	// relayImage forwards connections, and utilityImage has none to a database unless it was built upon.
-	relayImage         = regexp.MustCompile(`^(cloud-?sql-proxy|gce-proxy|alloydb-auth-proxy|proxyv2|envoy|haproxy|socat|prometheus)$`)
+	relayImage         = regexp.MustCompile(`^(cloud-?sql-proxy|gce-proxy|alloydb-auth-proxy|proxyv2|envoy(-distroless)?|haproxy|socat|ghostunnel|stunnel|toxiproxy|prometheus)$`)
 	databaseRelayImage = regexp.MustCompile(`sql-proxy|gce-proxy|alloydb`)
 	utilityImage       = regexp.MustCompile(`^(nginx(-unprivileged)?|redis|valkey|memcached|fluent-bit|promtail)$`)
 	poolerHost         = regexp.MustCompile(poolerName.String() + `|pooler|bouncer|\.proxy-\w+\..*\.rds\.`)

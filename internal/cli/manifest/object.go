@@ -150,6 +150,11 @@ func checkNearMiss(kind schema.GroupVersionKind) error {
 			served = append(served, fmt.Sprintf("kind %s in %s", known.Kind, known.GroupVersion()))
 		}
 	}
+	if len(served) == 0 && !scheme.Scheme.Recognizes(kind) {
+		if meant := spelling.Closest(kind.Kind, slices.Sorted(maps.Keys(scheme.Scheme.KnownTypes(kind.GroupVersion())))); meant != "" {
+			return fmt.Errorf("no cluster serves kind %s in %s: is it misspelt? The nearest is %s", kind.Kind, kind.GroupVersion(), meant)
+		}
+	}
 	switch {
 	case len(served) > 0:
 		return fmt.Errorf("no cluster serves kind %s in %s: use %s", kind.Kind, kind.GroupVersion(), slices.Max(served))

@@ -123,6 +123,7 @@ func TestBrokenInputNamesThePlaceAndTheCause(t *testing.T) {
 		"field's case":      {strings.Replace(web, "replicas", "Replicas", 1), `unknown field "spec.Replicas"`},
 		"kind's case":       {strings.Replace(web, "Deployment", "deployment", 1), "use kind Deployment in apps/v1"},
 		"misspelt kind":     {"apiVersion: autoscaling/v2\nkind: HorizontalPodAutoscalar\n", "is it misspelt?"},
+		"a store's case":    {"apiVersion: v1\nkind: CONFIGMAP\n", "The nearest is ConfigMap"},
 		"no-break space":    {strings.Replace(web, "kind: ", "kind:\u00a0", 1), "no-break space"},
 		"budget: no name":   {strings.Replace(budget, "{name: orders}", "{}", 1), "DatabaseBudget: metadata.name: Required"},
 		"retired version":   {"apiVersion: autoscaling/v2beta2\nkind: HorizontalPodAutoscaler\n", "in autoscaling/v2"},

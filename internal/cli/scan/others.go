@@ -30,7 +30,8 @@ var (
 func (s *scanner) addOther(object *unstructured.Unstructured) {
 	r, kind := s.Result, object.GroupVersionKind()
 	name := kind.Kind + " " + strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/")
-	builtIn := scheme.Scheme.IsGroupRegistered(kind.Group)
+	// A misspelt kind is not built in, and could be anything.
+	builtIn := scheme.Scheme.Recognizes(kind)
 	_, holdsPods, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "template")
 	_, holdsJobs, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "jobTemplate")
 	switch {
@@ -43,7 +44,8 @@ func (s *scanner) addOther(object *unstructured.Unstructured) {
 		if withPooler.Match(text) {
 			s.doubt("the pooler of %s", name)
 		}
-	case kind.Kind == "ScaledJob", strings.HasSuffix(kind.Kind, "SparkApplication"), kind.Kind == "Template", object.Object["objects"] != nil, builtIn && (holdsPods || holdsJobs), !builtIn && !clientlessGroups.MatchString(kind.Group):
+	case kind.Kind == "ScaledJob", strings.HasSuffix(kind.Kind, "SparkApplication"), kind.Kind == "Template", object.Object["objects"] != nil,
+		builtIn && (holdsPods || holdsJobs), !builtIn && !clientlessGroups.MatchString(kind.Group) && kind.Kind != "PodSecurityPolicy":
 		r.Skipped = append(r.Skipped, name)
 		s.doubt("%s", name)
 	case !builtIn && kind.Kind != "CustomResourceDefinition":

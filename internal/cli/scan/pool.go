@@ -37,6 +37,8 @@ func ProposePools(template *corev1.PodTemplateSpec, namespace string, lookup det
 	switch {
 	case pod.Server != nil:
 		return nil, errors.New("it runs the database server")
+	case pod.Unsure != "":
+		return nil, errors.New("it could be " + pod.Unsure)
 	case pod.Pooler != nil:
 		return nil, errors.New("it is a pooler, which joins through the budget's spec.poolers")
 	case len(pod.Pools) == 0:
@@ -146,6 +148,8 @@ func (c Client) notes(declared []v1alpha1.Pool) (notes []string) {
 			}
 		}
 		add(p.Size.Basis == detect.Default, fmt.Sprintf("The size is %d unless code or a file sets another.", p.Size.Value))
+		add(p.Size.Guessed() && p.Minimum > leastProposed, fmt.Sprintf("It does not start with a size below %d.", p.Minimum))
+		add(c.PeakPods == 0, "It is scaled to 0, so it is not known whether its pods would fit.")
 		add(p.Doubtful, fmt.Sprintf("Remove the pool of %d if it is not for PostgreSQL.", p.Size.Value))
 		add(!sized(declared[i]), "A size with no driver or env is only counted: keep it true to the program.")
 		if manual := p.Library.Manual; manual != nil && !sized(declared[i]) && p.Size.Basis != detect.Read {

@@ -109,13 +109,13 @@ func (s *scanner) add(w Workload) {
 	switch {
 	case w.Object.Pooler != nil:
 		r.Poolers = append(r.Poolers, &Pooler{Workload: w})
-	case pod.Server != nil && pod.Server.Guessed:
-		s.doubt("whether %s is a server or a client", w)
 	case pod.Server != nil:
 		r.Servers, s.limits[w.String()] = append(r.Servers, w.String()), pod.Server.MaxConnections
 		if len(pod.Pools) > 0 || pod.Pooler != nil {
 			s.doubt("the other containers of %s", w)
 		}
+	case pod.Unsure != "":
+		s.doubt("whether %s is %s", w, pod.Unsure)
 	case pod.Pooler != nil:
 		r.Poolers = append(r.Poolers, &Pooler{Workload: w, Pooler: *pod.Pooler})
 		if len(pod.Pools) > 0 {

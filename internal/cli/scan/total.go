@@ -29,6 +29,7 @@ func (s *scanner) addUp() {
 			r.ReadConnections += pooler.Connections
 		}
 	}
+	s.doubtIdle()
 	s.addObserved()
 	s.checkLimitApplies()
 	if s.Incomplete {
@@ -42,6 +43,34 @@ func (s *scanner) addUp() {
 	default:
 		r.Verdict = Within
 	}
+}
+
+// doubtIdle names what counts nothing only because it has no pods, unless it just lends its template to another.
+func (s *scanner) doubtIdle() {
+	counted := s.Result.found()
+	for _, member := range s.members {
+		counted.Insert(member.Ref)
+	}
+	for _, w := range s.Workloads {
+		counted.Delete(w.Object.TemplateFrom)
+	}
+	for _, w := range s.Workloads {
+		if w.PeakPods == 0 && counted.Has(w.Ref) {
+			s.doubt("%s (it is scaled to 0)", w)
+		}
+	}
+}
+
+// found are the clients and the poolers that were found.
+func (r *Result) found() sets.Set[workload.Ref] {
+	found := sets.New[workload.Ref]()
+	for _, client := range r.Clients {
+		found.Insert(client.Ref)
+	}
+	for _, pooler := range r.Poolers {
+		found.Insert(pooler.Ref)
+	}
+	return found
 }
 
 func (s *scanner) addClient(client *Client) {
@@ -85,13 +114,7 @@ func (s *scanner) addObserved() {
 	if usage == nil {
 		return
 	}
-	found := sets.New[workload.Ref]()
-	for _, client := range r.Clients {
-		found.Insert(client.Ref)
-	}
-	for _, pooler := range r.Poolers {
-		found.Insert(pooler.Ref)
-	}
+	found := r.found()
 	// What is known only by its role may be one of those that were found.
 	unnamed, reserved := usage.Undeclared, int64(0)
 	for _, holder := range usage.UndeclaredHolders {
