@@ -287,7 +287,9 @@ func TestScanProposesNoHarm(t *testing.T) {
 			input: app{name: "web", env: env(dbURL, "RAILS_MAX_THREADS=3", "SOLID_QUEUE_IN_PUMA=true")}.String(),
 			says:  says("It does not start with a size below 5", "{driver: rails, size: FILL_IN, processes: FILL_IN}"),
 		},
-		"a pool with a minimum": {input: withPool("web", 1, "20", "DB_POOL_MIN=15").String(), says: says("{min: 15, max: 20,")},
+		"one that keeps some idle": {input: withPool("web", 1, "20", "DB_MIN_IDLE=15").String(), says: says("{min: 15, max: 20,")},
+		"a sidecar's hidden users": {input: app{name: "web", env: env("DB_HOST=localhost"), sidecar: sidecar.sidecar}.String(), says: says("Cannot tell", "the user or the database of container main")},
+		"a pool with a minimum":    {input: withPool("web", 1, "20", "DB_POOL_MIN=15").String(), says: says("{min: 15, max: 20,")},
 		"a password with an @ in the query": {
 			input: app{name: "web", env: env("DB_URL=jdbc:postgresql://orders:5432/shop?user=shop&password=a@" + password)}.String(),
 			says:  says("(orders)"),

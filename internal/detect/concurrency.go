@@ -163,6 +163,8 @@ func (f *concurrency) countProcesses(c *container, library driver.Driver, stated
 		f.Note(Unknown, "the number of workers of %s and %s together", applications[0].name, applications[1].name)
 	case other != nil:
 		f.Note(Unknown, "whether the workers in %s and in %s add up, or which of them counts", source, *other)
+	case unasked >= 0 && c.programs[unasked].supervises:
+		f.Note(Unknown, "the number of processes that %s starts, each with its own pool", c.programs[unasked].name)
 	case unasked >= 0:
 		f.Note(Unknown, "the number of %s's workers, which a file or the node's cores may set", c.programs[unasked].name)
 	case unclear >= 0 && (len(stated) == 0 || only == nil):

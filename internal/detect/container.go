@@ -23,6 +23,8 @@ type container struct {
 	unseen []Store
 	// sections are those of its files and strings that name an engine, and whether that is PostgreSQL.
 	sections map[string]bool
+	// isClient is set once it is taken to have pools, even if a sidecar's count in their place.
+	isClient bool
 	// cut is set when some of its text is past the limits.
 	cut bool
 }
@@ -94,13 +96,14 @@ func (c *container) runs(property func(*program) bool) bool {
 
 // opensNone reports whether the container is sure to have no pool of its own.
 func (c *container) opensNone() bool {
-	image := path.Base(c.repository())
-	if utilityImage.MatchString(image) {
+	if c.isUtility() {
 		_, own := c.evidence()
 		return !own || len(c.reader.spec.Containers) > 1
 	}
-	return relayImage.MatchString(image)
+	return relayImage.MatchString(path.Base(c.repository()))
 }
+
+func (c *container) isUtility() bool { return utilityImage.MatchString(path.Base(c.repository())) }
 
 func (c *container) isTool() bool {
 	return toolImage.MatchString(path.Base(c.repository()) + " " + c.Name)

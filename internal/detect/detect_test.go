@@ -103,8 +103,11 @@ func check(t *testing.T, cases map[string]string) {
 func TestSizes(t *testing.T) {
 	const spring = "+ envFrom: [{configMapRef: {name: spring}}]\n"
 	check(t, map[string]string{
-		spring: "30 hikari",
-		spring + "SPRING_DATASOURCE_HIKARI_MAXIMUMPOOLSIZE=8":                                          "8 hikari",
+		pool + "DB_POOL_OVERFLOW_MAX=20":                      "10+20 DB_POOL",
+		pool + "OBAN_NOTIFIER=postgres":                       "10 DB_POOL listener",
+		pool + "GOOD_JOB_EXECUTION_MODE=async":                "10 DB_POOL listener",
+		spring:                                                "30 hikari",
+		spring + "SPRING_DATASOURCE_HIKARI_MAXIMUMPOOLSIZE=8": "8 hikari",
 		spring + "JAVA_OPTS=-Xmx1g -Dspring.datasource.hikari.maximum-pool-size=40":                    "40",
 		spring + `SPRING_APPLICATION_JSON={"spring":{"datasource":{"hikari":{"maximumPoolSize":44}}}}`: "44",
 		"+ envFrom: [{prefix: DB_, configMapRef: {name: sizes}}]":                                      "6 DB_POOL",
@@ -203,6 +206,7 @@ func TestWorkersAndThreads(t *testing.T) {
 func TestServersPoolersAndOthers(t *testing.T) {
 	const shared = "+ envFrom: [{configMapRef: {name: spring}}]"
 	check(t, map[string]string{
+		"image: a/db\nPOSTGRES_PASSWORD=hidden\nPOSTGRES_DB=shop":                                                                                    "a server or a client",
 		"image: postgres:18\nPOSTGRES_DB=postgres\n+ envFrom: [{secretRef: {name: shop-db}}]":                                                        "server 0",
 		"image: a/postgres:15\nPGHOST=/run\nPOSTGRES_HOST=db\n$ postgres -c max_connections=250":                                                     "server 250",
 		"image: a/timescaledb-ha:pg17\nfile postgresql.conf\nmax_connections = 60":                                                                   "server 60",
@@ -236,6 +240,16 @@ func TestServersPoolersAndOthers(t *testing.T) {
 
 func TestFurtherServers(t *testing.T) {
 	check(t, map[string]string{
+		pool + "DB_SLAVE_IPS=10.0.0.1,10.0.0.2":                                "10 DB_POOL, ?*?",
+		pool + "DB_RO=b.example":                                               "10 DB_POOL, ?*?",
+		pool + "DB_REPLICA_CONNECTIONS=a,b":                                    "10 DB_POOL, ?*?",
+		pool + "PGHOST_REPLICA=b":                                              "10 DB_POOL, ?",
+		pool + "WAREHOUSE_DB_HOST=hidden":                                      "10 DB_POOL, ?",
+		pool + "POSTGRES_HOST=hidden":                                          "10 DB_POOL",
+		pool + "CACHE_DATABASE_URL=hidden":                                     "10 DB_POOL, ?",
+		pool + "DB_NAME=shop\nAUTH_DB_NAME=auth":                               "10 DB_POOL, ?",
+		"SHOP_DB_HOST=hidden\nDB_URL=postgres://$(SHOP_DB_HOST)/a\nDB_POOL=10": "10 DB_POOL",
+		"file database.yml\nproduction:\n  primary: {adapter: postgresql, pool: 3}\n  cache: {adapter: postgresql, pool: 4, redis_pool: 9}": "4, 3",
 		pool + "DB_READ_REPLICAS=a,b":                            "10 DB_POOL, ?*?",
 		pool + "DB_READ_REPLICAS=hidden":                         "10 DB_POOL, ?*?",
 		pool + "READ_REPLICAS=a b":                               "10 DB_POOL, ?*?",
@@ -286,6 +300,13 @@ func TestABareSizeMayBeAnotherStores(t *testing.T) {
 
 func TestSeveralCountsOfWorkers(t *testing.T) {
 	check(t, map[string]string{
+		pool + "$ node a.js & node b.js & wait":                                        "10*? DB_POOL",
+		pool + "$ python manage.py qcluster":                                           "10*? DB_POOL",
+		pool + "$ apache2-foreground":                                                  "10*? DB_POOL",
+		pool + "$ bin/delayed_job -n 4 run":                                            "10*4 DB_POOL",
+		pool + "$ shoryuken -c 9":                                                      "10/9 DB_POOL",
+		pool + "GUNICORN_WORKER=4":                                                     "10*4 DB_POOL",
+		pool + "NODE_CLUSTER=true":                                                     "10*? DB_POOL",
 		pool + "WEB_WORKERS=2\nJOB_PROCESSES=3":                                        "10*? DB_POOL",
 		pool + "WEB_WORKERS=3\nJOB_PROCESSES=3":                                        "10*? DB_POOL",
 		pool + "WEB_CONCURRENCY=2\nQUEUE_CONCURRENCY=6":                                "10*? DB_POOL",
@@ -334,21 +355,23 @@ func TestProxiesHaveNoPool(t *testing.T) {
 func TestAPoolerIsToldByMoreThanItsName(t *testing.T) {
 	const unsure, bouncer = "a pooler or a client", "image: pgbouncer\nDEFAULT_POOL_SIZE=5"
 	check(t, map[string]string{
-		pool + "image: a/odyssey-web":                              "10 DB_POOL",
-		pool + "image: a/odyssey":                                  "10 DB_POOL",
-		url + "image: a/odyssey-web":                               unsure,
-		url + "image: a/odyssey\n+ ports: [{containerPort: 6432}]": "pooler ?",
-		pool + "image: a/pgbouncer-admin":                          unsure,
-		pool + "image: a/pgcat-dashboard\n$ uvicorn app":           "10 DB_POOL",
-		pool + "image: a/shop-with-pgbouncer\n$ gunicorn -w 2":     unsure,
-		url + "DEFAULT_POOL_SIZE=5":                                unsure,
-		url + "image: a/pgbouncer-prod\nDEFAULT_POOL_SIZE=5":       "pooler 5",
-		url + "image: a/base\n+ name: pgbouncer":                   "pooler ?",
-		"image: a/shop\nand\n" + bouncer:                           "5*?",
-		"image: a/shop-client\nand\n" + bouncer:                    "5*?",
-		"image: a/pgbouncer-exporter\nand\n" + bouncer:             "pooler 5",
-		"image: envoy\nand\n" + bouncer:                            "pooler 5",
-		bouncer + "\nand\nimage: a/shop":                           unsure,
+		"image: nginx\nand\nimage: pgbouncer":                             "a pooler or a client",
+		"DB_HOST=localhost\nand\nimage: pgbouncer\nand\nimage: pgbouncer": "one pooler or several",
+		pool + "image: a/odyssey-web":                                     "10 DB_POOL",
+		pool + "image: a/odyssey":                                         "10 DB_POOL",
+		url + "image: a/odyssey-web":                                      unsure,
+		url + "image: a/odyssey\n+ ports: [{containerPort: 6432}]":        "pooler ?",
+		pool + "image: a/pgbouncer-admin":                                 unsure,
+		pool + "image: a/pgcat-dashboard\n$ uvicorn app":                  "10 DB_POOL",
+		pool + "image: a/shop-with-pgbouncer\n$ gunicorn -w 2":            unsure,
+		url + "DEFAULT_POOL_SIZE=5":                                       unsure,
+		url + "image: a/pgbouncer-prod\nDEFAULT_POOL_SIZE=5":              "pooler 5",
+		url + "image: a/base\n+ name: pgbouncer":                          "pooler ?",
+		"image: a/shop\nand\n" + bouncer:                                  "5*?",
+		"image: a/shop-client\nand\n" + bouncer:                           "5*?",
+		"image: a/pgbouncer-exporter\nand\n" + bouncer:                    "pooler 5",
+		"image: envoy\nand\n" + bouncer:                                   "pooler 5",
+		bouncer + "\nand\nimage: a/shop":                                  unsure,
 	})
 }
 

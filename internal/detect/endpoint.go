@@ -40,7 +40,7 @@ var (
 	// An unescaped password may hold anything, so the host is what follows the last @.
 	connectionURL = regexp.MustCompile(`(?i)^(?:jdbc:|r2dbc:(?:pool:)?|\w+\+)?(?:postgres|postgis|pgsql|ecto)[+\w]*://(?:([^:@/]*)(?::.*)?@)?([^/?@]*)(?:/([^?@]*))?[^@]*$`)
 	plainHost     = regexp.MustCompile(`(?i)^([a-z0-9][-a-z0-9.]{0,252})(?::(\d+))?$`)
-	plainUser     = regexp.MustCompile(`^[A-Za-z_][-.\w]{0,62}$`)
+	plainName     = regexp.MustCompile(`^[A-Za-z_][-.\w]{0,62}$`)
 )
 
 // endpoints lists the distinct connections that the container is told of.
@@ -54,7 +54,7 @@ func (c *container) endpoints() []Endpoint {
 		if user := beside(e.source, users); e.User == "" {
 			e.User, e.SecretUser = user.value, user.secret
 		}
-		if !plainUser.MatchString(e.User) {
+		if !plainName.MatchString(e.User) {
 			e.User = ""
 		}
 		e.Port, e.Database = cmp.Or(e.Port, beside(e.source, ports).value), cmp.Or(e.Database, beside(e.source, names).value)
@@ -74,13 +74,32 @@ func (c *container) endpoints() []Endpoint {
 		}
 		hosts = appendDistinct(hosts, complete(e, address))
 	}
-	// A host is most often a part of the URL beside it.
-	return append(urls, slices.DeleteFunc(hosts, func(host Endpoint) bool {
-		return slices.ContainsFunc(urls, func(url Endpoint) bool {
-			apart := host.several || host.source.role() != url.source.role() || host.source.origin == inString && host.source.holder != url.source.holder
-			return !apart && (url.Host == host.Host || url.Host == "" || host.Host == "")
-		})
-	})...)
+	all := append(urls, slices.DeleteFunc(hosts, func(host Endpoint) bool { return slices.ContainsFunc(urls, host.isPartOf) })...)
+	// One host may hold several of its databases.
+	names = slices.DeleteFunc(slices.Clone(names), func(s setting) bool {
+		return s.origin != inVariable || s.isSwitch() || !plainName.MatchString(s.value) || postgresWord.MatchString(s.value)
+	})
+	for _, s := range names {
+		if slices.ContainsFunc(names, func(other setting) bool { return other.value != s.value }) &&
+			!slices.ContainsFunc(all, func(e Endpoint) bool { return e.Database == s.value }) {
+			all = append(all, Endpoint{Database: s.value, source: s})
+		}
+	}
+	return all
+}
+
+// isPartOf reports whether a host is that of the URL beside it. Where either cannot be seen, their names decide.
+func (e Endpoint) isPartOf(url Endpoint) bool {
+	host, whole := e.source, url.source
+	switch {
+	case e.several, host.role() != whole.role(), host.origin == inString && host.holder != whole.holder:
+		return false
+	case e.Host != "" && url.Host != "":
+		return e.Host == url.Host
+	default:
+		return host.holder == whole.holder || strings.Contains(whole.text, host.holder) ||
+			!slices.ContainsFunc(host.tellingWords(), func(word string) bool { return !databaseKey.MatchString(word) && !strings.Contains(whole.key, word) })
+	}
 }
 
 func (c *container) isURL(s setting) bool {
@@ -104,9 +123,12 @@ func (c *container) namesServer(s setting) bool {
 		return isText && (s.hidden || further || plainHost.MatchString(s.value))
 	case connectionKey.MatchString(s.key):
 		return isText && further && !strings.Contains(s.value, "=") // else its host is a setting of its own
+	case loginKey.MatchString(s.key):
+		return false
+	case nameList.MatchString(s.value):
+		return furtherKey.MatchString(s.key) || replicaKey.MatchString(s.key) || databasesKey.MatchString(s.key)
 	default:
-		return furtherKey.MatchString(s.key) && !loginKey.MatchString(s.key) && !s.isSize(true) ||
-			databasesKey.MatchString(s.key) && nameList.MatchString(s.value)
+		return (furtherKey.MatchString(s.key) || isText && replicaEnding.MatchString(s.key)) && !s.isSize(true)
 	}
 }
 

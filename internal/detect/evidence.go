@@ -21,7 +21,8 @@ func (c *container) aboutDatabase(s setting) bool {
 		}
 	}
 	if s.isOthers() {
-		return false
+		// A cache may be kept in PostgreSQL too.
+		return c.sections[s.holder+"/"+s.section] && !otherKey.MatchString(keyOf(s.name)) && !testKey.MatchString(s.key)
 	}
 	for section := s.section; section != ""; section = section[:max(0, strings.LastIndex(section, "_"))] {
 		if postgres, stated := c.sections[s.holder+"/"+section]; stated {
@@ -33,7 +34,7 @@ func (c *container) aboutDatabase(s setting) bool {
 
 // isOthers reports whether the key is about something else than PostgreSQL, or about tests.
 func (s setting) isOthers() bool {
-	return otherKey.MatchString(s.key) && !postgresKey.MatchString(s.key) || strings.Contains(s.key, "_TEST_")
+	return otherKey.MatchString(s.key) && !postgresKey.MatchString(s.key) && s.key != "CACHE_DATABASE_URL" || strings.Contains(s.key, "_TEST_")
 }
 
 func (s setting) pointsAtPostgres() bool {

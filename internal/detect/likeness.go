@@ -8,11 +8,15 @@ import (
 )
 
 // commonWords say what a setting is, and not which connection it belongs to.
-var commonWords = sets.New(strings.Fields("DB DATABASE MAX MAXIMUM POOL SIZE OVERFLOW OPEN CONN CONNS CONNECTION CONNECTIONS URL URI DSN HOST PORT USER USERNAME NAME")...)
+var commonWords = sets.New(strings.Fields("DB DATABASE MAX MAXIMUM POOL SIZE OVERFLOW OPEN CONN CONNS CONNECTION CONNECTIONS URL URI DSN HOST HOSTNAME SERVER ADDR ADDRESS ENDPOINT PORT USER USERNAME NAME")...)
+
+func (s setting) tellingWords() []string {
+	return slices.DeleteFunc(strings.Split(s.key, "_"), commonWords.Has)
+}
 
 // likeness is larger the more telling words two keys share, and the fewer they do not.
 func likeness(a, b setting) (score int) {
-	ours, theirs := slices.DeleteFunc(strings.Split(a.key, "_"), commonWords.Has), slices.DeleteFunc(strings.Split(b.key, "_"), commonWords.Has)
+	ours, theirs := a.tellingWords(), b.tellingWords()
 	for _, word := range ours {
 		if slices.Contains(theirs, word) {
 			score += 5

@@ -75,7 +75,7 @@ func Template(template *corev1.PodTemplateSpec, namespace string, lookup Lookup)
 		}
 	}
 	for _, c := range pod.containers {
-		if pod.Evidence == "" || c.cut || slices.ContainsFunc(pod.Pools, func(p Pool) bool { return p.Container == c.Name }) {
+		if pod.Evidence == "" || c.cut || c.isClient {
 			pod.Unseen = append(pod.Unseen, c.unseenPlaces()...)
 		}
 	}
@@ -108,7 +108,9 @@ func (p *Pod) add(c *container) {
 	hasServerImage := (server != nil || maybeServer) && serverImage.MatchString(path.Base(c.repository()))
 	switch {
 	case pooler != nil && (!hasServerImage || poolerName.MatchString(c.Image+" "+c.Name)):
-		p.Pooler = cmp.Or(p.Pooler, pooler)
+		if p.Pooler = cmp.Or(p.Pooler, pooler); p.Pooler != pooler {
+			p.Unsure = "one pooler or several"
+		}
 	case server != nil:
 		p.Server = cmp.Or(p.Server, server)
 	case maybeServer:
@@ -132,7 +134,7 @@ func (p *Pod) findClients() {
 			p.Sharing = append(p.Sharing, c.Name)
 			continue
 		}
-		clients = append(clients, c)
+		clients, c.isClient = append(clients, c), true
 		p.Evidence, p.Pools = cmp.Or(p.Evidence, evidence), append(p.Pools, c.pools()...)
 	}
 }
@@ -154,6 +156,7 @@ func (p *Pod) findClientBehind(setup *container) {
 		return
 	}
 	p.Evidence, p.Pools = "in init container "+setup.Name+", "+evidence, p.containers[0].pools()
+	p.containers[0].isClient = true
 	for _, endpoint := range setup.endpoints() {
 		p.Pools[0].Endpoint = endpoint
 	}

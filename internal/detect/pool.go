@@ -129,18 +129,20 @@ func (c *container) addOverflow(pools []Pool, library driver.Driver) {
 // addBounds finds the settings that keep a pool from being smaller, or that turn it off.
 func (c *container) addBounds(pools []Pool) {
 	for _, s := range c.few(func(s setting) bool {
-		off := poolingKey.MatchString(s.key) && strings.EqualFold(s.value, "false") || strings.HasSuffix(s.value, "NullPool")
-		return (off || minimumKey.MatchString(s.key)) && !s.isOthers()
+		return (s.turnsPoolOff() || minimumKey.MatchString(s.key) || idleKey.MatchString(s.key) && c.aboutDatabase(s)) && !s.isOthers()
 	}) {
 		pool := &pools[nearest(pools, func(p Pool) int { return likeness(p.Size.source, s) })]
-		if minimumKey.MatchString(s.key) {
-			n, _ := s.count()
-			pool.Minimum = max(pool.Minimum, min(n, pool.Size.Value))
-		} else {
+		if s.turnsPoolOff() {
 			pool.Size.Basis = Unknown
 			pool.Findings.Note(Unknown, "how many it opens, since %s turns the pool off", s)
+		} else if n, _ := s.count(); pool.Driver == "" || minimumKey.MatchString(s.key) {
+			pool.Minimum = max(pool.Minimum, min(n, pool.Size.Value))
 		}
 	}
+}
+
+func (s setting) turnsPoolOff() bool {
+	return poolingKey.MatchString(s.key) && strings.EqualFold(s.value, "false") || strings.HasSuffix(s.value, "NullPool")
 }
 
 func (c *container) addListener(pool *Pool, library driver.Driver) {
@@ -152,7 +154,7 @@ func (c *container) addListener(pool *Pool, library driver.Driver) {
 		pool.Findings.Note(Unknown, "how many connections %s holds outside its pool; a listener is counted", c.programs[i].name)
 	} else if s, found := c.find(func(s setting) bool {
 		return (listenerKey.MatchString(s.key) && (strings.Contains(s.key, "LISTEN_NOTIFY") || c.aboutDatabase(s) || postgresWord.MatchString(s.value)) ||
-			strings.HasSuffix(s.key, "_LISTEN") && c.aboutDatabase(s)) && !s.isOff() && !connectionKey.MatchString(s.key)
+			strings.HasSuffix(s.key, "_LISTEN") && c.aboutDatabase(s) || s.key == "GOOD_JOB_EXECUTION_MODE" && strings.HasPrefix(s.value, "async")) && !s.isOff() && !connectionKey.MatchString(s.key)
 	}); found {
 		pool.Listeners = pool.Processes.Value
 		pool.Findings.Note(Unknown, "how many connections %s holds outside the pool; a listener is counted", s)

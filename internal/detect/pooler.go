@@ -102,6 +102,9 @@ func (p *Pooler) limit(settings map[string]string) {
 // Login is a user on a database, for which a pooler keeps a pool.
 type Login struct{ User, Database string }
 
+// Hidden reports whether either part cannot be seen.
+func (l Login) Hidden() bool { return l.User == "" || l.Database == "" }
+
 // Login is empty where it cannot be seen.
 func (e Endpoint) Login() Login { return Login{e.User, e.Database} }
 
@@ -109,6 +112,9 @@ func (e Endpoint) Login() Login { return Login{e.User, e.Database} }
 func (p *Pod) placePooler(main string, names sets.Set[string]) {
 	switch {
 	case len(p.containers) == 0:
+		if slices.ContainsFunc(p.poolless, func(c *container) bool { return c.Name == main && c.isUtility() }) {
+			p.Pooler, p.Unsure = nil, poolerOrClient
+		}
 	case p.Pooler.Container != main, slices.ContainsFunc(p.Pools, func(pool Pool) bool { return pool.Endpoint.Local() }):
 		p.foldSidecar()
 	case !names.Has(main) && !slices.ContainsFunc(names.UnsortedList(), stockPoolerName.MatchString):
@@ -123,14 +129,16 @@ func (p *Pod) foldSidecar() {
 	sidecar.Findings = append(sidecar.Findings, p.Pooler.Findings...)
 	logins := map[Login]bool{}
 	p.Pools = slices.DeleteFunc(p.Pools, func(pool Pool) bool {
-		behind := pool.Endpoint.Local() || pool.Endpoint.Host == ""
-		if behind {
-			logins[pool.Endpoint.Login()] = true
+		if !pool.Endpoint.Local() && (pool.Endpoint.Host != "" || pool.Endpoint.several) {
+			return false
 		}
-		if pool.Endpoint.Host == "" {
+		login := pool.Endpoint.Login()
+		if logins[login] = true; pool.Endpoint.Host == "" {
 			sidecar.Findings.Note(Unknown, "whether container %s goes through the pooler: its host cannot be seen", pool.Container)
+		} else if login.Hidden() {
+			sidecar.Findings.Note(Unknown, "the user or the database of container %s; each pair has a pool of its own", pool.Container)
 		}
-		return behind
+		return true
 	})
 	if sidecar.Processes = (Number{Value: len(logins), Basis: Read}); len(logins) == 0 {
 		sidecar.Processes = Number{Value: 1, Basis: Unknown}

@@ -27,6 +27,7 @@ func (c *container) server() (server *Server, unsure bool) {
 		return nil, false
 	case image && len(command) == 1 && !c.runsToCompletion():
 	case (likeServer || c.listensOn(5432) || c.has(serverKey)) && !c.connects(likeServer):
+	case len(command) == 1 && c.hasOnlyALogin():
 	default:
 		return nil, false
 	}
@@ -36,6 +37,12 @@ func (c *container) server() (server *Server, unsure bool) {
 		return nil, true
 	}
 	return &Server{MaxConnections: c.maxConnections()}, false
+}
+
+// hasOnlyALogin reports whether it has just what the server's own image needs, and no host or pool.
+func (c *container) hasOnlyALogin() bool {
+	password, stated := c.variables["POSTGRES_PASSWORD"]
+	return stated && !password.shared && len(c.unseen) == 0 && !c.connects(false) && !c.setsUpPool()
 }
 
 func (c *container) maxConnections() int {

@@ -17,6 +17,7 @@ const (
 	databaseWords = postgresWords + `|DBS?|DATABASE[S\d]?|SQL(_?ALCHEMY|SETTINGS)?|DATA_?SOURCES?|DATASTORE|JDBC|R2DBC|HIKARI(CP)?|C3P0|DBCP2?|` +
 		`(TYPE)?ORM|SEQUELIZE|KNEX|PRISMA|ECTO|CONNECTION_?STRINGS?|DSN`
 	engines     = `MYSQL|MY_SQL|MARIA_?DB|MONGO(DB)?|SQL_?SERVER|MSSQL|ORACLE|SQLITE3?|CLICKHOUSE|REDISS?|VALKEY|CASSANDRA|INFLUX(DB)?|DYNAMO(DB)?|ELASTIC(SEARCH)?|OPENSEARCH`
+	testWords   = `DEVELOPMENT|TEST`
 	poolerWords = `pg-?bouncer|pgpool|pgcat|pgdog|pgagroal|supavisor|pg[-_]doorman`
 	conns       = `CONN(ECTION)?S?`
 
@@ -24,7 +25,7 @@ const (
 	replicaNouns = `REPLICAS?|READERS?|SECONDAR(Y|IES)|STANDBYS?|SLAVES?|FOLLOWERS?|SHARDS?`
 	replicaWords = replicaNouns + `|READ(ONLY)?|RO`
 	roleWords    = replicaWords + `|QUEUE|CABLE|ANALYTICS|AUDIT|REPORT(S|ING)?`
-	hostWords    = `((PG|DB)?HOST(_?NAME)?|SERVER|ADDR(ESS)?|ENDPOINT)(E?S)?|SEEDS`
+	hostWords    = `((PG|DB)?HOST(_?NAME)?|SERVER|ADDR(ESS)?|ENDPOINT|IP)(E?S)?|SEEDS`
 	urlWords     = `(UR[LI]|DSN)S?`
 	// qualifiers may follow the word for an address, as in DB_HOST_2.
 	qualifiers = `(_?\d+|_(LIST|ONLY|` + roleWords + `))*`
@@ -32,11 +33,12 @@ const (
 
 // What a key is about.
 var (
-	postgresKey = regexp.MustCompile(words(postgresWords).String() + `|^PG(HOST|PORT|USER|DATABASE|PASSWORD)$`)
-	databaseKey = regexp.MustCompile(words(databaseWords).String() + `|^PG(HOST|PORT|USER|DATABASE|PASSWORD)$|^DB(HOST|USER|NAME)$`)
+	postgresKey = regexp.MustCompile(words(postgresWords).String() + `|^PG(HOST|PORT|USER|DATABASE|PASSWORD)(_|$)`)
+	databaseKey = regexp.MustCompile(words(databaseWords).String() + `|^PG(HOST|PORT|USER|DATABASE|PASSWORD)(_|$)|^DB(HOST|USER|NAME)$`)
 	// otherKey is about something else that has connections, pools or workers.
 	otherKey = words(engines + `|MEMCACHED?|AMQPS?|RABBIT(MQ)?|KAFKA|NATS|MQTT|BROKER|CACHE|HTTPS?|GRPC|LDAPS?|SMTP|E?MAIL|IMAP|S3|WEB_?SOCKETS?|WS|` +
-		`NGINX|UPSTREAM|TOMCAT|JETTY|UNDERTOW|NETTY|OTEL|SENTRY|GEOIP|DEVELOPMENT|TEST`)
+		`NGINX|UPSTREAM|TOMCAT|JETTY|UNDERTOW|NETTY|OTEL|SENTRY|GEOIP|` + testWords)
+	testKey = words(testWords)
 	// otherStore is in a key or a value, and its clients have pools too.
 	otherStore    = regexp.MustCompile(`(?i)(^|_)(` + engines + `|MEMCACHED?|AMQPS?|RABBIT(MQ)?)(_|$|[+\w]*://)`)
 	secretKey     = regexp.MustCompile(`(PASS(WORD|WD)?|PWD|SECRET|TOKEN|(^|_)KEY)$`)
@@ -56,10 +58,13 @@ var (
 	bareSizeKey  = regexp.MustCompile(`^(MAX_)?(CONNECTION_)?POOL_SIZE$`)
 	notSizeKey   = regexp.MustCompile(`IDLE|TIME|THREAD|CLIENT_CONN|WORKER_CONNECTIONS|` +
 		words(`MIN(IMUM|POOLSIZE)?|INIT(IAL)?|AGE|TTL|LIFE|MS|SECONDS|RETRY|RETRIES|ATTEMPTS|WAIT|DELAY|USES|BUFFER|BYTES|ENABLED?|OVERFLOW|PERCENT`).String())
-	overflowKey = regexp.MustCompile(`(MAX|DB|DATABASE|POOL)_?OVERFLOW(_SIZE)?$`)
+	overflowKey = regexp.MustCompile(`(MAX|DB|DATABASE|POOL)_?OVERFLOW(_(SIZE|MAX|LIMIT))?$`)
 	minimumKey  = regexp.MustCompile(`POOL_?MIN(IMUM)?(_?SIZE)?$|(^|_)MIN(IMUM)?_?(POOL_?SIZE|(OPEN_?)?` + conns + `)$`)
-	poolingKey  = ending(`POOLING|POOL(ING)?_ENABLED?`)
-	replicaKey  = words(replicaWords)
+	// idleKey is a minimum too, unless a driver lowers it with the size.
+	idleKey       = ending(`MIN(IMUM)?_?IDLE(_` + conns + `)?|INITIAL_?(POOL_?)?SIZE`)
+	poolingKey    = ending(`POOLING|POOL(ING)?_ENABLED?`)
+	replicaKey    = words(replicaWords)
+	replicaEnding = ending(replicaWords)
 	// roleWord sets a connection apart from the main one, even to the same host.
 	roleWord = regexp.MustCompile(`^(` + roleWords + `|(DATABASE|HOST|UR[LI]|DSN)?\d+)$`)
 	// furtherKey lists, counts or turns on further servers, unless it is a loginKey.
@@ -68,20 +73,20 @@ var (
 	loginKey     = words(`USER(NAME)?|PASS(WORD)?|PORT`)
 	// plainReplicaKey needs no word for the database.
 	plainReplicaKey = regexp.MustCompile(`^((` + replicaWords + `)_?(ONLY_|\d+_)?)+(` + hostWords + `|` + urlWords + `)?` + qualifiers + `$`)
-	pluralKey       = words(`HOST(NAME)?S|SERVERS|ADDRS|ADDRESSES|ENDPOINTS|SEEDS|UR[LI]S|DSNS|LIST`)
-	listenerKey     = words(`LISTENERS?|LISTEN_NOTIFY|NOTIFY|PUB_?SUB|CABLE`)
+	pluralKey       = words(`HOST(NAME)?S|SERVERS|ADDRS|ADDRESSES|ENDPOINTS|IPS|SEEDS|UR[LI]S|DSNS|LIST`)
+	listenerKey     = words(`LISTENERS?|LISTEN_NOTIFY|NOTIFY|NOTIFIER|PUB_?SUB|CABLE`)
 
 	threadsKey = ending(`(MAX_?|NUM_?|N)?THREADS(_(MAX|COUNT|AMOUNT|PER_[A-Z]+))?|THREAD_?(COUNT|NUM|POOL_?SIZE)`)
 	// notThreadsKey is for the threads that do no queries.
 	notThreadsKey = words(`MIN|OMP|MKL|OPENBLAS|NUMEXPR|VECLIB|TORCH|RAYON|TOKIO|VIPS|MAGICK|FFMPEG|GC|IO|UV|OFFLOAD|ENABLE`)
 	workersKey    = ending(`(MAX_?|NUM_?|N)?(WORKERS|PROCESSES|PROCS)(_(MAX|COUNT|NUM|AMOUNT|PER_[A-Z]+))?|(WORKER|PROCESS|POOL|CLUSTER|FORK)_?(COUNT|NUM(BER)?|AMOUNT)|` +
-		`NUM_WORKER|WORKER_PROCESS|NPROC|CONCURRENCY|PARALLELISM|AUTOSCALE|MAX_CHILDREN|INSTANCES|FORKS`)
+		`(NUM|GUNICORN|UVICORN|PUMA)_WORKER|DB_POOLS|WORKER_PROCESS|NPROC|CONCURRENCY|PARALLELISM|AUTOSCALE|MAX_CHILDREN|INSTANCES|FORKS`)
 	// processesKey is a workersKey that cannot mean threads or tasks.
 	processesKey = regexp.MustCompile(`PROCESSES|(NUM_?|N|WORKER_)PROCS|PROCESS_(COUNT|NUM)|CHILDREN|FORK|^POOL_COUNT$`)
 	// plainWorkersKey means processes, unless singleProcessKey shows a runtime that does not fork.
 	plainWorkersKey  = regexp.MustCompile(`WEB_CONCURRENCY$|^((WEB|WEBSERVER|SERVER|APP|API|CLUSTER|NUM|NUMBER|OF|MAX|N)_?)*WORKERS?(_(COUNT|NUM|AMOUNT))?$`)
 	singleProcessKey = regexp.MustCompile(`^(GOMAXPROCS|GOMEMLIMIT|JAVA_(TOOL_)?OPT(ION)?S)$|HIKARI|MAX_?OPEN_?CONNS?$`)
-	clusterKey       = regexp.MustCompile(`^(NODE_|PM2_|APP_|ENABLE_)?CLUSTER(_MODE|ING)$`)
+	clusterKey       = regexp.MustCompile(`^(NODE_|PM2_|APP_|ENABLE_)?CLUSTER(_MODE|ING|_ENABLED)?$`)
 	celeryPoolKey    = regexp.MustCompile(`CELERYD?_(WORKER_)?POOL(_KIND)?$`)
 	sidekiqFileKey   = regexp.MustCompile(`^SIDEKIQ(SWARM)?_CONFIG$`)
 	webServerKey     = words(`HTTP|NGINX`)
@@ -101,7 +106,7 @@ var (
 var (
 	postgresValue = regexp.MustCompile(`(?i)\b(postgres(ql)?(\+\w+)?|postgis|pgsql|ecto)://|\b(jdbc|r2dbc):(\w+:)?postgres|\.backends\.postg|(\w:|port\s*=\s*)[56]432\b`)
 	postgresURL   = regexp.MustCompile(`(?i)(postgres|postgis|pgsql|ecto)[+\w]*://`)
-	nameList      = regexp.MustCompile(`^[-\w]+([, ]+[-\w]+)+$`)
+	nameList      = regexp.MustCompile(`^[-.:\w]+(, *[-.:\w]+)+$`)
 	postgresWord  = regexp.MustCompile(`(?i)^([\w.]+\.)?(postgres(ql|db)?\d*(_psycopg2|\.driver)?|postgis|pg|pgx|pgsql|psycopg2?)$`)
 	otherEngine   = regexp.MustCompile(`(?i)` + engines + `|^h2$|:h2:|^https?://|^file:|\b(3306|1433|27017|6379)\b`)
 	clientCommand = regexp.MustCompile(`^(\S*/)?(psql|pg_dump\w*|pg_restore|pgbench|pg_isready|pg_repack|vacuumdb|createdb)$`)

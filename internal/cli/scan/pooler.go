@@ -103,7 +103,7 @@ func (p *Pooler) addLogin(pool Pool) {
 	if p.databases[user] == nil {
 		p.databases[user] = map[detect.Login]bool{}
 	}
-	if !p.databases[user][login] && (login.User == "" || login.Database == "") {
+	if !p.databases[user][login] && login.Hidden() {
 		p.Findings.Note(detect.Unknown, "the user or the database of a client; each pair has a pool of its own")
 	}
 	p.databases[user][login] = true
