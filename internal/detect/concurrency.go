@@ -22,6 +22,14 @@ func (c *container) startsWorkers(p *program) bool {
 	return works || p.name != "celery"
 }
 
+// startsProcesses reports whether its workers are processes. Celery's depend on its kind of pool.
+func (p *program) startsProcesses(celeryPool string) bool {
+	if p.name != "celery" {
+		return p.forks || p.supervises
+	}
+	return celeryPool == "" || celeryPool == "prefork"
+}
+
 // isMeant is false for a setting of another program than the one that the container runs.
 func (c *container) isMeant(s setting) bool {
 	if !c.runs(func(p *program) bool { return p.forks || p.threaded }) || c.runs(func(p *program) bool { return p.supervises }) {
@@ -38,7 +46,6 @@ func (c *container) isMeant(s setting) bool {
 
 func (c *container) concurrency(library driver.Driver) concurrency {
 	kind, _ := c.named(celeryPoolKey)
-	celeryForks := kind.value == "" || kind.value == "prefork"
 	singleProcess := library.SingleProcess || c.has(singleProcessKey)
 	var processes, threads, either []setting
 	for _, s := range c.settings {
@@ -56,7 +63,7 @@ func (c *container) concurrency(library driver.Driver) concurrency {
 			if !isThreads && webServerKey.MatchString(s.key) && !singleProcess {
 				either = append(either, s)
 			}
-		case isThreads, owner != nil && (!owner.forks && !owner.supervises || owner.name == "celery" && !celeryForks):
+		case isThreads, owner != nil && !owner.startsProcesses(kind.value):
 			threads = append(threads, s)
 		case owner != nil, processesKey.MatchString(s.key), plainWorkersKey.MatchString(s.key) && !singleProcess:
 			processes = append(processes, s)
@@ -67,7 +74,7 @@ func (c *container) concurrency(library driver.Driver) concurrency {
 		}
 	}
 	var found concurrency
-	found.countProcesses(c, library, processes, either, celeryForks)
+	found.countProcesses(c, library, processes, either, kind.value)
 	found.countThreads(c, library, threads)
 	return found
 }
@@ -142,7 +149,7 @@ func (c *container) onlyApplication() *program {
 }
 
 // countProcesses takes the settings that count processes, and those that count either processes or threads.
-func (f *concurrency) countProcesses(c *container, library driver.Driver, stated, either []setting, celeryForks bool) {
+func (f *concurrency) countProcesses(c *container, library driver.Driver, stated, either []setting, celeryPool string) {
 	only := c.onlyApplication()
 	f.processes = Number{Value: 1, Basis: Read}
 	var other *setting
@@ -153,7 +160,7 @@ func (f *concurrency) countProcesses(c *container, library driver.Driver, stated
 	isPuma := library.Name == "rails" || c.runs(func(p *program) bool { return p.name == "puma" })
 	noNumber := f.processes.Value == 0 && (f.processes.Guessed() || !isPuma)
 	unasked := slices.IndexFunc(c.programs, func(p *program) bool {
-		return p.supervises || len(stated) == 0 && p.forksUnasked && c.startsWorkers(p) && (p.name != "celery" || celeryForks)
+		return p.supervises || len(stated) == 0 && p.forksUnasked && c.startsWorkers(p) && (!p.forks || p.startsProcesses(celeryPool))
 	})
 	unclear := slices.IndexFunc(either, func(s setting) bool { n, ok := s.largest(); return !ok || n != 1 })
 	switch applications, source := c.applications(), f.processes.source; {

@@ -74,8 +74,12 @@ func (c *container) endpoints() []Endpoint {
 		}
 		hosts = appendDistinct(hosts, complete(e, address))
 	}
-	all := append(urls, slices.DeleteFunc(hosts, func(host Endpoint) bool { return slices.ContainsFunc(urls, host.isPartOf) })...)
-	// One host may hold several of its databases.
+	all := slices.Concat(urls, slices.DeleteFunc(hosts, func(host Endpoint) bool { return slices.ContainsFunc(urls, host.isPartOf) }))
+	return appendDatabases(all, names)
+}
+
+// appendDatabases adds a connection for each further database that variables name.
+func appendDatabases(all []Endpoint, names []setting) []Endpoint {
 	names = slices.DeleteFunc(slices.Clone(names), func(s setting) bool {
 		return s.origin != inVariable || s.isSwitch() || !plainName.MatchString(s.value) || postgresWord.MatchString(s.value)
 	})
@@ -109,26 +113,32 @@ func (c *container) isURL(s setting) bool {
 	return strings.Contains(s.value, "://") && (connectionURL.MatchString(strings.TrimSpace(s.value)) || s.listsURLs())
 }
 
-func (s setting) listsURLs() bool { return len(postgresURL.FindAllStringIndex(s.value, 2)) > 1 }
+func (s setting) listsURLs() bool {
+	return strings.Count(s.value, "://") > 1 && len(postgresURL.FindAllStringIndex(s.value, 2)) > 1
+}
 
 // namesServer reports whether a setting that is no URL stands for a connection.
 func (c *container) namesServer(s setting) bool {
-	_, isCount := s.count()
-	isText := !isCount && !s.isSwitch()
-	if s.isOff() || !c.aboutDatabase(s) && (!isText || !plainReplicaKey.MatchString(s.key)) || otherEngine.MatchString(s.value) || c.isURL(s) {
+	meant := s.looksLikeServer() && (c.aboutDatabase(s) || s.isText() && plainReplicaKey.MatchString(s.key))
+	return meant && !otherEngine.MatchString(s.value) && !c.isURL(s)
+}
+
+// looksLikeServer goes by the kind of name and of value, whatever the server is for.
+func (s setting) looksLikeServer() bool {
+	isFurther := func() bool { return s.role() != "" || s.listsServers() }
+	switch {
+	case s.key == "" || s.isOff():
 		return false
-	}
-	switch further := s.role() != "" || s.listsServers(); {
 	case hostKey.MatchString(s.key):
-		return isText && (s.hidden || further || plainHost.MatchString(s.value))
+		return s.isText() && (s.hidden || isFurther() || plainHost.MatchString(s.value))
 	case connectionKey.MatchString(s.key):
-		return isText && further && !strings.Contains(s.value, "=") // else its host is a setting of its own
+		return s.isText() && isFurther() && !strings.Contains(s.value, "=") // else its host is a setting of its own
 	case loginKey.MatchString(s.key):
 		return false
 	case nameList.MatchString(s.value):
 		return furtherKey.MatchString(s.key) || replicaKey.MatchString(s.key) || databasesKey.MatchString(s.key)
 	default:
-		return (furtherKey.MatchString(s.key) || isText && replicaEnding.MatchString(s.key)) && !s.isSize(true)
+		return (furtherKey.MatchString(s.key) || s.isText() && replicaEnding.MatchString(s.key)) && !s.isSize(true)
 	}
 }
 

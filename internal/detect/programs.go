@@ -1,8 +1,8 @@
 package detect
 
 import (
+	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -10,8 +10,8 @@ import (
 // program is a server or a job runner that multiplies a pool, or shares one among threads.
 type program struct {
 	name string
-	// command matches a word that runs it, besides its name.
-	command *regexp.Regexp
+	// commands run it too.
+	commands []string
 	// flags say what its short or odd flags stand for.
 	flags map[string]string
 	// forks is set if its workers are processes, and forksUnasked if a file or the node's cores may set their number.
@@ -45,15 +45,15 @@ var programs = []*program{
 	{name: "unicorn", forks: true, forksUnasked: true, web: true},
 	{name: "pitchfork", forks: true, forksUnasked: true, web: true},
 	{name: "passenger", flags: map[string]string{"--max-pool-size": "WORKERS"}, forks: true, forksUnasked: true, web: true},
-	{name: "php-fpm", command: regexp.MustCompile(`php-fpm[\d.]+$`), forks: true, forksUnasked: true, web: true},
-	{name: "pm2", command: regexp.MustCompile(`pm2-runtime$`), flags: map[string]string{"-i": "WORKERS", "--instances": "WORKERS"}, forks: true, forksUnasked: true, web: true},
-	{name: "apache2", command: regexp.MustCompile(`(apache2-foreground|apache2?ctl)$`), forks: true, forksUnasked: true, web: true},
+	{name: "php-fpm", forks: true, forksUnasked: true, web: true},
+	{name: "pm2", commands: []string{"pm2-runtime"}, flags: map[string]string{"-i": "WORKERS", "--instances": "WORKERS"}, forks: true, forksUnasked: true, web: true},
+	{name: "apache2", commands: []string{"apache2-foreground", "apache2ctl", "apachectl"}, forks: true, forksUnasked: true, web: true},
 	{name: "frankenphp", forks: true, forksUnasked: true, web: true},
-	{name: "roadrunner", command: regexp.MustCompile(`(^|/)rr$`), forks: true, forksUnasked: true, web: true},
+	{name: "roadrunner", commands: []string{"rr"}, forks: true, forksUnasked: true, web: true},
 	{name: "falcon", forks: true, forksUnasked: true, web: true},
-	{name: "the shell", command: regexp.MustCompile(`^&$`), supervises: true},
+	{name: "the shell", commands: []string{"&"}, supervises: true},
 	{name: "qcluster", supervises: true},
-	{name: "huey", command: regexp.MustCompile(`(huey_consumer(\.py)?|run_huey)$`), supervises: true},
+	{name: "huey", commands: []string{"huey_consumer", "huey_consumer.py", "run_huey"}, supervises: true},
 	{name: "delayed_job", flags: map[string]string{"-n": "WORKERS"}, forks: true},
 	{name: "shoryuken", flags: map[string]string{"-c": "THREADS"}, threaded: true},
 	{name: "karafka", threaded: true},
@@ -79,14 +79,20 @@ func (p *program) key() string { return keyOf(p.name) }
 // opensPools reports whether it is known to run the application's code. rails may run just a migration.
 func (p *program) opensPools() bool { return p.forks || !p.web && (p.threaded || p.listens) }
 
-// programNamed finds the program that a word of a command line runs.
-func programNamed(word string) *program {
-	word = strings.Trim(word, `"';`)
-	name := path.Base(word)
-	if i := slices.IndexFunc(programs, func(p *program) bool { return p.name == name || p.command != nil && p.command.MatchString(word) }); i >= 0 {
-		return programs[i]
+var programsByCommand = func() map[string]*program {
+	all := map[string]*program{}
+	for _, p := range programs {
+		for _, command := range append([]string{p.name}, p.commands...) {
+			all[command] = p
+		}
 	}
-	return nil
+	return all
+}()
+
+// programNamed finds the program that a word of a command line runs, even with a version after its name.
+func programNamed(word string) *program {
+	folder, name := path.Split(strings.Trim(word, `"';`))
+	return cmp.Or(programsByCommand[name], programsByCommand[path.Base(folder)+"/"+name], programsByCommand[strings.TrimRight(name, "0123456789.")])
 }
 
 var programKeys = func() (keys []string) {

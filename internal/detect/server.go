@@ -27,22 +27,26 @@ func (c *container) server() (server *Server, unsure bool) {
 		return nil, false
 	case image && len(command) == 1 && !c.runsToCompletion():
 	case (likeServer || c.listensOn(5432) || c.has(serverKey)) && !c.connects(likeServer):
-	case len(command) == 1 && c.hasOnlyALogin():
+	case c.hasOnlyALogin():
 	default:
 		return nil, false
 	}
-	sure = sure || stockServerImage.MatchString(path.Base(c.repository())) ||
-		(likeServer || c.listensOn(5432) && c.has(postgresKey)) && len(c.unseen) == 0 && !c.connects(likeServer)
-	if !sure {
+	if !sure && !c.cannotBeClient(likeServer) {
 		return nil, true
 	}
 	return &Server{MaxConnections: c.maxConnections()}, false
 }
 
+// cannotBeClient reports whether what looks like a server has a stock image, or is surely told of no other server.
+func (c *container) cannotBeClient(likeServer bool) bool {
+	return stockServerImage.MatchString(path.Base(c.repository())) ||
+		(likeServer || c.listensOn(5432) && c.has(postgresKey)) && len(c.unseen) == 0 && !c.connects(likeServer)
+}
+
 // hasOnlyALogin reports whether it has just what the server's own image needs, and no host or pool.
 func (c *container) hasOnlyALogin() bool {
 	password, stated := c.variables["POSTGRES_PASSWORD"]
-	return stated && !password.shared && len(c.unseen) == 0 && !c.connects(false) && !c.setsUpPool()
+	return stated && len(c.Command)+len(c.Args) == 0 && !password.shared && len(c.unseen) == 0 && !c.connects(false) && !c.setsUpPool()
 }
 
 func (c *container) maxConnections() int {

@@ -75,6 +75,12 @@ func (s setting) isOff() bool {
 	return !s.hidden && slices.Contains([]string{"", "0", "false", "no", "off", "none", "null", "[]"}, strings.ToLower(strings.TrimSpace(s.value)))
 }
 
+// isText reports whether the value is neither a count nor a switch, or cannot be seen.
+func (s setting) isText() bool {
+	_, isCount := s.count()
+	return !isCount && !s.isSwitch()
+}
+
 // keyOf spells maxOpenConns, max-open-conns and MAX_OPEN_CONNS alike.
 func keyOf(names ...string) string {
 	const longest = 256

@@ -2,7 +2,6 @@ package detect
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 )
 
@@ -12,7 +11,7 @@ const (
 	solidQueueSpare   = 2
 )
 
-var solidQueue = &program{name: "solid_queue", command: regexp.MustCompile(`(^|/)bin/jobs$|^solid_queue:start$`), forks: true, supervises: true}
+var solidQueue = &program{name: "solid_queue", commands: []string{"bin/jobs", "solid_queue:start"}, forks: true, supervises: true}
 
 // runsSolidQueue takes any value of the variable for yes, as the puma.rb that Rails generates does.
 func (c *container) runsSolidQueue() bool {
