@@ -127,7 +127,7 @@ func (c *container) namesServer(s setting) bool {
 func (s setting) looksLikeServer() bool {
 	isFurther := func() bool { return s.role() != "" || s.listsServers() }
 	switch {
-	case s.key == "" || s.isOff():
+	case s.key == "" || s.isOff() || strings.HasPrefix(s.value, "https://"):
 		return false
 	case hostKey.MatchString(s.key):
 		return s.isText() && (s.hidden || isFurther() || plainHost.MatchString(s.value))

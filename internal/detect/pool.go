@@ -142,7 +142,7 @@ func (c *container) addBounds(pools []Pool) {
 }
 
 func (s setting) turnsPoolOff() bool {
-	return poolingKey.MatchString(s.key) && strings.EqualFold(s.value, "false") || strings.HasSuffix(s.value, "NullPool")
+	return strings.EqualFold(s.value, "false") && poolingKey.MatchString(s.key) || strings.HasSuffix(s.value, "NullPool")
 }
 
 func (c *container) addListener(pool *Pool, library driver.Driver) {
