@@ -12,39 +12,10 @@ import (
 type Server struct {
 	// MaxConnections is 0 unless it is stated.
 	MaxConnections int
-	// Guessed is set where it could also be a client with a server's name or variables.
-	Guessed bool
 }
 
-// opensNone reports whether the container is sure to have no pool of its own.
-func (c *container) opensNone() bool {
-	image := path.Base(c.repository())
-	if bystanderImage.MatchString(image) {
-		_, own := c.evidence()
-		return !own || len(c.reader.spec.Containers) > 1
-	}
-	return relayImage.MatchString(image)
-}
-
-func (c *container) isTool() bool {
-	return toolImage.MatchString(path.Base(c.repository()) + " " + c.Name)
-}
-
-func (c *container) runsClient() bool {
-	_, found := c.find(func(s setting) bool { return s.holder == commandLine && clientCommand.MatchString(s.value) })
-	return found
-}
-
-func (c *container) listensOn(port int32) bool {
-	return slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.ContainerPort == port })
-}
-
-func (c *container) runsToCompletion() bool {
-	return c.reader.spec.RestartPolicy == corev1.RestartPolicyNever || c.reader.spec.RestartPolicy == corev1.RestartPolicyOnFailure
-}
-
-// server is nil unless the container is one.
-func (c *container) server() *Server {
+// server is nil unless the container is one. unsure is set where it could as well be a client with a server's name or variables.
+func (c *container) server() (server *Server, unsure bool) {
 	command := slices.Concat(c.Command, c.Args, []string{""})
 	image := serverImage.MatchString(path.Base(c.repository())) && !c.isTool()
 	holdsData := slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return serverData.MatchString(m.MountPath) })
@@ -53,18 +24,29 @@ func (c *container) server() *Server {
 	switch {
 	case sure:
 	case c.runsToCompletion() && len(command) > 1:
-		return nil
+		return nil, false
 	case image && len(command) == 1 && !c.runsToCompletion():
 	case (likeServer || c.listensOn(5432) || c.has(serverKey)) && !c.connects(likeServer):
+	case c.hasOnlyALogin():
 	default:
-		return nil
+		return nil, false
 	}
-	sure = sure || stockServerImage.MatchString(path.Base(c.repository())) ||
+	if !sure && !c.cannotBeClient(likeServer) {
+		return nil, true
+	}
+	return &Server{MaxConnections: c.maxConnections()}, false
+}
+
+// cannotBeClient reports whether what looks like a server has a stock image, or is surely told of no other server.
+func (c *container) cannotBeClient(likeServer bool) bool {
+	return stockServerImage.MatchString(path.Base(c.repository())) ||
 		(likeServer || c.listensOn(5432) && c.has(postgresKey)) && len(c.unseen) == 0 && !c.connects(likeServer)
-	if !sure {
-		return &Server{Guessed: true}
-	}
-	return &Server{MaxConnections: c.maxConnections()}
+}
+
+// hasOnlyALogin reports whether it has just what the server's own image needs, and no host or pool.
+func (c *container) hasOnlyALogin() bool {
+	password, stated := c.variables["POSTGRES_PASSWORD"]
+	return stated && len(c.Command)+len(c.Args) == 0 && !password.shared && len(c.unseen) == 0 && !c.connects(false) && !c.setsUpPool()
 }
 
 func (c *container) maxConnections() int {

@@ -1,12 +1,6 @@
 package detect
 
-import (
-	"cmp"
-	"path"
-	"regexp"
-	"slices"
-	"strings"
-)
+import "regexp"
 
 // words matches a key that has one of the words.
 func words(alternatives string) *regexp.Regexp {
@@ -20,22 +14,36 @@ func ending(alternatives string) *regexp.Regexp {
 
 const (
 	postgresWords = `POSTGRE_?S(QL|DB)?|POSTGRE_SQL|PG|PGSQL|PSQL|PGRST|PGX|PGBOUNCER`
-	databaseWords = postgresWords + `|DBS?|DATABASES?|SQL(_?ALCHEMY|SETTINGS)?|DATA_?SOURCES?|DATASTORE|JDBC|R2DBC|HIKARI(CP)?|C3P0|DBCP2?|` +
+	databaseWords = postgresWords + `|DBS?|DATABASE[S\d]?|SQL(_?ALCHEMY|SETTINGS)?|DATA_?SOURCES?|DATASTORE|JDBC|R2DBC|HIKARI(CP)?|C3P0|DBCP2?|` +
 		`(TYPE)?ORM|SEQUELIZE|KNEX|PRISMA|ECTO|CONNECTION_?STRINGS?|DSN`
-	engines = `MYSQL|MY_SQL|MARIA_?DB|MONGO(DB)?|SQL_?SERVER|MSSQL|ORACLE|SQLITE3?|CLICKHOUSE|REDISS?|VALKEY|CASSANDRA|INFLUX(DB)?|DYNAMO(DB)?|ELASTIC(SEARCH)?|OPENSEARCH`
-	conns   = `CONN(ECTION)?S?`
+	engines     = `MYSQL|MY_SQL|MARIA_?DB|MONGO(DB)?|SQL_?SERVER|MSSQL|ORACLE|SQLITE3?|CLICKHOUSE|REDISS?|VALKEY|CASSANDRA|INFLUX(DB)?|DYNAMO(DB)?|ELASTIC(SEARCH)?|OPENSEARCH`
+	testWords   = `DEVELOPMENT|TEST`
+	poolerWords = `pg-?bouncer|pgpool|pgcat|pgdog|pgagroal|supavisor|pg[-_]doorman`
+	conns       = `CONN(ECTION)?S?`
+
+	// replicaNouns are further servers. replicaWords also has what they are for, and roleWords all that sets a connection apart.
+	replicaNouns = `REPLICAS?|READERS?|SECONDAR(Y|IES)|STANDBYS?|SLAVES?|FOLLOWERS?|SHARDS?`
+	replicaWords = replicaNouns + `|READ(ONLY)?|RO`
+	roleWords    = replicaWords + `|QUEUE|CABLE|ANALYTICS|AUDIT|REPORT(S|ING)?`
+	hostWords    = `((PG|DB)?HOST(_?NAME)?|SERVER|ADDR(ESS)?|ENDPOINT|IP)(E?S)?|SEEDS`
+	urlWords     = `(UR[LI]|DSN)S?`
+	// qualifiers may follow the word for an address, as in DB_HOST_2.
+	qualifiers = `(_?\d+|_(LIST|ONLY|` + roleWords + `))*`
 )
 
 // What a key is about.
 var (
-	postgresKey = regexp.MustCompile(words(postgresWords).String() + `|^PG(HOST|PORT|USER|DATABASE|PASSWORD)$`)
-	databaseKey = regexp.MustCompile(words(databaseWords).String() + `|^PG(HOST|PORT|USER|DATABASE|PASSWORD)$|^DB(HOST|USER|NAME)$`)
+	postgresKey = regexp.MustCompile(words(postgresWords).String() + `|^PG(HOST|PORT|USER|DATABASE|PASSWORD)(_|$)`)
+	databaseKey = regexp.MustCompile(words(databaseWords).String() + `|^PG(HOST|PORT|USER|DATABASE|PASSWORD)(_|$)|^DB(HOST|USER|NAME)$`)
 	// otherKey is about something else that has connections, pools or workers.
 	otherKey = words(engines + `|MEMCACHED?|AMQPS?|RABBIT(MQ)?|KAFKA|NATS|MQTT|BROKER|CACHE|HTTPS?|GRPC|LDAPS?|SMTP|E?MAIL|IMAP|S3|WEB_?SOCKETS?|WS|` +
-		`NGINX|UPSTREAM|TOMCAT|JETTY|UNDERTOW|NETTY|OTEL|SENTRY|GEOIP|DEVELOPMENT|TEST`)
+		`NGINX|UPSTREAM|TOMCAT|JETTY|UNDERTOW|NETTY|OTEL|SENTRY|GEOIP|` + testWords)
+	testKey = words(testWords)
+	// otherStore is in a key or a value, and its clients have pools too.
+	otherStore    = regexp.MustCompile(`(?i)(^|_)(` + engines + `|MEMCACHED?|AMQPS?|RABBIT(MQ)?)(_|$|[+\w]*://)`)
 	secretKey     = regexp.MustCompile(`(PASS(WORD|WD)?|PWD|SECRET|TOKEN|(^|_)KEY)$`)
-	connectionKey = regexp.MustCompile(`(^|_)(UR[LI]|DSN|CONN(ECTION)?(_?STR(ING)?)?|DATA_?SOURCE(_NAME)?)(_FILE)?$|CONNECTION_?STRINGS_`)
-	hostKey       = ending(`(PG|DB)?HOST(_?NAME)?|SERVER|ADDR(ESS)?|ENDPOINT|SEEDS`)
+	connectionKey = regexp.MustCompile(`(^|_)(` + urlWords + `|CONN(ECTION)?(_?STR(INGS?)?)?|DATA_?SOURCE(_NAME)?)` + qualifiers + `(_FILE)?$|CONNECTION_?STRINGS_`)
+	hostKey       = ending(`(` + hostWords + `)` + qualifiers)
 	portKey       = ending(`(PG)?PORT`)
 	userKey       = ending(`(PG|DB)?USER(_?NAME|_ID)?`)
 	nameKey       = ending(`(PG)?DATABASE(_?NAME)?|DB(_?NAME)?|POSTGRES(QL)?_NAME`)
@@ -45,41 +53,60 @@ var (
 	sizeKey = regexp.MustCompile(`(POOL_?(MAX(IMUM)?_?)?(SIZE|LIMIT|CAPACITY|` + conns + `)|POOL_?MAX(IMUM)?|` +
 		`MAX(IMUM)?_?(NUM_|(OPEN|ACTIVE|TOTAL|POOL|DB|DATABASE|SQL|PG|POSTGRES)_?)*` + conns + `|` + conns + `_?(LIMIT|MAX)|OPEN_?` + conns + `)(_[A-Z0-9]+)?$`)
 	databaseSizeKey = regexp.MustCompile(`(POOL|CP_MAX|MAX_?(ACTIVE|TOTAL|OPEN|CLIENTS)|(^|_)CONN(ECTION)?S|(SOURCE|JDBC|REACTIVE|C3P0)_(\w+_)?MAX_?SIZE|POOL_\w+_MAX(_?SIZE)?)$`)
-	// plainSizeKey needs no word for the database.
-	plainSizeKey = regexp.MustCompile(`^(MAX_)?(CONNECTION_)?POOL_SIZE$|MAX_?OPEN_?` + conns + `$`)
+	// plainSizeKey needs no word for the database. bareSizeKey is one that the client of any store could have.
+	plainSizeKey = regexp.MustCompile(bareSizeKey.String() + `|MAX_?OPEN_?` + conns + `$`)
+	bareSizeKey  = regexp.MustCompile(`^(MAX_)?(CONNECTION_)?POOL_SIZE$`)
 	notSizeKey   = regexp.MustCompile(`IDLE|TIME|THREAD|CLIENT_CONN|WORKER_CONNECTIONS|` +
 		words(`MIN(IMUM|POOLSIZE)?|INIT(IAL)?|AGE|TTL|LIFE|MS|SECONDS|RETRY|RETRIES|ATTEMPTS|WAIT|DELAY|USES|BUFFER|BYTES|ENABLED?|OVERFLOW|PERCENT`).String())
-	overflowKey = regexp.MustCompile(`(MAX|DB|DATABASE|POOL)_?OVERFLOW(_SIZE)?$`)
+	overflowKey = regexp.MustCompile(`(MAX|DB|DATABASE|POOL)_?OVERFLOW(_(SIZE|MAX|LIMIT))?$`)
 	minimumKey  = regexp.MustCompile(`POOL_?MIN(IMUM)?(_?SIZE)?$|(^|_)MIN(IMUM)?_?(POOL_?SIZE|(OPEN_?)?` + conns + `)$`)
-	poolingKey  = ending(`POOLING|POOL(ING)?_ENABLED?`)
-	// roleKey sets a connection apart from the main one, even to the same host.
-	roleKey     = words(`QUEUE|CABLE|REPLICAS?|READ(ER|ONLY)?|RO|SECONDARY|ANALYTICS|AUDIT|REPORT(S|ING)?`)
-	listenerKey = words(`LISTENERS?|LISTEN_NOTIFY|NOTIFY|PUB_?SUB|CABLE`)
+	// idleKey is a minimum too, unless a driver lowers it with the size.
+	idleKey       = ending(`MIN(IMUM)?_?IDLE(_` + conns + `)?|INITIAL_?(POOL_?)?SIZE`)
+	poolingKey    = ending(`POOLING|POOL(ING)?_ENABLED?`)
+	replicaKey    = words(replicaWords)
+	replicaEnding = ending(replicaWords)
+	// roleWord sets a connection apart from the main one, even to the same host.
+	roleWord = regexp.MustCompile(`^(` + roleWords + `|(DATABASE|HOST|UR[LI]|DSN)?\d+)$`)
+	// furtherKey lists, counts or turns on further servers, unless it is a loginKey.
+	furtherKey   = ending(`(` + replicaNouns + `|SHARDING|LOAD_BALANCING|NODES)(_?\d+|_(LIST|COUNT|NUM|ENABLED?|MAP|CONFIG|NAMES))*`)
+	databasesKey = ending(`DATABASES|DBS|(DB|DATABASE)_NAMES`)
+	loginKey     = words(`USER(NAME)?|PASS(WORD)?|PORT`)
+	// plainReplicaKey needs no word for the database.
+	plainReplicaKey = regexp.MustCompile(`^((` + replicaWords + `)_?(ONLY_|\d+_)?)+(` + hostWords + `|` + urlWords + `)?` + qualifiers + `$`)
+	pluralKey       = words(`HOST(NAME)?S|SERVERS|ADDRS|ADDRESSES|ENDPOINTS|IPS|SEEDS|UR[LI]S|DSNS|LIST`)
+	listenerKey     = words(`LISTENERS?|LISTEN_NOTIFY|NOTIFY|NOTIFIER|PUB_?SUB|CABLE`)
 
 	threadsKey = ending(`(MAX_?|NUM_?|N)?THREADS(_(MAX|COUNT|AMOUNT|PER_[A-Z]+))?|THREAD_?(COUNT|NUM|POOL_?SIZE)`)
 	// notThreadsKey is for the threads that do no queries.
 	notThreadsKey = words(`MIN|OMP|MKL|OPENBLAS|NUMEXPR|VECLIB|TORCH|RAYON|TOKIO|VIPS|MAGICK|FFMPEG|GC|IO|UV|OFFLOAD|ENABLE`)
 	workersKey    = ending(`(MAX_?|NUM_?|N)?(WORKERS|PROCESSES|PROCS)(_(MAX|COUNT|NUM|AMOUNT|PER_[A-Z]+))?|(WORKER|PROCESS|POOL|CLUSTER|FORK)_?(COUNT|NUM(BER)?|AMOUNT)|` +
-		`NUM_WORKER|WORKER_PROCESS|NPROC|CONCURRENCY|PARALLELISM|AUTOSCALE|MAX_CHILDREN|INSTANCES|FORKS`)
+		`(NUM|GUNICORN|UVICORN|PUMA)_WORKER|DB_POOLS|WORKER_PROCESS|NPROC|CONCURRENCY|PARALLELISM|AUTOSCALE|MAX_CHILDREN|INSTANCES|FORKS`)
 	// processesKey is a workersKey that cannot mean threads or tasks.
 	processesKey = regexp.MustCompile(`PROCESSES|(NUM_?|N|WORKER_)PROCS|PROCESS_(COUNT|NUM)|CHILDREN|FORK|^POOL_COUNT$`)
 	// plainWorkersKey means processes, unless singleProcessKey shows a runtime that does not fork.
 	plainWorkersKey  = regexp.MustCompile(`WEB_CONCURRENCY$|^((WEB|WEBSERVER|SERVER|APP|API|CLUSTER|NUM|NUMBER|OF|MAX|N)_?)*WORKERS?(_(COUNT|NUM|AMOUNT))?$`)
 	singleProcessKey = regexp.MustCompile(`^(GOMAXPROCS|GOMEMLIMIT|JAVA_(TOOL_)?OPT(ION)?S)$|HIKARI|MAX_?OPEN_?CONNS?$`)
-	clusterKey       = regexp.MustCompile(`^(NODE_|PM2_|APP_|ENABLE_)?CLUSTER(_MODE|ING)$|_IN_PUMA$`)
+	clusterKey       = regexp.MustCompile(`^(NODE_|PM2_|APP_|ENABLE_)?CLUSTER(_MODE|ING|_ENABLED)?$`)
+	celeryPoolKey    = regexp.MustCompile(`CELERYD?_(WORKER_)?POOL(_KIND)?$`)
+	sidekiqFileKey   = regexp.MustCompile(`^SIDEKIQ(SWARM)?_CONFIG$`)
 	webServerKey     = words(`HTTP|NGINX`)
+	jobKey           = words(`QUEUE|JOBS?`)
 	webKey           = words(`WEB|WEBSERVER`)
 
 	// serverKey and poolerKey are what only a server, or a pooler, is told.
 	serverKey      = regexp.MustCompile(`^(PGDATA|PATRONI_.*|SPILO_.*|POSTGRES(QL)?_(INITDB_.*|HOST_AUTH_METHOD|MAX_CONNECTIONS|DATA_DIR|ADMIN_PASSWORD))$|(^|_)(SHARED_BUFFERS|WAL_LEVEL)$`)
 	serverLimitKey = regexp.MustCompile(`^(C_|POSTGRES(QL)?_|PG_|.*PARAMETERS_)?MAX_CONNECTIONS$|^N$`)
 	pgBouncerKey   = ending(`MAX_CLIENT_CONN|(PGBOUNCER_)?(DEFAULT|RESERVE)_POOL_SIZE`)
-	poolerKey      = regexp.MustCompile(`(^|_)(MAX_CLIENT_CONN|NUM_INIT_CHILDREN|PGPOOL_BACKEND_NODES)$|^(PGBOUNCER_)?DEFAULT_POOL_SIZE$`)
+	poolerKey      = regexp.MustCompile(`(^|_)(MAX_CLIENT_CONN|NUM_INIT_CHILDREN|PGPOOL_BACKEND_NODES)$|^PGBOUNCER_DEFAULT_POOL_SIZE$`)
+	// poolerSizeKey is PgBouncer's, and could be an application's.
+	poolerSizeKey = regexp.MustCompile(`^DEFAULT_POOL_SIZE$`)
 )
 
 // What a value, an image or a store is.
 var (
 	postgresValue = regexp.MustCompile(`(?i)\b(postgres(ql)?(\+\w+)?|postgis|pgsql|ecto)://|\b(jdbc|r2dbc):(\w+:)?postgres|\.backends\.postg|(\w:|port\s*=\s*)[56]432\b`)
+	postgresURL   = regexp.MustCompile(`(?i)(postgres|postgis|pgsql|ecto)[+\w]*://`)
+	nameList      = regexp.MustCompile(`^[-.:\w]+(, *[-.:\w]+)+$`)
 	postgresWord  = regexp.MustCompile(`(?i)^([\w.]+\.)?(postgres(ql|db)?\d*(_psycopg2|\.driver)?|postgis|pg|pgx|pgsql|psycopg2?)$`)
 	otherEngine   = regexp.MustCompile(`(?i)` + engines + `|^h2$|:h2:|^https?://|^file:|\b(3306|1433|27017|6379)\b`)
 	clientCommand = regexp.MustCompile(`^(\S*/)?(psql|pg_dump\w*|pg_restore|pgbench|pg_isready|pg_repack|vacuumdb|createdb)$`)
@@ -89,13 +116,18 @@ var (
 	// stockServerImage is a serverImage that no application is named like.
 	stockServerImage = regexp.MustCompile(`^(postgres(ql)?|postgis|timescaledb(-ha)?|pgvector|spilo|patroni|citus|paradedb|pgautoupgrade)($|-?\d)`)
 	serverData       = regexp.MustCompile(`^/(var/lib/(postgresql|pgsql)|bitnami/postgresql|pgdata|home/postgres/pgdata)`)
-	poolerName       = regexp.MustCompile(`pg-?bouncer|pgpool|pgcat|pgdog|pgagroal|odyssey|supavisor|pg[-_]doorman`)
+	poolerName       = regexp.MustCompile(poolerWords + `|odyssey`)
+	// stockPoolerName is a poolerName that no application is named like, and commonPoolerName one that any could be.
+	stockPoolerName  = regexp.MustCompile(`(` + poolerWords + `)([-_]?(v?\d.*|ii|alpine|debian|ubi\d*|fips|k8s|docker|sidecar))?$`)
+	commonPoolerName = regexp.MustCompile(`^odyssey$`)
+	// monitorImage only watches a pooler, or reloads it.
+	monitorImage = regexp.MustCompile(`exporter|metrics|reloader`)
 	// toolImage is named after a server or a pooler that it works on.
-	toolImage = regexp.MustCompile(`exporter|metrics|operator|backup|client|-meta\b|-ui\b|-mcp\b|reloader`)
-	// relayImage forwards connections, and bystanderImage has none to a database unless it was built upon.
-	relayImage         = regexp.MustCompile(`^(cloud-?sql-proxy|gce-proxy|alloydb-auth-proxy|proxyv2|envoy|haproxy|socat|prometheus)$`)
+	toolImage = regexp.MustCompile(monitorImage.String() + `|operator|backup|client|-meta\b|-ui\b|-mcp\b`)
+	// relayImage forwards connections, and utilityImage has none to a database unless it was built upon.
+	relayImage         = regexp.MustCompile(`^(cloud-?sql-proxy|gce-proxy|alloydb-auth-proxy|proxyv2|envoy(-distroless)?|haproxy|socat|ghostunnel|stunnel|toxiproxy|prometheus)$`)
 	databaseRelayImage = regexp.MustCompile(`sql-proxy|gce-proxy|alloydb`)
-	bystanderImage     = regexp.MustCompile(`^(nginx(-unprivileged)?|redis|valkey|memcached|fluent-bit|promtail)$`)
+	utilityImage       = regexp.MustCompile(`^(nginx(-unprivileged)?|redis|valkey|memcached|fluent-bit|promtail)$`)
 	poolerHost         = regexp.MustCompile(poolerName.String() + `|pooler|bouncer|\.proxy-\w+\..*\.rds\.`)
 
 	certificates  = regexp.MustCompile(`(?i)(^|[-.])(ca|tls|ssl|certs?|certificates?|crt|trust\w*)($|[-.])`)
@@ -123,81 +155,3 @@ var marks = []struct {
 }
 
 var sqlAlchemyKey = words(`SQL_?ALCHEMY`)
-
-// program is a server or a job runner that multiplies a pool, or shares one among threads.
-type program struct {
-	name string
-	// flags say what its short or odd flags stand for.
-	flags map[string]string
-	// forks is set if its workers are processes, and forksUnasked if a file or the node's cores may set their number.
-	forks, forksUnasked bool
-	// threaded is set if each of its threads holds a connection while it works.
-	threaded bool
-	web      bool
-	// listens is set if each process holds a connection for LISTEN outside the pool.
-	listens bool
-}
-
-var workersFlag = map[string]string{"-w": "WORKERS"}
-
-var programs = []*program{
-	{name: "gunicorn", flags: workersFlag, forks: true, forksUnasked: true, web: true},
-	{name: "uvicorn", forks: true, web: true},
-	{name: "hypercorn", flags: workersFlag, forks: true, web: true},
-	{name: "fastapi", flags: workersFlag, forks: true, web: true},
-	{name: "sanic", flags: workersFlag, forks: true, forksUnasked: true, web: true},
-	{name: "octane:start", forks: true, forksUnasked: true, web: true},
-	{name: "worker-pool", flags: map[string]string{"-n": "WORKERS"}, forks: true},
-	{name: "granian", forks: true, web: true},
-	{name: "uwsgi", flags: map[string]string{"-p": "WORKERS"}, forks: true, forksUnasked: true, web: true},
-	{name: "puma", flags: map[string]string{"-w": "WORKERS", "-t": "THREADS"}, forks: true, forksUnasked: true, threaded: true, web: true},
-	{name: "rails", threaded: true, web: true},
-	{name: "unicorn", forks: true, forksUnasked: true, web: true},
-	{name: "pitchfork", forks: true, forksUnasked: true, web: true},
-	{name: "passenger", flags: map[string]string{"--max-pool-size": "WORKERS"}, forks: true, forksUnasked: true, web: true},
-	{name: "php-fpm", forks: true, forksUnasked: true, web: true},
-	{name: "pm2", flags: map[string]string{"-i": "WORKERS", "--instances": "WORKERS"}, forks: true, forksUnasked: true, web: true},
-	{name: "supervisord", forks: true, forksUnasked: true},
-	{name: "celery", flags: map[string]string{"-c": "CONCURRENCY", "-P": "POOL_KIND", "--pool": "POOL_KIND"}, forks: true, forksUnasked: true},
-	{name: "dramatiq", flags: map[string]string{"-p": "PROCESSES", "-t": "THREADS"}, forks: true, forksUnasked: true, threaded: true},
-	{name: "sidekiq", flags: map[string]string{"-c": "THREADS"}, threaded: true},
-	{name: "sidekiqswarm", flags: map[string]string{"-c": "THREADS"}, forksUnasked: true, threaded: true},
-	{name: "good_job", threaded: true, listens: true},
-	{name: "que", flags: map[string]string{"-w": "THREADS"}, threaded: true, listens: true},
-	{name: "procrastinate", flags: map[string]string{"-c": "THREADS"}, listens: true},
-	{name: "graphile-worker", flags: map[string]string{"-j": "THREADS", "--jobs": "THREADS", "-m": "DB_POOL_SIZE"}, listens: true},
-	{name: "psql", flags: map[string]string{"-h": "HOST", "-U": "USER"}},
-	{name: "pg_dump", flags: map[string]string{"-h": "HOST", "-U": "USER"}},
-	{name: "pg_isready", flags: map[string]string{"-h": "HOST", "-U": "USER"}},
-}
-
-func (p *program) key() string { return keyOf(p.name) }
-
-// versioned programs are installed with their version after the name.
-var versioned = regexp.MustCompile(`^php-fpm`)
-
-// programNamed finds the program that a word of a command line runs.
-func programNamed(word string) *program {
-	name := strings.TrimSuffix(path.Base(strings.Trim(word, `"';`)), "-runtime")
-	name = cmp.Or(versioned.FindString(name), name)
-	if i := slices.IndexFunc(programs, func(p *program) bool { return p.name == name }); i >= 0 {
-		return programs[i]
-	}
-	return nil
-}
-
-var programKeys = func() (keys []string) {
-	for _, p := range programs {
-		keys = append(keys, "_"+p.key()+"_")
-	}
-	return keys
-}()
-
-// programIn finds the program that a key is meant for.
-func programIn(key string) *program {
-	key = strings.Replace("_"+key+"_", "CELERYD", "CELERY", 1)
-	if i := slices.IndexFunc(programKeys, func(word string) bool { return strings.Contains(key, word) }); i >= 0 {
-		return programs[i]
-	}
-	return nil
-}
