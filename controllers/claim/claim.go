@@ -94,7 +94,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 		return reconcile.Result{}, err
 	}
 	if len(changed) > 0 { // the cache has not had those yet, and a write may have met a newer version
-		clock.Before(clock.Now.Add(time.Second))
+		clock.WakeAt(clock.Now.Add(time.Second))
 	}
 	return reconcile.Result{RequeueAfter: clock.Delay()}, nil
 }

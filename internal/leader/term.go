@@ -158,7 +158,7 @@ func (t *Term) scheduleWithin(name string, names []string) (outcome Outcome, nee
 		for _, name := range grant.Pod.Declaration.Budgets {
 			if b := budgets[name]; !assumed && b != nil && b.Snapshot != nil {
 				b.Snapshot.Expires = clock.Now
-				clock.Before(clock.Now.Add(time.Millisecond))
+				clock.WakeAt(clock.Now.Add(time.Millisecond))
 			}
 		}
 		return !assumed
@@ -166,7 +166,7 @@ func (t *Term) scheduleWithin(name string, names []string) (outcome Outcome, nee
 	if own.Fault != nil {
 		outcome.Faults = append(outcome.Faults, own.Fault)
 	} else if own.Snapshot != nil {
-		clock.Before(own.Snapshot.Expires)
+		clock.WakeAt(own.Snapshot.Expires)
 	}
 	outcome.Delay = clock.Delay()
 	return outcome, names

@@ -136,7 +136,7 @@ func (r *Resizer) Next(s *snapshot.Snapshot, busy func(workload.Ref) bool, clock
 				return review.evict(c)
 			}
 		case busy(u.Ref):
-			clock.Before(clock.Now.Add(evictionRetry))
+			clock.WakeAt(clock.Now.Add(evictionRetry))
 		case review.mayEvict(c):
 			r.inFlight = &inFlightEviction{workload: u.Ref, pod: c.UID, held: max(c.GrantTotal(), c.Wanted), until: clock.Now.Add(snapshot.StartupTimeout)}
 			r.expectedReady[u.Ref] = review.healthOf(u).ready
@@ -161,7 +161,7 @@ func (r *Review) mayEvict(c candidate) bool {
 func (r *Review) evict(c candidate) *Eviction {
 	e := c.entry
 	r.inFlight.repeatAt = time.Time{}
-	r.clock.Before(r.inFlight.until)
+	r.clock.WakeAt(r.inFlight.until)
 	reason := explain.Resized{Account: e.Account.Name, Holds: c.Cost(e.Account.Name), Planned: e.Planned, Lacking: e.Account.Shortfall(e.Tightest())}
 	always := r.budget.Budget.Spec.Resize == v1alpha1.ResizeAlways
 	if reason.ForSteps = reason.Lacking == 0 && !always && reason.Holds > e.Planned; reason.Lacking > 0 || reason.ForSteps {

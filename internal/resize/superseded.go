@@ -18,7 +18,7 @@ func Superseded(s *snapshot.Snapshot, clock *wakeup.Clock) (pods []*workload.Pod
 		for _, pod := range w.Waiting {
 			if pod.Superseded && pod.Declaration.Budget == s.Budget.Name && !pod.Batch && pod.Owner.Kind != workload.BarePodKind && !clock.Before(pod.Seen.Add(supersededDelay)) {
 				pods = append(pods, pod.Pod)
-				clock.Before(clock.Now.Add(evictionRetry))
+				clock.WakeAt(clock.Now.Add(evictionRetry))
 			}
 		}
 	}

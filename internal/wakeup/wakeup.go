@@ -12,11 +12,15 @@ type Clock struct {
 
 // Before reports whether a time is still to come, and then asks for another decision at it.
 func (c *Clock) Before(at time.Time) bool {
-	before := c.Now.Before(at)
-	if before && (c.Next.IsZero() || at.Before(c.Next)) {
+	c.WakeAt(at)
+	return c.Now.Before(at)
+}
+
+// WakeAt asks for another decision at a time, if that is still to come.
+func (c *Clock) WakeAt(at time.Time) {
+	if c.Now.Before(at) && (c.Next.IsZero() || at.Before(c.Next)) {
 		c.Next = at
 	}
-	return before
 }
 
 // Delay is the time until Next; 0 if there is none.
