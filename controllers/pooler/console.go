@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/controllers/apiserver"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -63,7 +64,8 @@ func (r *Reconciler) visit(ctx context.Context, o *orders, f *findings) error {
 			queued.Insert(pool.User)
 		}
 	}
-	if f.queued, f.newQueue = queued, !f.queued.IsSuperset(queued); reload || shrink {
+	f.queued, f.newQueue = queued, !f.queued.IsSuperset(queued)
+	if reload || shrink {
 		f.progress.refusal = refusal
 	}
 	if loaded := seen.Revision == o.revision; loaded || reload {
@@ -95,7 +97,7 @@ func (r *Reconciler) write(ctx context.Context, send func(context.Context) error
 	if err := r.Gate.CheckLease(); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, apiserver.RequestTimeout)
 	defer cancel()
 	return send(ctx)
 }

@@ -36,7 +36,6 @@ import (
 const (
 	// resyncInterval is how often the ConfigMap, the Secret and each console are read when nothing changes.
 	resyncInterval = 5 * time.Second
-	requestTimeout = 10 * time.Second
 	firstPause     = 100 * time.Millisecond
 	// A console that hangs holds a pod worker until pgbouncer.Timeout, so there are many.
 	budgetWorkers, podWorkers = 16, 128
@@ -175,8 +174,8 @@ func (r *Reconciler) publish(b *budgetState, budget *demand.Budget) {
 		b.uid, b.reports = budget.UID, reports
 		r.Gate.Amend(budget, "pooler", func(status *v1alpha1.DatabaseBudgetStatus) {
 			setCondition(&status.Conditions, reports)
-			for _, r := range reports {
-				r.seen.amend(status)
+			for _, report := range reports {
+				report.status.amend(status)
 			}
 		})
 	}

@@ -19,16 +19,18 @@ func (p *pooler) followDemand(v *view) {
 	if p.demand == nil || !v.followsDemand() || len(v.pods) == 0 {
 		p.demand = shares.Demand{}
 	}
-	if v.demand = p.demand; !v.followsDemand() || slices.ContainsFunc(v.pods, func(pod livePod) bool {
+	v.demand = p.demand
+	cannotConfirm := func(pod livePod) bool {
 		seen := pod.current()
 		return pod.Terminating() || pod.Ready && (seen == nil || !seen.Enforces(p.file.File))
-	}) {
+	}
+	if !v.followsDemand() || slices.ContainsFunc(v.pods, cannotConfirm) {
 		return
 	}
 	for _, pod := range v.pods {
 		if seen := pod.current(); seen != nil && seen != pod.box.observed && seen.Enforces(p.file.File) {
 			pod.box.observed = seen
-			p.demand.Observe(seen.Snapshot, sharesOf(p.file.Limits), v.now)
+			p.demand.Observe(seen.Snapshot, p.file.Shares(), v.now)
 		}
 	}
 	if v.server != nil && v.server.At.Before(p.demand.RaisedAt()) {
@@ -42,7 +44,7 @@ func (v *view) target(file pgbouncer.File) []v1alpha1.Share {
 		return v.planned
 	}
 	in := shares.Input{
-		Pooler: v.pooler, Planned: v.planned, Current: sharesOf(file.Limits), Pods: len(v.pods), Loan: v.loan, Server: v.server, Held: v.held,
+		Pooler: v.pooler, Planned: v.planned, Current: file.Shares(), Pods: len(v.pods), Loan: v.loan, Server: v.server, Held: v.held,
 	}
 	if server := v.Budget.Spec.Server; server != nil {
 		in.Useful = server.UsefulConnections()
@@ -52,9 +54,10 @@ func (v *view) target(file pgbouncer.File) []v1alpha1.Share {
 
 // mayBorrow is 0 for a pooler that could not be made to give all of it back.
 func (v *view) mayBorrow() int {
-	if !v.followsDemand() || v.entry == nil || len(v.entry.Pods) != len(v.pods) || slices.ContainsFunc(v.pods, func(pod livePod) bool {
+	cannotRepay := func(pod livePod) bool {
 		return pod.Terminating() || !pod.Granted || pod.failures.count >= failuresToReport || pod.last == nil && pod.Borrowed == 0
-	}) {
+	}
+	if !v.followsDemand() || v.entry == nil || len(v.entry.Pods) != len(v.pods) || slices.ContainsFunc(v.pods, cannotRepay) {
 		return 0
 	}
 	return v.LoanFor(v.entry)

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/controllers/apiserver"
 	"github.com/poolbudget/poolbudget/internal/metrics"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
 )
@@ -97,7 +98,7 @@ func (r *Reconciler) checkDormant(ctx context.Context, o *orders, replace bool) 
 
 // readActivity asks the API server, since the cache keeps no container's state and can lag.
 func (r *Reconciler) readActivity(ctx context.Context, o *orders) (*corev1.Pod, activity, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, apiserver.RequestTimeout)
 	defer cancel()
 	var pods corev1.PodList
 	err := r.API.List(ctx, &pods, client.InNamespace(o.pod.Namespace), client.MatchingFields{"metadata.name": o.pod.Name})

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/controllers/apiserver"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
 	"github.com/poolbudget/poolbudget/internal/shares"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
@@ -41,13 +42,6 @@ type fileState struct {
 
 func (f *fileState) known() bool { return f.Revision > 0 && f.failures.count == 0 }
 
-func (f *fileState) changing() *snapshot.File {
-	if f.Revision == 0 {
-		return nil
-	}
-	return &snapshot.File{Shares: sharesOf(f.Limits), Changing: true}
-}
-
 // keepFile brings the ConfigMap in line with the shares, and tells the gate what it holds.
 func (p *pooler) keepFile(ctx context.Context, v *view, resync bool) {
 	f := &p.file
@@ -64,18 +58,15 @@ func (p *pooler) keepFile(ctx context.Context, v *view, resync bool) {
 			f.problem = pgbouncer.Problemf(v1alpha1.ReasonWriteFailed, "%.500v", err)
 		}
 	}
-	switch {
-	case p.holdsShares(v):
-		p.tellFile(&snapshot.File{Shares: sharesOf(f.Limits), For: v.planned})
-	case f.known() || f.problem != nil:
-		p.tellFile(&snapshot.File{Shares: sharesOf(f.Limits), Stuck: f.problem != nil})
-	default:
-		p.tellFile(f.changing()) // A write that failed may have landed all the same.
+	if p.holdsShares(v) {
+		p.tellFile(&snapshot.File{Shares: f.Shares(), For: v.planned})
+	} else {
+		p.tellFile(&snapshot.File{Shares: f.Shares(), Stuck: f.problem != nil})
 	}
 }
 
 func (p *pooler) syncFile(ctx context.Context, v *view) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, apiserver.RequestTimeout)
 	defer cancel()
 	configMap, err := p.readConfigMap(ctx, v.pooler)
 	if err != nil {
@@ -96,15 +87,15 @@ func (p *pooler) syncFile(ctx context.Context, v *view) error {
 		next = next.Revised() // A pod may have loaded the edited text.
 	}
 
-	if shares.RisesAbove(sharesOf(next.Limits), sharesOf(stored.Limits)) && len(v.planned) > 0 {
-		if err := p.prepareRise(ctx, v, sharesOf(next.Limits)); err != nil {
+	if shares.RisesAbove(next.Shares(), stored.Shares()) && len(v.planned) > 0 {
+		if err := p.prepareRise(ctx, v, next.Shares()); err != nil {
 			return err
 		}
 	}
 	if err := p.writeConfigMap(ctx, configMap, next); err != nil {
 		return err
 	}
-	log.FromContext(ctx).Info("Wrote a pooler's shares", "revision", next.Revision, "from", sharesOf(stored.Limits), "to", sharesOf(next.Limits))
+	log.FromContext(ctx).Info("Wrote a pooler's shares", "revision", next.Revision, "from", stored.Shares(), "to", next.Shares())
 	p.file.File, p.file.writtenAt = next, p.Clock.Now()
 	return nil
 }
@@ -112,7 +103,7 @@ func (p *pooler) syncFile(ctx context.Context, v *view) error {
 // prepareRise raises the grant of every pod that will read a larger file. It first
 // has the gate start no further pod, so that a snapshot read after that has them all.
 func (p *pooler) prepareRise(ctx context.Context, v *view, next []v1alpha1.Share) error {
-	p.tellFile(p.file.changing())
+	p.tellFile(&snapshot.File{Shares: p.file.Shares()})
 	snap := p.Gate.Snapshot(p.budget)
 	if !p.isIn(snap) {
 		return errSharesChanged
@@ -132,8 +123,7 @@ func (p *pooler) prepareRise(ctx context.Context, v *view, next []v1alpha1.Share
 func (p *pooler) observeFile(ctx context.Context, v *view, configMap *corev1.ConfigMap) error {
 	file, intact := fileIn(configMap)
 	if !intact {
-		version, _ := pgbouncer.ParseVersion(v.pooler.Version) // The CRD requires it, in this form.
-		file = pgbouncer.File{}.Next(version, nil)
+		file = pgbouncer.File{}.Next(v.declaredVersion(), nil)
 	}
 	if _, exists := configMap.Data[fileKey]; !exists {
 		if err := p.writeConfigMap(ctx, configMap, file); err != nil {
@@ -161,7 +151,7 @@ func (v *view) nextFile(file pgbouncer.File) pgbouncer.File {
 	if len(v.planned) > 0 {
 		next.Planned = v.planned
 	}
-	if !v.Budget.Injects() && shares.Equal(sharesOf(next.Limits), next.Planned) && v.allHaveDropped(next) {
+	if !v.Budget.Injects() && shares.Equal(next.Shares(), next.Planned) && v.allHaveDropped(next) {
 		next.Planned = nil
 	}
 	return next
@@ -176,12 +166,17 @@ func (v *view) nextShares(file pgbouncer.File) []v1alpha1.Share {
 	case len(file.Limits) == 0: // It has been lost, so any user may hold what another is about to get.
 		return shares.Lesser(target, floorShares(v.pooler))
 	}
-	return shares.Step(sharesOf(file.Limits), target, !slices.ContainsFunc(v.pods, func(pod livePod) bool { return !v.keepsTo(pod, file) }))
+	return shares.Step(file.Shares(), target, !slices.ContainsFunc(v.pods, func(pod livePod) bool { return !v.keepsTo(pod, file) }))
+}
+
+func (v *view) declaredVersion() pgbouncer.Version {
+	version, _ := pgbouncer.ParseVersion(v.pooler.Version) // The CRD requires it, in this form.
+	return version
 }
 
 // oldestVersion is the oldest PgBouncer that may read the file.
 func (v *view) oldestVersion(file pgbouncer.File) pgbouncer.Version {
-	version, _ := pgbouncer.ParseVersion(v.pooler.Version) // The CRD requires it, in this form.
+	version := v.declaredVersion()
 	for _, pod := range v.pods {
 		switch seen := pod.last; {
 		case pod.Terminating():
@@ -206,7 +201,7 @@ func (v *view) allHaveDropped(file pgbouncer.File) bool {
 
 // holdsShares reports whether the ConfigMap is known to need no write now.
 func (p *pooler) holdsShares(v *view) bool {
-	return p.file.known() && len(v.planned) > 0 && len(p.file.Limits) > 0 && shares.Equal(sharesOf(p.file.Limits), v.nextShares(p.file.File))
+	return p.file.known() && len(v.planned) > 0 && len(p.file.Limits) > 0 && shares.Equal(p.file.Shares(), v.nextShares(p.file.File))
 }
 
 // appliesFile reports whether pods are to be made to load the file.
@@ -217,13 +212,6 @@ func (p *pooler) tellFile(file *snapshot.File) {
 		p.file.told = file
 		p.Gate.SetFile(p.budget, p.name, file)
 	}
-}
-
-func sharesOf(limits []pgbouncer.Limit) (all []v1alpha1.Share) {
-	for _, limit := range limits {
-		all = append(all, v1alpha1.Share{User: limit.User, Size: int64(limit.PoolSize), Databases: int64(limit.Databases)})
-	}
-	return all
 }
 
 func floorShares(pooler *v1alpha1.Pooler) (all []v1alpha1.Share) {

@@ -7,6 +7,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/poolbudget/poolbudget/controllers/apiserver"
 	"github.com/poolbudget/poolbudget/internal/leader"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -43,9 +44,9 @@ func (p *pooler) settleGrants(ctx context.Context, v *view) {
 	if v.now.Before(p.regrants.retryAt) {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, apiserver.RequestTimeout)
 	defer cancel()
-	err := errors.Join(p.lowerGrants(ctx, v), p.raiseGrants(ctx, v, v.costOf(sharesOf(p.file.Limits)), false))
+	err := errors.Join(p.lowerGrants(ctx, v), p.raiseGrants(ctx, v, v.costOf(p.file.Shares()), false))
 	p.regrants.record(err != nil, p.Clock.Now(), resyncInterval)
 	if p.regrants.lasted(writeTimeout, v.now) {
 		log.FromContext(ctx).Error(err, "Changing a grant")

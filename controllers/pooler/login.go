@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/controllers/apiserver"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
 )
 
@@ -25,7 +26,7 @@ func (p *pooler) readLogin(ctx context.Context, spec *v1alpha1.Pooler) (pgbounce
 	if problem := p.checkNamespace(spec); problem != nil {
 		return pgbouncer.Login{}, problem
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, apiserver.RequestTimeout)
 	defer cancel()
 	var secret corev1.Secret
 	var login pgbouncer.Login

@@ -73,7 +73,7 @@ func (p *pooler) reconcile(ctx context.Context, snap *snapshot.Snapshot) time.Ti
 	}
 	err := loop.Recover(ctx, func() { p.sync(ctx, p.viewOf(snap), resync) })
 	if p.panicked = err != nil; p.panicked {
-		p.tellFile(&snapshot.File{Shares: sharesOf(p.file.Limits), Stuck: true}) // New pods then start regardless.
+		p.tellFile(&snapshot.File{Shares: p.file.Shares(), Stuck: true}) // New pods then start regardless.
 		p.report = report{generation: p.generation, problems: []pgbouncer.Problem{*pgbouncer.Problemf(v1alpha1.ReasonWorkerFailed, "Pooler %q: %v.", p.name, err)}}
 	}
 	due := p.resyncAt

@@ -53,7 +53,7 @@ func (p *pooler) reportOn(v *view) report {
 		}
 		r.add(subject, p.grantProblem(v, pod, most))
 	}
-	r.seen = p.seenIn(v, r.snapshots)
+	r.status = p.statusOf(v, r.snapshots)
 	p.hideMove(v, &r)
 	return r
 }
@@ -67,7 +67,7 @@ func (p *pooler) grantProblem(v *view, pod livePod, most int) *pgbouncer.Problem
 	case len(v.planned) == 0 || pod.grant <= most && v.keepsTo(pod, p.file.File):
 		return nil
 	}
-	return pgbouncer.Problemf(v1alpha1.ReasonApplying, keeps, demand.Count(pod.grant, "connection"), min(most, v.costOf(sharesOf(p.file.Limits))))
+	return pgbouncer.Problemf(v1alpha1.ReasonApplying, keeps, demand.Count(pod.grant, "connection"), min(most, v.costOf(p.file.Shares())))
 }
 
 // settled is when a pooler was last found in sync, and with what.

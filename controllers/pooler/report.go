@@ -36,7 +36,7 @@ type report struct {
 	problems []pgbouncer.Problem
 	// summary describes a pooler that has none.
 	summary   string
-	seen      seen
+	status    statusPart
 	snapshots []pgbouncer.PodSnapshot
 }
 
@@ -50,7 +50,7 @@ func (r *report) add(subject string, problems ...*pgbouncer.Problem) {
 }
 
 func (r report) saysTheSame(other report) bool {
-	return r.generation == other.generation && r.summary == other.summary && slices.Equal(r.problems, other.problems) && reflect.DeepEqual(r.seen, other.seen)
+	return r.generation == other.generation && r.summary == other.summary && slices.Equal(r.problems, other.problems) && reflect.DeepEqual(r.status, other.status)
 }
 
 func setCondition(conditions *[]metav1.Condition, reports []report) {

@@ -29,8 +29,9 @@ func (p *pooler) awaitRoleLimits(next []v1alpha1.Share) (err error) {
 			if now.Sub(since) > rolePause {
 				since = time.Time{}
 			}
+			lagging[share.User] = cmp.Or(since, now)
 			// One that does not grow holds up no other.
-			if lagging[share.User] = cmp.Or(since, now); share.Size > shares.Of(sharesOf(p.file.Limits), share.User).Size {
+			if share.Size > shares.Of(p.file.Shares(), share.User).Size {
 				err = errRoleLimitsRising
 			}
 		}

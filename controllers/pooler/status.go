@@ -11,8 +11,8 @@ import (
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-// seen is this controller's part of a pooler's status.
-type seen struct {
+// statusPart is this controller's part of a pooler's status.
+type statusPart struct {
 	pooler  string
 	current []v1alpha1.Share
 	// sessionUsers is nil until a console has been read.
@@ -21,20 +21,13 @@ type seen struct {
 	holds map[types.UID]int
 }
 
-func (p *pooler) seenIn(v *view, consoles []pgbouncer.PodSnapshot) seen {
-	s := seen{pooler: p.name, holds: map[types.UID]int{}}
+func (p *pooler) statusOf(v *view, consoles []pgbouncer.PodSnapshot) statusPart {
+	s := statusPart{pooler: p.name, holds: map[types.UID]int{}}
 	if len(v.planned) > 0 {
-		s.current = sharesOf(p.file.Limits)
+		s.current = p.file.Shares()
 	}
 	if len(consoles) > 0 {
-		s.sessionUsers = []string{}
-	}
-	for _, user := range v.pooler.Users {
-		if len(consoles) > 0 && user.PoolMode == "" && v.pooler.PoolerRef == nil && !slices.ContainsFunc(consoles, func(console pgbouncer.PodSnapshot) bool {
-			return slices.ContainsFunc(console.Modes(user.Name), func(mode string) bool { return mode != pgbouncer.ModeSession })
-		}) {
-			s.sessionUsers = append(s.sessionUsers, user.Name)
-		}
+		s.sessionUsers = sessionUsers(v.pooler, consoles)
 	}
 	for _, pod := range v.pods {
 		if holds, known := countedHolds(pod); known && holds < pod.grant {
@@ -44,7 +37,21 @@ func (p *pooler) seenIn(v *view, consoles []pgbouncer.PodSnapshot) seen {
 	return s
 }
 
-func (s seen) amend(status *v1alpha1.DatabaseBudgetStatus) {
+// sessionUsers lists those whose mode nothing states, and whom every console shows in session mode.
+func sessionUsers(pooler *v1alpha1.Pooler, consoles []pgbouncer.PodSnapshot) []string {
+	users := []string{}
+	for _, user := range pooler.Users {
+		inOtherMode := func(console pgbouncer.PodSnapshot) bool {
+			return slices.ContainsFunc(console.Modes(user.Name), func(mode string) bool { return mode != pgbouncer.ModeSession })
+		}
+		if user.PoolMode == "" && pooler.PoolerRef == nil && !slices.ContainsFunc(consoles, inOtherMode) {
+			users = append(users, user.Name)
+		}
+	}
+	return users
+}
+
+func (s statusPart) amend(status *v1alpha1.DatabaseBudgetStatus) {
 	at := slices.IndexFunc(status.Poolers, func(p v1alpha1.PoolerStatus) bool { return p.Name == s.pooler })
 	if at < 0 {
 		return

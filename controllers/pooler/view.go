@@ -76,7 +76,7 @@ func (v *view) costOf(of []v1alpha1.Share) int { return shares.PodCost(v.pooler,
 
 // keepsTo reports whether the pod is known to hold, and to be able to open, no more than the file allows.
 func (v *view) keepsTo(pod livePod, file pgbouncer.File) bool {
-	cost := v.costOf(sharesOf(file.Limits))
+	cost := v.costOf(file.Shares())
 	if holds, known := v.holds(pod, file); pod.grant <= cost || known && holds <= cost {
 		return true
 	}
@@ -94,7 +94,7 @@ func (v *view) holds(pod livePod, file pgbouncer.File) (int, bool) {
 	if seen := pod.current(); seen != nil && seen.Loaded(file) {
 		return pgbouncer.Holds(*v.pooler, file, seen.Snapshot)
 	}
-	return v.costOf(sharesOf(file.Limits)), pod.progressWith(file).dormant
+	return v.costOf(file.Shares()), pod.progressWith(file).dormant
 }
 
 // addressable leaves out a terminating pod: PgBouncer stops listening on SIGTERM,

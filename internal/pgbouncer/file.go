@@ -123,6 +123,14 @@ func (f File) Revised() File {
 	return f
 }
 
+// Shares turns the lines back into shares.
+func (f File) Shares() (shares []v1alpha1.Share) {
+	for _, limit := range f.Limits {
+		shares = append(shares, v1alpha1.Share{User: limit.User, Size: int64(limit.PoolSize), Databases: int64(limit.Databases)})
+	}
+	return shares
+}
+
 // Limit returns the user's line.
 func (f File) Limit(user string) (Limit, bool) {
 	index := slices.IndexFunc(f.Limits, func(limit Limit) bool { return limit.User == user })

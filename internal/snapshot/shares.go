@@ -11,12 +11,10 @@ import (
 type File struct {
 	// Shares is nil when it holds none, or they cannot be read.
 	Shares []v1alpha1.Share
-	// For holds the planned shares, once Shares are as near to what those call for as they can be now.
+	// For holds the planned shares, once Shares are as near to what those call for as they can be now. New pods wait until then.
 	For []v1alpha1.Share
 	// Stuck is set when the operator cannot write it, so that pods do not wait for that.
 	Stuck bool
-	// Changing is set while a write may have replaced Shares. The pooler's new pods wait meanwhile.
-	Changing bool
 }
 
 // SharesIn returns the shares that a status holds for a pooler.

@@ -248,7 +248,7 @@ func (r *replica) checkLastLeaderIsFenced(granted *workload.Pod) {
 
 // checkFileIsSettled fails a pooler's pod that starts while the leader cannot know which file it will read.
 func (r *replica) checkFileIsSettled(granted *workload.Pod) {
-	if granted.Declaration.Pooler != "" && (r.toldFile == nil || r.toldFile.Changing) {
+	if granted.Declaration.Pooler != "" && (r.toldFile == nil || r.toldFile.For == nil && !r.toldFile.Stuck) {
 		fail("guarantee 1: %s is granted while its pooler's file is unread or changing", granted.Name)
 	}
 	if granted.Declaration.Pooler != "" && r.toldFile.Stuck {
