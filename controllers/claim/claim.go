@@ -52,11 +52,7 @@ func Setup(mgr manager.Manager, g *gate.Gate, router *routing.Router) error {
 			queue.AddAfter(claim.Claim.Budget, time.Millisecond)
 		}
 	}
-	controller, err := loop.New("claim", 2, queue, r.Reconcile)
-	if err != nil {
-		return err
-	}
-	return mgr.Add(controller)
+	return loop.Add(mgr, "claim", 2, queue, r.Reconcile)
 }
 
 // Reconcile writes those that have changed.

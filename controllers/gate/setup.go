@@ -52,9 +52,5 @@ func newQueue[T comparable](name string) queue[T] {
 }
 
 func (q queue[T]) run(mgr manager.Manager, workers int, work reconcile.TypedFunc[T]) error {
-	controller, err := loop.New(q.name, workers, q.TypedRateLimitingInterface, work)
-	if err != nil {
-		return err
-	}
-	return mgr.Add(controller)
+	return loop.Add(mgr, q.name, workers, q.TypedRateLimitingInterface, work)
 }

@@ -108,15 +108,7 @@ func Setup(mgr manager.Manager, gate *gate.Gate, clock clock.PassiveClock, names
 		budget := gate.Cache.Budget(name)
 		loop.Wake(budgets, name, budget != nil && len(budget.Spec.Poolers) == 0)
 	})
-	first, err := loop.New("pooler", budgetWorkers, budgets, r.Reconcile)
-	if err != nil {
-		return nil, err
-	}
-	second, err := loop.New("pooler-pod", podWorkers, pods, r.ReconcilePod)
-	if err != nil {
-		return nil, err
-	}
-	return r, errors.Join(mgr.Add(first), mgr.Add(second))
+	return r, errors.Join(loop.Add(mgr, "pooler", budgetWorkers, budgets, r.Reconcile), loop.Add(mgr, "pooler-pod", podWorkers, pods, r.ReconcilePod))
 }
 
 // Snapshots returns what the consoles of a pooler's pods last showed. Pods that could not be read are left out.

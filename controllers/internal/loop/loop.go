@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/poolbudget/poolbudget/internal/recovery"
@@ -47,12 +48,21 @@ func Wake(queue Queue[string], budget string, idle bool) {
 	}
 }
 
-// New returns a controller for the queue, for the caller to add to the manager.
+// New returns a controller for the queue, which the caller starts.
 func New[T comparable](name string, workers int, queue workqueue.TypedRateLimitingInterface[T], work reconcile.TypedFunc[T]) (controller.TypedController[T], error) {
 	return controller.NewTypedUnmanaged(name, controller.TypedOptions[T]{
 		Reconciler: work, MaxConcurrentReconciles: workers, Logger: log.Log,
 		NewQueue: func(string, workqueue.TypedRateLimiter[T]) workqueue.TypedRateLimitingInterface[T] { return queue },
 	})
+}
+
+// Add gives the manager a controller for the queue.
+func Add[T comparable](mgr manager.Manager, name string, workers int, queue workqueue.TypedRateLimitingInterface[T], work reconcile.TypedFunc[T]) error {
+	controller, err := New(name, workers, queue, work)
+	if err != nil {
+		return err
+	}
+	return mgr.Add(controller)
 }
 
 // After requeues after a pause, even one that is already over.
