@@ -97,7 +97,7 @@ func operate(ctx context.Context, restConfig *rest.Config, o options) error {
 }
 
 func newManager(restConfig *rest.Config, o options, lease *apiserver.Lease) (manager.Manager, error) {
-	keeper := &certificate.Keeper{Namespace: o.namespace}
+	keeper := &certificate.Keeper{Namespace: o.namespace, Clock: clock.RealClock{}}
 	serving := webhook.Options{Port: o.webhookPort, CertDir: o.certDir}
 	if o.manageCertificates {
 		serving.TLSOpts = []func(*tls.Config){keeper.ConfigureTLS}

@@ -15,6 +15,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -58,6 +59,7 @@ var errNotIssued = errors.New("the webhook certificate has not been issued yet")
 type Keeper struct {
 	// Namespace is the operator's own.
 	Namespace string
+	Clock     clock.PassiveClock
 
 	client client.Client
 	events record.EventRecorder
@@ -129,14 +131,14 @@ func (k *Keeper) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.
 
 // serve takes the stored certificate into use once it is trusted, and says when its next step is due.
 func (k *Keeper) serve(ctx context.Context) (time.Duration, error) {
-	settled := !k.trustedSince.IsZero() && time.Since(k.trustedSince) >= overlap
+	settled := !k.trustedSince.IsZero() && k.Clock.Since(k.trustedSince) >= overlap
 	if err := k.mendBundles(ctx, settled); err != nil {
 		return 0, err
 	}
 	if k.trustedSince.IsZero() {
-		k.trustedSince = time.Now()
+		k.trustedSince = k.Clock.Now()
 	}
-	if served, wait := k.served.Load(), trustDelay-time.Since(k.trustedSince); served != nil && !served.sameAuthority(k.stored) && wait > 0 {
+	if served, wait := k.served.Load(), trustDelay-k.Clock.Since(k.trustedSince); served != nil && !served.sameAuthority(k.stored) && wait > 0 {
 		return wait, nil
 	}
 	k.served.Store(k.stored)

@@ -104,7 +104,7 @@ func pick(from map[string]string, keys ...string) map[string]string {
 // fill replaces what is unsound in the Secret, or due for renewal. It prefers
 // the CA that this replica remembers to a new one, which nobody trusts yet.
 func (k *Keeper) fill(secret *corev1.Secret) (_ *credentials, how string, err error) {
-	now := time.Now()
+	now := k.Clock.Now()
 	// Backdated for API servers whose clocks are behind.
 	begin, horizon := now.Add(-time.Hour), now.Add(renewBefore)
 	issuer := &rotator.CertRotator{
@@ -116,9 +116,9 @@ func (k *Keeper) fill(secret *corev1.Secret) (_ *credentials, how string, err er
 	}
 	data := secret.Data
 
-	authority, how := readAuthority(data[authorityCert], data[authorityKey], horizon), "from the same CA"
+	authority, how := readAuthority(data[authorityCert], data[authorityKey], now), "from the same CA"
 	if authority == nil && k.stored != nil {
-		authority = readAuthority(k.stored.authority.CertPEM, k.stored.authority.KeyPEM, horizon)
+		authority = readAuthority(k.stored.authority.CertPEM, k.stored.authority.KeyPEM, now)
 	}
 	if authority == nil {
 		if authority, err = issuer.CreateCACert(begin, now.Add(authorityLife)); err != nil {
@@ -137,10 +137,10 @@ func (k *Keeper) fill(secret *corev1.Secret) (_ *credentials, how string, err er
 	return &credentials{authority, certificate}, how, err
 }
 
-// readAuthority returns nil for a CA that cannot sign, now and until the horizon.
-func readAuthority(certPEM, keyPEM []byte, horizon time.Time) *rotator.KeyPairArtifacts {
+// readAuthority returns nil for a CA that cannot sign, or is due for renewal.
+func readAuthority(certPEM, keyPEM []byte, now time.Time) *rotator.KeyPairArtifacts {
 	pair, err := tls.X509KeyPair(certPEM, keyPEM)
-	if err != nil || !pair.Leaf.IsCA || pair.Leaf.NotAfter.Before(horizon) || pair.Leaf.NotBefore.After(time.Now()) {
+	if err != nil || !pair.Leaf.IsCA || pair.Leaf.NotAfter.Before(now.Add(renewBefore)) || pair.Leaf.NotBefore.After(now) {
 		return nil
 	}
 	key, ok := pair.PrivateKey.(*rsa.PrivateKey)
