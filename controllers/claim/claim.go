@@ -78,7 +78,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 			selections[claim.Namespace] = claimstatus.ByClaim(r.gate.Cache.Selections(claim.Namespace))
 		}
 		in := claimstatus.Input{Claim: claim, Selections: selections[claim.Namespace][claim.Name], Terms: r.gate.Cache.TermsOf(claim), Budget: budget, NotRouted: notRouted}
-		if status, _ := claimstatus.Of(in, clock); !equality.Semantic.DeepEqual(status, claim.Claim.Status) {
+		if status := claimstatus.Of(in, clock); !equality.Semantic.DeepEqual(status, claim.Claim.Status) {
 			changed = append(changed, withStatus(claim, status))
 		}
 	}

@@ -101,9 +101,10 @@ func (r *Reconciler) evictSuperseded(ctx context.Context, name string, clock *wa
 func (r *Reconciler) next(name string, clock *wakeup.Clock) (eviction *resize.Eviction) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if delete(r.inFlight, name); r.inFlight == nil {
+	if r.inFlight == nil {
 		r.inFlight = map[string]workload.Ref{}
 	}
+	delete(r.inFlight, name)
 	busy := func(ref workload.Ref) bool { return slices.Contains(slices.Collect(maps.Values(r.inFlight)), ref) }
 	r.With(name, func(b *leader.Budget) {
 		if b.Snapshot != nil {

@@ -85,7 +85,9 @@ func (g *Gate) Amend(budget *demand.Budget, owner string, amend func(*v1alpha1.D
 // SetFile notes what a pooler's ConfigMap holds. With nil that is not known, and the pooler's new pods wait.
 func (g *Gate) SetFile(budget, pooler string, file *snapshot.File) {
 	g.With(budget, func(b *leader.Budget) {
-		if delete(b.Files, pooler); file != nil {
+		if file == nil {
+			delete(b.Files, pooler)
+		} else {
 			b.Files[pooler] = *file
 		}
 	})

@@ -16,7 +16,7 @@ import (
 // statusOwner names this controller's amendment of a status.
 const statusOwner = "server"
 
-// budgetState carries one budget's snap to its monitor, and the monitor's findings back to the gate.
+// budgetState carries one budget's snapshot to its monitor, and the monitor's findings back to the gate.
 type budgetState struct {
 	*Reconciler
 	name string

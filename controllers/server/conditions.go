@@ -9,10 +9,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/bounded"
+	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/observe/debounce"
 	"github.com/poolbudget/poolbudget/internal/observe/usage"
 	"github.com/poolbudget/poolbudget/internal/postgres"
@@ -71,7 +71,7 @@ func serverRead(spec v1alpha1.DatabaseBudgetSpec, server postgres.Server, limite
 }
 
 func limitsDifference(spec v1alpha1.DatabaseBudgetSpec, server postgres.Server) string {
-	declared, reserved := int(spec.MaxConnections), int(ptr.Deref(spec.Reserves.Superuser, v1alpha1.DefaultSuperuserReserve)+spec.Reserves.Reserved)
+	declared, reserved := int(spec.MaxConnections), int(spec.MaxConnections)-demand.DeclaredSlots(&spec)
 	// A budget may reserve more than the settings show, for a provider's agents.
 	if declared == server.MaxConnections && reserved >= server.Reserved {
 		return ""

@@ -68,7 +68,8 @@ func newMonitor(options *Options, checkLease func() error, status v1alpha1.Datab
 
 // read takes one reading of the server, if there is one, and applies the rules.
 func (m *monitor) read(ctx context.Context, f facts) {
-	if m.samples = nil; f.budget.Spec.Connection == nil {
+	m.samples = nil
+	if f.budget.Spec.Connection == nil {
 		m.release(ctx, f.budget)
 		m.server, m.display.Shown, m.reading, m.failure = nil, nil, nil, nil
 	} else {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -55,21 +56,17 @@ func (b *budgetState) record(ctx context.Context) {
 // load returns nil while there may be a checkpoint that must not be overwritten.
 func (b *budgetState) load(ctx context.Context) *history.History {
 	stored, err := b.checkpoint(ctx)
-	if err == nil && stored.BinaryData[history.Key] == nil {
-		return &history.History{}
+	loaded, decodeErr := history.Decode(stored.BinaryData[history.Key])
+	switch logger := log.FromContext(ctx).WithValues("configMap", stored.Name); {
+	case err != nil || errors.Is(decodeErr, history.ErrNewer):
+		logger.Error(cmp.Or(err, decodeErr), "Cannot read the history, so nothing is added to it")
+		return nil
+	case decodeErr == nil:
+		return loaded
+	case stored.BinaryData[history.Key] != nil:
+		logger.Error(decodeErr, "Starting the history afresh")
 	}
-	if err == nil {
-		var loaded *history.History
-		if loaded, err = history.Decode(stored.BinaryData[history.Key]); err == nil {
-			return loaded
-		}
-		if !errors.Is(err, history.ErrNewer) {
-			log.FromContext(ctx).Error(err, "Starting the history afresh", "configMap", stored.Name)
-			return &history.History{}
-		}
-	}
-	log.FromContext(ctx).Error(err, "Cannot read the history, so nothing is added to it", "configMap", stored.Name)
-	return nil
+	return &history.History{}
 }
 
 func (b *budgetState) save(ctx context.Context) {
@@ -78,7 +75,8 @@ func (b *budgetState) save(ctx context.Context) {
 		return
 	}
 	err := b.write(ctx)
-	if r.tried, r.unsaved, r.urgent = b.Clock.Now(), err != nil, err != nil; err != nil {
+	r.tried, r.unsaved, r.urgent = b.Clock.Now(), err != nil, err != nil
+	if err != nil {
 		log.FromContext(ctx).Error(err, "Cannot write the history", "configMap", b.historyOf(b.name).Name)
 	}
 }
@@ -94,7 +92,8 @@ func (b *budgetState) write(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	if stored.BinaryData = map[string][]byte{history.Key: packed}; stored.ResourceVersion != "" {
+	stored.BinaryData = map[string][]byte{history.Key: packed}
+	if stored.ResourceVersion != "" {
 		return b.Writer.Update(ctx, stored)
 	}
 	stored.Labels = map[string]string{"app.kubernetes.io/managed-by": "poolbudget"}

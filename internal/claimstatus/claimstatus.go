@@ -6,9 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cache"
 	"github.com/poolbudget/poolbudget/internal/demand"
@@ -79,8 +76,8 @@ func (v *view) faultIn(b *Budget, stalled bool, reason explain.Reason) {
 	}
 }
 
-// Of is what the claim's status should say now, with the reason of its conditions.
-func Of(in Input, clock *wakeup.Clock) (*v1alpha1.PoolClaimStatus, explain.Reason) {
+// Of is what the claim's status should say now.
+func Of(in Input, clock *wakeup.Clock) *v1alpha1.PoolClaimStatus {
 	claim := in.Claim.Claim
 	v := &view{Input: in, clock: clock}
 	v.ObservedGeneration, v.Applied, v.Conditions = claim.Generation, claim.Applied, slices.Clone(claim.Status.Conditions)
@@ -96,7 +93,8 @@ func Of(in Input, clock *wakeup.Clock) (*v1alpha1.PoolClaimStatus, explain.Reaso
 			v.fault(true, explain.NoSuchBudget{Budget: terms.Budget, Timeout: scheduler.MissingBudgetTimeout})
 			continue
 		}
-		if v.Mode = cmp.Or(v.Mode, b.Budget.Spec.Mode); terms.Problem != nil {
+		v.Mode = cmp.Or(v.Mode, b.Budget.Spec.Mode)
+		if terms.Problem != nil {
 			v.faultIn(b, true, explain.Invalid{Object: in.Claim.Ref, Budget: b.Budget, Problem: terms.Problem})
 		}
 	}
@@ -123,7 +121,7 @@ func Of(in Input, clock *wakeup.Clock) (*v1alpha1.PoolClaimStatus, explain.Reaso
 	}
 	report := readiness.Report{Ready: cmp.Or(v.stalled, v.passing, ready), Stalled: v.stalled != nil}
 	report.Apply(&v.Conditions, claim.Generation, clock.Now)
-	return &v.PoolClaimStatus, report.Ready
+	return &v.PoolClaimStatus
 }
 
 func (v *view) addWorkload(ref workload.Ref) {
@@ -136,7 +134,8 @@ func (v *view) addWorkload(ref workload.Ref) {
 		}
 		u := b.Workload(ref)
 		shown := describe(u, b.Budget)
-		if v.Held, planned = v.Held+shown.Held, planned || u.Member != nil; !counted {
+		v.Held, planned = v.Held+shown.Held, planned || u.Member != nil
+		if !counted { // its pods are the same in each budget
 			v.Pods, v.WaitingPods, counted = v.Pods+shown.Pods, v.WaitingPods+shown.WaitingPods, true
 			v.notePods(u)
 		}
@@ -153,7 +152,9 @@ func (v *view) addWorkload(ref workload.Ref) {
 		}
 		v.judge(b, u)
 	}
-	v.ready.Unplanned += snapshot.Rank(!planned)
+	if !planned {
+		v.ready.Unplanned++
+	}
 }
 
 // longWait is how long a pod waits before its claim is no longer Ready. Its budget's status tells whether that takes a person.
@@ -162,7 +163,9 @@ const longWait = 2 * time.Minute
 func (v *view) notePods(u *snapshot.WorkloadUsage) {
 	for _, pod := range u.Pods {
 		v.unlabelled = v.unlabelled || pod.Unlabelled
-		v.ready.Earlier += snapshot.Rank(!pod.Terminating() && !pod.Declaration.SamePools(v.Claim.Declaration))
+		if !pod.Terminating() && !pod.Declaration.SamePools(v.Claim.Declaration) {
+			v.ready.Earlier++
+		}
 	}
 	if len(u.Source.Waiting) > 0 {
 		oldest := slices.MinFunc(u.Source.Waiting, func(p, q snapshot.PodUsage) int { return p.Older(q.Pod) })
@@ -201,46 +204,4 @@ func (v *view) judge(b *Budget, u *snapshot.WorkloadUsage) {
 		in := shortage.Outlook.Namespace()
 		v.faultIn(b, shortage.Outlook.Stalled && shortage.Outlook.Steps == nil, explain.ClaimShort{Shortage: *shortage, Elsewhere: in != "" && in != u.Namespace})
 	}
-}
-
-func describe(u *snapshot.WorkloadUsage, b *demand.Budget) v1alpha1.ClaimedWorkload {
-	shown := v1alpha1.ClaimedWorkload{WorkloadStatus: u.Record(), Budget: b.Name, OverridesTemplate: u.Member != nil && u.Member.Object.Overridden != nil}
-	shown.Pods, shown.WaitingPods = int64(len(u.Pods)), int64(u.WaitingPods)
-	for _, e := range u.Entries {
-		shown.Held += int64(e.Held() + e.Borrowed)
-	}
-	for _, pod := range u.Pods {
-		var sizes []int
-		for _, pool := range pod.Terms.Pools {
-			if pool.Index < len(pod.Sizes) {
-				sizes = append(sizes, pod.Sizes[pool.Index])
-			}
-		}
-		shown.Running = CountPod(shown.Running, sizes, pod.Granted)
-	}
-	// A claim has no condition that would say that these are only the last figures seen.
-	unseen := meta.IsStatusConditionPresentAndEqual(b.Status.Conditions, v1alpha1.ConditionUsageWithinGrants, metav1.ConditionUnknown)
-	if usage := b.Status.Usage; usage != nil && !unseen {
-		at := slices.IndexFunc(usage.Holders, func(h v1alpha1.Holder) bool {
-			return u.Ref == workload.Ref{Kind: h.Kind, Namespace: h.Namespace, Name: h.Name}
-		})
-		if at >= 0 {
-			shown.Usage = &usage.Holders[at].ConnectionCounts
-		}
-	}
-	return shown
-}
-
-// CountPod adds a pod to those of its sizes.
-func CountPod(running []v1alpha1.RunningPods, own []int, granted bool) []v1alpha1.RunningPods {
-	var sizes []int64
-	for i := 0; granted && i < len(own); i++ {
-		sizes = append(sizes, int64(own[i]))
-	}
-	at, found := slices.BinarySearchFunc(running, sizes, func(r v1alpha1.RunningPods, sizes []int64) int { return slices.Compare(r.Sizes, sizes) })
-	if !found {
-		running = slices.Insert(running, at, v1alpha1.RunningPods{Sizes: sizes})
-	}
-	running[at].Pods++
-	return running
 }

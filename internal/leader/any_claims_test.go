@@ -88,7 +88,7 @@ func (c *anyCluster) checkClaims() {
 			return nil
 		}}
 		in.Terms, in.Selections = c.TermsOf(claim), claimstatus.ByClaim(c.Selections(claim.Namespace))[claim.Name]
-		status, _ := claimstatus.Of(in, &wakeup.Clock{Now: c.Now})
+		status := claimstatus.Of(in, &wakeup.Clock{Now: c.Now})
 		for _, other := range []string{"shop", "preview", "outside"} {
 			if text := fmt.Sprint(status.Conditions, status.Workloads); strings.Contains(text, "PANIC") || other != claim.Namespace && strings.Contains(text, " "+other+"/") && claim.Declaration.Pooler == "" {
 				c.t.Fatalf("the status of %s is %.2000s", claim.Ref, text)

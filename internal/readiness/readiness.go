@@ -90,13 +90,15 @@ func (r Report) Apply(conditions *[]metav1.Condition, generation int64, now time
 	}
 	ready := slices.Contains([]string{v1alpha1.ReasonGuaranteed, v1alpha1.ReasonObserving, v1alpha1.ReasonNothingSelected, v1alpha1.ReasonNoPools}, explain.Code(r.Ready))
 	set(v1alpha1.ConditionReady, ready, r.Ready, message)
-	for i, kind := range []string{v1alpha1.ConditionReconciling, v1alpha1.ConditionStalled} {
-		if !ready && i == snapshot.Rank(r.Stalled) {
+	setWhile := func(holds bool, kind string) {
+		if holds {
 			set(kind, true, r.Ready, message)
 		} else {
 			meta.RemoveStatusCondition(conditions, kind)
 		}
 	}
+	setWhile(!ready && !r.Stalled, v1alpha1.ConditionReconciling)
+	setWhile(!ready && r.Stalled, v1alpha1.ConditionStalled)
 	if r.WithinBudget == nil {
 		return
 	}
@@ -114,7 +116,8 @@ func guaranteed(s *snapshot.Snapshot) (reason explain.Guaranteed) {
 		if !u.Listed() {
 			continue
 		}
-		if reason.Workloads++; !s.Budget.Enforces() || reason.BelowFloor != nil || !reason.Underloaded.IsZero() {
+		reason.Workloads++
+		if !s.Budget.Enforces() || reason.BelowFloor != nil || !reason.Underloaded.IsZero() {
 			continue
 		}
 		if isLoadError(u.Problem) || slices.ContainsFunc(u.Entries, (*snapshot.Entry).ScaledBelowLoad) {

@@ -61,7 +61,7 @@ type Decision struct {
 	Limits postgres.RoleLimits
 	Note   *postgres.Note
 	Record v1alpha1.LimitedRole
-	// Needed is the next Input's.
+	// Needed is the next Input's, after a Limit.
 	Needed time.Time
 	// Problem is why a wanted limit is not set.
 	Problem error
@@ -77,9 +77,9 @@ func Decide(in Input, now time.Time) Decision {
 	case role.Name == "":
 		return Decision{Action: Forget, Problem: ErrNoSuchRole}
 	case role.Untouchable() != nil:
-		return Decision{Needed: in.Needed, Problem: role.Untouchable()}
+		return Decision{Problem: role.Untouchable()}
 	case !recorded && len(in.Records) >= MaxRecords:
-		return Decision{Needed: in.Needed, Problem: ErrTooManyRoles}
+		return Decision{Problem: ErrTooManyRoles}
 	}
 
 	limit, needed := in.Wanted, in.Needed
@@ -112,7 +112,7 @@ func restore(in Input) Decision {
 		return Decision{Action: Forget}
 	}
 	own := ownSettings(in)
-	d := Decision{Action: Restore, Needed: in.Needed, Limits: postgres.RoleLimits{
+	d := Decision{Action: Restore, Limits: postgres.RoleLimits{
 		Connections: own.Connections, IdleInTransaction: ptr.Deref(own.IdleInTransaction, role.Limits().IdleInTransaction),
 	}}
 	if role.Limit == 0 {

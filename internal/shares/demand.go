@@ -56,7 +56,8 @@ func (d Demand) Observe(console pgbouncer.Snapshot, current []v1alpha1.Share, no
 		u.session = slices.Contains(console.Modes(share.User), pgbouncer.ModeSession)
 		u.readings = slices.DeleteFunc(u.readings, func(r reading) bool { return now.Sub(r.at) > peakWindow })
 		u.readings = append(u.readings, reading{now, clients[share.User], clients[share.User] > has})
-		if u.follow(has, now); contested {
+		u.follow(has, now)
+		if contested {
 			u.giveWay(now)
 		}
 	}
@@ -71,7 +72,8 @@ func (u *userDemand) within(period time.Duration, now time.Time) (peak, queues i
 		if now.Sub(r.at) > period {
 			continue
 		}
-		if peak = max(peak, r.clients); r.queued {
+		peak = max(peak, r.clients)
+		if r.queued {
 			queues++
 		}
 	}

@@ -104,7 +104,8 @@ func (s *Server) idlesInTransactions(role string) bool {
 		if sessions.Role != role {
 			continue
 		}
-		if counts[sessions.State] += sessions.Count; sessions.State == postgres.IdleInTransaction {
+		counts[sessions.State] += sessions.Count
+		if sessions.State == postgres.IdleInTransaction {
 			longest = max(longest, sessions.Longest)
 		}
 	}

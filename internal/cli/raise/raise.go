@@ -32,7 +32,7 @@ type record struct {
 // recordOf returns nil unless the claim still is as it was raised to.
 func recordOf(claim *v1alpha1.PoolClaim) *record {
 	var r record
-	if json.Unmarshal([]byte(claim.Annotations[v1alpha1.RaisedAnnotation]), &r) != nil || !equality.Semantic.DeepEqual(r.To, claim.Spec) {
+	if claim == nil || json.Unmarshal([]byte(claim.Annotations[v1alpha1.RaisedAnnotation]), &r) != nil || !equality.Semantic.DeepEqual(r.To, claim.Spec) {
 		return nil
 	}
 	return &r
@@ -44,18 +44,18 @@ func Raise(state *inventory.Inventory, member workload.Ref, stored *v1alpha1.Poo
 	if len(members) == 0 {
 		return nil, fmt.Errorf(`%s has not joined a budget, so its own settings apply; "kubectl poolbudget scan -n %s" proposes a claim`, member, member.Namespace)
 	}
-	declaration, way := members[0].Declaration, &record{}
+	declaration, undo := members[0].Declaration, &record{}
 	switch {
 	case declaration.Err != nil:
 		return nil, fmt.Errorf("%s: %w", member, declaration.Err)
 	case stored != nil:
-		claim, way = stored.DeepCopy(), cmp.Or(recordOf(stored), &record{From: &stored.Spec})
+		claim, undo = stored.DeepCopy(), cmp.Or(recordOf(stored), &record{From: &stored.Spec})
 	default:
 		if claim, err = claimFor(state, member, declaration); err != nil {
 			return nil, err
 		}
 	}
-	if request.Min > 0 && request != way.Raised { // the same again takes up where the last run has stopped
+	if request.Min > 0 && request != undo.Raised { // the same again takes up where the last run has stopped
 		if err := raiseMin(claim.Spec.Pools, declaration, request); err != nil {
 			return nil, fmt.Errorf("%s: %w", member, err)
 		}
@@ -65,10 +65,11 @@ func Raise(state *inventory.Inventory, member workload.Ref, stored *v1alpha1.Poo
 	} else if request.GuaranteedReplicas > 0 {
 		return nil, fmt.Errorf("%s asks for %d guaranteed replicas already", member, has)
 	}
-	if way.To = claim.Spec; request.Min > 0 {
-		way.Raised = request
+	undo.To = claim.Spec
+	if request.Min > 0 {
+		undo.Raised = request
 	}
-	text, err := json.Marshal(way)
+	text, err := json.Marshal(undo)
 	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha1.RaisedAnnotation, string(text))
 	return claim, err
 }
@@ -92,7 +93,7 @@ func raiseMin(pools []v1alpha1.Pool, declaration *workload.Declaration, request 
 	return nil
 }
 
-// claimFor says what a workload's template does.
+// claimFor returns a claim that declares what a workload's template does, and selects that alone.
 func claimFor(state *inventory.Inventory, member workload.Ref, declaration *workload.Declaration) (*v1alpha1.PoolClaim, error) {
 	template := state.Template(member)
 	if template == nil {
@@ -140,14 +141,14 @@ func claimFor(state *inventory.Inventory, member workload.Ref, declaration *work
 
 // Undo returns the claim as it was before it was raised, or nil if it was made for that, and the last request that raised a pool.
 func Undo(stored *v1alpha1.PoolClaim) (claim *v1alpha1.PoolClaim, raised Request, err error) {
-	if stored == nil || recordOf(stored) == nil {
+	undo := recordOf(stored)
+	if undo == nil {
 		return nil, raised, errors.New("it has not been raised, or its claim has been edited since and must be edited back or deleted; there is nothing to undo")
 	}
-	way := recordOf(stored)
-	if way.From != nil {
+	if undo.From != nil {
 		claim = stored.DeepCopy()
-		claim.Spec = *way.From
+		claim.Spec = *undo.From
 		delete(claim.Annotations, v1alpha1.RaisedAnnotation)
 	}
-	return claim, way.Raised, nil
+	return claim, undo.Raised, nil
 }
