@@ -67,7 +67,7 @@ func Collect(budgets []string, out chan<- prometheus.Metric) {
 		evictions.WithLabelValues(note(budget))
 		failedWrites.WithLabelValues(budget)
 		waits.WithLabelValues(budget)
-		for _, reason := range []string{v1alpha1.ReasonOverBudget, v1alpha1.ReasonNoRoomToScale, explain.ReasonNamespace, explain.ReasonInvalid} {
+		for _, reason := range []string{v1alpha1.ReasonOverBudget, v1alpha1.ReasonNoRoomToScale, v1alpha1.ReasonConflict, explain.ReasonNamespace, explain.ReasonInvalid} {
 			rejections.WithLabelValues(budget, reason)
 		}
 	}
