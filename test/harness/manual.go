@@ -20,7 +20,7 @@ func Read(t testing.TB, path string) string {
 func Samples(t testing.TB, page, language string, marks ...string) (samples []string) {
 	t.Helper()
 	for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(Read(t, page), -1) {
-		if !slices.ContainsFunc(marks, func(mark string) bool { return !strings.Contains(block[1], mark) }) {
+		if holdsAll(block[1], marks) {
 			samples = append(samples, block[1])
 		}
 	}
@@ -38,4 +38,18 @@ func Sample(t testing.TB, page, language string, marks ...string) string {
 		t.Fatalf("%s has %d %s samples with %q, want one", page, len(samples), language, marks)
 	}
 	return samples[0]
+}
+
+// Line is the one line of a Sample that holds every mark.
+func Line(t testing.TB, page, language string, marks ...string) string {
+	t.Helper()
+	lines := slices.DeleteFunc(strings.Split(Sample(t, page, language, marks...), "\n"), func(line string) bool { return !holdsAll(line, marks) })
+	if len(lines) != 1 {
+		t.Fatalf("%s has %d %s lines with %q, want one", page, len(lines), language, marks)
+	}
+	return lines[0]
+}
+
+func holdsAll(text string, marks []string) bool {
+	return !slices.ContainsFunc(marks, func(mark string) bool { return !strings.Contains(text, mark) })
 }

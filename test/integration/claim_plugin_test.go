@@ -41,17 +41,17 @@ func TestANamespacesAdminSeesItsShareAndRaisesIt(t *testing.T) {
 	harness.Must(t, admin("explain deployment/api").has(cli.ExitOK, `claim: PoolClaim "api": 1 workload guaranteed`, "size: 5", "guarantee: 3 pods × 2"))
 
 	t.Log("The manual's command raises a claimed workload, and a labelled one.")
-	commands := strings.Split(harness.Sample(t, "docs/claims.md", "sh", "--undo"), "\n")
+	raise, undo := harness.Line(t, "docs/claims.md", "sh", "raise", "--min"), harness.Line(t, "docs/claims.md", "sh", "raise", "--undo")
 	for _, name := range []string{"api", "worker"} {
 		own := strings.NewReplacer("kubectl poolbudget ", "", " -n shop", "", "/api", "/"+name)
-		harness.Must(t, admin(own.Replace(commands[0])).has(cli.ExitOK, "Deployment "+neighbours.Name+"/web from 5 to", "is restarting"))
+		harness.Must(t, admin(own.Replace(raise)).has(cli.ExitOK, "Deployment "+neighbours.Name+"/web from 5 to", "is restarting"))
 		s.WaitRollout(name)
 		s.WaitSizes(name, 10, 10)
 		harness.Must(t, admin("raise deployment/"+name+" --min 20").has(cli.ExitError, "does not fit"))
-		harness.Must(t, admin(own.Replace(commands[1])).has(cli.ExitOK, "asks for what it did before"))
+		harness.Must(t, admin(own.Replace(undo)).has(cli.ExitOK, "asks for what it did before"))
 		s.WaitRollout(name)
 		s.WaitBudget(func(b *v1alpha1.DatabaseBudget) error { return harness.Equal("floor", b.Status.Floor, 18) })
-		harness.Must(t, admin(own.Replace(commands[1])).has(cli.ExitError, "nothing to undo"))
+		harness.Must(t, admin(own.Replace(undo)).has(cli.ExitError, "nothing to undo"))
 	}
 	harness.Must(t, harness.Equal("claims", s.Kubectl("get", "poolclaims", "--output=name"), "poolclaim.poolbudget.io/api"))
 }
