@@ -3,7 +3,7 @@ package v1alpha1
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // DatabaseBudget divides one PostgreSQL server's connections among the
-// workloads whose pod templates carry the label poolbudget.io/budget with its name.
+// workloads that name it, in a PoolClaim or in their label poolbudget.io/budget.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,shortName=dbb

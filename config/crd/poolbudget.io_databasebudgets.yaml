@@ -48,7 +48,7 @@ spec:
       openAPIV3Schema:
         description: |-
           DatabaseBudget divides one PostgreSQL server's connections among the
-          workloads whose pod templates carry the label poolbudget.io/budget with its name.
+          workloads that name it, in a PoolClaim or in their label poolbudget.io/budget.
         properties:
           apiVersion:
             description: |-
