@@ -72,7 +72,7 @@ func operate(ctx context.Context, restConfig *rest.Config, o options) error {
 		return err
 	}
 	servers, err := server.Setup(mgr, leader, server.Options{
-		Reader: mgr.GetAPIReader(), Writer: mgr.GetClient(), Namespace: o.namespace,
+		Reader: mgr.GetAPIReader(), Writer: mgr.GetClient(), Webhooks: mgr.GetCache(), Connect: server.Connect, Namespace: o.namespace,
 		Clock: clock.RealClock{}, Namespaces: namespaces, Consoles: poolers.Snapshots, Timing: server.TimingFor(o.observeInterval),
 	})
 	if err != nil {

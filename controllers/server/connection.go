@@ -24,10 +24,32 @@ const (
 // secretError is a fault of the Secret, as opposed to one of the server.
 type secretError struct{ error }
 
+// Conn is what the controller asks of a postgres.Conn.
+type Conn interface {
+	Server(ctx context.Context) (postgres.Server, error)
+	Sessions(ctx context.Context, features bool) ([]postgres.Sessions, error)
+	Backends(ctx context.Context) ([]postgres.Backend, error)
+	Roles(ctx context.Context, names []string) (map[string]postgres.Role, error)
+	NotedRoles(ctx context.Context, budget string) ([]string, error)
+	SetLimits(ctx context.Context, role postgres.Role, limits postgres.RoleLimits, note *postgres.Note) error
+	Broken() bool
+	Close(ctx context.Context)
+}
+
+// Connect is Options.Connect for a real server.
+func Connect(ctx context.Context, target postgres.Target) (Conn, error) {
+	conn, err := postgres.Connect(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	return conn, nil
+}
+
 // connection keeps one session open to the server that a Secret leads to.
 type connection struct {
 	*Options
-	conn *postgres.Conn
+	conn   Conn
+	target postgres.Target
 	// ref is the Secret that conn was last checked against, at checked.
 	ref     v1alpha1.SecretKeyReference
 	checked time.Time
@@ -51,16 +73,16 @@ func (c *connection) open(ctx context.Context, ref v1alpha1.SecretKeyReference) 
 		return secretError{fmt.Errorf("Secret %s/%s: %w", ref.Namespace, ref.Name, err)} //nolint:staticcheck // A kind's name.
 	}
 	c.ref, c.checked = ref, c.Clock.Now()
-	if c.conn != nil && c.conn.Target.Equal(target) {
+	if c.conn != nil && c.target.Equal(target) {
 		return nil
 	}
-	conn, err := postgres.Connect(ctx, target)
+	conn, err := c.Connect(ctx, target)
 	// A full server is when the old connection is needed most, and it would not be given back.
-	if errors.Is(err, postgres.ErrFull) && c.conn != nil && c.conn.Target.SameServer(target) {
+	if errors.Is(err, postgres.ErrFull) && c.conn != nil && c.target.SameServer(target) {
 		return nil
 	}
 	c.close(ctx)
-	c.conn = conn
+	c.conn, c.target = conn, target
 	return err
 }
 

@@ -42,9 +42,7 @@ type Gate interface {
 // Reconciler looks after every budget's server, on the leader.
 type Reconciler struct {
 	Options
-	gate Gate
-	// cache holds the webhook configuration.
-	cache client.Reader
+	gate  Gate
 	queue loop.Queue[string]
 	// budgets holds a *budgetState by name, readings a Reading, and hurried those that are to be read out of turn.
 	budgets, readings, hurried sync.Map
@@ -60,16 +58,22 @@ type Reading struct {
 	began  time.Time
 }
 
-// Setup adds the controller to the manager.
-func Setup(mgr manager.Manager, gate *gate.Gate, options Options) (*Reconciler, error) {
+// New returns a controller that the gate's decisions wake through its queue. It starts nothing.
+func New(gate *gate.Gate, queue loop.Queue[string], options Options) *Reconciler {
 	options.workloadOf, options.events = gate.Cache.WorkloadOf, gate.Statuses.Events
-	queue := loop.NewQueue[string]("server")
-	r := &Reconciler{Options: options, gate: gate, cache: mgr.GetCache(), queue: queue}
+	r := &Reconciler{Options: options, gate: gate, queue: queue}
 	gate.Subscribe(func(name string) {
 		budget := gate.Cache.Budget(name)
 		r.woken.Store(name, nil)
 		loop.Wake(queue, name, budget != nil && budget.Spec.Connection == nil)
 	})
+	return r
+}
+
+// Setup adds the controller to the manager.
+func Setup(mgr manager.Manager, gate *gate.Gate, options Options) (*Reconciler, error) {
+	queue := loop.NewQueue[string]("server")
+	r := New(gate, queue, options)
 	controller, err := loop.New("server", workers, queue, r.Reconcile)
 	if err != nil {
 		return nil, err
@@ -138,7 +142,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 // uninstalled reports whether the pod webhook is gone. Pods then start with their
 // templates' sizes, and a role limit would refuse them.
 func (r *Reconciler) uninstalled(ctx context.Context) bool {
-	return apierrors.IsNotFound(r.cache.Get(ctx, client.ObjectKey{Name: release.WebhookConfiguration}, &admissionv1.MutatingWebhookConfiguration{}))
+	return apierrors.IsNotFound(r.Webhooks.Get(ctx, client.ObjectKey{Name: release.WebhookConfiguration}, &admissionv1.MutatingWebhookConfiguration{}))
 }
 
 // disconnect leaves the role limits as they are: no pod is granted until the next leader keeps them.

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"time"
 
 	"k8s.io/client-go/tools/record"
@@ -8,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+	"github.com/poolbudget/poolbudget/internal/postgres"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -20,6 +22,9 @@ type Options struct {
 	Namespace string
 	// Namespaces are those whose Secrets may be read.
 	Namespaces []string
+	// Webhooks is a cache of the webhook configuration.
+	Webhooks client.Reader
+	Connect  func(context.Context, postgres.Target) (Conn, error)
 	// Consoles returns the last reading of each of a pooler's pods.
 	Consoles func(budget, pooler string) []pgbouncer.PodSnapshot
 	Timing   Timing

@@ -62,7 +62,7 @@ func newRig(t *testing.T, version int) *rig {
 	}}
 	timing := TimingFor(50 * time.Millisecond)
 	timing.Remembers = timing.Lasts
-	r.options = &Options{Reader: r.api, Writer: r.api, Namespace: "operator", Namespaces: []string{"db"}, Timing: timing, Clock: clock.RealClock{}, events: r.events}
+	r.options = &Options{Reader: r.api, Writer: r.api, Connect: Connect, Namespace: "operator", Namespaces: []string{"db"}, Timing: timing, Clock: clock.RealClock{}, events: r.events}
 	r.monitor = newMonitor(r.options, leading, r.budget.Status)
 	t.Cleanup(func() { r.monitor.connection.close(context.Background()) })
 	return r

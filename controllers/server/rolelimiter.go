@@ -29,7 +29,7 @@ type roleLimiter struct {
 	// needed is when each role last needed all of its limit. It has every role that may have settings to get back.
 	needed map[string]time.Time
 	// searched is the connection over which the roles with this budget's note were listed.
-	searched *postgres.Conn
+	searched Conn
 	problems []string
 }
 
@@ -47,7 +47,7 @@ func (l *roleLimiter) list() []v1alpha1.LimitedRole {
 }
 
 // keep moves every role toward its wanted limit. One role's fault leaves the others alone.
-func (l *roleLimiter) keep(ctx context.Context, conn *postgres.Conn, budget *v1alpha1.DatabaseBudget, wanted map[string]int) error {
+func (l *roleLimiter) keep(ctx context.Context, conn Conn, budget *v1alpha1.DatabaseBudget, wanted map[string]int) error {
 	if l.searched != conn {
 		// An earlier budget of this name may have limited roles that this one's status knows nothing of.
 		noted, err := conn.NotedRoles(ctx, budget.Name)
@@ -83,7 +83,7 @@ func (l *roleLimiter) keep(ctx context.Context, conn *postgres.Conn, budget *v1a
 }
 
 // apply changes the record only once the server has changed the role.
-func (l *roleLimiter) apply(ctx context.Context, conn *postgres.Conn, name string, role postgres.Role, d rolelimit.Decision) error {
+func (l *roleLimiter) apply(ctx context.Context, conn Conn, name string, role postgres.Role, d rolelimit.Decision) error {
 	switch d.Action {
 	case rolelimit.Leave:
 		return d.Problem
@@ -105,7 +105,7 @@ func (l *roleLimiter) apply(ctx context.Context, conn *postgres.Conn, name strin
 	return d.Problem
 }
 
-func (l *roleLimiter) set(ctx context.Context, conn *postgres.Conn, role postgres.Role, d rolelimit.Decision) error {
+func (l *roleLimiter) set(ctx context.Context, conn Conn, role postgres.Role, d rolelimit.Decision) error {
 	if role.Has(d.Limits, d.Note) {
 		return nil
 	}

@@ -20,8 +20,7 @@ const callTimeout = 10 * time.Second
 
 // Conn is one connection. It is not safe for concurrent use.
 type Conn struct {
-	// Target is what it was opened with.
-	Target Target
+	target Target
 	conn   *pgx.Conn
 }
 
@@ -33,7 +32,7 @@ func Connect(ctx context.Context, target Target) (*Conn, error) {
 	if err != nil {
 		return nil, target.explain(err)
 	}
-	return &Conn{Target: target, conn: conn}, nil
+	return &Conn{target: target, conn: conn}, nil
 }
 
 // Broken reports whether the connection has been lost.
@@ -99,5 +98,5 @@ func query[T any](ctx context.Context, c *Conn, scan pgx.RowToFunc[T], sql strin
 	defer cancel()
 	rows, _ := c.conn.Query(ctx, sql, arguments...) // CollectRows returns its error.
 	result, err := pgx.CollectRows(rows, scan)
-	return result, c.Target.explain(err)
+	return result, c.target.explain(err)
 }

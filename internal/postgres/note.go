@@ -34,8 +34,8 @@ func (r Role) Note() *Note {
 	return nil
 }
 
-// commentWith returns the role's comment with this note, or none, as its last line.
-func (r Role) commentWith(note *Note) string {
+// CommentWith returns the role's comment with this note, or none, as its last line.
+func (r Role) CommentWith(note *Note) string {
 	var lines []string
 	for line := range strings.SplitSeq(r.Comment, "\n") {
 		if r.Comment != "" && !strings.HasPrefix(line, notePrefix) {

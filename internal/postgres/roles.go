@@ -74,7 +74,7 @@ func (r Role) Limits() RoleLimits {
 
 // Has reports whether SetLimits would change nothing.
 func (r Role) Has(limits RoleLimits, note *Note) bool {
-	return r.Limits() == limits && r.Comment == r.commentWith(note)
+	return r.Limits() == limits && r.Comment == r.CommentWith(note)
 }
 
 // Untouchable returns the reason to leave the role alone, if there is one.
@@ -115,11 +115,11 @@ func (c *Conn) SetLimits(ctx context.Context, role Role, limits RoleLimits, note
 		return fmt.Errorf("a CONNECTION LIMIT of %d would refuse every login", limits.Connections)
 	}
 	// These statements take no parameters.
-	name, comment := pgx.Identifier{role.Name}.Sanitize(), role.commentWith(note)
+	name, comment := pgx.Identifier{role.Name}.Sanitize(), role.CommentWith(note)
 	timeoutLiteral, timeoutErr := c.conn.PgConn().EscapeString(limits.IdleInTransaction)
 	commentLiteral, commentErr := c.conn.PgConn().EscapeString(comment)
 	if err := cmp.Or(timeoutErr, commentErr); err != nil {
-		return c.Target.explain(err)
+		return c.target.explain(err)
 	}
 	var statements []string
 	if limits.Connections != role.Limit {
@@ -139,7 +139,7 @@ func (c *Conn) SetLimits(ctx context.Context, role Role, limits RoleLimits, note
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	_, err := c.conn.Exec(ctx, strings.Join(statements, "; "))
-	return c.Target.explain(err)
+	return c.target.explain(err)
 }
 
 // FormatTimeout writes a timeout as a setting's text, within the range that the server takes.

@@ -41,6 +41,8 @@ type world struct {
 	configMap  *corev1.ConfigMap
 	file       usersFile
 	fileStored time.Time
+	// db is nil unless the primary has a connection.
+	db *database
 	// history is what each watch delivers.
 	history [watches][]event
 
@@ -276,12 +278,24 @@ func (w *world) capacity(account string) int {
 	if account == reserveAccount {
 		return int(w.budgets[primary].Spec.Reserves.Named[0].Connections)
 	}
-	spec := &w.budgets[account].Spec
-	capacity := int(spec.MaxConnections) - 3
-	for _, reserve := range spec.Reserves.Named {
-		capacity -= int(reserve.Connections)
+	budget := w.budgets[account]
+	slots := int(budget.Spec.MaxConnections)
+	if server := budget.Status.Server; server != nil {
+		slots = min(slots, int(server.MaxConnections))
 	}
-	return capacity
+	return slots - w.setAside(account)
+}
+
+// setAside is what the superusers, the reserve and the operator's connection take.
+func (w *world) setAside(budget string) int {
+	spec, slots := &w.budgets[budget].Spec, 3
+	for _, reserve := range spec.Reserves.Named {
+		slots += int(reserve.Connections)
+	}
+	if spec.Connection != nil {
+		slots++
+	}
+	return slots
 }
 
 // floors adds up a budget's workloads, and those in its quota.

@@ -31,6 +31,7 @@ type tally struct {
 	steps, grants, refusals, evictions, remedies, restarts, lateWrites, timeouts, lostPods, overdrawn, poolerFiles    int
 	openedGates, restores, oddPods, refusedWrites, deletions, grownBack, reloads, shrinks                             int
 	loans, lendersHeld, shortenedSteps, refusedSteps, racingSteps, switches, poolerLoans, recalls, claims, superseded int
+	roleFalls, serverChanges                                                                                          int
 }
 
 func TestGuarantees(t *testing.T) {
@@ -46,7 +47,8 @@ func TestGuarantees(t *testing.T) {
 	t.Logf("%d seeds: %+v", seed-*firstSeed, total)
 	counts := []int{total.grants, total.refusals, total.evictions, total.remedies, total.restarts, total.lateWrites, total.timeouts, total.lostPods, total.overdrawn, total.poolerFiles,
 		total.openedGates, total.restores, total.oddPods, total.refusedWrites, total.deletions, total.grownBack, total.reloads, total.shrinks,
-		total.loans, total.lendersHeld, total.shortenedSteps, total.refusedSteps, total.racingSteps, total.switches, total.poolerLoans, total.recalls, total.claims, total.superseded}
+		total.loans, total.lendersHeld, total.shortenedSteps, total.refusedSteps, total.racingSteps, total.switches, total.poolerLoans, total.recalls, total.claims, total.superseded,
+		total.roleFalls, total.serverChanges}
 	if *totalSteps >= 100_000 && slices.Contains(counts, 0) {
 		t.Error("something that the model is meant to cover never happened")
 	}
@@ -117,6 +119,9 @@ func newWorld(seed uint64, count *tally, trace []string) *world {
 			budget.Spec.MaxConnections *= 2
 			budget.Spec.Poolers = poolerSpec()
 			budget.Spec.Reserves.Named = []v1alpha1.NamedReserve{{Name: reserveName, Connections: 8}}
+			if int(seed%20)*5 < *serverSeeds {
+				w.connectTo(&budget.Spec)
+			}
 		}
 		w.storeBudget(budget)
 		w.log("%s has capacity %d, quota %d, resize %s, %s", name, w.capacity(name), w.quota(name), budget.Spec.Resize, budget.Spec.Autoscaling)

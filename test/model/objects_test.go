@@ -173,7 +173,7 @@ func (t template) render() (spec corev1.PodTemplateSpec) {
 		spec.Annotations[v1alpha1.PoolerAnnotation] = poolerName
 		return spec
 	}
-	pools := fmt.Sprintf("- {min: %d, max: %d, processes: %d", t.min, t.max, t.processes)
+	pools := fmt.Sprintf("- {user: %s, min: %d, max: %d, processes: %d", appRole, t.min, t.max, t.processes)
 	if !t.counted {
 		pools += ", env: {POOL: $(SIZE)}"
 	}

@@ -41,6 +41,7 @@ type replica struct {
 	leadsAt time.Time
 	queues
 	poolerControllers
+	serverController
 	// news is set from an event until its budgets have been queued.
 	news    bool
 	refused *refusedEviction
@@ -162,7 +163,9 @@ func (w *world) takeOver() bool {
 		Budgets: &r.budgetQueue, Statuses: &r.statusQueue, Evictions: &r.evictionQueue, Grants: &r.grantQueue, Unlisted: &r.unlistedQueue,
 	})
 	r.openQueues()
-	r.startPoolerControllers()
+	if poolers := r.startPoolerControllers(); w.db != nil {
+		r.startServerController(poolers)
+	}
 	if err := r.gate.Scheduler.TakeOver(quiet); err != nil {
 		fail("the takeover fails: %v", err)
 	}
@@ -233,6 +236,7 @@ func (r *replica) schedule(ctx context.Context, name string) (reconcile.Result, 
 			r.checkFileIsSettled(granted)
 		}
 	}
+	r.checkRoleLimitsAreKnown()
 	r.checkSpareOrLoan(grants)
 	r.checkGrants(grants)
 	r.checkNobodyIsBlocked(name)

@@ -61,7 +61,7 @@ type sleeper struct {
 	until time.Time
 }
 
-func (r *replica) startPoolerControllers() {
+func (r *replica) startPoolerControllers() *pooler.Reconciler {
 	reconciler := &pooler.Reconciler{
 		Gate: poolerGate{r.gate, r}, API: poolerAPI{r: r}, Dial: r.dial, Clock: leadertest.Clock{At: &r.now}, Sleep: r.sleep,
 		Namespaces: []string{poolerNamespace}, Budgets: &r.poolerQueue, Pods: &r.poolerPodQueue,
@@ -73,12 +73,14 @@ func (r *replica) startPoolerControllers() {
 			r.poolerQueue.AddAfter(budget, wakeDelay)
 		}
 	})
+	return reconciler
 }
 
-// movePoolerControllers counts as a move only if they do more than read.
-func (r *replica) movePoolerControllers() bool {
+// moveReaders is for the pooler's controllers and the server's. It counts as a move only if they do more than read.
+func (r *replica) moveReaders() bool {
 	r.acted = false
 	r.wakeSleepers(r.now)
+	r.serverQueue.work()
 	r.poolerPodQueue.work()
 	if r.poolerQueue.work(); r.fault != "" {
 		fail("%s", r.fault)

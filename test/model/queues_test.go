@@ -43,7 +43,7 @@ func (w *world) controllers() []func() bool {
 		r.gate.Scheduler.Dispatch()
 		return r.budgetQueue.work()
 	}
-	moves := []func() bool{schedule, schedule, r.statusQueue.work, r.evictionQueue.work, r.grantQueue.work, r.unlistedQueue.work, r.movePoolerControllers}
+	moves := []func() bool{schedule, schedule, r.statusQueue.work, r.evictionQueue.work, r.grantQueue.work, r.unlistedQueue.work, r.moveReaders}
 	for i, move := range moves {
 		moves[i] = func() bool { return r == w.leader && move() }
 	}

@@ -219,6 +219,11 @@ func (r *replica) UpdateStatus(ctx context.Context, budget *v1alpha1.DatabaseBud
 		case r.budgets[name].ResourceVersion != sent.ResourceVersion:
 			return errConflict
 		}
+		if was, is := r.budgets[name].Status.Server, sent.Status.Server; !reflect.DeepEqual(was, is) {
+			r.log("the status of %s has the server %+v", name, is)
+			r.tally.serverChanges++
+			r.forgetOverdrafts()
+		}
 		stored = sent.DeepCopy()
 		r.log("the status of %s is stored: %s", name, stored.Status.Conditions[0].Message)
 		r.storeBudget(stored)

@@ -47,6 +47,7 @@ func (w *world) checkRolloutsFinish() {
 		if len(unready) == 0 {
 			w.checkAllIsDone()
 			w.checkPoolerIsDone()
+			w.checkServerIsFollowed()
 			pick(w, w.provokeLoan, w.provokeSpike, w.provokeSwitch)()
 			return
 		}
@@ -123,9 +124,12 @@ func (w *world) repair() {
 		}
 		w.editBudget(name, func(spec *v1alpha1.DatabaseBudgetSpec) {
 			spec.Mode = v1alpha1.ModeEnforce
-			spec.MaxConnections += int32(max(0, all-w.capacity(name)))
+			spec.MaxConnections = max(spec.MaxConnections, int32(all+w.setAside(name)))
 			spec.Quotas[0].Max = int32(max(inQuota, w.quota(name)))
 		})
+		if needs := all + w.setAside(name); name == primary && w.db != nil && w.db.maxConnections < needs {
+			w.restartServer(needs)
+		}
 	}
 }
 
@@ -208,7 +212,7 @@ func (w *world) comeToRest() {
 }
 
 func (w *world) nextAlarm(latest time.Time) time.Time {
-	alarms := slices.Concat([]time.Time{latest, w.leader.leadsAt}, w.leader.alarms(), w.leader.poolerAlarms(), w.leader.stalled[:])
+	alarms := slices.Concat([]time.Time{latest, w.leader.leadsAt}, w.leader.alarms(), w.leader.poolerAlarms(), w.leader.serverAlarms(), w.leader.stalled[:])
 	for _, p := range w.pods {
 		alarms = append(alarms, p.next)
 	}

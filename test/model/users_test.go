@@ -218,6 +218,8 @@ func (w *world) changeBudget(name string) {
 			spec.Resize = pick(w, resizePolicies...)
 		case name == primary && w.chance(20):
 			spec.Poolers[0].Users[0].Weight = int32(w.between(1, 5))
+		case name == primary && w.db != nil && w.chance(50):
+			w.restartServer(max(25, int(spec.MaxConnections)+w.between(-40, 20)))
 		case w.chance(21):
 			spec.Quotas[0].Max = pick[int32](w, 15, 25, 50, 1000)
 		default:

@@ -1,0 +1,3 @@
+package snapshot
+
+func (*Snapshot) RoleCosts(*PodUsage) map[string]int { return nil }
