@@ -52,11 +52,7 @@ func Setup(mgr manager.Manager, g *gate.Gate, router *routing.Router) error {
 			queue.AddAfter(claim.Claim.Budget, time.Millisecond)
 		}
 	}
-	controller, err := loop.New("claim", 2, queue, r.Reconcile)
-	if err != nil {
-		return err
-	}
-	return mgr.Add(controller)
+	return loop.Add(mgr, "claim", 2, queue, r.Reconcile)
 }
 
 // Reconcile writes those that have changed.
@@ -82,7 +78,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 			selections[claim.Namespace] = claimstatus.ByClaim(r.gate.Cache.Selections(claim.Namespace))
 		}
 		in := claimstatus.Input{Claim: claim, Selections: selections[claim.Namespace][claim.Name], Terms: r.gate.Cache.TermsOf(claim), Budget: budget, NotRouted: notRouted}
-		if status, _ := claimstatus.Of(in, clock); !equality.Semantic.DeepEqual(status, claim.Claim.Status) {
+		if status := claimstatus.Of(in, clock); !equality.Semantic.DeepEqual(status, claim.Claim.Status) {
 			changed = append(changed, withStatus(claim, status))
 		}
 	}
@@ -94,7 +90,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 		return reconcile.Result{}, err
 	}
 	if len(changed) > 0 { // the cache has not had those yet, and a write may have met a newer version
-		clock.Before(clock.Now.Add(time.Second))
+		clock.WakeAt(clock.Now.Add(time.Second))
 	}
 	return reconcile.Result{RequeueAfter: clock.Delay()}, nil
 }

@@ -36,7 +36,6 @@ import (
 const (
 	// resyncInterval is how often the ConfigMap, the Secret and each console are read when nothing changes.
 	resyncInterval = 5 * time.Second
-	requestTimeout = 10 * time.Second
 	firstPause     = 100 * time.Millisecond
 	// A console that hangs holds a pod worker until pgbouncer.Timeout, so there are many.
 	budgetWorkers, podWorkers = 16, 128
@@ -109,15 +108,7 @@ func Setup(mgr manager.Manager, gate *gate.Gate, clock clock.PassiveClock, names
 		budget := gate.Cache.Budget(name)
 		loop.Wake(budgets, name, budget != nil && len(budget.Spec.Poolers) == 0)
 	})
-	first, err := loop.New("pooler", budgetWorkers, budgets, r.Reconcile)
-	if err != nil {
-		return nil, err
-	}
-	second, err := loop.New("pooler-pod", podWorkers, pods, r.ReconcilePod)
-	if err != nil {
-		return nil, err
-	}
-	return r, errors.Join(mgr.Add(first), mgr.Add(second))
+	return r, errors.Join(loop.Add(mgr, "pooler", budgetWorkers, budgets, r.Reconcile), loop.Add(mgr, "pooler-pod", podWorkers, pods, r.ReconcilePod))
 }
 
 // Snapshots returns what the consoles of a pooler's pods last showed. Pods that could not be read are left out.
@@ -175,8 +166,8 @@ func (r *Reconciler) publish(b *budgetState, budget *demand.Budget) {
 		b.uid, b.reports = budget.UID, reports
 		r.Gate.Amend(budget, "pooler", func(status *v1alpha1.DatabaseBudgetStatus) {
 			setCondition(&status.Conditions, reports)
-			for _, r := range reports {
-				r.seen.amend(status)
+			for _, report := range reports {
+				report.status.amend(status)
 			}
 		})
 	}
