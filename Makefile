@@ -27,7 +27,7 @@ TEST_FLAGS = -count=1 $(if $(RUN),-run '$(value RUN)') $(if $(V),-v)
 RACE_DETECTOR = CGO_ENABLED=1 GOFLAGS='$(GOFLAGS) -race' GORACE=halt_on_error=1
 
 # The groups of programs that each kind of test needs: see hack/tools.sh.
-TEST_TOOLS := kubernetes etcd helm postgresql-18 postgresql-15 pgbouncer-1.18 pgbouncer-1.24 prometheus hikari java node-postgres sqlalchemy
+TEST_TOOLS := kubernetes etcd helm postgresql-18 postgresql-15 pgbouncer-1.18 pgbouncer-1.24 prometheus hikari java node-postgres sqlalchemy django knex-prisma rails
 NODE_TOOLS := runtime kubernetes etcd helm postgresql-18
 E2E_TOOLS := $(NODE_TOOLS) prometheus
 

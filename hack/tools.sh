@@ -19,6 +19,9 @@ install_group() {
     java) conda openjdk=21 ;;
     sqlalchemy) conda python=3.13 sqlalchemy=2 psycopg2=2.9 mypy ;;
     node-postgres) conda nodejs=24; node_modules {,@types/}pg@8.23.1 @types/node@24.19.3 typescript@7.1.2 ;;
+    django) conda python=3.13 django=6 psycopg=3 psycopg-pool=3 asyncpg=0.31 ;;
+    knex-prisma) conda nodejs=24; node_modules {,@types/}pg@8.23.1 @types/node@24.19.3 knex@3.3.0 {prisma,@prisma/client,@prisma/adapter-pg}@7.10.1; prisma_client ;;
+    rails) debian --with-dependencies trixie ruby-{railties,activerecord,pg,sidekiq} puma valkey-server; launchers usr/bin/{ruby3.3,valkey-server}; ruby_launcher ;;
     busybox) debian trixie busybox-static; applets sh sleep cat env kill ;;
     *) die "hack/tools.sh has no group \"$1\"" ;;
   esac
@@ -35,8 +38,16 @@ node_modules() {
   PATH=$folder/bin:$PATH npm install --prefix "$folder" --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel=error "$@"
 }
 
-# debian RELEASE PACKAGE...: unpack packages as a root folder, apart from the system's own.
+# Prisma's client has to be generated. That needs no schema engine, and naming one keeps Prisma from downloading it.
+prisma_client() {
+  printf '%s\n' 'generator client {' 'provider = "prisma-client-js"' '}' 'datasource db {' 'provider = "postgresql"' '}' >"$folder/schema.prisma"
+  (cd "$folder" && CHECKPOINT_DISABLE=1 PRISMA_SCHEMA_ENGINE_BINARY=/bin/false bin/node node_modules/.bin/prisma generate --no-hints >/dev/null)
+}
+
+# debian [--with-dependencies] RELEASE PACKAGE...: unpack packages as a root folder, apart from the system's own.
 debian() {
+  local dependencies=
+  [[ $1 != --with-dependencies ]] || { dependencies=yes; shift; }
   local release=$1 state=$tools/apt/$1 keyring=/usr/share/keyrings/debian-archive-keyring.gpg package
   shift
   need apt-get "apt (these programs come from Debian's packages)"
@@ -49,7 +60,9 @@ debian() {
   [[ $mirror ]] || die "apt knows no Debian mirror here: set DEBIAN_MIRROR to one"
   echo "deb [signed-by=$keyring] $mirror $release main" >"$state/sources.list"
   "${apt[@]}" update --error-on=any
-  (cd "$folder/debs" && "${apt[@]}" download "$@")
+  local packages=("$@")
+  [[ ! $dependencies ]] || mapfile -t packages < <("${apt[@]}" install --simulate --no-install-recommends "$@" | awk '$1 == "Inst" { print $2 }')
+  (cd "$folder/debs" && "${apt[@]}" download "${packages[@]}")
   ln -s usr/{bin,lib,lib64} "$folder/root/"
   for package in "$folder"/debs/*.deb; do
     dpkg-deb --fsys-tarfile "$package" |
@@ -77,6 +90,20 @@ exec "\$group/$libraries"/ld-linux-*.so.* --library-path "\$group/$libraries" "\
 END
     chmod +x "$folder/bin/${program##*/}"
   done
+}
+
+# Debian's Ruby looks for its libraries under /usr unless it is told otherwise.
+ruby_launcher() {
+  cat >"$folder/bin/ruby" <<'END'
+#!/bin/sh
+usr=$(cd "${0%/*}/../root/usr" && pwd)
+folders() { printf %s: "$@"; }
+RUBYLIB=$(folders "$usr"/lib/ruby/vendor_ruby "$usr"/lib/*/ruby/vendor_ruby/3.* "$usr"/lib/ruby/3.* "$usr"/lib/*/ruby/3.*)
+GEM_PATH=$(folders "$usr"/share/rubygems-integration/* "$usr"/lib/*/rubygems-integration/* "$usr"/lib/ruby/gems/*)
+export RUBYLIB GEM_PATH
+exec "${0%/*}/ruby3.3" "$@"
+END
+  chmod +x "$folder/bin/ruby"
 }
 
 applets() {

@@ -91,7 +91,9 @@ var presets = []Driver{
 		DefaultSize: 5, DefaultAcquire: 5 * time.Second,
 		Prepares: true, DisablePrepared: "prepared_statements=false in the URL or in database.yml",
 		Note: "`database.yml` must read the variable, as the generated one does. It also sets Puma's and Sidekiq's " +
-			"threads, unless `-c` or `sidekiq.yml` does. `processes` is workers × databases. Solid Queue needs a `min` of its threads + 2.",
+			"threads, unless `-c` or `sidekiq.yml` does. `processes` is workers × databases. " +
+			"If the application queries as it loads, add `overhead: 1` for Puma's master. Solid Queue needs a `min` of its threads + 2.",
+		Tested: "Rails 7.2 under Puma 6, with and without workers, and under Sidekiq 7",
 	},
 	{
 		Name: "postgrest", Title: "PostgREST", SingleProcess: true,

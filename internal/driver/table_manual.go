@@ -16,11 +16,13 @@ var manual = []Driver{
 		Name: "prisma7", Title: "Prisma 7",
 		Manual:      &Manual{sizeEnv, "new PrismaPg({ connectionString, max: Number(process.env.DB_POOL) })"},
 		DefaultSize: 10,
+		Tested:      "Prisma 7.10 with adapter-pg",
 	},
 	{
 		Name: "knex", Title: "Knex",
 		Manual:      &Manual{sizeEnv, "pool: { min: 0, max: Number(process.env.DB_POOL) }"},
 		DefaultSize: 10, DefaultAcquire: time.Minute,
+		Tested: "Knex 3",
 	},
 	{
 		Name: "sequelize", Title: "Sequelize",
@@ -47,17 +49,20 @@ var manual = []Driver{
 		Manual:      &Manual{sizeEnv, `asyncpg.create_pool(dsn, min_size=1, max_size=int(os.environ["DB_POOL"]))`},
 		DefaultSize: 10,
 		Prepares:    true, DisablePrepared: "statement_cache_size=0",
+		Tested: "asyncpg 0.31",
 	},
 	{
 		Name: "psycopg", Title: "psycopg_pool", Synonyms: []string{"psycopg3", "psycopg-pool"},
 		Manual:      &Manual{sizeEnv, `ConnectionPool(conninfo, min_size=1, max_size=int(os.environ["DB_POOL"]))`},
 		DefaultSize: 4, DefaultAcquire: 30 * time.Second, DefaultLifetime: time.Hour,
 		Prepares: true, DisablePrepared: "prepare_threshold=None",
+		Tested: "psycopg_pool 3",
 	},
 	{
 		Name: "django", Title: "Django 5.1 and later",
 		Manual:      &Manual{sizeEnv, `"OPTIONS": {"pool": {"min_size": 1, "max_size": int(os.environ["DB_POOL"])}}`},
 		DefaultSize: 4, DefaultAcquire: 30 * time.Second, DefaultLifetime: time.Hour,
+		Tested: "Django 6 on its threaded server",
 	},
 	{
 		Name: "database/sql", Title: "Go's database/sql", Synonyms: []string{"go", "golang", "gorm", "sqlx", "lib/pq"},

@@ -4,11 +4,12 @@ package clients
 
 import (
 	"fmt"
-	"os"
+	"net/http"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -38,57 +39,138 @@ func injected(t *testing.T, annotation string, size int, timeouts *v1alpha1.Time
 	return injecttest.Resolve(&container, injecttest.Sources{Annotations: injecttest.Sizes(size)})
 }
 
-// holdsExactly starts a client that wants many more connections, and checks that it gets to want and stays there.
-func holdsExactly(t *testing.T, server *pgtest.Postgres, command *exec.Cmd, env map[string]string, want int) *harness.Process {
+// start runs a program with these variables until the test ends.
+func start(t *testing.T, command *exec.Cmd, env map[string]string) *harness.Process {
 	t.Helper()
 	for name, value := range env {
 		command.Env = append(command.Env, name+"="+value)
 	}
-	client, err := harness.Start(command, filepath.Join(t.TempDir(), "log"))
+	process, err := harness.Start(command, filepath.Join(t.TempDir(), "log"))
 	harness.Must(t, err)
-	t.Cleanup(func() { client.Stop(syscall.SIGKILL) })
-	harness.Must(t, client.WaitUntil(func() error {
-		busy := server.Count("SELECT count(*) FROM pg_stat_activity WHERE usename = $1 AND wait_event = 'PgSleep'", pgtest.App)
-		return harness.Equal("busy connections", min(busy, want), want)
-	}))
-	harness.Consistently(t, time.Second, func() error { return harness.Equal("connections", server.Connections(pgtest.App), want) })
+	t.Cleanup(func() { process.Stop(syscall.SIGKILL) })
+	return process
+}
+
+// holdsExactly starts a client that wants many more connections, and checks that it gets to its grant and
+// stays there. The server refuses it any more, so that an excess shows however brief it is.
+func holdsExactly(t *testing.T, server *pgtest.Postgres, command *exec.Cmd, env map[string]string, grant int) *harness.Process {
+	t.Helper()
+	server.Exec(fmt.Sprintf("ALTER ROLE %s CONNECTION LIMIT %d", pgtest.App, grant))
+	client := start(t, command, env)
+	harness.Must(t, client.WaitUntil(func() error { return harness.Equal("connections", server.Connections(pgtest.App), grant) }))
+	harness.Consistently(t, time.Second, func() error { return harness.Equal("connections", server.Connections(pgtest.App), grant) })
+	harness.Must(t, harness.Equal("refused connections", server.Refusals(), 0))
 	return client
 }
 
-// manualSource reads a client, and checks that it is sized by the very line that a refusal recommends.
-func manualSource(t *testing.T, name, file string) (source, env string) {
+// serves waits until the client has printed "served" more often than it has connections, so that some were used again.
+func serves(t *testing.T, client *harness.Process, grant int) {
 	t.Helper()
-	content, err := os.ReadFile(file)
-	harness.Must(t, err)
-	d, _ := driver.Lookup(name)
-	if !strings.Contains(string(content), d.Manual.Code) {
-		t.Fatalf("%s lacks the line %s", file, d.Manual.Code)
-	}
-	return string(content), d.Manual.Env
+	harness.Must(t, client.WaitUntil(func() error {
+		return harness.Equal("requests served", min(strings.Count(client.Log(), "served"), grant+1), grant+1)
+	}))
 }
 
-func TestNodePostgresObeysItsSize(t *testing.T) {
-	t.Parallel()
-	server := pgtest.Start(t, pgtest.Options{})
-	source, entry := manualSource(t, "node-postgres", "node_postgres.mts")
-	env := injected(t, "- {min: 2, max: 15, env: "+entry+"}", 7, nil, map[string]string{
-		"DB_POOL": "15", "PGHOST": server.Host, "PGPORT": strconv.Itoa(server.Port), "PGUSER": pgtest.App, "PGDATABASE": "postgres",
-	})
+// manualEnv is the pool's env for a library, whose client must be sized by the very line that a refusal recommends.
+func manualEnv(t *testing.T, name, file string) string {
+	t.Helper()
+	d, _ := driver.Lookup(name)
+	if !strings.Contains(harness.Read(t, "test/clients/"+file), d.Manual.Code) {
+		t.Fatalf("%s lacks the line %s", file, d.Manual.Code)
+	}
+	return d.Manual.Env
+}
+
+// atSizes runs a test on a server of its own at the driver's smallest size, and at one that is no library's default.
+func atSizes(t *testing.T, name string, test func(t *testing.T, server *pgtest.Postgres, size int)) {
+	t.Helper()
+	for _, size := range []int{driver.SmallestSize(name), 7} {
+		t.Run(fmt.Sprint("size ", size), func(t *testing.T) { test(t, pgtest.Start(t, pgtest.Options{}), size) })
+	}
+}
+
+// webAddress is where a client is to listen. Until the test ends, it gets more requests there than it has connections.
+func webAddress(t *testing.T) string {
+	t.Helper()
+	const callers = 20
+	address := fmt.Sprint("127.0.0.1:", harness.FreePort())
+	// Without keep-alive, each request goes to a worker that has a free thread.
+	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+	get := func() error {
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+address, nil)
+		response, err := client.Do(request)
+		if err != nil {
+			return err
+		}
+		if response.StatusCode != http.StatusOK {
+			t.Errorf("a request got %s", response.Status)
+		}
+		return response.Body.Close()
+	}
+	var running sync.WaitGroup
+	for range callers {
+		running.Go(func() {
+			for t.Context().Err() == nil && !t.Failed() {
+				_ = harness.Poll(t.Context(), harness.Timeout, get) // It fails until the client listens.
+			}
+		})
+	}
+	t.Cleanup(running.Wait)
+	return address
+}
+
+// program is the command that runs a TypeScript or Python file with a group of hack/tools.sh.
+func program(t *testing.T, group, file string) *exec.Cmd {
+	t.Helper()
+	if filepath.Ext(file) == ".py" {
+		return harness.Command(harness.Tool(group, "python"), file)
+	}
 	// A module on standard input finds its imports from the working folder.
-	node := harness.Command(harness.Tool("node-postgres", "node"), "--input-type=module-typescript")
-	node.Stdin, node.Dir = strings.NewReader(source), harness.Group("node-postgres")
-	holdsExactly(t, server, node, env, 7)
+	node := harness.Command(harness.Tool(group, "node"), "--input-type=module-typescript")
+	node.Stdin, node.Dir = strings.NewReader(harness.Read(t, "test/clients/"+file)), harness.Group(group)
+	return node
+}
+
+func TestLibrariesObeyTheManualsLine(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		name, group, file string
+		web               bool
+	}{
+		{"node-postgres", "node-postgres", "node_postgres.mts", false},
+		{"knex", "knex-prisma", "knex.mts", false},
+		{"prisma7", "knex-prisma", "prisma.mts", false},
+		{"psycopg", "django", "psycopg_threads.py", false},
+		{"asyncpg", "django", "asyncpg_tasks.py", false},
+		{"django", "django", "django_server.py", true},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			atSizes(t, c.name, func(t *testing.T, server *pgtest.Postgres, size int) {
+				own := map[string]string{
+					"DB_POOL": "15", "DATABASE_URL": server.URL(pgtest.App),
+					"PGHOST": server.Host, "PGPORT": strconv.Itoa(server.Port), "PGUSER": pgtest.App, "PGDATABASE": "postgres",
+				}
+				if c.web {
+					own["ADDRESS"] = webAddress(t)
+				}
+				env := injected(t, "- {min: 1, max: 15, env: "+manualEnv(t, c.name, c.file)+"}", size, nil, own)
+				serves(t, holdsExactly(t, server, program(t, c.group, c.file), env, size), size)
+			})
+		})
+	}
 }
 
 func TestSQLAlchemyWorkersObeyTheirSizeAndOverflow(t *testing.T) {
 	t.Parallel()
-	server := pgtest.Start(t, pgtest.Options{})
-	_, entry := manualSource(t, "sqlalchemy", "sqlalchemy_workers.py")
-	entry = strings.Replace(entry, "}", ", WEB_CONCURRENCY: $(PROCESSES)}", 1)
-	env := injected(t, "- {min: 1, max: 15, processes: 3, overflow: 1, env: "+entry+"}", 2, nil, map[string]string{
-		"DATABASE_URL": strings.Replace(server.URL(pgtest.App), "postgres://", "postgresql+psycopg2://", 1),
+	const file = "sqlalchemy_workers.py"
+	entry := strings.Replace(manualEnv(t, "sqlalchemy", file), "}", ", WEB_CONCURRENCY: $(PROCESSES)}", 1)
+	atSizes(t, "sqlalchemy", func(t *testing.T, server *pgtest.Postgres, size int) {
+		env := injected(t, "- {min: 1, max: 15, processes: 3, overflow: 1, env: "+entry+"}", size, nil, map[string]string{
+			"DATABASE_URL": strings.Replace(server.URL(pgtest.App), "postgres://", "postgresql+psycopg2://", 1),
+		})
+		grant := 3 * (size + 1)
+		serves(t, holdsExactly(t, server, program(t, "sqlalchemy", file), env, grant), grant)
 	})
-	holdsExactly(t, server, harness.Command(harness.Tool("sqlalchemy", "python"), "sqlalchemy_workers.py"), env, 3*(2+1))
 }
 
 // java runs a source file with HikariCP and the driver.

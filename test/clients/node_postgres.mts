@@ -7,6 +7,7 @@ const pool: Pool = new Pool({ max: Number(process.env.DB_POOL) });
 async function work(): Promise<never> {
   for (;;) {
     await pool.query("SELECT pg_sleep(0.2)");
+    console.log("served");
   }
 }
 

@@ -14,6 +14,7 @@ def work(engine: Engine) -> None:
     with engine.connect() as connection:
         while True:
             connection.execute(text("SELECT pg_sleep(0.2)"))
+            print("served", flush=True)
 
 
 def serve(url: str) -> None:
