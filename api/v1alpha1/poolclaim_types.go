@@ -122,7 +122,7 @@ type Pool struct {
 	// +optional
 	Container Name `json:"container,omitempty"`
 
-	// processes is the number of copies of the pool in a pod. Default 1.
+	// processes is the number of copies of the pool in a pod. Default 1, or 2 with the driver grafana.
 	// +optional
 	Processes Count `json:"processes,omitempty"`
 	// overflow is what each copy may open beyond its size.

@@ -193,7 +193,7 @@ spec:
                       type: integer
                     processes:
                       description: processes is the number of copies of the pool in
-                        a pod. Default 1.
+                        a pod. Default 1, or 2 with the driver grafana.
                       format: int32
                       maximum: 1000000
                       minimum: 1

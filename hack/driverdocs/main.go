@@ -40,7 +40,7 @@ var example = &v1alpha1.Timeouts{
 }
 
 func tables() string {
-	presets := []string{"\n## Presets\n\n\"Run\" says what the tests run against PostgreSQL. The other entries follow the libraries' sources and manuals.\n\n",
+	presets := []string{"\n## Presets\n\n\"Run\" says what the tests run against PostgreSQL, here and in the last table. The other entries follow the libraries' sources and manuals.\n\n",
 		header("`driver`", "Library", "Size", "Follows the size", "Run", "Notes")}
 	timeouts := []string{"\n## What timeouts add\n\nWith `timeouts: {acquire: 2s, networkIdle: 15m, leakDetection: 20s}` on the budget:\n\n",
 		header("`driver`", "Settings")}

@@ -35,6 +35,10 @@ type Driver struct {
 
 	// Smallest is the smallest size that the library starts with; 0 stands for 1.
 	Smallest int
+	// RaisesMax has a max below Smallest raised instead of rejected, since 0.1.0 accepted it.
+	RaisesMax bool
+	// Copies is how many pools of that size it opens; 0 stands for 1.
+	Copies int
 	// DefaultSize is its own size; 0 if that is unlimited or depends on the node.
 	DefaultSize int
 	// DefaultOverflow is what it opens beyond the size by default.
@@ -146,6 +150,12 @@ func Closest(name string) string {
 func SmallestSize(name string) int {
 	d, _ := Lookup(name)
 	return max(d.Smallest, 1)
+}
+
+// DefaultProcesses is the processes of a pool that has the named driver and states none; 1 for an unknown name.
+func DefaultProcesses(name string) int {
+	d, _ := Lookup(name)
+	return max(d.Copies, 1)
 }
 
 // Setting returns the driver's first setting with this role.

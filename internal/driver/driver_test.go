@@ -29,7 +29,7 @@ func TestEveryEntryIsSizedOneWay(t *testing.T) {
 }
 
 func TestSmallestSize(t *testing.T) {
-	for name, want := range map[string]int{"": 1, "unknown": 1, "hikari": 1, "keycloak": 4} {
+	for name, want := range map[string]int{"": 1, "unknown": 1, "hikari": 1, "keycloak": 4, "grafana": 2} {
 		if got := SmallestSize(name); got != want {
 			t.Errorf("%q: got %d, want %d", name, got, want)
 		}

@@ -114,9 +114,10 @@ var presets = []Driver{
 			{Role: Minimum, Key: "GF_DATABASE_MAX_IDLE_CONN"},
 			{Role: Lifetime, Key: "GF_DATABASE_CONN_MAX_LIFETIME", Unit: Seconds},
 		},
-		Rivals:          beatenBy(`cfg:database\.max_open_conn`),
-		DefaultLifetime: 4 * time.Hour,
-		Note:            "Sizes Grafana's own database, whose migrations need a `min` of 2. Its unified storage opens a second pool: set `processes: 2`. Each PostgreSQL data source has another pool.",
+		Rivals:   beatenBy(`cfg:database\.max_open_conn`),
+		Smallest: 2, RaisesMax: true, Copies: 2, DefaultLifetime: 4 * time.Hour,
+		Note: "Sizes Grafana's own database. Its unified storage opens a second pool, so `processes` is 2 unless you set it. " +
+			"Each PostgreSQL data source has another pool.",
 	},
 	{
 		Name: "prisma", Title: "Prisma 6", Synonyms: []string{"prisma6"},

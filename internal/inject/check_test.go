@@ -161,3 +161,15 @@ func TestCheckPodFinishesOnReferencesThatMultiply(t *testing.T) {
 	_, err := inject.CheckPod(parse(t, "- {size: 5, driver: pgxpool, variable: V100}"), pod(env...), nil)
 	expect(t, "doubling", message(err), "separator: is missing")
 }
+
+func TestASizeBelowTheDriversIsWarnedOf(t *testing.T) {
+	for pool, want := range map[string]string{
+		"driver: grafana, size: 1":         "Grafana needs a pool of at least 2, and gets that in place of 1",
+		"driver: grafana, min: 2, max: 5":  "",
+		"driver: keycloak, min: 3, max: 5": "at least 4",
+		"driver: hikari, size: 1":          "",
+	} {
+		warnings, err := inject.CheckPod(parse(t, "- {"+pool+"}"), pod(), nil)
+		expect(t, pool, strings.Join(warnings, "\n")+message(err), want)
+	}
+}

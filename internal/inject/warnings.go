@@ -21,6 +21,9 @@ func (c *podCheck) findWarnings() {
 		c.warnOfRivals(container)
 		c.warnOfOptionalSources(container)
 	}
+	if least := c.driver.Smallest; c.Pool.Min < least {
+		c.warn("%s needs a pool of at least %d, and gets that in place of %d; write %[2]d", c.driver.Title, least, c.Pool.Min)
+	}
 	c.warnOfSharedString()
 	c.warnOfListener()
 	// With no timeouts at all, the caller may not know the budget yet.

@@ -1,6 +1,7 @@
 package poolspec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/poolbudget/poolbudget/internal/driver"
 )
 
 const poolsExample = `"- {driver: hikari, min: 4, max: 15}"`
@@ -30,6 +33,7 @@ func ParsePools(annotation string) ([]Pool, error) {
 		if err := pool.checkFields(); err != nil {
 			return nil, fmt.Errorf("%s.%w", path, err)
 		}
+		pool.applyDriver()
 		if total := Largest(pools[:i+1]); total > MaxPodConnections {
 			return nil, fmt.Errorf("%s: one pod could open %d connections (processes × (max + overflow) + overhead, "+
 				"over its pools), above the limit of %d; lower max or processes", path, total, MaxPodConnections)
@@ -81,7 +85,7 @@ func poolEntries(annotation string) ([]*yaml.Node, error) {
 }
 
 func (p *Pool) decode(path string, entry *yaml.Node) error {
-	*p = Pool{Processes: 1, Weight: 1}
+	*p = Pool{Weight: 1}
 	var size int
 	var load Load
 	var nested Nested
@@ -123,6 +127,14 @@ func (p *Pool) decode(path string, entry *yaml.Node) error {
 	}
 	p.Min, p.Max, p.Fixed = size, size, true
 	return nil
+}
+
+// applyDriver fills in what the driver knows of the pool. Min stays as written, and the floor's rules raise it.
+func (p *Pool) applyDriver() {
+	p.Processes = cmp.Or(p.Processes, driver.DefaultProcesses(p.Driver))
+	if d, _ := driver.Lookup(p.Driver); d.RaisesMax {
+		p.Max = max(p.Max, d.Smallest)
+	}
 }
 
 func (p *Pool) setDriver(value string) error {

@@ -1,6 +1,7 @@
 package poolspec
 
 import (
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"strings"
@@ -191,6 +192,26 @@ func BenchmarkParsePools(b *testing.B) {
 	for b.Loop() {
 		if _, err := ParsePools(spellings["flow"]); err != nil {
 			b.Fatal(err)
+		}
+	}
+}
+
+func TestAPoolAndItsClaimCountTheDriversCopies(t *testing.T) {
+	for entry, want := range map[string]int64{
+		"driver: grafana, size: 3":               6,
+		"driver: grafana, size: 3, processes: 1": 3,
+		"driver: grafana, size: 1":               4,
+		"driver: grafana, min: 1, max: 1":        4,
+		"driver: hikari, size: 1":                1,
+		"driver: hikari, size: 1, processes: 2":  2,
+	} {
+		pools, err := ParsePools("- {" + entry + "}")
+		if err != nil {
+			t.Fatal(err)
+		}
+		claim, _ := json.Marshal([]any{pools[0].InClaim()})
+		if claimed, _ := ParsePools(string(claim)); Largest(pools) != want || Largest(claimed) != want {
+			t.Errorf("%s: opens %d, and %d as %s; want %d", entry, Largest(pools), Largest(claimed), claim, want)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/driver"
 )
 
 // Limits of the pools annotation.
@@ -26,7 +27,7 @@ const (
 // Pool is one entry of the pools annotation, as ParsePools returns it: checked,
 // and with its defaults filled in.
 type Pool struct {
-	// Min and Max bound the size. The field size sets both.
+	// Min and Max bound the size. The field size sets both, though a driver may raise Max.
 	Min, Max int
 	// Fixed is set when the entry said size.
 	Fixed bool
@@ -85,10 +86,15 @@ type Nested struct {
 
 // InClaim is the pool as a claim has it, without its defaults.
 func (p Pool) InClaim() v1alpha1.Pool {
-	aboveOne := func(n int) int32 { return int32(n * min(1, n-1)) }
+	unless := func(fallback, n int) int32 {
+		if n == fallback {
+			return 0
+		}
+		return int32(n)
+	}
 	pool := v1alpha1.Pool{
 		Driver: p.Driver, Min: int32(p.Min), Max: int32(p.Max), Env: p.Env, Variable: p.Variable, Separator: p.Separator, Container: p.Container,
-		Processes: aboveOne(p.Processes), Overflow: int32(p.Overflow), Overhead: int32(p.Overhead), Weight: aboveOne(p.Weight),
+		Processes: unless(driver.DefaultProcesses(p.Driver), p.Processes), Overflow: int32(p.Overflow), Overhead: int32(p.Overhead), Weight: unless(1, p.Weight),
 		Budget: p.Budget, Reserve: p.Reserve, User: p.User, Via: p.Via,
 	}
 	if p.Fixed {

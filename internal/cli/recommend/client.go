@@ -1,6 +1,7 @@
 package recommend
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cli/forecast"
+	"github.com/poolbudget/poolbudget/internal/driver"
 	"github.com/poolbudget/poolbudget/internal/observe/history"
 )
 
@@ -45,7 +47,9 @@ func (c *client) note(format string, args ...any) {
 	c.notes = append(c.notes, fmt.Sprintf(format, args...))
 }
 
-func processesOf(pool v1alpha1.Pool) int { return max(1, int(pool.Processes)) }
+func processesOf(pool v1alpha1.Pool) int {
+	return cmp.Or(int(pool.Processes), driver.DefaultProcesses(pool.Driver))
+}
 
 // propose chooses the sizes. With guarantee, an autoscaled workload is promised the replicas that carry its load at those.
 func (c *client) propose(percentile float64, guarantee bool) {
