@@ -141,7 +141,7 @@ func TestEnvSetsEachDriversVariables(t *testing.T) {
 			"MAXSIZE=7", "INITIALSIZE=7", "MINIDLE=7", "MAXACQUIRETIME=2000ms", "MAXLIFETIME=600000ms")},
 		{
 			name: "a minimum is lowered only if a size can fall below it", pools: pool("quarkus"),
-			env: quarkus("MIN_SIZE=4", "INITIAL_SIZE=5"), want: quarkus("MAX_SIZE=7", "MIN_SIZE=4", "INITIAL_SIZE=7"),
+			env: quarkus("MIN_SIZE=1", "INITIAL_SIZE=2"), want: quarkus("MAX_SIZE=7", "MIN_SIZE=1", "INITIAL_SIZE=7"),
 		},
 		{name: "quarkus with timeouts", pools: pool("quarkus"), timeouts: usualTimeouts, want: quarkus(
 			"MAX_SIZE=7", "MIN_SIZE=7", "INITIAL_SIZE=7", "ACQUISITION_TIMEOUT=2", "MAX_LIFETIME=600",
@@ -210,8 +210,8 @@ func TestEnvExtendsConnectionStrings(t *testing.T) {
 		},
 		{
 			name: "npgsql", pools: "- {size: 7, driver: npgsql, variable: DB}", timeouts: usualTimeouts,
-			env:  []string{"DB=Host=db;Password='a;Timeout=1';Command Timeout=9;MinPoolSize=2"},
-			want: []string{"DB=Host=db;Password='a;Timeout=1';Command Timeout=9;MinPoolSize=2;Maximum Pool Size=7;Timeout=2;Connection Lifetime=600;Keepalive=120"},
+			env:  []string{"DB=Host=db;Password='a;Timeout=1';Command Timeout=9;MinPoolSize=1"},
+			want: []string{"DB=Host=db;Password='a;Timeout=1';Command Timeout=9;MinPoolSize=1;Maximum Pool Size=7;Timeout=2;Connection Lifetime=600;Keepalive=120"},
 		},
 	})
 }

@@ -52,10 +52,12 @@ func (p pool) minimumFollowsSize(s driver.Setting, value string, set bool) bool 
 	if !set {
 		return s.Always || p.Timeouts != nil
 	}
-	if own, err := strconv.Atoi(strings.TrimSpace(value)); err == nil {
-		return own > p.Pool.Min
+	own, err := strconv.Atoi(strings.TrimSpace(value))
+	if s.Always {
+		// The library would not start, and a pod can get less than a min that was just raised.
+		return err != nil || own > driver.SmallestSize(p.driver.Name)
 	}
-	return s.Always
+	return err == nil && own > p.Pool.Min
 }
 
 // lifetime is the one that the pool will run with; 0 is no limit.

@@ -17,9 +17,9 @@ func rails(program string) *exec.Cmd {
 	return command
 }
 
-// railsEnv is that of a template which was sized by hand, above any grant of these tests.
+// railsEnv is that of a template which was sized by hand. Puma does not start with fewer threads than the minimum.
 func railsEnv(server *pgtest.Postgres) map[string]string {
-	return map[string]string{"RAILS_ENV": "production", "DATABASE_URL": server.URL(pgtest.App), "RAILS_MAX_THREADS": "15", "RAILS_MIN_THREADS": "15"}
+	return map[string]string{"RAILS_ENV": "production", "DATABASE_URL": server.URL(pgtest.App), "RAILS_MAX_THREADS": "15", "RAILS_MIN_THREADS": "5"}
 }
 
 func TestPumaObeysItsSize(t *testing.T) {
@@ -37,7 +37,8 @@ func TestPumaObeysItsSize(t *testing.T) {
 			atSizes(t, "rails", func(t *testing.T, server *pgtest.Postgres, size int) {
 				own, grant := railsEnv(server), c.processes*size+c.overhead
 				own["ADDRESS"] = webAddress(t)
-				env := injected(t, "- {driver: rails, min: 1, max: 15, "+c.fields+"}", size, nil, own)
+				// A pod starts below a min that was just raised, if the budget has no room yet.
+				env := injected(t, "- {driver: rails, min: 5, max: 15, "+c.fields+"}", size, nil, own)
 				serves(t, holdsExactly(t, server, rails("puma"), env, grant), grant)
 			})
 		})
