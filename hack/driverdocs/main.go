@@ -67,9 +67,9 @@ func tables() string {
 			switch timeout := s.Injected(example); {
 			case timeout > 0:
 				added = append(added, code(s.Key+"="+s.Unit.Format(timeout)))
-			case s.Role == driver.Minimum && s.Always:
+			case s.Purpose == driver.Minimum && s.Always:
 				minimums = append(minimums, code(s.Key))
-			case s.Role == driver.Minimum:
+			case s.Purpose == driver.Minimum:
 				added = append(added, code(s.Key+"=$(SIZE)"))
 			}
 		}

@@ -71,12 +71,12 @@ const (
 	Semicolons
 )
 
-// Role is what a setting controls.
-type Role int
+// Purpose is what a setting controls.
+type Purpose int
 
-// The roles. Those from Acquire on are times.
+// The purposes. Those from Acquire on are times.
 const (
-	Size Role = iota
+	Size Purpose = iota
 	// Minimum is a minimum or initial size.
 	Minimum
 	Acquire
@@ -89,8 +89,8 @@ const (
 
 // Setting is one variable, or one key of a connection string.
 type Setting struct {
-	Role Role
-	Key  string
+	Purpose Purpose
+	Key     string
 	// Aliases are other keys for it, beyond changes of case and punctuation.
 	Aliases []string
 	// Always marks a Minimum that the library does not lower to the size by itself.
@@ -158,9 +158,9 @@ func DefaultProcesses(name string) int {
 	return max(d.Copies, 1)
 }
 
-// Setting returns the driver's first setting with this role.
-func (d Driver) Setting(role Role) (Setting, bool) {
-	if i := slices.IndexFunc(d.Settings, func(s Setting) bool { return s.Role == role }); i >= 0 {
+// Setting returns the driver's first setting with this purpose.
+func (d Driver) Setting(purpose Purpose) (Setting, bool) {
+	if i := slices.IndexFunc(d.Settings, func(s Setting) bool { return s.Purpose == purpose }); i >= 0 {
 		return d.Settings[i], true
 	}
 	return Setting{}, false

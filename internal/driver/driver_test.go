@@ -9,11 +9,11 @@ import (
 
 func TestEveryEntryIsSizedOneWay(t *testing.T) {
 	for _, d := range All() {
-		if _, sized := d.Setting(Size); sized == (d.Manual != nil) || sized && d.Settings[0].Role != Size {
+		if _, sized := d.Setting(Size); sized == (d.Manual != nil) || sized && d.Settings[0].Purpose != Size {
 			t.Errorf("%s needs either settings that start with the size, or Manual", d.Name)
 		}
 		for _, s := range d.Settings {
-			if s.Role >= Acquire && s.Unit == (Unit{}) {
+			if s.Purpose >= Acquire && s.Unit == (Unit{}) {
 				t.Errorf("%s gives %s no unit", d.Name, s.Key)
 			}
 		}

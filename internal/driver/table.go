@@ -25,11 +25,11 @@ var presets = []Driver{
 	{
 		Name: "r2dbc", Title: "Spring Boot with R2DBC", Synonyms: []string{"spring-r2dbc"}, SingleProcess: true,
 		Settings: []Setting{
-			{Role: Size, Key: "SPRING_R2DBC_POOL_MAXSIZE"},
-			{Role: Minimum, Key: "SPRING_R2DBC_POOL_INITIALSIZE", Always: true},
-			{Role: Minimum, Key: "SPRING_R2DBC_POOL_MINIDLE", Always: true},
-			{Role: Acquire, Key: "SPRING_R2DBC_POOL_MAXACQUIRETIME", Unit: suffixedMilliseconds},
-			{Role: Lifetime, Key: "SPRING_R2DBC_POOL_MAXLIFETIME", Unit: suffixedMilliseconds},
+			{Purpose: Size, Key: "SPRING_R2DBC_POOL_MAXSIZE"},
+			{Purpose: Minimum, Key: "SPRING_R2DBC_POOL_INITIALSIZE", Always: true},
+			{Purpose: Minimum, Key: "SPRING_R2DBC_POOL_MINIDLE", Always: true},
+			{Purpose: Acquire, Key: "SPRING_R2DBC_POOL_MAXACQUIRETIME", Unit: suffixedMilliseconds},
+			{Purpose: Lifetime, Key: "SPRING_R2DBC_POOL_MAXLIFETIME", Unit: suffixedMilliseconds},
 		},
 		Rivals: append(beatenBy(`r2dbc.*pool.*max[-_]?size`), Rival{
 			regexp.MustCompile(`r2dbcs?:pool:`),
@@ -42,13 +42,13 @@ var presets = []Driver{
 	{
 		Name: "quarkus", Title: "Quarkus with Agroal", Synonyms: []string{"agroal"}, SingleProcess: true,
 		Settings: []Setting{
-			{Role: Size, Key: "QUARKUS_DATASOURCE_JDBC_MAX_SIZE"},
-			{Role: Minimum, Key: "QUARKUS_DATASOURCE_JDBC_MIN_SIZE", Always: true},
-			{Role: Minimum, Key: "QUARKUS_DATASOURCE_JDBC_INITIAL_SIZE", Always: true},
-			{Role: Acquire, Key: "QUARKUS_DATASOURCE_JDBC_ACQUISITION_TIMEOUT", Unit: Seconds},
-			{Role: Lifetime, Key: "QUARKUS_DATASOURCE_JDBC_MAX_LIFETIME", Unit: Seconds},
-			{Role: Keepalive, Key: "QUARKUS_DATASOURCE_JDBC_BACKGROUND_VALIDATION_INTERVAL", Unit: Seconds},
-			{Role: LeakDetection, Key: "QUARKUS_DATASOURCE_JDBC_LEAK_DETECTION_INTERVAL", Unit: Seconds},
+			{Purpose: Size, Key: "QUARKUS_DATASOURCE_JDBC_MAX_SIZE"},
+			{Purpose: Minimum, Key: "QUARKUS_DATASOURCE_JDBC_MIN_SIZE", Always: true},
+			{Purpose: Minimum, Key: "QUARKUS_DATASOURCE_JDBC_INITIAL_SIZE", Always: true},
+			{Purpose: Acquire, Key: "QUARKUS_DATASOURCE_JDBC_ACQUISITION_TIMEOUT", Unit: Seconds},
+			{Purpose: Lifetime, Key: "QUARKUS_DATASOURCE_JDBC_MAX_LIFETIME", Unit: Seconds},
+			{Purpose: Keepalive, Key: "QUARKUS_DATASOURCE_JDBC_BACKGROUND_VALIDATION_INTERVAL", Unit: Seconds},
+			{Purpose: LeakDetection, Key: "QUARKUS_DATASOURCE_JDBC_LEAK_DETECTION_INTERVAL", Unit: Seconds},
 		},
 		Rivals:      beatenBy(`quarkus\.datasource\.jdbc\.max-size`),
 		DefaultSize: 50, DefaultAcquire: 5 * time.Second,
@@ -58,10 +58,10 @@ var presets = []Driver{
 	{
 		Name: "keycloak", Title: "Keycloak", SingleProcess: true,
 		Settings: []Setting{
-			{Role: Size, Key: "KC_DB_POOL_MAX_SIZE"},
-			{Role: Minimum, Key: "KC_DB_POOL_MIN_SIZE", Always: true},
-			{Role: Minimum, Key: "KC_DB_POOL_INITIAL_SIZE", Always: true},
-			{Role: Lifetime, Key: "KC_DB_POOL_MAX_LIFETIME", Unit: suffixedSeconds},
+			{Purpose: Size, Key: "KC_DB_POOL_MAX_SIZE"},
+			{Purpose: Minimum, Key: "KC_DB_POOL_MIN_SIZE", Always: true},
+			{Purpose: Minimum, Key: "KC_DB_POOL_INITIAL_SIZE", Always: true},
+			{Purpose: Lifetime, Key: "KC_DB_POOL_MAX_LIFETIME", Unit: suffixedSeconds},
 		},
 		Rivals:   beatenBy(`db-pool-max-size`),
 		Smallest: 4, DefaultSize: 100, DefaultAcquire: 5 * time.Second,
@@ -78,7 +78,7 @@ var presets = []Driver{
 	},
 	{
 		Name: "ecto", Title: "Phoenix with Ecto", Synonyms: []string{"phoenix", "elixir"},
-		Settings:    []Setting{{Role: Size, Key: "POOL_SIZE"}},
+		Settings:    []Setting{{Purpose: Size, Key: "POOL_SIZE"}},
 		Rivals:      beatenBy(`[?&]pool_size=`),
 		DefaultSize: 10, DefaultAcquire: 15 * time.Second,
 		Prepares: true, DisablePrepared: "prepare: :unnamed in the repo's configuration",
@@ -86,7 +86,7 @@ var presets = []Driver{
 	},
 	{
 		Name: "rails", Title: "Rails", Synonyms: []string{"activerecord", "ruby", "puma", "sidekiq"},
-		Settings:    []Setting{{Role: Size, Key: "RAILS_MAX_THREADS"}, {Role: Minimum, Key: "RAILS_MIN_THREADS", Always: true}},
+		Settings:    []Setting{{Purpose: Size, Key: "RAILS_MAX_THREADS"}, {Purpose: Minimum, Key: "RAILS_MIN_THREADS", Always: true}},
 		Rivals:      beatenBy(`postgres(ql)?://.*[?&](pool|max_connections)=`),
 		DefaultSize: 5, DefaultAcquire: 5 * time.Second,
 		Prepares: true, DisablePrepared: "prepared_statements=false in the URL or in database.yml",
@@ -98,9 +98,9 @@ var presets = []Driver{
 	{
 		Name: "postgrest", Title: "PostgREST", SingleProcess: true,
 		Settings: []Setting{
-			{Role: Size, Key: "PGRST_DB_POOL"},
-			{Role: Acquire, Key: "PGRST_DB_POOL_ACQUISITION_TIMEOUT", Unit: Seconds},
-			{Role: Lifetime, Key: "PGRST_DB_POOL_MAX_LIFETIME", Unit: Seconds},
+			{Purpose: Size, Key: "PGRST_DB_POOL"},
+			{Purpose: Acquire, Key: "PGRST_DB_POOL_ACQUISITION_TIMEOUT", Unit: Seconds},
+			{Purpose: Lifetime, Key: "PGRST_DB_POOL_MAX_LIFETIME", Unit: Seconds},
 		},
 		Listener:    "PGRST_DB_CHANNEL_ENABLED",
 		DefaultSize: 10, DefaultAcquire: 10 * time.Second, DefaultLifetime: 30 * time.Minute,
@@ -110,9 +110,9 @@ var presets = []Driver{
 	{
 		Name: "grafana", Title: "Grafana", SingleProcess: true,
 		Settings: []Setting{
-			{Role: Size, Key: "GF_DATABASE_MAX_OPEN_CONN"},
-			{Role: Minimum, Key: "GF_DATABASE_MAX_IDLE_CONN"},
-			{Role: Lifetime, Key: "GF_DATABASE_CONN_MAX_LIFETIME", Unit: Seconds},
+			{Purpose: Size, Key: "GF_DATABASE_MAX_OPEN_CONN"},
+			{Purpose: Minimum, Key: "GF_DATABASE_MAX_IDLE_CONN"},
+			{Purpose: Lifetime, Key: "GF_DATABASE_CONN_MAX_LIFETIME", Unit: Seconds},
 		},
 		Rivals:   beatenBy(`cfg:database\.max_open_conn`),
 		Smallest: 2, RaisesMax: true, Copies: 2, DefaultLifetime: 4 * time.Hour,
@@ -123,9 +123,9 @@ var presets = []Driver{
 		Name: "prisma", Title: "Prisma 6", Synonyms: []string{"prisma6"},
 		Syntax: URL, Variable: "DATABASE_URL",
 		Settings: []Setting{
-			{Role: Size, Key: "connection_limit"},
-			{Role: Acquire, Key: "pool_timeout", Unit: Seconds},
-			{Role: Lifetime, Key: "max_connection_lifetime", Unit: Seconds},
+			{Purpose: Size, Key: "connection_limit"},
+			{Purpose: Acquire, Key: "pool_timeout", Unit: Seconds},
+			{Purpose: Lifetime, Key: "max_connection_lifetime", Unit: Seconds},
 		},
 		DefaultAcquire: 10 * time.Second,
 		Prepares:       true, DisablePrepared: "pgbouncer=true in the URL",
@@ -135,9 +135,9 @@ var presets = []Driver{
 		Name: "pgxpool", Title: "pgxpool", Synonyms: []string{"pgx"}, SingleProcess: true,
 		Syntax: URLOrKeywords, Variable: "DATABASE_URL",
 		Settings: []Setting{
-			{Role: Size, Key: "pool_max_conns"},
-			{Role: Minimum, Key: "pool_min_conns"},
-			{Role: Lifetime, Key: "pool_max_conn_lifetime", Unit: suffixedSeconds},
+			{Purpose: Size, Key: "pool_max_conns"},
+			{Purpose: Minimum, Key: "pool_min_conns"},
+			{Purpose: Lifetime, Key: "pool_max_conn_lifetime", Unit: suffixedSeconds},
 		},
 		DefaultLifetime: time.Hour,
 		Prepares:        true, DisablePrepared: "default_query_exec_mode=exec in the connection string",
@@ -149,11 +149,11 @@ var presets = []Driver{
 		Name: "npgsql", Title: "Npgsql", Synonyms: []string{"dotnet", "efcore"}, SingleProcess: true,
 		Syntax: Semicolons,
 		Settings: []Setting{
-			{Role: Size, Key: "Maximum Pool Size", Aliases: []string{"MaxPoolSize"}},
-			{Role: Minimum, Key: "Minimum Pool Size", Aliases: []string{"MinPoolSize"}, Always: true},
-			{Role: Acquire, Key: "Timeout", Unit: Seconds, Most: 1024 * time.Second},
-			{Role: Lifetime, Key: "Connection Lifetime", Aliases: []string{"Load Balance Timeout"}, Unit: Seconds},
-			{Role: Keepalive, Key: "Keepalive", Unit: Seconds},
+			{Purpose: Size, Key: "Maximum Pool Size", Aliases: []string{"MaxPoolSize"}},
+			{Purpose: Minimum, Key: "Minimum Pool Size", Aliases: []string{"MinPoolSize"}, Always: true},
+			{Purpose: Acquire, Key: "Timeout", Unit: Seconds, Most: 1024 * time.Second},
+			{Purpose: Lifetime, Key: "Connection Lifetime", Aliases: []string{"Load Balance Timeout"}, Unit: Seconds},
+			{Purpose: Keepalive, Key: "Keepalive", Unit: Seconds},
 		},
 		Rivals:      []Rival{{regexp.MustCompile(`(?i)(^|;)\s*pooling\s*=\s*false`), "turns the pool off, so that no size applies; remove Pooling=false"}},
 		DefaultSize: 100, DefaultAcquire: 15 * time.Second, DefaultLifetime: time.Hour,
@@ -166,13 +166,13 @@ var presets = []Driver{
 func hikariSettings(prefix, between string) []Setting {
 	key := func(words string) string { return prefix + strings.ReplaceAll(words, " ", between) }
 	return []Setting{
-		{Role: Size, Key: key("MAXIMUM POOL SIZE")},
-		{Role: Minimum, Key: key("MINIMUM IDLE")},
-		{Role: Acquire, Key: key("CONNECTION TIMEOUT"), Unit: Milliseconds, Least: 250 * time.Millisecond},
-		{Role: Validation, Key: key("VALIDATION TIMEOUT"), Unit: Milliseconds, Least: 250 * time.Millisecond},
-		{Role: Lifetime, Key: key("MAX LIFETIME"), Unit: Milliseconds, Least: 30 * time.Second},
-		{Role: Keepalive, Key: key("KEEPALIVE TIME"), Unit: Milliseconds, Least: 30 * time.Second},
-		{Role: LeakDetection, Key: key("LEAK DETECTION THRESHOLD"), Unit: Milliseconds, Least: 2 * time.Second},
+		{Purpose: Size, Key: key("MAXIMUM POOL SIZE")},
+		{Purpose: Minimum, Key: key("MINIMUM IDLE")},
+		{Purpose: Acquire, Key: key("CONNECTION TIMEOUT"), Unit: Milliseconds, Least: 250 * time.Millisecond},
+		{Purpose: Validation, Key: key("VALIDATION TIMEOUT"), Unit: Milliseconds, Least: 250 * time.Millisecond},
+		{Purpose: Lifetime, Key: key("MAX LIFETIME"), Unit: Milliseconds, Least: 30 * time.Second},
+		{Purpose: Keepalive, Key: key("KEEPALIVE TIME"), Unit: Milliseconds, Least: 30 * time.Second},
+		{Purpose: LeakDetection, Key: key("LEAK DETECTION THRESHOLD"), Unit: Milliseconds, Least: 2 * time.Second},
 	}
 }
 

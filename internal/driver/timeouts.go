@@ -17,13 +17,13 @@ const (
 	longestValidation = 5 * time.Second
 )
 
-// asked is the time that the budget asks for in this role; 0 if it asks for none.
-func asked(role Role, timeouts *v1alpha1.Timeouts) time.Duration {
+// asked is the time that the budget asks for for this purpose; 0 if it asks for none.
+func asked(purpose Purpose, timeouts *v1alpha1.Timeouts) time.Duration {
 	if timeouts == nil {
 		return 0
 	}
 	of := func(d *v1alpha1.Duration) time.Duration { return ptr.Deref(d, v1alpha1.Duration{}).Duration }
-	switch role {
+	switch purpose {
 	case Acquire:
 		return of(timeouts.Acquire)
 	case Validation:
@@ -41,7 +41,7 @@ func asked(role Role, timeouts *v1alpha1.Timeouts) time.Duration {
 
 // Injected is the time that the setting is given, within its legal range; 0 if none.
 func (s Setting) Injected(timeouts *v1alpha1.Timeouts) time.Duration {
-	wanted := asked(s.Role, timeouts)
+	wanted := asked(s.Purpose, timeouts)
 	if wanted <= 0 {
 		return 0
 	}
@@ -53,11 +53,14 @@ func (s Setting) Injected(timeouts *v1alpha1.Timeouts) time.Duration {
 
 // Effective is the Acquire or Lifetime of a pool whose container sets none:
 // the injected one, or else the library's own. 0 is no limit.
-func (d Driver) Effective(role Role, timeouts *v1alpha1.Timeouts) time.Duration {
-	if s, ok := d.Setting(role); ok && s.Injected(timeouts) > 0 {
+func (d Driver) Effective(purpose Purpose, timeouts *v1alpha1.Timeouts) time.Duration {
+	if s, ok := d.Setting(purpose); ok && s.Injected(timeouts) > 0 {
 		return s.Injected(timeouts)
 	}
-	return map[Role]time.Duration{Acquire: d.DefaultAcquire, Lifetime: d.DefaultLifetime}[role]
+	if purpose == Acquire {
+		return d.DefaultAcquire
+	}
+	return d.DefaultLifetime
 }
 
 // Unit is how a library writes a time.

@@ -9,24 +9,24 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/driver"
 	"github.com/poolbudget/poolbudget/internal/poolspec"
 	"github.com/poolbudget/poolbudget/internal/spelling"
 )
 
-// CheckPod reports why pools that passed CheckPools could not be injected into
-// this pod, and warns of what may defeat them. timeouts may be nil. No message
-// quotes a variable's value or an argument, since those can hold passwords.
-func CheckPod(pools []poolspec.Pool, spec *corev1.PodSpec, timeouts *v1alpha1.Timeouts) (warnings []string, err error) {
+// CheckPod is the error of CheckTargets, for pools whose budgets are not known.
+func CheckPod(pools []poolspec.Pool, spec *corev1.PodSpec) error {
 	targets := make([]Target, len(pools))
 	for i, pool := range pools {
-		targets[i] = Target{Index: i, Pool: pool, Timeouts: timeouts}
+		targets[i] = Target{Index: i, Pool: pool}
 	}
-	return CheckTargets(targets, spec)
+	_, err := CheckTargets(targets, spec)
+	return err
 }
 
-// CheckTargets is CheckPod for pools whose budgets, and so their timeouts, differ.
+// CheckTargets reports why pools that passed CheckPools could not be injected into
+// this pod, and warns of what may defeat them. No message quotes a variable's
+// value or an argument, since those can hold passwords.
 func CheckTargets(targets []Target, spec *corev1.PodSpec) (warnings []string, err error) {
 	all := slices.Concat(spec.Containers, spec.InitContainers)
 	for _, target := range targets {
@@ -48,10 +48,10 @@ func CheckTargets(targets []Target, spec *corev1.PodSpec) (warnings []string, er
 	return warnings, nil
 }
 
-// DoubtError says that a pool can be sized, but that a further container's
+// EnvFromError says that a pool can be sized, but that a further container's
 // envFrom might hold its connection string too. That is for a template's author
 // to settle; on a pod, the container may be a sidecar that another webhook added.
-type DoubtError struct{ error }
+type EnvFromError struct{ error }
 
 // podCheck checks one pool against the containers that it reaches. Its errors start with a field's name.
 type podCheck struct {
@@ -109,7 +109,7 @@ func (c *podCheck) checkConnectionString() error {
 	err := fmt.Errorf("separator: is missing, and the template does not show how %s ends in container %q; %s", name, unknown[0].Name, fix)
 	namesIt := func(container *environment) bool { return container.original(name) >= 0 }
 	if len(unknown) < len(holders) && !slices.ContainsFunc(unknown, namesIt) {
-		return DoubtError{err}
+		return EnvFromError{err}
 	}
 	return err
 }
@@ -176,13 +176,10 @@ func (c *podCheck) checkOrder() error {
 // own returns what a container itself says for one of the driver's settings.
 func (c *podCheck) own(container *environment, s driver.Setting) (value string) {
 	names := envNames(c.Pool)
-	switch i := slices.IndexFunc(names, s.Matches); {
-	case c.inString():
-		value, _ = container.connectionString(c.variable()).setting(c.driver.Syntax)(s)
-	case i >= 0:
+	if i := slices.IndexFunc(names, s.Matches); i >= 0 && !c.inString() {
 		value, _ = c.fill(c.Pool.Env[names[i]])
-	default:
-		value, _ = container.setting(s)
+	} else {
+		value, _ = c.ownSettings(container)(s)
 	}
 	return value
 }

@@ -35,8 +35,7 @@ func (p pool) checkDriver() error {
 	case d.Name != p.Pool.Driver:
 		return fmt.Errorf("driver: %.40q is unknown; %s", p.Pool.Driver, driverHint(p.Pool.Driver))
 	case d.Manual != nil:
-		return fmt.Errorf("driver: %s takes its pool size from no variable; replace driver with env: %s, and read it in the program: %s",
-			d.Title, d.Manual.Env, d.Manual.Code)
+		return fmt.Errorf("driver: %s takes its pool size from no variable; %s", d.Title, useEnv(d.Manual))
 	case p.Pool.Max < d.Smallest:
 		return fmt.Errorf("%s: %d is below %d, the smallest pool that %s starts with; raise %s", field, p.Pool.Max, d.Smallest, d.Title, field)
 	case set:
@@ -45,13 +44,17 @@ func (p pool) checkDriver() error {
 	return nil
 }
 
+func useEnv(m *driver.Manual) string {
+	return fmt.Sprintf("replace driver with env: %s, and read it in the program: %s", m.Env, m.Code)
+}
+
 func driverHint(name string) string {
 	meant, found := driver.Lookup(driver.Closest(name))
 	switch {
 	case found && meant.Manual == nil:
 		return fmt.Sprintf("did you mean %q?", meant.Name)
 	case found:
-		return fmt.Sprintf("for %s, replace driver with env: %s, and read it in the program: %s", meant.Title, meant.Manual.Env, meant.Manual.Code)
+		return fmt.Sprintf("for %s, %s", meant.Title, useEnv(meant.Manual))
 	}
 	return fmt.Sprintf("use one of %s, or name the variable yourself with env: {DB_POOL: $(SIZE)}",
 		driverNames(func(d driver.Driver) bool { return d.Manual == nil }))
@@ -104,8 +107,8 @@ func (p pool) checkEnv() error {
 		if strings.HasPrefix(name, reservedPrefix) {
 			return fmt.Errorf("env.%s: names that start with %s are the operator's; choose another", name, reservedPrefix)
 		}
-		if slip := shellSize.FindString(value); slip != "" && !refersTo(value, sizePlaceholder) {
-			return fmt.Errorf("env.%s: %s is not replaced; write $(SIZE), with round brackets", name, slip)
+		if typo := shellSize.FindString(value); typo != "" && !refersTo(value, sizePlaceholder) {
+			return fmt.Errorf("env.%s: %s is not replaced; write $(SIZE), with round brackets", name, typo)
 		}
 		for _, read := range variablesRead(value) {
 			// Next to the placeholder itself, a name like it is a variable of the container's.
@@ -126,9 +129,6 @@ func placeholderMeant(name string) string {
 	return spelling.Closest(name, placeholders)
 }
 
-// Sizes reports whether the pool's program is told its size.
-func Sizes(pool poolspec.Pool) bool { return pool.Driver != "" || len(sizedVariables(pool)) > 0 }
-
 func (p pool) checkSized() error {
 	const otherwise = "or replace min and max with the size that the program really uses"
 	switch {
@@ -138,11 +138,6 @@ func (p pool) checkSized() error {
 		return errors.New("env: no value uses $(SIZE), so the pool would never learn its size; add it, as in {DB_POOL: $(SIZE)}, " + otherwise)
 	}
 	return errors.New("driver: is missing, so the pool would never learn its size; add driver, or env: {DB_POOL: $(SIZE)}, " + otherwise)
-}
-
-// sizedVariables lists the variables of a pool's env that carry the size.
-func sizedVariables(pool poolspec.Pool) []string {
-	return slices.DeleteFunc(envNames(pool), func(name string) bool { return !refersTo(pool.Env[name], sizePlaceholder) })
 }
 
 // variablesSet lists every variable that the pool may set.

@@ -27,6 +27,12 @@ func message(err error) string {
 	return err.Error()
 }
 
+// check is CheckTargets for the first pool of an annotation.
+func check(t *testing.T, pools string, spec *corev1.PodSpec, timeouts *v1alpha1.Timeouts) (warnings []string, err error) {
+	t.Helper()
+	return inject.CheckTargets([]inject.Target{{Pool: parse(t, pools)[0], Timeouts: timeouts}}, spec)
+}
+
 func TestCheckPools(t *testing.T) {
 	for _, c := range []struct{ pools, want string }{
 		{"- {size: 5}", ""},
@@ -109,7 +115,7 @@ func TestCheckPodRejects(t *testing.T) {
 		{"driver: quarkus", pod("QUARKUS_DATASOURCE_JDBC_ACQUISITION_TIMEOUT=PT1M"), "to 1m0s"},
 		{"driver: prisma", pod("DATABASE_URL=postgres://u:hunter2@db/shop?pool_timeout=45"), "pool_timeout to 45s"},
 	} {
-		_, err := inject.CheckPod(parse(t, "- {size: 5, "+c.pool+"}"), c.pod, usualTimeouts)
+		_, err := check(t, "- {size: 5, "+c.pool+"}", c.pod, usualTimeouts)
 		expect(t, fmt.Sprint(c.pool, c.pod.Containers[0].Env), message(err), c.want)
 	}
 }
@@ -145,7 +151,7 @@ func TestCheckPodWarns(t *testing.T) {
 		{"driver: quarkus", pod(), tight, "takes no acquire timeout below 1s"},
 		{"driver: hikari", pod(), tight, "takes no lifetime below 30s"},
 	} {
-		warnings, err := inject.CheckPod(parse(t, "- {size: 5, "+c.pool+"}"), c.pod, c.timeouts)
+		warnings, err := check(t, "- {size: 5, "+c.pool+"}", c.pod, c.timeouts)
 		if err != nil {
 			t.Errorf("%s: %v", c.pool, err)
 		}
@@ -158,7 +164,7 @@ func TestCheckPodFinishesOnReferencesThatMultiply(t *testing.T) {
 	for i := 1; i <= 100; i++ {
 		env = append(env, fmt.Sprintf("V%d=$(V%d)$(V%[2]d)", i, i-1))
 	}
-	_, err := inject.CheckPod(parse(t, "- {size: 5, driver: pgxpool, variable: V100}"), pod(env...), nil)
+	_, err := check(t, "- {size: 5, driver: pgxpool, variable: V100}", pod(env...), nil)
 	expect(t, "doubling", message(err), "separator: is missing")
 }
 
@@ -169,7 +175,7 @@ func TestASizeBelowTheDriversIsWarnedOf(t *testing.T) {
 		"driver: keycloak, min: 3, max: 5": "at least 4",
 		"driver: hikari, size: 1":          "",
 	} {
-		warnings, err := inject.CheckPod(parse(t, "- {"+pool+"}"), pod(), nil)
+		warnings, err := check(t, "- {"+pool+"}", pod(), nil)
 		expect(t, pool, strings.Join(warnings, "\n")+message(err), want)
 	}
 }

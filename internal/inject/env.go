@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -14,6 +16,23 @@ import (
 	"github.com/poolbudget/poolbudget/internal/driver"
 	"github.com/poolbudget/poolbudget/internal/poolspec"
 )
+
+const (
+	// reservedPrefix starts the names of the operator's own variables.
+	reservedPrefix = "POOLBUDGET_"
+	// originalPrefix is put before the name of a variable that has been extended.
+	originalPrefix = reservedPrefix + "ORIGINAL_"
+)
+
+// SizeVariable is the variable that holds the size of the pool at this index.
+func SizeVariable(pool int) string { return reservedPrefix + "SIZE_" + strconv.Itoa(pool) }
+
+// Injected reports whether any container has been through Env.
+func Injected(spec *corev1.PodSpec) bool {
+	return slices.ContainsFunc(slices.Concat(spec.InitContainers, spec.Containers), func(c corev1.Container) bool {
+		return slices.ContainsFunc(c.Env, func(v corev1.EnvVar) bool { return strings.HasPrefix(v.Name, reservedPrefix) })
+	})
+}
 
 // Target is one pool to inject.
 type Target struct {
@@ -45,6 +64,14 @@ func (p pool) variable() string {
 	}
 	size, _ := p.driver.Setting(driver.Size)
 	return size.Key
+}
+
+// Sizes reports whether the pool's program is told its size.
+func Sizes(pool poolspec.Pool) bool { return pool.Driver != "" || len(sizedVariables(pool)) > 0 }
+
+// sizedVariables lists the variables of a pool's env that carry the size.
+func sizedVariables(pool poolspec.Pool) []string {
+	return slices.DeleteFunc(envNames(pool), func(name string) bool { return !refersTo(pool.Env[name], sizePlaceholder) })
 }
 
 // Env returns the container's whole env with the targets injected, and whether

@@ -140,7 +140,3 @@ func (e *environment) visible(index int) string {
 	}
 	return fill(index)
 }
-
-func anyRefersTo(vars []corev1.EnvVar, name string) bool {
-	return slices.ContainsFunc(vars, func(v corev1.EnvVar) bool { return refersTo(v.Value, name) })
-}

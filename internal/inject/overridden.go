@@ -38,10 +38,8 @@ func Overridden(targets []Target, old, changed *corev1.PodSpec) (found []Overrid
 // ownSizes holds what a container itself says, in each variable that gets the pool's size.
 func (p pool) ownSizes(e *environment) map[string]string {
 	sizes := map[string]string{}
-	if size, ok := p.driver.Setting(driver.Size); ok && p.inString() {
-		sizes[p.variable()], _ = e.connectionString(p.variable()).setting(p.driver.Syntax)(size)
-	} else if ok {
-		sizes[size.Key], _ = e.setting(size)
+	if size, ok := p.driver.Setting(driver.Size); ok {
+		sizes[p.variable()], _ = p.ownSettings(e)(size)
 	}
 	for _, name := range sizedVariables(p.Pool) {
 		if i := e.last(name); i >= 0 && !refersTo(p.Pool.Env[name], name) {

@@ -15,6 +15,14 @@ import (
 // empty when it is set but cannot be read.
 type ownSetting func(driver.Setting) (value string, set bool)
 
+// ownSettings reads the driver's settings where a container has them.
+func (p pool) ownSettings(e *environment) ownSetting {
+	if p.inString() {
+		return e.connectionString(p.variable()).setting(p.driver.Syntax)
+	}
+	return e.setting
+}
+
 // setting is the ownSetting of a driver that reads variables.
 func (e *environment) setting(s driver.Setting) (string, bool) {
 	i := e.last(s.Key)
@@ -35,7 +43,7 @@ func (p pool) settings(own ownSetting, taken []string) (injected []corev1.EnvVar
 	for _, s := range p.driver.Settings {
 		switch value, set := own(s); {
 		case slices.ContainsFunc(taken, s.Matches):
-		case s.Role == driver.Size, s.Role == driver.Minimum && p.minimumFollowsSize(s, value, set):
+		case s.Purpose == driver.Size, s.Purpose == driver.Minimum && p.minimumFollowsSize(s, value, set):
 			injected = append(injected, corev1.EnvVar{Name: s.Key, Value: p.size()})
 		case !set:
 			if timeout := withinLifetime(s, s.Injected(p.Timeouts), lifetime); timeout > 0 {
@@ -76,9 +84,9 @@ func withinLifetime(s driver.Setting, timeout, lifetime time.Duration) time.Dura
 	switch {
 	case lifetime <= 0 || timeout < lifetime:
 		return timeout
-	case s.Role == driver.Keepalive:
+	case s.Purpose == driver.Keepalive:
 		return 0
-	case s.Role == driver.LeakDetection:
+	case s.Purpose == driver.LeakDetection:
 		return max(lifetime, s.Least, time.Second)
 	}
 	return timeout

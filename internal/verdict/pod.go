@@ -91,7 +91,7 @@ func checkPod(pod *corev1.Pod, declaration *workload.Declaration, pools []poolsp
 	if declaration.Err != nil || inject.Injected(&pod.Spec) {
 		return declaration.Err
 	}
-	if _, err := inject.CheckPod(pools, &pod.Spec, nil); err != nil && !errors.As(err, new(inject.DoubtError)) {
+	if err := inject.CheckPod(pools, &pod.Spec); err != nil && !errors.As(err, new(inject.EnvFromError)) {
 		return declaration.Fault(v1alpha1.PoolsAnnotation, err)
 	}
 	return nil

@@ -203,7 +203,7 @@ func TestHikariObeysItsSizeAndKeepsTheTimeouts(t *testing.T) {
 			hikari, _ := driver.Lookup("hikari")
 			for _, setting := range hikari.Settings {
 				// Debian's HikariCP 2.7 is older than its keepalive.
-				if line := setting.Key + "=" + env[setting.Key] + "\n"; setting.Role != driver.Keepalive && !strings.Contains(log, line) {
+				if line := setting.Key + "=" + env[setting.Key] + "\n"; setting.Purpose != driver.Keepalive && !strings.Contains(log, line) {
 					t.Errorf("the pool does not run with %s%s", line, harness.Tail(log, 20))
 				}
 			}

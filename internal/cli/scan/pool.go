@@ -118,11 +118,7 @@ func (c Client) declare() (pools []v1alpha1.Pool) {
 
 func injectable(pools []v1alpha1.Pool, spec *corev1.PodSpec) bool {
 	parsed, err := poolspec.ParsePools(annotation(pools))
-	if err != nil || inject.CheckPools(parsed) != nil {
-		return false
-	}
-	_, err = inject.CheckPod(parsed, spec, nil)
-	return err == nil
+	return err == nil && inject.CheckPools(parsed) == nil && inject.CheckPod(parsed, spec) == nil
 }
 
 // shrunk lets each pool that can be sized fall to a part of today's size. more is set if a smaller part would lower any.

@@ -22,14 +22,14 @@ func (e *evaluation) queryWait(pooler Pooler, config pgbouncer.Config) {
 
 // timeoutOf returns a pool's acquire timeout or lifetime. It is unknown where the
 // library has no such limit, and so relies on its callers or on pings.
-func (in Input) timeoutOf(pool Pool, role driver.Role) (library driver.Driver, timeout time.Duration, known bool) {
+func (in Input) timeoutOf(pool Pool, purpose driver.Purpose) (library driver.Driver, timeout time.Duration, known bool) {
 	library, _ = driver.Lookup(pool.Driver)
 	injected := in.Spec.Timeouts
 	if in.Spec.Mode == v1alpha1.ModeObserve {
 		injected = nil
 	}
-	_, settable := library.Setting(role)
-	timeout = library.Effective(role, injected)
+	_, settable := library.Setting(purpose)
+	timeout = library.Effective(purpose, injected)
 	return library, timeout, settable || timeout > 0
 }
 

@@ -111,8 +111,8 @@ func (c *podCheck) warnOfTimeouts() {
 			c.warn("env.%s is not set, since the budget has no timeouts.%s", name, lacking)
 		}
 	}
-	keepBelow := func(role driver.Role, what string, limit *v1alpha1.Duration, field string) {
-		if s, ok := c.driver.Setting(role); ok && limit != nil && s.Injected(c.Timeouts) >= limit.Duration {
+	keepBelow := func(purpose driver.Purpose, what string, limit *v1alpha1.Duration, field string) {
+		if s, ok := c.driver.Setting(purpose); ok && limit != nil && s.Injected(c.Timeouts) >= limit.Duration {
 			c.warn("%s takes no %s below %s, which is not below the budget's timeouts.%s", c.driver.Title, what, s.Injected(c.Timeouts), field)
 		}
 	}
