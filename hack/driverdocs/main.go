@@ -40,7 +40,7 @@ var example = &v1alpha1.Timeouts{
 }
 
 func tables() string {
-	presets := []string{"\n## Presets\n\n\"Run\" says what the tests run against PostgreSQL. The other entries follow the libraries' sources and manuals.\n\n",
+	presets := []string{"\n## Presets\n\n\"Run\" says what the tests run against PostgreSQL, here and in the last table. The other entries follow the libraries' sources and manuals.\n\n",
 		header("`driver`", "Library", "Size", "Follows the size", "Run", "Notes")}
 	timeouts := []string{"\n## What timeouts add\n\nWith `timeouts: {acquire: 2s, networkIdle: 15m, leakDetection: 20s}` on the budget:\n\n",
 		header("`driver`", "Settings")}
@@ -67,9 +67,9 @@ func tables() string {
 			switch timeout := s.Injected(example); {
 			case timeout > 0:
 				added = append(added, code(s.Key+"="+s.Unit.Format(timeout)))
-			case s.Role == driver.Minimum && s.Always:
+			case s.Purpose == driver.Minimum && s.Always:
 				minimums = append(minimums, code(s.Key))
-			case s.Role == driver.Minimum:
+			case s.Purpose == driver.Minimum:
 				added = append(added, code(s.Key+"=$(SIZE)"))
 			}
 		}

@@ -35,6 +35,10 @@ type Driver struct {
 
 	// Smallest is the smallest size that the library starts with; 0 stands for 1.
 	Smallest int
+	// RaisesMax has a max below Smallest raised instead of rejected, since 0.1.0 accepted it.
+	RaisesMax bool
+	// Copies is how many pools of that size it opens; 0 stands for 1.
+	Copies int
 	// DefaultSize is its own size; 0 if that is unlimited or depends on the node.
 	DefaultSize int
 	// DefaultOverflow is what it opens beyond the size by default.
@@ -67,12 +71,12 @@ const (
 	Semicolons
 )
 
-// Role is what a setting controls.
-type Role int
+// Purpose is what a setting controls.
+type Purpose int
 
-// The roles. Those from Acquire on are times.
+// The purposes. Those from Acquire on are times.
 const (
-	Size Role = iota
+	Size Purpose = iota
 	// Minimum is a minimum or initial size.
 	Minimum
 	Acquire
@@ -85,8 +89,8 @@ const (
 
 // Setting is one variable, or one key of a connection string.
 type Setting struct {
-	Role Role
-	Key  string
+	Purpose Purpose
+	Key     string
 	// Aliases are other keys for it, beyond changes of case and punctuation.
 	Aliases []string
 	// Always marks a Minimum that the library does not lower to the size by itself.
@@ -148,9 +152,15 @@ func SmallestSize(name string) int {
 	return max(d.Smallest, 1)
 }
 
-// Setting returns the driver's first setting with this role.
-func (d Driver) Setting(role Role) (Setting, bool) {
-	if i := slices.IndexFunc(d.Settings, func(s Setting) bool { return s.Role == role }); i >= 0 {
+// DefaultProcesses is the processes of a pool that has the named driver and states none; 1 for an unknown name.
+func DefaultProcesses(name string) int {
+	d, _ := Lookup(name)
+	return max(d.Copies, 1)
+}
+
+// Setting returns the driver's first setting with this purpose.
+func (d Driver) Setting(purpose Purpose) (Setting, bool) {
+	if i := slices.IndexFunc(d.Settings, func(s Setting) bool { return s.Purpose == purpose }); i >= 0 {
 		return d.Settings[i], true
 	}
 	return Setting{}, false

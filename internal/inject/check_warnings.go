@@ -21,6 +21,9 @@ func (c *podCheck) findWarnings() {
 		c.warnOfRivals(container)
 		c.warnOfOptionalSources(container)
 	}
+	if least := c.driver.Smallest; c.Pool.Min < least {
+		c.warn("%s needs a pool of at least %d, and gets that in place of %d; write %[2]d", c.driver.Title, least, c.Pool.Min)
+	}
 	c.warnOfSharedString()
 	c.warnOfListener()
 	// With no timeouts at all, the caller may not know the budget yet.
@@ -108,8 +111,8 @@ func (c *podCheck) warnOfTimeouts() {
 			c.warn("env.%s is not set, since the budget has no timeouts.%s", name, lacking)
 		}
 	}
-	keepBelow := func(role driver.Role, what string, limit *v1alpha1.Duration, field string) {
-		if s, ok := c.driver.Setting(role); ok && limit != nil && s.Injected(c.Timeouts) >= limit.Duration {
+	keepBelow := func(purpose driver.Purpose, what string, limit *v1alpha1.Duration, field string) {
+		if s, ok := c.driver.Setting(purpose); ok && limit != nil && s.Injected(c.Timeouts) >= limit.Duration {
 			c.warn("%s takes no %s below %s, which is not below the budget's timeouts.%s", c.driver.Title, what, s.Injected(c.Timeouts), field)
 		}
 	}
