@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/poolbudget/poolbudget/internal/cli"
-	"github.com/poolbudget/poolbudget/internal/driver"
 )
 
 // onePod is a budget with so many connections to give, and one pod of this pool.
@@ -40,7 +39,7 @@ func TestPlanGivesGrafanaTwoPoolsOfTwo(t *testing.T) {
 
 func TestPlanSuggestsNoSizeBelowTheDrivers(t *testing.T) {
 	suggested := regexp.MustCompile(`\bmin (\d+)`)
-	for _, name := range []string{"grafana", "keycloak", "postgrest"} {
+	for name, want := range map[string]int{"grafana": 2, "keycloak": 4, "hikari": 2, "quarkus": 2, "micronaut": 2, "ecto": 2, "postgrest": 1} {
 		lowest := 9
 		for capacity := 1; capacity < 9; capacity++ {
 			plan := run(t, onePod(capacity, "min: 9, max: 9, driver: "+name), "plan", "-f", "-")
@@ -49,7 +48,7 @@ func TestPlanSuggestsNoSizeBelowTheDrivers(t *testing.T) {
 				lowest = min(lowest, size)
 			}
 		}
-		if want := driver.SmallestSize(name); lowest != want {
+		if lowest != want {
 			t.Errorf("%s: the lowest suggestion is min %d, want %d", name, lowest, want)
 		}
 	}

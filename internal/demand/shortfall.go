@@ -7,6 +7,7 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/poolbudget/poolbudget/internal/driver"
 	"github.com/poolbudget/poolbudget/internal/plan"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -125,9 +126,11 @@ func (m Shortfall) lessSurge(request *Request) string {
 	return fmt.Sprintf("maxSurge %d", surge)
 }
 
-// lowestSizes are the floors that a request's pools would have with min 1.
+// lowestSizes are the floors that a request's pools would have with the lowest min that may be suggested.
 func (m *Member) lowestSizes(request *Request) []int {
-	return m.Sizes(request, func(pool *Pool) int { return floorWithoutMin(pool, m.Peak.SteadyPodsAt(m.Peak.Ceiling)) })
+	return m.Sizes(request, func(pool *Pool) int {
+		return max(floorWithoutMin(pool, m.Peak.SteadyPodsAt(m.Peak.Ceiling)), min(pool.Min, driver.LeastSuggested(pool.Driver)))
+	})
 }
 
 // smallerPools looks for one size to which all larger floors could be lowered.

@@ -75,6 +75,10 @@ func (c *container) concurrency(library driver.Driver) concurrency {
 	}
 	var found concurrency
 	found.countProcesses(c, library, processes, either, kind.value)
+	if library.Copies > 1 {
+		found.processes.Value *= library.Copies
+		found.Note(Default, "%s opens %d pools of that size", library.Title, library.Copies)
+	}
 	found.countThreads(c, library, threads)
 	return found
 }

@@ -200,6 +200,7 @@ func TestWorkersAndThreads(t *testing.T) {
 		pool + "CLUSTER_MODE=true":                                                               "10*? DB_POOL",
 		pool + "WORKER_THREADS=8\nOMP_NUM_THREADS=32\nKAFKA_WORKERS=3":                           "10/8 DB_POOL",
 		"KC_DB=postgres\nKC_DB_POOL_MAX_SIZE=9\nWORKERS=4":                                       "9/4 keycloak",
+		"GF_DATABASE_TYPE=postgres\nGF_DATABASE_MAX_OPEN_CONN=9":                                 "9*2 grafana",
 	})
 }
 

@@ -37,6 +37,8 @@ type Driver struct {
 	Smallest int
 	// RaisesMax has a max below Smallest raised instead of rejected, since 0.1.0 accepted it.
 	RaisesMax bool
+	// Migrates is set where Flyway or Ecto often migrates on the pool, which takes two connections.
+	Migrates bool
 	// Copies is how many pools of that size it opens; 0 stands for 1.
 	Copies int
 	// DefaultSize is its own size; 0 if that is unlimited or depends on the node.
@@ -150,6 +152,14 @@ func Closest(name string) string {
 func SmallestSize(name string) int {
 	d, _ := Lookup(name)
 	return max(d.Smallest, 1)
+}
+
+// LeastSuggested is the lowest min that a remedy gives a pool with the named driver.
+func LeastSuggested(name string) int {
+	if d, _ := Lookup(name); d.Migrates {
+		return 2
+	}
+	return 1
 }
 
 // DefaultProcesses is the processes of a pool that has the named driver and states none; 1 for an unknown name.

@@ -14,7 +14,7 @@ var table = slices.Concat(presets, manual)
 // presets are the libraries that can be sized from outside.
 var presets = []Driver{
 	{
-		Name: "hikari", Title: "Spring Boot with HikariCP", Synonyms: []string{"hikaricp", "spring", "spring-boot"}, SingleProcess: true,
+		Name: "hikari", Title: "Spring Boot with HikariCP", Synonyms: []string{"hikaricp", "spring", "spring-boot"}, SingleProcess: true, Migrates: true,
 		Settings:    hikariSettings("SPRING_DATASOURCE_HIKARI_", ""),
 		Rivals:      beatenBy(`maximum[-_]?pool[-_]?size`),
 		DefaultSize: 10, DefaultAcquire: 30 * time.Second, DefaultLifetime: 30 * time.Minute,
@@ -40,7 +40,7 @@ var presets = []Driver{
 		Note: "The URL must not contain `:pool:`. A JDBC pool for migrations is another pool.",
 	},
 	{
-		Name: "quarkus", Title: "Quarkus with Agroal", Synonyms: []string{"agroal"}, SingleProcess: true,
+		Name: "quarkus", Title: "Quarkus with Agroal", Synonyms: []string{"agroal"}, SingleProcess: true, Migrates: true,
 		Settings: []Setting{
 			{Purpose: Size, Key: "QUARKUS_DATASOURCE_JDBC_MAX_SIZE"},
 			{Purpose: Minimum, Key: "QUARKUS_DATASOURCE_JDBC_MIN_SIZE", Always: true},
@@ -69,7 +69,7 @@ var presets = []Driver{
 		Note: "Releases before 26.4 may ignore the lifetime.",
 	},
 	{
-		Name: "micronaut", Title: "Micronaut with HikariCP", SingleProcess: true,
+		Name: "micronaut", Title: "Micronaut with HikariCP", SingleProcess: true, Migrates: true,
 		Settings:    hikariSettings("DATASOURCES_DEFAULT_", "_"),
 		Rivals:      beatenBy(`maximum[-_]?pool[-_]?size`),
 		DefaultSize: 10, DefaultAcquire: 30 * time.Second, DefaultLifetime: 30 * time.Minute,
@@ -77,7 +77,7 @@ var presets = []Driver{
 		Note: "Sizes the data source called `default`. Others need `env`.",
 	},
 	{
-		Name: "ecto", Title: "Phoenix with Ecto", Synonyms: []string{"phoenix", "elixir"},
+		Name: "ecto", Title: "Phoenix with Ecto", Synonyms: []string{"phoenix", "elixir"}, Migrates: true,
 		Settings:    []Setting{{Purpose: Size, Key: "POOL_SIZE"}},
 		Rivals:      beatenBy(`[?&]pool_size=`),
 		DefaultSize: 10, DefaultAcquire: 15 * time.Second,
