@@ -4,7 +4,9 @@
 // The statements that overlap give a lower bound, and the connections that were
 // used at all an upper one. The upper is exact for a pool that reuses the same
 // connections, or that has just had to open one. In any other, it only counts
-// turns, so such a pool is also sampled between readings.
+// turns, so such a pool is also polled between readings. So is one with
+// connections to spare: it may move on to those, as pgxpool does at each health
+// check, and one reading cannot tell that from a burst twice the size.
 package concurrency
 
 import (
@@ -32,12 +34,13 @@ type pool struct {
 	readings, open int
 	// idle is in the order of their last use, the oldest first.
 	idle []postgres.Backend
-	// used holds the PIDs of those that had been used since the time before.
-	used map[int]bool
+	// spans are since the last reading, and kept only while it reuses connections.
+	spans spans
 	// reuses counts the times that it was seen reusing connections, less those that they were seen taking turns.
 	reuses int
-	// peak is the most since the last reading.
-	peak use
+	// peak is the most since the last reading, and highest the most in use in any.
+	peak    use
+	highest int
 	// polled is set while it is to be seen between readings too.
 	polled bool
 }
@@ -46,9 +49,9 @@ type pool struct {
 func (p *pool) read(backends []postgres.Backend) use {
 	p.see(backends)
 	did := p.peak
-	p.readings, p.peak = p.readings+1, use{}
-	// Polls tell nothing more of a pool that is unused, or that was seen full.
-	p.polled = p.reuses <= 0 && 0 < did.atLeast && did.atLeast < did.open
+	p.readings, p.peak, p.spans, p.highest = p.readings+1, use{}, spans{}, max(p.highest, did.inUse)
+	// Polls tell nothing more of a pool that is unused, was seen full, or has needed all that it reuses.
+	p.polled = (p.reuses <= 0 || p.open > p.highest) && 0 < did.atLeast && did.atLeast < did.open
 	return did
 }
 
@@ -56,17 +59,17 @@ func (p *pool) read(backends []postgres.Backend) use {
 func (p *pool) see(backends []postgres.Backend) {
 	before := *p
 	var used []postgres.Backend
-	p.seen, p.open, p.idle, p.used = backends[0].Read, len(backends), nil, map[int]bool{}
+	p.seen, p.open, p.idle = backends[0].Read, len(backends), nil
 	for _, backend := range backends {
 		if !backend.Busy {
 			p.idle = append(p.idle, backend)
 		}
 		if backend.Busy || backend.Worked && !before.seen.IsZero() && backend.Changed.After(before.seen) {
-			used, p.used[backend.PID] = append(used, backend), true
+			used = append(used, backend)
 		}
 	}
 	slices.SortFunc(p.idle, func(a, b postgres.Backend) int { return a.Changed.Compare(b.Changed) })
-	p.reuses = max(-mostVotes, min(p.reuses+p.vote(before), mostVotes))
+	p.reuses = max(-mostVotes, min(p.reuses+p.vote(before, len(used)), mostVotes))
 	if before.reuses < 0 {
 		backdate(used, before.idle)
 	}
@@ -74,23 +77,27 @@ func (p *pool) see(backends []postgres.Backend) {
 	inUse := atLeast
 	if before.readings >= startupReadings && p.open > before.open {
 		inUse = len(used)
-	} else if p.reuses > 0 {
-		inUse = max(atLeast, len(used)-replaced(used, before.used))
 	}
-	p.peak = use{max(p.peak.atLeast, atLeast), max(p.peak.inUse, inUse), max(p.peak.atMost, len(used)), max(p.peak.open, p.open)}
+	if p.reuses > 0 {
+		p.spans.extend(used, before.seen)
+		inUse = max(inUse, p.spans.inUse())
+	} else {
+		p.spans = spans{}
+	}
+	p.peak = use{max(p.peak.atLeast, atLeast), max(p.peak.inUse, inUse), max(p.peak.atMost, len(used), len(p.spans.byPID)), max(p.peak.open, p.open)}
 }
 
 // vote is 1 if the pool has reused connections, and -1 if they took turns: the oldest first, and the newest last.
-func (p *pool) vote(before pool) int {
+func (p *pool) vote(before pool, used int) int {
 	// Only a borrowing that left some connection alone shows the order.
-	if len(p.used) <= before.open-len(before.idle) || len(p.used) == p.open || len(before.idle) == 0 {
+	if used <= before.open-len(before.idle) || used == p.open || len(before.idle) == 0 {
 		return 0
 	}
 	oldest, newest := before.idle[0], before.idle[len(before.idle)-1]
 	untouched := func(b postgres.Backend) bool {
 		return slices.ContainsFunc(p.idle, func(now postgres.Backend) bool { return now.Changed.Equal(b.Changed) })
 	}
-	if untouched(oldest) || 2*len(p.used) <= p.open && !untouched(newest) {
+	if untouched(oldest) || 2*used <= p.open && !untouched(newest) {
 		return 1
 	}
 	return -1
@@ -120,31 +127,6 @@ func backdate(used, queue []postgres.Backend) {
 			ahead.Began = earliest
 		}
 	}
-}
-
-// replaced counts the connections that only made way for others, as when a health check reorders
-// a pool. In a burst, the ones that were in use before are still at work when the others join them.
-func replaced(used []postgres.Backend, usedBefore map[int]bool) int {
-	var joined []time.Time
-	for _, backend := range used {
-		if !usedBefore[backend.PID] {
-			joined = append(joined, backend.Began)
-		}
-	}
-	if len(joined) == 0 {
-		return 0
-	}
-	first, left := slices.MinFunc(joined, time.Time.Compare), 0
-	for _, backend := range used {
-		if !backend.Busy && backend.Changed.Before(first) {
-			left++
-		}
-	}
-	// A few are chance, and too high a figure is the safer error.
-	if left = min(left, len(joined)); 6*left <= len(used) {
-		return 0
-	}
-	return left
 }
 
 // overlap is the most of the connections' last statements that ran at once.

@@ -55,9 +55,7 @@ func TestTheLastReadingsUse(t *testing.T) {
 		"one began while the server was looking":   {[][]postgres.Backend{{{Busy: true, Began: at(9)}, {Busy: true, Began: at(11)}}}, use{1, 1, 2, 2}},
 		"a turn that came round has no order":      {[][]postgres.Backend{commits(1, 2, 3), commits(11, 2, 3), commits(23, 24, 22)}, use{1, 1, 3, 3}},
 		"nor has one that skipped a connection":    {[][]postgres.Backend{commits(1, 2, 3, 4, 5), commits(11, 2, 3, 4, 5), commits(11, 24, 23, 4, 22)}, use{1, 1, 3, 5}},
-		"a health check swaps the reused":          {[][]postgres.Backend{commits(1, 2, 3, 4, 5), commits(1, 2, 3, 4, 15), commits(1, 2, 3, 24, 25), commits(35, 36, 3, 31, 32)}, use{1, 2, 4, 5}},
-		"one of many ends early":                   {[][]postgres.Backend{commits(1, 2, 3, 4, 5, 6, 7), commits(1, 2, 13, 14, 15, 16, 17), commits(1, 29, 23, 24, 25, 26, 27)}, use{1, 6, 6, 7}},
-		"a burst adds to the reused":               {[][]postgres.Backend{commits(1, 2, 3, 4, 5), commits(1, 2, 3, 4, 15), commits(1, 2, 3, 24, 25), commits(35, 36, 3, 37, 38)}, use{1, 4, 4, 5}},
+		"with no poll, a swap is a burst":          {[][]postgres.Backend{commits(1, 2, 3, 4, 5), commits(1, 2, 3, 4, 15), commits(1, 2, 3, 24, 25), commits(35, 36, 3, 31, 32)}, use{1, 4, 4, 5}},
 		"the pool had to grow":                     {[][]postgres.Backend{commits(1), commits(11), commits(21, 22, 23)}, use{1, 3, 3, 3}},
 		"the pool is still filling":                {[][]postgres.Backend{commits(1), commits(11, 12, 13)}, use{1, 1, 3, 3}},
 		"checks of idle connections are not a use": {[][]postgres.Backend{commits(1, 2, 3), commits(1, 2, 13), {pinged, pinged, ran(26, 27)}}, use{1, 1, 1, 3}},
@@ -73,7 +71,7 @@ func TestTheLastReadingsUse(t *testing.T) {
 	}
 }
 
-func TestOnlyAPoolInUseThatTakesTurnsIsPolled(t *testing.T) {
+func TestOnlyAPoolInUseThatOneReadingCanMisjudgeIsPolled(t *testing.T) {
 	in := usage.Input{
 		Workloads: []usage.Workload{{Ref: usage.Ref{Kind: "Deployment", Name: "api"}, Roles: []string{""}}},
 		Sessions:  []postgres.Sessions{{Count: 3}},
@@ -83,12 +81,12 @@ func TestOnlyAPoolInUseThatTakesTurnsIsPolled(t *testing.T) {
 		others int
 		want   time.Duration
 	}{
-		"turns":             {commits(11, 2, 3), 0, 250 * time.Millisecond},
-		"on a large server": {commits(11, 2, 3), 3997, 2 * time.Second},
-		"on a huge one":     {commits(11, 2, 3), 9997, 0},
-		"reuse":             {commits(1, 2, 13), 0, 0},
-		"unused":            {commits(1, 2, 3), 0, 0},
-		"full":              {slices.Repeat([]postgres.Backend{{Busy: true}}, 3), 0, 0},
+		"turns":              {commits(11, 2, 3), 0, 250 * time.Millisecond},
+		"on a large server":  {commits(11, 2, 3), 3997, 2 * time.Second},
+		"on a huge one":      {commits(11, 2, 3), 9997, 0},
+		"reuse, with spares": {commits(1, 2, 13), 0, 250 * time.Millisecond},
+		"unused":             {commits(1, 2, 3), 0, 0},
+		"full":               {slices.Repeat([]postgres.Backend{{Busy: true}}, 3), 0, 0},
 	} {
 		var meter Meter
 		meter.Read(in, usage.Attribute(in), seenAt(10, commits(1, 2, 3)))
@@ -133,5 +131,15 @@ func TestSamplesAreOfTheBusiestPodOrElseAveraged(t *testing.T) {
 	}
 	if got := meter.Read(in, usage.Attribute(in), backends); !maps.Equal(got, want) {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAPoolThatHasNeededAllThatItReusesIsNotPolled(t *testing.T) {
+	var state pool
+	for i, backends := range [][]postgres.Backend{commits(1, 2, 3), commits(1, 2, 13), commits(21, 22, 23), commits(21, 22, 33)} {
+		state.read(seenAt(10*(i+1), backends))
+	}
+	if state.polled {
+		t.Error("it is polled")
 	}
 }

@@ -83,7 +83,7 @@ func (m *Meter) NextPoll(now, nextReading time.Time) time.Time {
 	return time.Time{}
 }
 
-// Poll follows the pools whose connections take turns between two readings. The next Read has their peaks.
+// Poll follows some pools between two readings. The next Read has their peaks.
 func (m *Meter) Poll(backends []postgres.Backend) {
 	for c, own := range m.byClient(backends) {
 		if p := m.pools[c]; p != nil && p.polled {
