@@ -71,6 +71,17 @@ func readForRecommend(ctx context.Context, cluster inventory.Cluster, in *recomm
 	if in.History, err = cluster.History(ctx, budget.DatabaseBudget); err != nil {
 		return err
 	}
+	if budget.Enforces() {
+		var namespaces []string
+		for _, ref := range in.History.Workloads() {
+			if ref.Namespace != "" {
+				namespaces = append(namespaces, ref.Namespace)
+			}
+		}
+		if _, err := cluster.AddClaimable(ctx, in.State, namespaces...); err != nil {
+			return err
+		}
+	}
 	cluster.Namespace = ""
 	if err := cluster.AddSurroundings(ctx, in.State); err != nil {
 		return err

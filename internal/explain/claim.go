@@ -23,7 +23,7 @@ func (r ClaimConflict) String() string {
 type NothingSelected struct{ Claim *workload.Object }
 
 func (r NothingSelected) String() string {
-	return fmt.Sprintf("%s selects nothing yet: no pod or pod template there has the labels %s.", r.Claim.Ref, r.Claim.Claim.Selector)
+	return fmt.Sprintf("%s selects nothing at present: no live pod or pod template there has the labels %s. Jobs that have ended do not count.", r.Claim.Ref, r.Claim.Claim.Selector)
 }
 
 // Overrides is a claim that replaces what a template declares.

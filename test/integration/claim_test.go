@@ -76,7 +76,7 @@ func TestAClaimIsAdmittedLikeATemplate(t *testing.T) {
 	s.Refuse(kube.ClaimOf("both", "{matchExpressions: [{key: app, operator: Exists}]}", kube.Pools(6, 6)), "it needs at least 24 connections", "16 of 40 are free")
 
 	t.Log("Whatever would overrun through a claim is rejected, even a moment after it.")
-	kube.Says(t, strings.Join(s.Apply(kube.Claim("api", kube.Pools(5, 5)), kube.Claim("late", kube.Pools(5, 5))), " "), "/late selects nothing yet")
+	kube.Says(t, strings.Join(s.Apply(kube.Claim("api", kube.Pools(5, 5)), kube.Claim("late", kube.Pools(5, 5))), " "), "/late selects nothing at present")
 	s.Refuse(idle("late", 5), "/late does not fit")
 	s.Refuse(idle("api", 9), "/api does not fit")
 	_, err := s.Scale("api", 9)

@@ -87,8 +87,20 @@ func TestRecommendLeadsFromObserveToEnforce(t *testing.T) {
 	var claims, warnings strings.Builder
 	code := cli.Run(t.Context(), pluginFlags(cluster.Cluster, "recommend", s.Name, "-o", "yaml"), genericiooptions.IOStreams{Out: &claims, ErrOut: &warnings})
 	harness.Must(t, errors.Join(harness.Equal(warnings.String(), code, cli.ExitOK), plugin(t, claims.String(), "plan", "--live", "-f", "-").has(cli.ExitOK, "fits")))
-	s.ApplyBudget("maxConnections: 100" + kube.ConnectionSpec)
-	s.Apply(claims.String())
+
+	t.Log("It foretells whether Enforce takes them: the floors are 36, and two running pods count for 20 more.")
+	enforce := func(capacity int) {
+		s.ApplyBudget(fmt.Sprint("maxConnections: ", capacity+v1alpha1.DefaultSuperuserReserve, kube.ConnectionSpec))
+	}
+	enforce(49)
+	harness.Must(t, plugin(t, "", "recommend", s.Name, "-o", "yaml").has(cli.ExitDoesNotFit, "20 above their floors", "mode Warn"))
+	harness.Eventually(t, func() error {
+		_, err := s.DryRun(claims.String())
+		return harness.Equal(fmt.Sprint("admission rejects them too: ", err), strings.Contains(fmt.Sprint(err), "20 above their floors"), true)
+	})
+	enforce(97)
+	harness.Must(t, plugin(t, "", "recommend", s.Name).has(cli.ExitOK, "The claims fit"))
+	harness.Eventually(t, func() error { _, err := s.TryApply(claims.String()); return err })
 	s.Kubectl("wait", "poolclaims", "--all", "--for=condition=Ready", "--timeout=2m")
 	s.Restart("api")
 	s.WaitRollout("api")

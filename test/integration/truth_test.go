@@ -72,6 +72,10 @@ func TestExplainKnowsThatAJobHasEnded(t *testing.T) {
 	explain("job/late", "/late has failed (DeadlineExceeded)")
 	explain("job/run", "/run has finished")
 	explain("cronjob/report", "/report draws on")
+
+	s.Apply(kube.Claim("done", kube.Pools(2, 5)))
+	kube.Says(t, s.WaitClaim("done", v1alpha1.ReasonNothingSelected), "Jobs that have ended do not count")
+	explain("job/done", "/done has finished")
 }
 
 func TestAClaimInObserveIsOnlyToldThatItDoesNotFit(t *testing.T) {

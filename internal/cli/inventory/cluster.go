@@ -55,9 +55,9 @@ func (c Cluster) Everything(ctx context.Context) (*Inventory, error) {
 	return v, errors.Join(c.AddNamespaces(ctx, v), c.AddNodes(ctx, v), c.AddWorkloads(ctx, v, metav1.NamespaceAll))
 }
 
-// AddClaimable reads the pods without the label, in the namespaces that have claims.
-func (c Cluster) AddClaimable(ctx context.Context, v *Inventory) (all []*workload.Pod, err error) {
-	namespaces := sets.New[string]()
+// AddClaimable reads the pods without the label, in the namespaces that have claims and in any further ones.
+func (c Cluster) AddClaimable(ctx context.Context, v *Inventory, further ...string) (all []*workload.Pod, err error) {
+	namespaces := sets.New(further...)
 	for _, claim := range v.Claims() {
 		namespaces.Insert(claim.Namespace)
 	}

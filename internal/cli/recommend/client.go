@@ -142,7 +142,7 @@ func (c *client) judge(row *Workload, use history.Use) {
 			row.Certainty, row.Notes = certainty, append(row.Notes, fmt.Sprintf(format, args...))
 		}
 	}
-	doubt(4*use.AtMost > 5*use.InUse.Peak+4, Rough, "Up to %d were used between two readings, probably in turn. A rare, short burst may have been missed.", use.AtMost)
+	doubt(4*use.AtMost > 5*use.InUse.Peak+4, Rough, "Up to %d were used between two readings, probably one after another. A rare burst may have been missed.", use.AtMost)
 	doubt(use.Averaged, Rough, "Some connections came from the address of no pod, and are averaged over its pods.")
 	doubt(len(c.pools) > 1, Rough, "The server cannot tell its pools apart, so each is sized for the whole pod.")
 	doubt(row.FullFor > 0, Full, "Its pool was full for %s, so it may need more than was seen.", duration.HumanDuration(time.Duration(row.FullFor)*time.Second))

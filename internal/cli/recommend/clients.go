@@ -8,11 +8,9 @@ import (
 	"github.com/poolbudget/poolbudget/internal/cli/scan"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/observe/history"
+	"github.com/poolbudget/poolbudget/internal/observe/usage"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
-
-// roleKind is that of a client which the history knows only by its PostgreSQL role.
-const roleKind = "Role"
 
 // seen is a workload with its history.
 type seen struct {
@@ -40,7 +38,7 @@ func findClients(in Input) ([]*client, *Result) {
 			continue
 		}
 		use := in.History.Of(ref)
-		r.Others = append(r.Others, Other{ref, use.Open, seconds(use.Seen()), whyOther(ref)})
+		r.Others = append(r.Others, Other{ref, use.Open, min(use.Reserved, use.Open), seconds(use.Seen()), whyOther(ref)})
 	}
 	slices.SortStableFunc(r.Others, func(a, b Other) int { return cmp.Compare(b.Seen, a.Seen) })
 
@@ -86,7 +84,7 @@ func likeliest(ref workload.Ref, named []scan.Workload) (best *scan.Workload) {
 
 func whyOther(ref workload.Ref) string {
 	switch {
-	case ref.Kind == roleKind:
+	case ref.Kind == usage.KindRole:
 		return "its addresses are those of no pod"
 	case workload.KindNamed(ref.Kind) == nil:
 		return "the operator plans no pods for this kind"

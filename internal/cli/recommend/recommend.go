@@ -29,7 +29,7 @@ const (
 
 // Input is a cluster, and what one of its budgets has seen.
 type Input struct {
-	// State is left with the claims applied.
+	// State has the pods that claims may select, if the budget enforces. Make changes it.
 	State   *inventory.Inventory
 	Claims  []*v1alpha1.PoolClaim
 	Lookup  detect.Lookup
@@ -44,6 +44,7 @@ type Input struct {
 func Make(in Input) (*Result, error) {
 	clients, r := findClients(in)
 	r.noteHistory(in)
+	stored := in.State.Claims()
 	plan := func(percentile float64, guarantee bool) (fits bool, err error) {
 		var objects []manifest.Object
 		for _, c := range clients {
@@ -77,10 +78,10 @@ func Make(in Input) (*Result, error) {
 	slices.SortFunc(r.Workloads, func(a, b *Workload) int { return a.Compare(b.Ref) })
 	if fits {
 		r.Claims = inOrder(clients, r.Plan)
-		if r.Plan.Mode == v1alpha1.ModeEnforce && slices.ContainsFunc(clients, func(c *client) bool { return !c.joined && c.claim != nil }) {
-			r.warn("Enforce rejects a new claim whose running pods, counted at max, do not fit beside the other floors. If it does, apply the claims and roll their workloads out in mode Warn.")
+		if r.Plan.Refusals, err = rejections(in.State.Cache, stored, r.Claims, in.Now); len(r.Plan.Refusals) > 0 {
+			r.Plan.Fits, r.Claims = false, nil
 		}
-		return r, nil
+		return r, err
 	}
 	asked := r.Plan
 	for _, percentile := range []float64{99.9, 99, 95, 90} {

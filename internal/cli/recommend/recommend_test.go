@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cli/forecast"
 	"github.com/poolbudget/poolbudget/internal/cli/inventory"
@@ -40,6 +42,11 @@ func sized(labels string, size int, env ...string) string {
 
 func deployment(name string, replicas int, template string) string {
 	return fmt.Sprintf("---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: %[1]s}, spec: {replicas: %d, selector: {matchLabels: {app: %[1]s}}, template: %[3]s}}\n", name, replicas, template)
+}
+
+func pod(name string) string {
+	return fmt.Sprintf("---\n{apiVersion: v1, kind: Pod, metadata: {name: %s, uid: %[1]s, labels: {app: api}, "+
+		"ownerReferences: [{apiVersion: apps/v1, kind: Deployment, name: api, uid: api, controller: true}]}, spec: {containers: [{name: app, image: app}]}}\n", name)
 }
 
 const autoscaler = "---\n{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: api}, " +
@@ -84,6 +91,8 @@ func load(t *testing.T, text string) (*inventory.Inventory, []*v1alpha1.PoolClai
 	for _, object := range set.Objects {
 		if claim, ok := object.Object.(*v1alpha1.PoolClaim); ok {
 			claims = append(claims, claim)
+		} else if running, ok := object.Object.(*corev1.Pod); ok {
+			state.PutClaimable(workload.ReadPod(running))
 		}
 	}
 	return state, claims
@@ -111,6 +120,10 @@ func advise(t *testing.T, manifests string, h *history.History, percentile float
 func TestRecommendations(t *testing.T) {
 	const joined = `labels: {app: api, poolbudget.io/budget: orders}, annotations: {poolbudget.io/pools: %q}`
 	roomy, api := budget("maxConnections: 200"), deployment("api", 2, sized("app: api", 10))
+	neighbour := deployment("web", 1, template(fmt.Sprintf(strings.Replace(joined, "api", "web", 1), "- {size: 10}")))
+	enforcing := func(connections int) string {
+		return strings.Replace(budget(fmt.Sprint("maxConnections: ", connections)), "Observe", "Enforce", 1)
+	}
 	spiked := []used{{"Deployment api", busy(12, 4)}}
 	for name, test := range map[string]struct {
 		manifests  string
@@ -134,11 +147,27 @@ func TestRecommendations(t *testing.T) {
 		},
 		"running pods count at no less than they may open": {
 			manifests: roomy + deployment("api", 2, sized("app: api", 40)), uses: []used{{"Deployment api", busy(2, 4)}},
-			said: []string{"!mode Warn"}, claims: []string{"min: 5, max: 40"},
+			claims: []string{"min: 5, max: 40"},
 		},
-		"a new claim in Enforce": {
-			manifests: strings.Replace(roomy, "Observe", "Enforce", 1) + api, uses: []used{{"Deployment api", busy(2, 4)}},
-			said: []string{"Enforce rejects a new claim whose running pods"},
+		"in Enforce, running pods that just fit beside a neighbour": {
+			manifests: enforcing(48) + neighbour + api + pod("api-1") + pod("api-2"), uses: []used{{"Deployment api", busy(2, 4)}},
+			said: []string{"The claims fit", "!mode Warn"}, claims: []string{"min: 5, max: 10"},
+		},
+		"and those that admission would reject": {
+			manifests: enforcing(47) + neighbour + api + pod("api-1") + pod("api-2"), uses: []used{{"Deployment api", busy(2, 4)}},
+			said: []string{"do not fit", "PoolClaim shop/api does not fit", "10 above their floors, and the floors leave 9", "mode Warn"}, claims: []string{"!PoolClaim"},
+		},
+		"which Warn lets pass": {
+			manifests: strings.Replace(enforcing(47), "Enforce", "Warn", 1) + neighbour + api + pod("api-1") + pod("api-2"), uses: []used{{"Deployment api", busy(2, 4)}},
+			claims: []string{"min: 5, max: 10"},
+		},
+		"a superuser within its reserve": {
+			manifests: roomy, uses: []used{{"Role dba", history.Sample{Open: 2, Reserved: 2}}},
+			said: []string{`superusers and the provider - Role "dba" had up to 2`, "!need a reserve"},
+		},
+		"and beyond it": {
+			manifests: roomy, uses: []used{{"Role dba", history.Sample{Open: 5, Reserved: 3}}},
+			said: []string{`need a reserve - Role "dba" had up to 5`, "own reserves cover 3"},
 		},
 		"connections that take turns": {
 			manifests: roomy + api, uses: []used{{"Deployment api", history.Sample{Pods: 2, AtLeast: 4, InUse: 4, AtMost: 10, Open: 10}}},
@@ -237,8 +266,8 @@ func TestAShortOrStaleHistorySaysSo(t *testing.T) {
 }
 
 func TestTheManualShowsARealReport(t *testing.T) {
-	manifests := harness.Sample(t, "docs/recommend.md", "yaml", "kind: DatabaseBudget") + deployment("api", 2, sized("app: api", 10)) + autoscaler +
-		deployment("worker", 2, sized("app: worker", 20))
+	manifests := budget("maxConnections: 200, autoscaling: Shared, reserves: {named: [{name: people, connections: 3}]}, connection: {secretRef: {namespace: db, name: monitor}}") +
+		deployment("api", 2, sized("app: api", 10)) + autoscaler + deployment("worker", 2, sized("app: worker", 20))
 	spike := busy(28, 10)
 	spike.Total = 70
 	said, _ := advise(t, manifests, week(used{"Deployment api", spike}, used{"Deployment worker", busy(2, 3)}), 100)

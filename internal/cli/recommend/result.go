@@ -21,7 +21,7 @@ type Result struct {
 	Unseen []Unseen `json:"unseen,omitempty"`
 	// Others are the clients in the history that no claim could select.
 	Others []Other `json:"others,omitempty"`
-	// Plan is the budget's with the claims.
+	// Plan is the budget's with the claims. Its refusals include those of claims that admission would reject today.
 	Plan forecast.Budget `json:"plan"`
 	// FitsAt is a percentile at which the claims would fit, where they do not.
 	FitsAt   float64  `json:"fitsAtPercentile,omitempty"`
@@ -103,9 +103,11 @@ type Unseen struct {
 type Other struct {
 	workload.Ref
 	// Open is the most that it had open in one pod, or as a role in all.
-	Open int     `json:"open"`
-	Seen Seconds `json:"seenSeconds"`
-	Why  string  `json:"why"`
+	Open int `json:"open"`
+	// Reserved is the part of those that the reserves for superusers and for a provider cover.
+	Reserved int     `json:"reserved,omitempty"`
+	Seen     Seconds `json:"seenSeconds"`
+	Why      string  `json:"why"`
 }
 
 // Seconds is a length of time.

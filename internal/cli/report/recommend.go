@@ -29,15 +29,7 @@ func Recommend(page *terminal.Page, r *recommend.Result) {
 		page.Table([]string{"WORKLOAD", "PODS", "IN USE", "TODAY", "MIN", "MAX", "GUAR.", "SEEN"}, recommendRows(r))
 	}
 	section(page, terminal.Strong, "Not seen by the server", unseenTexts(r))
-	var others []string
-	for _, other := range r.Others {
-		name := other.String()
-		if other.Namespace == "" {
-			name = fmt.Sprintf("Role %q", other.Name)
-		}
-		others = append(others, fmt.Sprintf("%s had up to %d open, over %s: %s.", name, other.Open, lengthOf(other.Seen), other.Why))
-	}
-	section(page, terminal.Strong, "Other clients, which need a reserve", others)
+	otherClients(page, r.Others)
 	if !r.Plan.Fits {
 		WhatMustGive(page, r)
 	} else if len(r.Claims) > 0 {
@@ -45,6 +37,27 @@ func Recommend(page *terminal.Page, r *recommend.Result) {
 		page.Gap()
 		page.Text(terminal.Plain, `"kubectl poolbudget recommend %s -o yaml" prints %s.`, r.Budget, demand.Count(len(r.Claims), "claim"))
 	}
+}
+
+func otherClients(page *terminal.Page, others []recommend.Other) {
+	var needing, covered []string
+	for _, other := range others {
+		name := other.String()
+		if other.Namespace == "" {
+			name = fmt.Sprintf("Role %q", other.Name)
+		}
+		text := fmt.Sprintf("%s had up to %d open, over %s", name, other.Open, lengthOf(other.Seen))
+		switch other.Reserved {
+		case other.Open:
+			covered = append(covered, text+".")
+		case 0:
+			needing = append(needing, fmt.Sprintf("%s: %s.", text, other.Why))
+		default:
+			needing = append(needing, fmt.Sprintf("%s: %s. The server's own reserves cover %d.", text, other.Why, other.Reserved))
+		}
+	}
+	section(page, terminal.Strong, "Other clients, which need a reserve", needing)
+	section(page, terminal.Strong, "Within the reserves for superusers and the provider", covered)
 }
 
 func lengthOf(s recommend.Seconds) string {

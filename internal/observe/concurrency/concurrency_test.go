@@ -104,13 +104,14 @@ func TestSamplesAreOfTheBusiestPodOrElseAveraged(t *testing.T) {
 			{Ref: ref("member"), Pods: []usage.Pod{{Name: "a", Addresses: []string{"10.0.0.1"}}, {Name: "b", Addresses: []string{"10.0.0.2"}}, {Name: "c"}}},
 			{Ref: ref("behind-nat"), Roles: []string{"nat"}, Pods: make([]usage.Pod, 2)},
 		},
-		UnknownClients: map[string]usage.Ref{"10.0.0.3": ref("unjoined"), "10.0.0.4": ref("unjoined")},
+		UnknownClients:   map[string]usage.Ref{"10.0.0.3": ref("unjoined"), "10.0.0.4": ref("unjoined")},
+		SuperuserReserve: 3,
 	}
 	var backends []postgres.Backend
 	for _, s := range []postgres.Sessions{
 		{Address: "::ffff:10.0.0.1", Role: "app", Count: 4}, {Address: "10.0.0.2", Role: "app", Count: 1},
 		{Address: "10.0.0.3", Role: "app", Count: 2}, {Address: "10.0.0.4", Role: "app", Count: 3},
-		{Address: "192.0.2.1", Role: "nat", Count: 5}, {Address: "192.0.2.1", Role: "ana", Count: 1},
+		{Address: "192.0.2.1", Role: "nat", Count: 5}, {Address: "192.0.2.1", Role: "ana", Count: 1, Reserve: postgres.SuperuserReserve},
 	} {
 		in.Sessions = append(in.Sessions, s)
 		for range s.Count {
@@ -121,7 +122,7 @@ func TestSamplesAreOfTheBusiestPodOrElseAveraged(t *testing.T) {
 		workload.Ref(ref("member")):     {Pods: 3, AtLeast: 4, InUse: 4, AtMost: 4, Open: 4, Total: 5},
 		workload.Ref(ref("unjoined")):   {Pods: 2, AtLeast: 3, InUse: 3, AtMost: 3, Open: 3, Total: 5},
 		workload.Ref(ref("behind-nat")): {Pods: 2, AtLeast: 3, InUse: 3, AtMost: 3, Open: 3, Total: 5, Averaged: true},
-		workload.Ref(usage.Role("ana")): {AtLeast: 1, InUse: 1, AtMost: 1, Open: 1, Total: 1, Averaged: true},
+		workload.Ref(usage.Role("ana")): {AtLeast: 1, InUse: 1, AtMost: 1, Open: 1, Total: 1, Reserved: 1, Averaged: true},
 	}
 	var meter Meter
 	for range lookupReadings {

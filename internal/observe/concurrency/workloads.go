@@ -42,7 +42,10 @@ func (m *Meter) Read(in usage.Input, report usage.Report, backends []postgres.Ba
 	since, earlier := m.last, m.pools
 	m.pools, m.pause = map[client]*pool{}, 0
 	m.identify(in, report)
-	pods := map[usage.Ref]int{}
+	pods, reserved := map[usage.Ref]int{}, map[usage.Ref]int{}
+	for _, holder := range report.Undeclared {
+		reserved[holder.Ref] = holder.Reserved
+	}
 	for _, member := range in.Workloads {
 		pods[member.Ref] = len(member.Pods)
 	}
@@ -69,7 +72,7 @@ func (m *Meter) Read(in usage.Input, report usage.Report, backends []postgres.Ba
 	}
 	// A member's pods are known even while they have no connection.
 	for ref, sample := range samples {
-		sample.Pods = max(sample.Pods, pods[usage.Ref(ref)])
+		sample.Pods, sample.Reserved = max(sample.Pods, pods[usage.Ref(ref)]), reserved[usage.Ref(ref)]
 		samples[ref] = sample
 	}
 	return samples

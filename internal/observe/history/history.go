@@ -27,6 +27,8 @@ type Sample struct {
 	AtLeast, InUse, AtMost, Open int
 	// Total is in use in all its pods.
 	Total int
+	// Reserved is the part of its open connections that the server's own reserves cover.
+	Reserved int
 	// Averaged is set where the server could not tell its pods apart.
 	Averaged bool
 	// Saturated is set while that advice stands on it.
@@ -41,6 +43,7 @@ type Use struct {
 	AtLeast  int       `json:"atLeast"`
 	AtMost   int       `json:"atMost"`
 	Open     int       `json:"open"`
+	Reserved int       `json:"reserved,omitempty"`
 	Averaged bool      `json:"averaged,omitempty"`
 	// Saturated is InUse, of the saturated samples alone.
 	Saturated Histogram `json:"saturated,omitzero"`
@@ -100,7 +103,7 @@ func (u *Use) add(now time.Time, milliseconds int64, s Sample) (news bool) {
 	u.InUse.add(s.InUse, milliseconds)
 	u.Total.add(s.Total, milliseconds)
 	u.AtLeast, u.AtMost, u.Open = max(u.AtLeast, s.AtLeast), max(u.AtMost, s.AtMost), max(u.Open, s.Open)
-	u.Averaged, u.Last = u.Averaged || s.Averaged, now
+	u.Reserved, u.Averaged, u.Last = max(u.Reserved, s.Reserved), u.Averaged || s.Averaged, now
 	return news
 }
 
@@ -161,7 +164,7 @@ func (h *History) Of(refs ...workload.Ref) (sum Use) {
 			sum.Total.merge(p.Total)
 			sum.Saturated.merge(p.Saturated)
 			sum.AtLeast, sum.AtMost, sum.Open = max(sum.AtLeast, p.AtLeast), max(sum.AtMost, p.AtMost), max(sum.Open, p.Open)
-			sum.Averaged = sum.Averaged || p.Averaged
+			sum.Reserved, sum.Averaged = max(sum.Reserved, p.Reserved), sum.Averaged || p.Averaged
 			if sum.First.IsZero() || p.First.Before(sum.First) {
 				sum.First = p.First
 			}
