@@ -230,4 +230,5 @@ func TestReleaseWithTheOperatorDown(t *testing.T) {
 	harness.Eventually(t, func() error {
 		return status().has(cli.ExitOK, `"orders" is not confirmed`, "No operator has confirmed these figures for")
 	})
+	harness.Must(t, pluginOn(t, own.Cluster, "", "explain", "pod/b-plain").has(cli.ExitOK, "No operator has confirmed these figures for"))
 }

@@ -45,27 +45,9 @@ func Make(in Input) (*Result, error) {
 	clients, r := findClients(in)
 	r.noteHistory(in)
 	stored := in.State.Claims()
-	plan := func(percentile float64, guarantee bool) (fits bool, err error) {
-		var objects []manifest.Object
-		for _, c := range clients {
-			if c.propose(percentile, guarantee); c.claim != nil {
-				objects = append(objects, manifest.Object{Object: c.claim.DeepCopy(), Source: manifest.Source{File: "the proposed claims"}})
-			}
-		}
-		if err := in.State.Apply(objects); err != nil {
-			return false, err
-		}
-		planned, err := forecast.Make(in.State, in.Now)
-		if err != nil {
-			return false, err
-		}
-		r.Plan = planned.Budgets[slices.IndexFunc(planned.Budgets, func(b forecast.Budget) bool { return b.Name == in.Budget })]
-		return r.Plan.Fits, nil
-	}
-
-	fits, err := plan(in.Percentile, true)
-	if err == nil && !fits {
-		if fits, err = plan(in.Percentile, false); fits {
+	var err error
+	if r.Plan, err = plan(in, clients, in.Percentile, true); err == nil && !r.Plan.Fits {
+		if r.Plan, err = plan(in, clients, in.Percentile, false); r.Plan.Fits {
 			r.warn("There is no room to guarantee every workload the replicas for its peak, so no guarantee is raised. Autoscalers share what is free.")
 		}
 	}
@@ -76,23 +58,46 @@ func Make(in Input) (*Result, error) {
 		r.Workloads = append(r.Workloads, c.describe(r.Plan)...)
 	}
 	slices.SortFunc(r.Workloads, func(a, b *Workload) int { return a.Compare(b.Ref) })
-	if fits {
-		r.Claims = inOrder(clients, r.Plan)
-		if r.Plan.Refusals, err = rejections(in.State.Cache, stored, r.Claims, in.Now); len(r.Plan.Refusals) > 0 {
-			r.Plan.Fits, r.Claims = false, nil
-		}
+	if !r.Plan.Fits {
+		r.FitsAt, err = fittingPercentile(in, clients)
 		return r, err
 	}
-	asked := r.Plan
-	for _, percentile := range []float64{99.9, 99, 95, 90} {
-		if percentile < in.Percentile && r.FitsAt == 0 && err == nil {
-			if fits, err = plan(percentile, false); fits {
-				r.FitsAt = percentile
-			}
+	r.Claims = inOrder(clients, r.Plan)
+	if r.Plan.Refusals, err = rejections(in.State.Cache, stored, r.Claims, in.Now); len(r.Plan.Refusals) > 0 {
+		r.Plan.Fits, r.Claims = false, nil
+	}
+	return r, err
+}
+
+// plan has each client propose its claim, and plans the budget with those.
+func plan(in Input, clients []*client, percentile float64, guarantee bool) (forecast.Budget, error) {
+	var objects []manifest.Object
+	for _, c := range clients {
+		if c.propose(percentile, guarantee); c.claim != nil {
+			objects = append(objects, manifest.Object{Object: c.claim.DeepCopy(), Source: manifest.Source{File: "the proposed claims"}})
 		}
 	}
-	r.Plan = asked
-	return r, err
+	if err := in.State.Apply(objects); err != nil {
+		return forecast.Budget{}, err
+	}
+	planned, err := forecast.Make(in.State, in.Now)
+	if err != nil {
+		return forecast.Budget{}, err
+	}
+	return planned.Budgets[slices.IndexFunc(planned.Budgets, func(b forecast.Budget) bool { return b.Name == in.Budget })], nil
+}
+
+// fittingPercentile is the highest of a few lower ones at which the claims fit, or 0.
+func fittingPercentile(in Input, clients []*client) (float64, error) {
+	for _, percentile := range []float64{99.9, 99, 95, 90} {
+		if percentile >= in.Percentile {
+			continue
+		}
+		if planned, err := plan(in, clients, percentile, false); err != nil || planned.Fits {
+			return percentile, err
+		}
+	}
+	return 0, nil
 }
 
 func (r *Result) warn(format string, args ...any) {
@@ -115,9 +120,9 @@ func (r *Result) noteHistory(in Input) {
 }
 
 // inOrder puts the claims that give room back before those that take it.
-func inOrder(clients []*client, plan forecast.Budget) (claims []Claim) {
+func inOrder(clients []*client, planned forecast.Budget) (claims []Claim) {
 	floors := map[workload.Ref]int{}
-	for _, w := range plan.Workloads {
+	for _, w := range planned.Workloads {
 		floors[w.Ref] = w.Floor
 	}
 	takes := func(c *client) int {

@@ -78,7 +78,7 @@ func claimStatus(page *terminal.Page, claim *workload.Object, operator inventory
 func readiness(claim *workload.Object) metav1.Condition {
 	ready := meta.FindStatusCondition(claim.Claim.Status.Conditions, v1alpha1.ConditionReady)
 	if ready == nil || ready.ObservedGeneration != claim.Claim.Generation {
-		return metav1.Condition{Message: "The operator has not seen the latest spec yet. If this lasts, check that it runs."}
+		return metav1.Condition{Message: specUnseen}
 	}
 	return *ready
 }
@@ -115,7 +115,7 @@ func labelledWorkloads(team *inventory.Team) (rows []terminal.Row) {
 }
 
 // claimed adds what a workload's claim says, and returns its part of that in this budget, or nil.
-func claimed(field func(tone terminal.Tone, label, text string), claim *workload.Object, member *demand.Member) *v1alpha1.ClaimedWorkload {
+func claimed(field addField, claim *workload.Object, member *demand.Member) *v1alpha1.ClaimedWorkload {
 	if claim == nil {
 		return nil
 	}

@@ -40,7 +40,7 @@ func Explain(page *terminal.Page, subject *inventory.Subject, now time.Time) {
 	findings(page, subject, now)
 	waiting(page, subject.Waiters, now)
 	if subject.Refused != "" {
-		page.Heading(terminal.Bad, "A pod could not be created, %s ago", duration.HumanDuration(now.Sub(subject.RefusedAt)))
+		page.Heading(terminal.Bad, "A pod could not be created, %s ago", since(subject.RefusedAt, now))
 		page.Text(terminal.Plain, "%s", subject.Refused)
 	}
 	if len(subject.Forbidden) > 0 {
@@ -57,6 +57,9 @@ func ending(page *terminal.Page, job *workload.Object) {
 	}
 	page.Text(terminal.Plain, "It starts no more pods, so no budget plans for it. A pod gives its connections back when it stops.")
 }
+
+// addField adds a labelled line to the page.
+type addField func(tone terminal.Tone, label, text string)
 
 func membership(page *terminal.Page, subject *inventory.Subject, member *demand.Member) {
 	page.Heading(terminal.Strong, "%s draws on DatabaseBudget %q", member.Ref, member.Budget)
@@ -109,7 +112,7 @@ func membership(page *terminal.Page, subject *inventory.Subject, member *demand.
 	budgetState(field, subject, budget, mode)
 }
 
-func budgetState(field func(tone terminal.Tone, label, text string), subject *inventory.Subject, budget *demand.Budget, mode v1alpha1.Mode) {
+func budgetState(field addField, subject *inventory.Subject, budget *demand.Budget, mode v1alpha1.Mode) {
 	switch mode {
 	case v1alpha1.ModeObserve:
 		field(terminal.Caution, "mode", "Observe: no pod is sized or held back, and the guarantee is only what Enforce would give")
@@ -126,7 +129,7 @@ func budgetState(field func(tone terminal.Tone, label, text string), subject *in
 	}
 }
 
-func autoscaling(field func(tone terminal.Tone, label, text string), subject *inventory.Subject, member *demand.Member, record *v1alpha1.WorkloadStatus) {
+func autoscaling(field addField, subject *inventory.Subject, member *demand.Member, record *v1alpha1.WorkloadStatus) {
 	guaranteed := 0
 	if member.Steps() {
 		guaranteed = member.Guaranteed().Ceiling

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/duration"
-
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cli/inventory"
 	"github.com/poolbudget/poolbudget/internal/cli/terminal"
@@ -40,5 +38,3 @@ func confirmation(page *terminal.Page, operator inventory.Operator, now time.Tim
 		page.Text(terminal.Bad, "The operator's webhooks are gone, as after an uninstall or a release. New pods start with their own sizes, and nothing is enforced.")
 	}
 }
-
-func since(then, now time.Time) string { return duration.HumanDuration(max(0, now.Sub(then))) }

@@ -30,20 +30,6 @@ func Plan(page *terminal.Page, result *forecast.Forecast) {
 	section(page, terminal.Caution, "Warnings", result.Warnings)
 }
 
-// section lists the texts under a heading, if there are any.
-func section(page *terminal.Page, tone terminal.Tone, heading string, texts []string) {
-	const shown = 50
-	if len(texts) > 0 {
-		page.Heading(tone, "%s", heading)
-	}
-	for _, text := range texts[:min(shown, len(texts))] {
-		page.Item(terminal.Plain, "%s", text)
-	}
-	if len(texts) > shown {
-		page.Item(terminal.Plain, "And %d more, which -o json lists.", len(texts)-shown)
-	}
-}
-
 func planHeading(page *terminal.Page, budget forecast.Budget) {
 	switch {
 	case budget.Fits:

@@ -15,6 +15,22 @@ import (
 	"github.com/poolbudget/poolbudget/internal/demand"
 )
 
+const specUnseen = "The operator has not seen the latest spec yet. If this lasts, check that it runs."
+
+// section lists the texts under a heading, if there are any.
+func section(page *terminal.Page, tone terminal.Tone, heading string, texts []string) {
+	const shown = 50
+	if len(texts) > 0 {
+		page.Heading(tone, "%s", heading)
+	}
+	for _, text := range texts[:min(shown, len(texts))] {
+		page.Item(terminal.Plain, "%s", text)
+	}
+	if len(texts) > shown {
+		page.Item(terminal.Plain, "And %d more, which -o json lists.", len(texts)-shown)
+	}
+}
+
 func guaranteeText(guarantee v1alpha1.Guarantee) string {
 	text := demand.Count(guarantee.Pods, "pod") + " × " + demand.Count(guarantee.Connections, "connection")
 	if guarantee.Pooler != "" {
@@ -36,9 +52,11 @@ func waiting(page *terminal.Page, waiters []inventory.Waiter, now time.Time) {
 		if i > 0 && waiter.Reason == waiters[i-1].Reason {
 			reason = "The same."
 		}
-		page.Item(terminal.Plain, "%s/%s, for %s: %s", waiter.Namespace, waiter.Name, duration.HumanDuration(now.Sub(time.Unix(waiter.Created, 0))), reason)
+		page.Item(terminal.Plain, "%s/%s, for %s: %s", waiter.Namespace, waiter.Name, since(time.Unix(waiter.Created, 0), now), reason)
 	}
 }
+
+func since(then, now time.Time) string { return duration.HumanDuration(max(0, now.Sub(then))) }
 
 // numbers lists a workload's pool sizes in one cell. 0 is one that the operator did not set.
 func numbers[N int | int64](sizes []N) string {

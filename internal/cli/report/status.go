@@ -38,7 +38,7 @@ func Status(page *terminal.Page, shown BudgetStatus, now time.Time) {
 	page.Heading(tone, "DatabaseBudget %q %s (mode %s)", budget.Name, state, mode)
 	confirmation(page, shown.Operator, now)
 	if status.ObservedGeneration < budget.Generation {
-		page.Text(terminal.Caution, "The operator has not seen the latest spec yet. If this lasts, check that it runs.")
+		page.Text(terminal.Caution, specUnseen)
 	}
 	if status.ObservedGeneration > 0 {
 		totals(page, budget)

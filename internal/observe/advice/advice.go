@@ -36,8 +36,8 @@ var (
 	ofQueues = []string{QueueFromHoldTime, QueueFromBusyServer, QueueFromSmallShare, QueueUnexplained}
 	// Load comes and goes, so it counts once it has lasted.
 	ofLoad = append([]string{IdleInTransaction, TooManyActive}, ofQueues...)
-	// A sighting is a statement that a reading happened to catch, so one is enough.
-	ofSightings = []string{SearchPathLeak, ListenThroughPooler, AdvisoryLockThroughPooler, MigrationThroughPooler}
+	// A reading only happens to catch a statement, so one is enough.
+	ofStatements = []string{SearchPathLeak, ListenThroughPooler, AdvisoryLockThroughPooler, MigrationThroughPooler}
 	// Settings hold until someone changes them.
 	ofSettings = []string{
 		PreparedStatements, TwoQueues, QueryWaitAboveRequest, NoIdleInTransactionTimeout, AcquireAboveRequest, LifetimeAboveIdleLimit, RoleNotListed,
@@ -45,7 +45,7 @@ var (
 )
 
 // Codes holds every code, the most urgent first.
-var Codes = slices.Concat([]string{PoolSaturated}, ofLoad, ofSightings, ofSettings)
+var Codes = slices.Concat([]string{PoolSaturated}, ofLoad, ofStatements, ofSettings)
 
 // evaluation collects what the rules find.
 type evaluation struct {

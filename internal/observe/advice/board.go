@@ -21,7 +21,7 @@ const subjectSize, sentenceSize = 400, 1000
 type Board struct {
 	// Lasts is how long load must last to be advised on, and be gone to be forgotten.
 	Lasts time.Duration
-	// Remembers is how long a sighting stands.
+	// Remembers is how long advice stands on a statement that was seen once.
 	Remembers time.Duration
 
 	standing debounce.Set[key, v1alpha1.Advice]
@@ -37,7 +37,7 @@ func (b *Board) policy(code string) debounce.Policy {
 		return debounce.Policy{Clear: b.Lasts, Refresh: b.Lasts}
 	case slices.Contains(ofLoad, code):
 		return debounce.Policy{Raise: b.Lasts, Clear: b.Lasts, Refresh: debounce.Never}
-	case slices.Contains(ofSightings, code):
+	case slices.Contains(ofStatements, code):
 		return debounce.Policy{Clear: b.Remembers}
 	default:
 		// Long enough for a console that missed one reading.

@@ -1,14 +1,13 @@
 package usage
 
 import (
-	"net/netip"
 	"slices"
 
 	"github.com/poolbudget/poolbudget/internal/postgres"
 )
 
-// member is one pod of a workload.
-type member struct {
+// memberPod is one pod of a workload in the budget.
+type memberPod struct {
 	workload Ref
 	pod      string
 	granted  int
@@ -17,11 +16,11 @@ type member struct {
 
 type attribution struct {
 	Input
-	// byAddress holds the zero member for an address that two pods claim.
-	byAddress            map[string]member
+	// byAddress holds the zero memberPod for an address that two pods claim.
+	byAddress            map[string]memberPod
 	byRole               map[string][]Ref
 	declared, undeclared holders
-	heldByPod            map[member]int
+	heldByPod            map[memberPod]int
 	// seenFromPods holds the roles of the connections that came from members' own addresses.
 	seenFromPods map[string]bool
 	// unseen holds the workloads with a pod from whose address no connection comes.
@@ -33,7 +32,7 @@ type attribution struct {
 func Attribute(in Input) Report {
 	a := index(in)
 	for _, sessions := range in.Sessions {
-		if pod := a.byAddress[normal(sessions.Address)]; pod != (member{}) {
+		if pod := a.byAddress[normal(sessions.Address)]; pod != (memberPod{}) {
 			a.heldByPod[pod] += sessions.Count
 			a.seenFromPods[sessions.Role] = true
 		}
@@ -57,23 +56,10 @@ func Attribute(in Input) Report {
 	return report
 }
 
-// UnknownAddresses returns the addresses of the sessions that no member has.
-func UnknownAddresses(sessions []postgres.Sessions, workloads []Workload) []string {
-	known := index(Input{Workloads: workloads}).byAddress
-	var unknown []string
-	for _, s := range sessions {
-		if _, found := known[normal(s.Address)]; !found && s.Address != "" {
-			unknown = append(unknown, normal(s.Address))
-		}
-	}
-	slices.Sort(unknown)
-	return slices.Compact(unknown)
-}
-
 func index(in Input) *attribution {
 	a := &attribution{
-		Input: in, byAddress: map[string]member{}, byRole: map[string][]Ref{},
-		declared: holders{}, undeclared: holders{}, heldByPod: map[member]int{}, seenFromPods: map[string]bool{},
+		Input: in, byAddress: map[string]memberPod{}, byRole: map[string][]Ref{},
+		declared: holders{}, undeclared: holders{}, heldByPod: map[memberPod]int{}, seenFromPods: map[string]bool{},
 	}
 	for _, workload := range in.Workloads {
 		holder := a.declared.get(workload.Ref)
@@ -83,9 +69,9 @@ func index(in Input) *attribution {
 		for _, pod := range workload.Pods {
 			holder.Granted += pod.Granted
 			for _, address := range pod.Addresses {
-				owner := member{workload.Ref, pod.Name, pod.Granted, pod.Sized}
+				owner := memberPod{workload.Ref, pod.Name, pod.Granted, pod.Sized}
 				if _, taken := a.byAddress[normal(address)]; taken {
-					owner = member{}
+					owner = memberPod{}
 				}
 				a.byAddress[normal(address)] = owner
 			}
@@ -96,13 +82,13 @@ func index(in Input) *attribution {
 
 func (a *attribution) holderOf(sessions postgres.Sessions) *Holder {
 	address, role := normal(sessions.Address), Role(sessions.Role)
-	if pod := a.byAddress[address]; pod != (member{}) {
+	if pod := a.byAddress[address]; pod != (memberPod{}) {
 		return a.declared.get(pod.workload)
 	}
 	owners := a.byRole[sessions.Role]
 	// If a declared role only ever comes from an unknown client, that is a proxy.
 	if owner, known := a.UnknownClients[address]; known && (len(owners) == 0 || a.seenFromPods[sessions.Role]) {
-		// A member's pod that is not in the books, such as one from before it joined.
+		// A member's pod that the budget does not count, such as one from before it joined.
 		if holder, isMember := a.declared[owner]; isMember {
 			return holder
 		}
@@ -123,7 +109,7 @@ func (a *attribution) withUnseenPods() map[Ref]bool {
 	unseen := map[Ref]bool{}
 	for _, workload := range a.Workloads {
 		unseen[workload.Ref] = len(workload.Pods) == 0 || slices.ContainsFunc(workload.Pods, func(pod Pod) bool {
-			return a.heldByPod[member{workload.Ref, pod.Name, pod.Granted, pod.Sized}] == 0
+			return a.heldByPod[memberPod{workload.Ref, pod.Name, pod.Granted, pod.Sized}] == 0
 		})
 	}
 	return unseen
@@ -140,12 +126,4 @@ func (a *attribution) grantSharedRoles() {
 			shared.Granted += max(0, a.declared[owner].Granted-int(a.declared[owner].Connections))
 		}
 	}
-}
-
-// normal gives an address one spelling: a dual-stack socket reports 10.0.0.1 as ::ffff:10.0.0.1.
-func normal(address string) string {
-	if parsed, err := netip.ParseAddr(address); err == nil {
-		return parsed.Unmap().String()
-	}
-	return address
 }
