@@ -15,7 +15,7 @@ import (
 	"github.com/poolbudget/poolbudget/test/harness/node"
 )
 
-// BenchmarkRecommend adopts the company as docs/recommend.md says. Its first spike meets no claim, so that is also the one with no operator.
+// BenchmarkRecommend adopts the company as docs/getting-started.md says. Its first spike meets no claim, so that is also the one with no operator.
 func BenchmarkRecommend(b *testing.B) {
 	cluster, err := node.Connect()
 	harness.Must(b, err)

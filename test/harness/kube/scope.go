@@ -34,7 +34,12 @@ var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 func (c *Cluster) Scope(t testing.TB) *Scope {
 	t.Helper()
 	name := notInName.ReplaceAllString(strings.ToLower(strings.TrimPrefix(t.Name(), "Test")), "-")
-	name = strings.Trim(name[:min(len(name), 24)], "-") + "-" + rand.String(4)
+	return c.NamedScope(t, strings.Trim(name[:min(len(name), 24)], "-")+"-"+rand.String(4))
+}
+
+// NamedScope is Scope for a test that follows the manual word for word.
+func (c *Cluster) NamedScope(t testing.TB, name string) *Scope {
+	t.Helper()
 	harness.Must(t, c.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 	return c.scope(t, name, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
 }
