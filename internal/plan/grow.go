@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sort"
+	"strings"
 )
 
 // Growth is water filling. A pool's level is its cost for its weight, and the
@@ -11,23 +12,35 @@ import (
 // grows twice within one, which holds while weights are below levelScale.
 const levelScale = 1024
 
-// candidate is a pool that may still grow.
+// candidate is a pool that may still grow. It holds its own numbers, since the search for a level reads them some twenty times.
 type candidate struct {
-	*Pool
 	workload *Workload
 	size     *int
+	// cost is the pool's in all pods at the peak. Each step adds perStep to that, and steadyPerStep between rollouts.
+	cost, perStep, steadyPerStep int
+	stepsLeft, weight            int
+	quotas                       []int
 }
 
-func (c *candidate) cost() int { return c.workload.Peak * c.Cost(*c.size) }
+func candidateOf(w *Workload, pool *Pool, size *int) candidate {
+	return candidate{
+		workload: w, size: size, cost: w.Peak * pool.Cost(*size), perStep: w.Peak * pool.Processes, steadyPerStep: w.Ceiling * pool.Processes,
+		stepsLeft: pool.Max - *size, weight: pool.Weight, quotas: w.Quotas,
+	}
+}
 
 // stepsBelow is how often the pool grows before its level reaches the given one.
 func (c *candidate) stepsBelow(level int) int {
-	gap := level*c.Weight - c.cost()*levelScale
+	gap, step := level*c.weight-c.cost*levelScale, c.perStep*levelScale
 	if gap <= 0 {
 		return 0
 	}
-	step := c.workload.Peak * c.Processes * levelScale
-	return min(c.Max-*c.size, (gap+step-1)/step)
+	return min(c.stepsLeft, (gap+step-1)/step)
+}
+
+func (c *candidate) grow(steps int, left *room) {
+	left.take(c, steps)
+	*c.size, c.cost, c.stepsLeft = *c.size+steps, c.cost+steps*c.perStep, c.stepsLeft-steps
 }
 
 // room is what is left under each limit.
@@ -37,22 +50,20 @@ type room struct {
 }
 
 func (r *room) allows(c *candidate, steps int) bool {
-	copies := steps * c.Processes
-	for _, quota := range c.workload.Quotas {
-		if copies*c.workload.Peak > r.quotas[quota] {
+	for _, quota := range c.quotas {
+		if steps*c.perStep > r.quotas[quota] {
 			return false
 		}
 	}
-	return copies*c.workload.Peak <= r.capacity && copies*c.workload.Ceiling <= r.useful
+	return steps*c.perStep <= r.capacity && steps*c.steadyPerStep <= r.useful
 }
 
 func (r *room) take(c *candidate, steps int) {
-	copies := steps * c.Processes
-	for _, quota := range c.workload.Quotas {
-		r.quotas[quota] -= copies * c.workload.Peak
+	for _, quota := range c.quotas {
+		r.quotas[quota] -= steps * c.perStep
 	}
-	r.capacity -= copies * c.workload.Peak
-	r.useful -= copies * c.workload.Ceiling
+	r.capacity -= steps * c.perStep
+	r.useful -= steps * c.steadyPerStep
 }
 
 // reaches reports whether there is room to raise every pool to the level.
@@ -74,31 +85,29 @@ func (r *room) reaches(pools []candidate, level int) bool {
 // pool that cannot grow once never can, and each round retires at least one.
 func grow(pools []candidate, left *room) {
 	for {
-		pools = slices.DeleteFunc(pools, func(c candidate) bool { return *c.size == c.Max || !left.allows(&c, 1) })
+		pools = slices.DeleteFunc(pools, func(c candidate) bool { return c.stepsLeft == 0 || !left.allows(&c, 1) })
 		if len(pools) == 0 {
 			return
 		}
 		top := 0
 		for i := range pools {
-			top = max(top, min(pools[i].workload.Peak*pools[i].Cost(pools[i].Max), pools[i].cost()+left.capacity)*levelScale)
+			top = max(top, (pools[i].cost+min(pools[i].stepsLeft*pools[i].perStep, left.capacity))*levelScale)
 		}
 		level := sort.Search(top+1, func(level int) bool { return !left.reaches(pools, level+1) })
 
-		var next []*candidate
+		next := make([]*candidate, 0, len(pools))
 		for i := range pools {
 			c := &pools[i]
-			steps := c.stepsBelow(level)
-			left.take(c, steps)
-			*c.size += steps
-			if c.stepsBelow(level+1) > 0 {
+			if c.grow(c.stepsBelow(level), left); c.stepsBelow(level+1) > 0 {
 				next = append(next, c)
 			}
 		}
-		slices.SortStableFunc(next, func(a, b *candidate) int { return cmp.Compare(a.cost()*b.Weight, b.cost()*a.Weight) })
+		slices.SortStableFunc(next, func(a, b *candidate) int {
+			return cmp.Or(cmp.Compare(a.cost*b.weight, b.cost*a.weight), strings.Compare(a.workload.ID, b.workload.ID))
+		})
 		for _, c := range next {
 			if left.allows(c, 1) {
-				left.take(c, 1)
-				*c.size++
+				c.grow(1, left)
 			}
 		}
 	}

@@ -4,7 +4,6 @@ package plan
 import (
 	"math"
 	"slices"
-	"strings"
 )
 
 // Input is one account and everything that draws on it.
@@ -156,12 +155,11 @@ func Divide(in Input) Result {
 			if w.Peak == 0 {
 				*size = pool.Max // no pods, so any size is free
 			} else if pool.Max > pool.Floor && left.capacity > 0 {
-				growing = append(growing, candidate{Pool: pool, workload: w, size: size})
+				growing = append(growing, candidateOf(w, pool, size))
 			}
 		}
 		result.Sizes[i] = slices.Clip(sizes[len(sizes)-len(w.Pools):])
 	}
-	slices.SortStableFunc(growing, func(a, b candidate) int { return strings.Compare(a.workload.ID, b.workload.ID) })
 	grow(growing, &left)
 	result.left = left
 
