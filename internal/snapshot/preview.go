@@ -1,8 +1,7 @@
 package snapshot
 
 import (
-	"slices"
-
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/ledger"
 	"github.com/poolbudget/poolbudget/internal/plan"
@@ -30,17 +29,21 @@ func (s *Snapshot) Planned() (planned []Planned) {
 // Plan is Snapshot.Planned for the pools that the plan divides the server among. It
 // returns false unless those are all, and every floor fits, so that the pods do not matter.
 func (in Input) Plan() ([]Planned, bool) {
-	limits := in.Budget.Limits(in.Members)
-	if len(in.Budget.Spec.Poolers) > 0 || in.Budget.Switching() || slices.ContainsFunc(limits, func(limit demand.Limit) bool { return limit.Over() }) {
+	if len(in.Budget.Spec.Poolers) > 0 || in.Budget.Switching() {
 		return nil, false
 	}
+	limits := in.Budget.Limits(Input{}.Members) // the plan adds the floors up itself
 	planned, workloads := make([]Planned, 0, len(in.Workloads)), make([]plan.Workload, 0, len(in.Workloads))
 	for member := range in.Members {
 		if request := member.Request(limits[0].Account); request != nil {
 			planned, workloads = append(planned, Planned{Member: member}), append(workloads, request.Workload)
 		}
 	}
-	for i, sizes := range divide(in.Budget, limits, workloads).Sizes {
+	divided := divide(in.Budget, limits, workloads)
+	if !divided.Fits {
+		return nil, false
+	}
+	for i, sizes := range divided.Sizes {
 		planned[i].Sizes = sizes
 	}
 	return planned, true
@@ -52,10 +55,17 @@ func (in Input) SurelyHasRoom() bool {
 	if len(in.Budget.Spec.Poolers)+len(in.Budget.Spec.Quotas) > 0 {
 		return false
 	}
+	records, limit := in.Budget.Status.Workloads, demand.Limit{Account: server}
 	for _, w := range in.Workloads {
-		g, _ := GuaranteeIn(in.Budget.Records[w.Ref], server)
-		if w.Member != nil && w.Member.Request(server) != nil {
-			request := w.Member.Request(server)
+		// Both lists are in the same order, so the next one is nearly always it.
+		var record *v1alpha1.WorkloadStatus
+		if len(records) > 0 && refOf(&records[0]) == w.Ref {
+			record, records = &records[0], records[1:]
+		} else {
+			record = in.Budget.Records[w.Ref]
+		}
+		g, _ := GuaranteeIn(record, server)
+		if request := limit.RequestOf(w.Member); request != nil {
 			g = ledger.Guarantee{Pods: max(g.Pods, request.Scaled), Connections: max(g.Connections, request.FloorCost())}
 		}
 		for i := range w.Started {

@@ -66,7 +66,8 @@ func (v *Verdict) warnOfShrinking(b *demand.Budget, before, after []snapshot.Pla
 			before = before[1:]
 		}
 		// A pool with no pods is planned at its largest, and one whose declaration changes is meant to.
-		if len(before) == 0 || before[0].Member != u.Member && (before[0].Ref != u.Ref || !before[0].Declaration.SamePools(u.Declaration)) || before[0].Guaranteed().Pods == 0 {
+		if len(before) == 0 || slices.Equal(before[0].Sizes, u.Sizes) ||
+			before[0].Member != u.Member && (before[0].Ref != u.Ref || !before[0].Declaration.SamePools(u.Declaration)) || before[0].Guaranteed().Pods == 0 {
 			continue
 		}
 		was, will := before[0].Sizes, u.Sizes

@@ -31,7 +31,7 @@ func (r Ref) IsZero() bool { return r.Kind == "" }
 
 // Compare orders by namespace, name and kind.
 func (r Ref) Compare(other Ref) int {
-	return cmp.Or(cmp.Compare(r.Namespace, other.Namespace), cmp.Compare(r.Name, other.Name), cmp.Compare(r.Kind, other.Kind))
+	return cmp.Or(strings.Compare(r.Namespace, other.Namespace), strings.Compare(r.Name, other.Name), strings.Compare(r.Kind, other.Kind))
 }
 
 func refTo(apiVersion, kind, namespace, name string) Ref {
