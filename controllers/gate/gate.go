@@ -4,6 +4,7 @@ package gate
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -73,6 +74,20 @@ func New(term *leader.Term, api API, watcher scheduler.Watcher, events record.Ev
 // Subscribe has notify called after each decision on a budget, and after its
 // deletion; only on the leader. Call it before the manager starts. notify must not block.
 func (g *Gate) Subscribe(notify func(budget string)) { g.subscribers = append(g.subscribers, notify) }
+
+// SubscribeWhere is Subscribe for a controller that has work in only some budgets, and takes a whole snapshot at each look.
+// It hears of an idle one only when the budget itself has changed.
+func (g *Gate) SubscribeWhere(busy func(*v1alpha1.DatabaseBudgetSpec) bool, notify func(budget string, idle bool)) {
+	var versions sync.Map
+	g.Subscribe(func(name string) {
+		if budget := g.Cache.Budget(name); budget == nil || busy(&budget.Spec) {
+			versions.Delete(name)
+			notify(name, false)
+		} else if last, _ := versions.Swap(name, budget.ResourceVersion); last != budget.ResourceVersion {
+			notify(name, true)
+		}
+	})
+}
 
 // CheckLease returns an error unless this replica may still write.
 func (g *Gate) CheckLease() error { return g.api.Check() }

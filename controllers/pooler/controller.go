@@ -105,9 +105,8 @@ type budgetState struct {
 func Setup(mgr manager.Manager, gate *gate.Gate, clock clock.PassiveClock, namespaces []string) (*Reconciler, error) {
 	budgets, pods := loop.NewQueue[string]("pooler"), loop.NewQueue[*Mailbox]("pooler-pod")
 	r := &Reconciler{Gate: gate, API: mgr.GetClient(), Dial: dial, Clock: clock, Sleep: sleep, Namespaces: namespaces, Budgets: budgets, Pods: pods}
-	gate.Subscribe(func(name string) {
-		budget := gate.Cache.Budget(name)
-		loop.Wake(budgets, name, budget != nil && len(budget.Spec.Poolers) == 0)
+	gate.SubscribeWhere(func(spec *v1alpha1.DatabaseBudgetSpec) bool { return len(spec.Poolers) > 0 }, func(name string, idle bool) {
+		loop.Wake(budgets, name, idle)
 	})
 	first, err := loop.New("pooler", budgetWorkers, budgets, r.Reconcile)
 	if err != nil {

@@ -65,10 +65,9 @@ func Setup(mgr manager.Manager, gate *gate.Gate, options Options) (*Reconciler, 
 	options.workloadOf, options.events = gate.Cache.WorkloadOf, gate.Statuses.Events
 	queue := loop.NewQueue[string]("server")
 	r := &Reconciler{Options: options, gate: gate, cache: mgr.GetCache(), queue: queue}
-	gate.Subscribe(func(name string) {
-		budget := gate.Cache.Budget(name)
+	gate.SubscribeWhere(func(spec *v1alpha1.DatabaseBudgetSpec) bool { return spec.Connection != nil }, func(name string, idle bool) {
 		r.woken.Store(name, nil)
-		loop.Wake(queue, name, budget != nil && budget.Spec.Connection == nil)
+		loop.Wake(queue, name, idle)
 	})
 	controller, err := loop.New("server", workers, queue, r.Reconcile)
 	if err != nil {
