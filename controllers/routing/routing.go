@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -212,10 +213,11 @@ func (r *Router) write(ctx context.Context, o *outcome) error {
 	if at := slices.IndexFunc(labelledWorkloads.Webhooks, func(w admissionv1.ValidatingWebhook) bool { return w.Name == "workloads.poolbudget.io" }); at >= 0 {
 		workloadHooks = routing.WorkloadWebhooks(groups, labelledWorkloads.Webhooks[at])
 	}
-	if err := cmp.Or(update(ctx, r.client, &pods, &pods.Webhooks, podHooks), update(ctx, r.client, &workloads, &workloads.Webhooks, workloadHooks)); err != nil {
-		return err
-	}
-	return missing
+	// Together, since the API server compiles every condition of each, and a new claim waits for that.
+	var updates errgroup.Group
+	updates.Go(func() error { return update(ctx, r.client, &pods, &pods.Webhooks, podHooks) })
+	updates.Go(func() error { return update(ctx, r.client, &workloads, &workloads.Webhooks, workloadHooks) })
+	return cmp.Or(updates.Wait(), missing)
 }
 
 func update[W any](ctx context.Context, c client.Client, configuration client.Object, stored *[]W, wanted []W) error {
