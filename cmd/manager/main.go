@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"strconv"
 	"strings"
@@ -92,6 +93,12 @@ func run(ctx context.Context, o options, arguments []string) error {
 		return fmt.Errorf("--observe-interval must be at least %s", server.ShortestInterval)
 	case o.namespace == "":
 		return errors.New("the operator's namespace is unknown: give --namespace, or set POD_NAMESPACE")
+	}
+	if o.pprofAddress == "" {
+		runtime.MemProfileRate = 0 // nobody could read the samples
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(75) // most of the heap is the cache, which Go would let garbage double
 	}
 	if err := limitMemory(); err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/clock"
 	ctrlcache "sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -35,8 +36,12 @@ import (
 	"github.com/poolbudget/poolbudget/internal/release"
 )
 
-// shutdownDelay lets the webhooks close their connections between requests.
-const shutdownDelay = time.Second
+const (
+	// shutdownDelay lets the webhooks close their connections between requests.
+	shutdownDelay = time.Second
+	// eventsRemembered is how many recent events a repeat is counted into. Every grant takes a place, and never repeats.
+	eventsRemembered = 1024
+)
 
 // operate wires the controllers together and runs them until ctx ends.
 func operate(ctx context.Context, restConfig *rest.Config, o options) error {
@@ -124,6 +129,8 @@ func newManager(restConfig *rest.Config, o options, lease *apiserver.Lease) (man
 		Metrics:                scraping,
 		HealthProbeBindAddress: o.probeAddress,
 		PprofBindAddress:       o.pprofAddress,
+		//nolint:staticcheck // It lives as long as the process.
+		EventBroadcaster: record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{LRUCacheSize: eventsRemembered})),
 
 		LeaderElection:                      true,
 		LeaderElectionID:                    "poolbudget",
