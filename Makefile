@@ -93,7 +93,7 @@ bench-operator:
 	$(BENCH) -benchtime 1x -bench 'Latency|Claims|Memory|PoolSize' ./test/bench
 
 bench-code:
-	$(BENCH) -p 1 -bench 'Decisions|PlanCommand' ./internal/leader ./internal/cli
+	$(BENCH) -p 1 -bench 'Decisions|Command' ./internal/leader ./internal/cli
 
 bench-rollouts: node-tools node-images
 	$(BENCH) -benchtime 1x -bench Rollouts -exec "'$(CURDIR)/hack/cluster.sh' run" ./test/bench

@@ -14,10 +14,11 @@ import (
 	"github.com/poolbudget/poolbudget/internal/cache"
 	"github.com/poolbudget/poolbudget/internal/leader"
 	fixture "github.com/poolbudget/poolbudget/internal/leader/leadertest"
+	"github.com/poolbudget/poolbudget/internal/verdict"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-// BenchmarkDecisions times the two decisions that something waits for, in a full budget with five pods for each workload.
+// BenchmarkDecisions times the decisions that something waits for, in a full budget with five pods for each workload.
 func BenchmarkDecisions(b *testing.B) {
 	declaration := workload.Declare(map[string]string{v1alpha1.BudgetLabel: "db"}, map[string]string{v1alpha1.PoolsAnnotation: "- {driver: hikari, min: 2, max: 500}"})
 	object := func(i int) *workload.Object {
@@ -81,6 +82,24 @@ func BenchmarkDecisions(b *testing.B) {
 			for b.Loop() {
 				if v := fixture.DryRun(index, object(-1), now); v.Refused() || len(v.Warnings()) == 0 && workloads == 2000 {
 					b.Fatal("it is refused, or shrinks no pool: ", v.Refusal)
+				}
+			}
+		})
+		b.Run(fmt.Sprint("step/", workloads), func(b *testing.B) {
+			b.ReportAllocs()
+			for i := range workloads {
+				autoscaler := fixture.HPA(object(i).Name, 20)
+				autoscaler.Target, autoscaler.MinReplicas = object(i).Ref, 6
+				index.Put(autoscaler)
+			}
+			shared := budget.DeepCopy()
+			shared.Spec.Autoscaling = v1alpha1.AutoscalingShared
+			index.SetBudget(shared)
+			step := []verdict.Change{{Object: object(0).WithReplicas(10), Old: object(0), ScaleOnly: true}}
+			for b.Loop() {
+				verdicts, reserved := new(verdict.Reservations).Judge(index, step, nil, now)
+				if verdicts[0].Warnings(); verdicts[0].Refused() || verdicts[0].Replicas > 0 || reserved == nil {
+					b.Fatal("it is refused, shortened or not reserved: ", verdicts[0].Refusal)
 				}
 			}
 		})
