@@ -1,4 +1,4 @@
-// Command kubectl-poolbudget is the kubectl plugin: plan, scan, status, explain and release.
+// Command kubectl-poolbudget is the kubectl plugin.
 package main
 
 import (
@@ -12,5 +12,6 @@ import (
 )
 
 func main() {
+	limitMemory()
 	os.Exit(cli.Run(context.Background(), os.Args[1:], genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
 }

@@ -63,7 +63,7 @@ func (a *app) plan(ctx context.Context, o *planOptions) error {
 		}
 		namespace, baseline = cluster.Namespace, forecast.NewBaseline(state, now)
 	}
-	o.Lenient = !o.validate
+	o.Lenient, o.NameOnly = !o.validate, inventory.BearsOnNoPlan
 	if err := o.applyTo(a, state, namespace); err != nil {
 		return err
 	}

@@ -17,10 +17,13 @@ import (
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-// Apply lays objects over what is there, as kubectl apply would.
+// Apply lays objects over what is there, as kubectl apply would. It takes the typed ones out of the list, so that they need not all be held twice.
 func (v *Inventory) Apply(objects []manifest.Object) error {
 	var failures []error
-	for _, object := range objects {
+	for i, object := range objects {
+		if _, loose := object.Object.(*unstructured.Unstructured); !loose {
+			objects[i].Object = nil
+		}
 		if err := v.apply(object); err != nil {
 			failures = append(failures, fmt.Errorf("%s: %s: %w", object.Source, object, err))
 		}
@@ -70,6 +73,7 @@ func (v *Inventory) applyWorkload(kind *workload.Kind, object manifest.Object) e
 	if err != nil {
 		return err
 	}
+	read.Template = read.Template.DeepCopy() // a pointer into the object would keep all of it
 	if old, ok := v.Objects[read.Ref]; ok {
 		read.UID, read.Created = old.UID, old.Created
 		if read.Claim != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/poolbudget/poolbudget/internal/bounded"
 	"github.com/poolbudget/poolbudget/internal/cli/manifest"
+	"github.com/poolbudget/poolbudget/internal/detect"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -32,6 +34,18 @@ func (v *Inventory) applyForeign(ref workload.Ref, object manifest.Object) {
 	if foreign.Declaration != nil || foreign.Labels != "" {
 		v.put(foreign)
 	}
+}
+
+// BearsOnNoPlan picks the objects of Kubernetes' own kinds that a plan never looks into, such as Services and CRDs.
+func BearsOnNoPlan(object *unstructured.Unstructured) bool {
+	kind := object.GroupVersionKind()
+	if strings.Contains(kind.Group, ".") && !strings.HasSuffix(kind.Group, ".k8s.io") || workload.KindOf(kind.GroupKind()) != nil ||
+		slices.Contains([]string{"Node", detect.ConfigMap, detect.Secret}, kind.Kind) {
+		return false
+	}
+	foreign := Object{Manifest: workload.Manifest{Object: &workload.Object{}}}
+	foreign.findDeclaration("spec", object.Object["spec"])
+	return foreign.Declaration == nil
 }
 
 // findDeclaration looks for labels and annotations side by side, as in a pod template or a chart's values.

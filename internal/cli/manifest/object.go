@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -40,7 +41,11 @@ var typedKinds = func() []schema.GroupVersionKind {
 }()
 
 func (s *Set) addDocument(d document, options Options) error {
-	values, err := d.values()
+	if list, parsed, err := readItemByItem(d, options); parsed {
+		*s = list
+		return err
+	}
+	values, err := d.values(d.expansionRoom())
 	for i := 0; err == nil && i < len(values); i++ {
 		err = s.addValue(values[i], d.source, options)
 	}
@@ -60,7 +65,8 @@ func (s *Set) addValue(value any, source Source, options Options) error {
 	case kind.Group == "kustomize.config.k8s.io":
 		return errors.New(`a kustomization changes the files around it: pipe in the output of "kubectl kustomize"`)
 	case object.IsList() && strings.HasSuffix(kind.Kind, "List"):
-		return s.addItems(object, source, options)
+		items, _ := fields["items"].([]any)
+		return s.addItems(object, items, 0, source, options)
 	}
 	if kind == budgetKind || kind.Kind == "Namespace" {
 		object.SetNamespace("")
@@ -82,21 +88,13 @@ func (s *Set) addValue(value any, source Source, options Options) error {
 		}
 		s.Warnings = append(s.Warnings, fmt.Sprintf("%s: %s: %v", source, read, field))
 	}
-	s.Objects = append(s.Objects, Object{typed, source})
-	return nil
-}
-
-func (s *Set) addItems(list *unstructured.Unstructured, source Source, options Options) error {
-	items, _ := list.Object["items"].([]any)
-	for i, item := range items {
-		// The items of a typed list, such as a DeploymentList, leave their kind out.
-		if fields, ok := item.(map[string]any); ok && fields["kind"] == nil {
-			fields["apiVersion"], fields["kind"] = list.GetAPIVersion(), strings.TrimSuffix(list.GetKind(), "List")
-		}
-		if err := s.addValue(item, source, options); err != nil {
-			return fmt.Errorf("item %d: %w", i+1, err)
+	if options.NameOnly != nil && typed == client.Object(object) && options.NameOnly(object) {
+		typed = &metav1.PartialObjectMetadata{
+			TypeMeta:   metav1.TypeMeta{APIVersion: object.GetAPIVersion(), Kind: kind.Kind},
+			ObjectMeta: metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName()},
 		}
 	}
+	s.Objects = append(s.Objects, Object{typed, source})
 	return nil
 }
 

@@ -5,6 +5,7 @@ package manifest
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -16,8 +17,10 @@ import (
 	"strings"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -48,6 +51,8 @@ type Options struct {
 	Lenient bool
 	// Unserved makes a kind or a version that no cluster serves a warning and not an error. Such an object is unstructured.
 	Unserved bool
+	// NameOnly picks the unstructured objects of which only the kind and the name are kept. It may be nil, and is called concurrently.
+	NameOnly func(*unstructured.Unstructured) bool
 	Stdin    io.Reader
 }
 
@@ -176,15 +181,21 @@ func (s *Set) decodeAll(documents []document, options Options) error {
 	results := make([]Set, len(documents))
 	failures := make([]error, len(documents))
 	workers := runtime.GOMAXPROCS(0)
+	// Parsing takes many times a document's size, so the largest take turns.
+	parsing := semaphore.NewWeighted(MaxDocumentBytes)
 	var group sync.WaitGroup
 	for worker := range workers {
 		group.Go(func() {
 			failed := 0
 			for i := worker; i < len(documents) && failed <= maxReportedErrors; i += workers {
+				size := int64(len(documents[i].text))
+				_ = parsing.Acquire(context.Background(), size) // only its context could fail it
 				if err := results[i].addDocument(documents[i], options); err != nil {
 					failures[i] = fmt.Errorf("%s: %w", documents[i].source, err)
 					failed++
 				}
+				documents[i].text = nil
+				parsing.Release(size)
 			}
 		})
 	}

@@ -77,8 +77,13 @@ func TestEveryFormGivesTheSameObjects(t *testing.T) {
 		"flow YAML":          "{apiVersion: apps/v1, kind: Deployment, metadata: {name: api}, spec: {replicas: 3}}\n---\n" + web,
 		"anchors": "apiVersion: v1\nkind: List\nitems:\n- &base {apiVersion: apps/v1, kind: Deployment, metadata: {name: api}, spec: {replicas: 3}}\n" +
 			"- <<: *base\n  metadata: {name: web, namespace: shop}\n  spec: {replicas: 5}\n",
-		"unknown kinds": "apiVersion: example.com/v1\nkind: Deployment\nmetadata: {name: api}\nspec: {replicas: many, 80: http}\n---\n" + both,
-		"applied twice": strings.Replace(api, "3", "9", 1) + "---\n" + web + "---\n" + api,
+		"unknown kinds":                "apiVersion: example.com/v1\nkind: Deployment\nmetadata: {name: api}\nspec: {replicas: many, 80: http}\n---\n" + both,
+		"applied twice":                strings.Replace(api, "3", "9", 1) + "---\n" + web + "---\n" + api,
+		"kubectl's List":               "apiVersion: v1\nitems:\n# api\n" + item(api) + "\n" + item(web) + "kind: List\nmetadata: {resourceVersion: ''}\n",
+		"indented List":                "apiVersion: v1\nkind: List\nitems:\n  " + strings.ReplaceAll(item(api)+item(web), "\n", "\n  "),
+		"List with a bare dash":        "apiVersion: v1\nkind: List\nitems:\n" + item(api) + "-\n  " + item(web)[2:],
+		"List with a dash in a string": "apiVersion: v1\nkind: List\nitems:\n" + item(api) + "- {apiVersion: a.b/v1, kind: Note, text: \"\n- \"}\n" + item(web),
+		"items of no List":             "apiVersion: a.b/v1\nkind: Note\nitems:\n" + item(strings.Replace(api, "api}", "other}", 1)) + "---\n" + both,
 	} {
 		t.Run(name, func(t *testing.T) {
 			want := []string{"Deployment default/api 3", "Deployment shop/web 5"}
@@ -149,6 +154,14 @@ func TestBrokenInputNamesThePlaceAndTheCause(t *testing.T) {
 				t.Errorf("got %.300q, want %q", got, test.want)
 			}
 		})
+	}
+}
+
+func TestItemsOfAListShareItsRoomForAliases(t *testing.T) {
+	wide := "- {apiVersion: a.b/v1, kind: Note, a: &a " + strings.Repeat("x", 500) + ", b: [" + strings.Repeat("*a,", 100) + "]}\n"
+	mustRead(t, "apiVersion: v1\nkind: List\nitems:\n"+wide)
+	if _, err := read("apiVersion: v1\nkind: List\nitems:\n" + strings.Repeat(wide, 10)); !strings.Contains(fmt.Sprint(err), "aliases expand it") {
+		t.Errorf("got %v", err)
 	}
 }
 
