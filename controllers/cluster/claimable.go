@@ -46,8 +46,8 @@ func (w *Watcher) watchClaimable(namespace string) (listed <-chan struct{}) {
 		watch = &claimableWatch{reflector: w.newReflector(reflector{
 			kind: "unlabelled Pod", list: &corev1.PodList{}, options: []client.ListOption{client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: unlabelled}},
 			reduce: func(object client.Object) func() {
-				pod := workload.ReadPod(object.(*corev1.Pod))
-				if pod.Gated = false; pod.Stopped { // a gate without the label is not this operator's to open
+				pod := readUnlabelled(object.(*corev1.Pod))
+				if pod.Stopped {
 					return nil
 				}
 				return func() { w.PutClaimable(pod) }

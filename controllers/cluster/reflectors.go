@@ -2,17 +2,12 @@ package cluster
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"net/http"
-	"runtime/debug"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -23,45 +18,6 @@ import (
 
 // +kubebuilder:rbac:groups=poolbudget.io,resources=databasebudgets,verbs=get;list;watch
 // +kubebuilder:rbac:groups="",resources=pods;namespaces;nodes,verbs=list;watch
-
-// NeedLeaderElection is false: every replica answers admission from its own view.
-func (w *Watcher) NeedLeaderElection() bool { return false }
-
-// Start watches the cluster until ctx ends.
-func (w *Watcher) Start(ctx context.Context) error {
-	w.claimable.running = ctx
-	listed := []<-chan struct{}{w.budgetReflector().run(ctx), w.namespaceReflector().run(ctx), w.nodeReflector().run(ctx), w.pods.run(ctx)}
-	for _, kind := range workload.Kinds {
-		if kind.Custom {
-			listed = append(listed, w.followCRD(ctx, kind))
-			continue
-		}
-		list, err := w.client.Scheme().New(kind.Resource.GroupVersion().WithKind(kind.Name + "List"))
-		if err != nil {
-			return fmt.Errorf("watch %s: %w", kind.Name, err)
-		}
-		listed = append(listed, w.workloadReflector(kind, list.(client.ObjectList)).run(ctx))
-	}
-	if await(ctx, listed...) == nil {
-		close(w.synced)
-		debug.FreeOSMemory() // the first lists' garbage, which an idle process would keep for minutes
-	}
-	wait.UntilWithContext(ctx, w.sweepClaimable, time.Minute)
-	return nil
-}
-
-// Ready is a readiness check.
-func (w *Watcher) Ready(*http.Request) error {
-	select {
-	case <-w.synced:
-		return nil
-	default:
-		return errors.New("the cluster has not been listed yet")
-	}
-}
-
-// RelistPods returns once the cache shows every pod as the API server held it at the call.
-func (w *Watcher) RelistPods(ctx context.Context) error { return w.pods.relist(ctx) }
 
 func (w *Watcher) podReflector() *reflector {
 	return w.newReflector(reflector{
@@ -182,9 +138,9 @@ func (w *Watcher) followCRD(ctx context.Context, kind *workload.Kind) <-chan str
 		pending := objectsListed
 		definition.mutex.Unlock()
 		if pending != nil {
-			bounded, cancel := context.WithTimeout(ctx, timeout)
+			brief, cancel := context.WithTimeout(ctx, timeout)
 			defer cancel()
-			_ = await(bounded, pending)
+			_ = await(brief, pending)
 		}
 	}()
 	return listed

@@ -40,7 +40,7 @@ func (w *Watcher) ListUnlabelled(ctx context.Context, ref workload.Ref) error {
 	}
 	found := map[types.UID]*workload.Pod{}
 	for i := range pods.Items {
-		if pod := readUnlabelled(&pods.Items[i], ref); pod != nil {
+		if pod := readUnlabelled(&pods.Items[i]); pod.BelongsTo(ref) && !pod.Stopped {
 			found[pod.UID] = pod
 		}
 	}
@@ -63,12 +63,10 @@ func (w *Watcher) AwaitUnlabelled(ctx context.Context, ref workload.Ref) {
 	}
 }
 
-func readUnlabelled(object *corev1.Pod, of workload.Ref) *workload.Pod {
-	if pod := workload.ReadPod(object); pod.BelongsTo(of) && !pod.Stopped {
-		pod.Gated = false // a gate without the label is not this operator's to open
-		return pod
-	}
-	return nil
+func readUnlabelled(object *corev1.Pod) *workload.Pod {
+	pod := workload.ReadPod(object)
+	pod.Gated = false // a gate without the label is not this operator's to open
+	return pod
 }
 
 func (w *Watcher) watchUnlabelled(ctx context.Context, ref workload.Ref, options []client.ListOption, found map[types.UID]*workload.Pod) {
@@ -86,8 +84,8 @@ func (w *Watcher) watchUnlabelled(ctx context.Context, ref workload.Ref, options
 	f := w.newReflector(reflector{
 		kind: "unlabelled Pod", list: &corev1.PodList{}, options: options,
 		reduce: func(object client.Object) func() {
-			pod := readUnlabelled(object.(*corev1.Pod), ref)
-			if pod == nil {
+			pod := readUnlabelled(object.(*corev1.Pod))
+			if !pod.BelongsTo(ref) || pod.Stopped {
 				return nil
 			}
 			return func() { found[pod.UID] = pod; publish() }

@@ -4,6 +4,10 @@ package cluster
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -11,9 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cache"
-	"github.com/poolbudget/poolbudget/internal/verdict"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -42,49 +44,41 @@ func New(reader client.WithWatch) *Watcher {
 // Synced is closed once every kind has been listed.
 func (w *Watcher) Synced() <-chan struct{} { return w.synced }
 
-// Await waits a moment for the cache to show something that the API server is known to hold.
-// A watch that is a second behind must not stop deploys: the gate stands behind admission.
-func (w *Watcher) Await(ctx context.Context, shown func() bool) {
-	if !shown() {
-		_ = wait.PollUntilContextTimeout(ctx, time.Millisecond, time.Second, false, func(context.Context) (bool, error) { return shown(), nil })
-	}
-}
+// NeedLeaderElection is false: every replica answers admission from its own view.
+func (w *Watcher) NeedLeaderElection() bool { return false }
 
-// AwaitBudgets makes sure that a budget is not taken for missing only because it is milliseconds old.
-func (w *Watcher) AwaitBudgets(ctx context.Context, names []string) {
-	for _, name := range names {
-		if name != "" && w.Budget(name) == nil && w.client.Get(ctx, client.ObjectKey{Name: name}, &v1alpha1.DatabaseBudget{}) == nil {
-			w.Await(ctx, func() bool { return w.Budget(name) != nil })
+// Start watches the cluster until ctx ends.
+func (w *Watcher) Start(ctx context.Context) error {
+	w.claimable.running = ctx
+	listed := []<-chan struct{}{w.budgetReflector().run(ctx), w.namespaceReflector().run(ctx), w.nodeReflector().run(ctx), w.pods.run(ctx)}
+	for _, kind := range workload.Kinds {
+		if kind.Custom {
+			listed = append(listed, w.followCRD(ctx, kind))
+			continue
 		}
+		list, err := w.client.Scheme().New(kind.Resource.GroupVersion().WithKind(kind.Name + "List"))
+		if err != nil {
+			return fmt.Errorf("watch %s: %w", kind.Name, err)
+		}
+		listed = append(listed, w.workloadReflector(kind, list.(client.ObjectList)).run(ctx))
+	}
+	if await(ctx, listed...) == nil {
+		close(w.synced)
+		debug.FreeOSMemory() // the first lists' garbage, which an idle process would keep for minutes
+	}
+	wait.UntilWithContext(ctx, w.sweepClaimable, time.Minute)
+	return nil
+}
+
+// Ready is a readiness check.
+func (w *Watcher) Ready(*http.Request) error {
+	select {
+	case <-w.synced:
+		return nil
+	default:
+		return errors.New("the cluster has not been listed yet")
 	}
 }
 
-// Judge is verdict.Reservations.Judge on this replica's view.
-func (w *Watcher) Judge(ctx context.Context, reservations *verdict.Reservations, changes []verdict.Change) ([]verdict.Verdict, *verdict.Reservations) {
-	w.catchUp(ctx, reservations)
-	return reservations.Judge(w.Cache, changes, w.lastSeen, time.Now())
-}
-
-// AllClaims lists those that are admitted and may yet be stored, and those that are.
-func (w *Watcher) AllClaims(ctx context.Context, reservations *verdict.Reservations) (pending, stored []*workload.Object) {
-	w.catchUp(ctx, reservations)
-	return reservations.PendingClaims(w.lastSeen, time.Now()), w.Claims()
-}
-
-// catchUp waits for the changes that the reservations no longer list.
-func (w *Watcher) catchUp(ctx context.Context, reservations *verdict.Reservations) {
-	for kind, landing := range reservations.Landed {
-		w.Await(ctx, func() bool {
-			return versionIn(w.reached.Load(kind)) >= landing.Version || !time.Now().Before(landing.Expires)
-		})
-	}
-}
-
-func (w *Watcher) lastSeen(object *workload.Object) workload.Version {
-	return versionIn(w.seen.Get(object.UID))
-}
-
-func versionIn(stored any, _ bool) workload.Version {
-	version, _ := stored.(workload.Version)
-	return version
-}
+// RelistPods returns once the cache shows every pod as the API server held it at the call.
+func (w *Watcher) RelistPods(ctx context.Context) error { return w.pods.relist(ctx) }

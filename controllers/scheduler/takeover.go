@@ -46,15 +46,15 @@ func (r *Reconciler) TakeOver(ctx context.Context) error {
 	// long, the API server has given up on the previous leader's requests too.
 	fencing, cancel := context.WithTimeout(ctx, apiserver.RequestTimeout)
 	defer cancel()
-	_ = insist(fencing, r.touchGatedPods)
-	if err := insist(ctx, r.Watcher.RelistPods); err != nil {
+	_ = retry(fencing, r.touchGatedPods)
+	if err := retry(ctx, r.Watcher.RelistPods); err != nil {
 		return err
 	}
-	return insist(ctx, r.listAdopting)
+	return retry(ctx, r.listAdopting)
 }
 
-// insist repeats a step until it succeeds or ctx ends.
-func insist(ctx context.Context, step func(context.Context) error) error {
+// retry repeats a step until it succeeds or ctx ends.
+func retry(ctx context.Context, step func(context.Context) error) error {
 	return wait.PollUntilContextCancel(ctx, apiserver.RetryPeriod, true, func(ctx context.Context) (bool, error) {
 		err := step(ctx)
 		if err != nil {

@@ -36,7 +36,7 @@ func inQuota(e *ledger.Entry) { e.Quotas = []int{0} }
 func TestGuarantees(t *testing.T) {
 	var none guarantee
 	former := func(e *ledger.Entry) { e.OldTemplateFloor = 8 }
-	yielding := func(e *ledger.Entry) { e.OldTemplateFloor, e.BlockedElsewhere = 8, true }
+	blocked := func(e *ledger.Entry) { e.OldTemplateFloor, e.BlockedElsewhere = 8, true }
 	for name, test := range map[string]struct {
 		account *ledger.Account
 		want    []guarantee
@@ -51,8 +51,8 @@ func TestGuarantees(t *testing.T) {
 			settled(50, entry(of(6, 5), none), with(entry(of(6, 5), none), func(e *ledger.Entry) { e.Pending, e.Seniority = true, 9 })), []guarantee{none, of(6, 5)},
 		},
 		"a former floor lasts through the rollout": {settled(50, with(entry(of(5, 2), of(5, 8), 8), former), entry(of(5, 4), none)), []guarantee{of(5, 8), of(2, 4)}},
-		"unless that waits in another account":     {settled(50, with(entry(of(5, 2), of(5, 8), 8), yielding), entry(of(5, 4), none)), []guarantee{of(5, 2), of(5, 4)}},
-		"and the room is wanted":                   {settled(60, with(entry(of(5, 2), of(5, 8), 8), yielding), entry(of(5, 4), none)), []guarantee{of(5, 8), of(5, 4)}},
+		"unless that waits in another account":     {settled(50, with(entry(of(5, 2), of(5, 8), 8), blocked), entry(of(5, 4), none)), []guarantee{of(5, 2), of(5, 4)}},
+		"and the room is wanted":                   {settled(60, with(entry(of(5, 2), of(5, 8), 8), blocked), entry(of(5, 4), none)), []guarantee{of(5, 8), of(5, 4)}},
 		"what already runs is adopted, room or not": {
 			settled(20, entry(of(4, 5), of(4, 5)), with(entry(of(3, 5), none, 30, 30), func(e *ledger.Entry) { e.Unasked.Running, e.Unasked.Surge = of(2, 30), 1 })), []guarantee{of(4, 5), of(3, 5)},
 		},

@@ -41,13 +41,13 @@ func (a *Account) resettle() {
 		a.change(e, func() { e.fall(e.OldTemplateFloor) })
 	}
 	// Two rollouts could each keep the room that the other waits for.
-	var yielding []*Entry
+	var blocked []*Entry
 	for _, e := range a.unsettled {
 		if e.BlockedElsewhere && a.least(e, func(l *Limit) int { return l.Max - l.goals }) < 0 {
-			yielding = append(yielding, e)
+			blocked = append(blocked, e)
 		}
 	}
-	for _, e := range yielding {
+	for _, e := range blocked {
 		a.change(e, func() { e.fall(0) })
 	}
 	for _, e := range a.unsettled {
@@ -66,13 +66,13 @@ func (a *Account) resettle() {
 	}
 }
 
-// fall drops whatever the entry no longer needs, beside pods that need the former floor.
-func (e *Entry) fall(former int) {
+// fall drops whatever the entry no longer needs, beside pods that need an old template's floor.
+func (e *Entry) fall(oldFloor int) {
 	if e.Resizable {
-		former = e.Planned
+		oldFloor = e.Planned
 	}
-	e.Goal = Guarantee{max(e.Floor.Pods, min(e.Scaled, e.had.Pods)), max(e.Floor.Connections, min(former, e.had.Connections))}
-	if e.Floor.Connections == 0 && former > 0 {
+	e.Goal = Guarantee{max(e.Floor.Pods, min(e.Scaled, e.had.Pods)), max(e.Floor.Connections, min(oldFloor, e.had.Connections))}
+	if e.Floor.Connections == 0 && oldFloor > 0 {
 		// It has left this account, but its rollout has not ended.
 		e.Goal.Pods = e.had.Pods
 	}
@@ -88,7 +88,7 @@ func (e *Entry) fall(former int) {
 // rise raises first f, then g.
 func (a *Account) rise(e *Entry) {
 	if e.Goal.Connections > max(e.Floor.Connections, e.Planned) && !a.affords(e, e.Goal) {
-		// More pods at the former floor are more than the plan makes room for.
+		// More pods at the old floor are more than the plan makes room for.
 		a.change(e, func() { e.Goal.Connections = e.Floor.Connections })
 	}
 	wider := Guarantee{min(e.Guarantee.Pods, e.Goal.Pods), e.Goal.Connections}

@@ -8,15 +8,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
-	"github.com/poolbudget/poolbudget/internal/bounded"
 	"github.com/poolbudget/poolbudget/internal/cli/manifest"
 	"github.com/poolbudget/poolbudget/internal/detect"
 	"github.com/poolbudget/poolbudget/internal/workload"
@@ -24,8 +21,8 @@ import (
 
 var budgetResource = v1alpha1.GroupVersion.WithResource("databasebudgets")
 
-// ErrNotInstalled is returned where the cluster does not serve DatabaseBudgets.
-var ErrNotInstalled = errors.New("this cluster has no DatabaseBudget kind: install poolbudget's chart first")
+// errNotInstalled is returned where the cluster does not serve DatabaseBudgets.
+var errNotInstalled = errors.New("this cluster has no DatabaseBudget kind: install poolbudget's chart first")
 
 // Cluster reads from a cluster. It never writes, and never reads a Secret.
 type Cluster struct {
@@ -43,7 +40,7 @@ func core(resource string) schema.GroupVersionResource {
 func (c Cluster) Everything(ctx context.Context) (*Inventory, error) {
 	v := New()
 	budgets, err := c.Budgets(ctx)
-	if err != nil && !errors.Is(err, ErrNotInstalled) {
+	if err != nil && !errors.Is(err, errNotInstalled) {
 		return nil, err
 	}
 	for _, budget := range budgets {
@@ -107,7 +104,7 @@ func (c Cluster) AddNodes(ctx context.Context, v *Inventory) error {
 func (c Cluster) Budgets(ctx context.Context) ([]*v1alpha1.DatabaseBudget, error) {
 	budgets, err := list[v1alpha1.DatabaseBudget](ctx, c, budgetResource, "", metav1.ListOptions{})
 	if apierrors.IsNotFound(err) {
-		return nil, ErrNotInstalled
+		return nil, errNotInstalled
 	}
 	return budgets, err
 }
@@ -122,10 +119,11 @@ func (c Cluster) addPods(ctx context.Context, v *Inventory, namespace string) ([
 }
 
 func (c Cluster) pods(ctx context.Context, namespace string, options metav1.ListOptions) (pods []*workload.Pod, err error) {
-	whole, err := list[corev1.Pod](ctx, c, core("pods"), namespace, options)
-	for _, pod := range whole {
-		pods = append(pods, workload.ReadPod(pod))
-	}
+	err = c.each(ctx, core("pods"), namespace, options, func(object *unstructured.Unstructured) error {
+		whole, err := convert[corev1.Pod](object)
+		pods = append(pods, workload.ReadPod(whole))
+		return err
+	})
 	return pods, err
 }
 
@@ -148,35 +146,4 @@ func (c Cluster) ConfigMaps(ctx context.Context) detect.Lookup {
 
 func (c Cluster) add(ctx context.Context, v *Inventory, resource schema.GroupVersionResource, namespace string) error {
 	return c.each(ctx, resource, namespace, metav1.ListOptions{}, func(object *unstructured.Unstructured) error { return v.apply(manifest.Object{Object: object}) })
-}
-
-func (c Cluster) each(ctx context.Context, resource schema.GroupVersionResource, namespace string, options metav1.ListOptions, visit func(*unstructured.Unstructured) error) error {
-	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return c.Client.Resource(resource).Namespace(namespace).List(ctx, options)
-	})
-	pages.PageSize, pages.PageBufferSize = bounded.PageSize, 0
-	return pages.EachListItem(ctx, options, func(item runtime.Object) error { return visit(item.(*unstructured.Unstructured)) })
-}
-
-func list[T any](ctx context.Context, c Cluster, resource schema.GroupVersionResource, namespace string, options metav1.ListOptions) ([]*T, error) {
-	var items []*T
-	err := c.each(ctx, resource, namespace, options, func(object *unstructured.Unstructured) error {
-		item, err := convert[T](object)
-		items = append(items, item)
-		return err
-	})
-	return items, err
-}
-
-func get[T any](ctx context.Context, c Cluster, resource schema.GroupVersionResource, namespace, name string) (*T, error) {
-	object, err := c.Client.Resource(resource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
-	return convert[T](object)
-}
-
-func convert[T any](object *unstructured.Unstructured) (*T, error) {
-	typed := new(T)
-	return typed, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed)
 }

@@ -4,9 +4,7 @@ import (
 	"context"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/claimstatus"
@@ -18,18 +16,17 @@ type Running map[workload.Ref][]*workload.Pod
 
 // Running reads all namespaces.
 func (c Cluster) Running(ctx context.Context) (Running, error) {
+	pods, err := c.pods(ctx, metav1.NamespaceAll, metav1.ListOptions{LabelSelector: v1alpha1.BudgetLabel})
+	if err != nil {
+		return nil, err
+	}
 	running := Running{}
-	err := c.each(ctx, core("pods"), metav1.NamespaceAll, metav1.ListOptions{LabelSelector: v1alpha1.BudgetLabel}, func(object *unstructured.Unstructured) error {
-		whole, err := convert[corev1.Pod](object)
-		if pod := workload.ReadPod(whole); err == nil && !pod.Gated && !pod.Stopped && !pod.Terminating() {
+	for _, pod := range pods {
+		if !pod.Gated && !pod.Stopped && !pod.Terminating() {
 			for _, owner := range append(pod.Owner.LikelyOwners(), pod.Owner) {
 				running[owner] = append(running[owner], pod)
 			}
 		}
-		return err
-	})
-	if err != nil {
-		return nil, err
 	}
 	return running, nil
 }
