@@ -21,8 +21,8 @@ import (
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-// idleDelay batches a budget's changes while no pod waits for it.
-const idleDelay = 100 * time.Millisecond
+// idleDelay batches a budget's changes while no pod waits for it. A plan costs in proportion to the workloads, so it is for each idleWorkloads of them.
+const idleDelay, idleWorkloads = 100 * time.Millisecond, 400
 
 // API is what the controller asks of the API server.
 type API interface {
@@ -57,11 +57,13 @@ type Reconciler struct {
 // Dispatch queues the budgets that have changed.
 func (r *Reconciler) Dispatch() {
 	for name, podsWait := range r.Cache.TakeChanged() {
+		delay := idleDelay
 		if podsWait {
-			r.Budgets.AddAfter(name, 0)
-		} else {
-			r.Budgets.AddAfter(name, idleDelay)
+			delay = 0
+		} else if b := r.Cache.Budget(name); b != nil && b.Status.ObservedGeneration == b.Generation {
+			delay *= time.Duration(max(1, len(b.Status.Workloads)/idleWorkloads))
 		}
+		r.Budgets.AddAfter(name, delay)
 	}
 }
 

@@ -19,13 +19,12 @@ type candidate struct {
 	// cost is the pool's in all pods at the peak. Each step adds perStep to that, and steadyPerStep between rollouts.
 	cost, perStep, steadyPerStep int
 	stepsLeft, weight            int
-	quotas                       []int
 }
 
 func candidateOf(w *Workload, pool *Pool, size *int) candidate {
 	return candidate{
 		workload: w, size: size, cost: w.Peak * pool.Cost(*size), perStep: w.Peak * pool.Processes, steadyPerStep: w.Ceiling * pool.Processes,
-		stepsLeft: pool.Max - *size, weight: pool.Weight, quotas: w.Quotas,
+		stepsLeft: pool.Max - *size, weight: pool.Weight,
 	}
 }
 
@@ -49,8 +48,16 @@ type room struct {
 	quotas           []int
 }
 
+// quotasOf does not read the workload where there are none, as in most budgets.
+func (r *room) quotasOf(c *candidate) []int {
+	if len(r.quotas) == 0 {
+		return nil
+	}
+	return c.workload.Quotas
+}
+
 func (r *room) allows(c *candidate, steps int) bool {
-	for _, quota := range c.quotas {
+	for _, quota := range r.quotasOf(c) {
 		if steps*c.perStep > r.quotas[quota] {
 			return false
 		}
@@ -59,7 +66,7 @@ func (r *room) allows(c *candidate, steps int) bool {
 }
 
 func (r *room) take(c *candidate, steps int) {
-	for _, quota := range c.quotas {
+	for _, quota := range r.quotasOf(c) {
 		r.quotas[quota] -= steps * c.perStep
 	}
 	r.capacity -= steps * c.perStep
