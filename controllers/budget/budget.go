@@ -93,7 +93,7 @@ func (r *Reconciler) Amend(budget *demand.Budget, owner string, amend func(*v1al
 func (r *Reconciler) Enqueue(name string, urgent bool) {
 	var delay time.Duration
 	if b := r.Cache.Budget(name); b != nil && !urgent && b.Status.ObservedGeneration == b.Generation {
-		delay = 50*time.Millisecond + time.Duration(len(b.Status.Workloads))*2*time.Millisecond
+		delay = min(50*time.Millisecond+time.Duration(len(b.Status.Workloads))*4*time.Millisecond, 5*time.Second)
 	}
 	r.Statuses.AddAfter(name, delay)
 }
