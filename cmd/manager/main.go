@@ -98,7 +98,7 @@ func run(ctx context.Context, o options, arguments []string) error {
 		runtime.MemProfileRate = 0 // nobody could read the samples
 	}
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(75) // most of the heap is the cache, which Go would let garbage double
+		debug.SetGCPercent(65) // most of the heap is the cache, which Go would let garbage double
 	}
 	if err := limitMemory(); err != nil {
 		return err
