@@ -62,10 +62,9 @@ type Reading struct {
 func New(gate *gate.Gate, queue loop.Queue[string], options Options) *Reconciler {
 	options.workloadOf, options.events = gate.Cache.WorkloadOf, gate.Statuses.Events
 	r := &Reconciler{Options: options, gate: gate, queue: queue}
-	gate.Subscribe(func(name string) {
-		budget := gate.Cache.Budget(name)
+	gate.SubscribeWhere(func(spec *v1alpha1.DatabaseBudgetSpec) bool { return spec.Connection != nil }, func(name string, idle bool) {
 		r.woken.Store(name, nil)
-		loop.Wake(queue, name, budget != nil && budget.Spec.Connection == nil)
+		loop.Wake(queue, name, idle)
 	})
 	return r
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -14,13 +15,26 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cli/manifest"
 	"github.com/poolbudget/poolbudget/internal/detect"
+	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-// Apply lays objects over what is there, as kubectl apply would.
+// Apply lays objects over what is there, as kubectl apply would. It reorders the list,
+// and leaves only the claims and the unstructured objects in it, so that no workload is held twice.
 func (v *Inventory) Apply(objects []manifest.Object) error {
+	// Claims go first: a workload finds its own by an index, but a claim looks through its whole namespace.
+	notClaim := func(object manifest.Object) int {
+		_, claim := object.Object.(*v1alpha1.PoolClaim)
+		return snapshot.Rank(!claim)
+	}
+	slices.SortStableFunc(objects, func(a, b manifest.Object) int { return notClaim(a) - notClaim(b) })
 	var failures []error
-	for _, object := range objects {
+	for i, object := range objects {
+		switch object.Object.(type) {
+		case *v1alpha1.PoolClaim, *unstructured.Unstructured:
+		default:
+			objects[i].Object = nil
+		}
 		if err := v.apply(object); err != nil {
 			failures = append(failures, fmt.Errorf("%s: %s: %w", object.Source, object, err))
 		}
@@ -71,6 +85,7 @@ func (v *Inventory) applyWorkload(kind *workload.Kind, object manifest.Object) e
 	if err != nil {
 		return err
 	}
+	read.Template = read.Template.DeepCopy() // a pointer into the object would keep all of it
 	if old, ok := v.Objects[read.Ref]; ok {
 		read.UID, read.Created = old.UID, old.Created
 		if read.Claim != nil {
