@@ -46,11 +46,8 @@ func appendDocuments(documents []document, file string, text []byte) ([]document
 	}
 }
 
-// expansionRoom is what the document may take once its aliases are expanded.
-func (d document) expansionRoom() *int { return new(expansionAllowance + maxExpansion*len(d.text)) }
-
-// values parses the document into JSON's types, and takes their size off room. A stream of JSON gives several.
-func (d document) values(room *int) ([]any, error) {
+// values parses the document into JSON's types. A stream of JSON gives several.
+func (d document) values() ([]any, error) {
 	if utilyaml.IsJSONBuffer(d.text) {
 		// YAML may open with a brace too.
 		if values, err := decodeStream(kjson.NewDecoderCaseSensitivePreserveInts(bytes.NewReader(d.text))); err == nil {
@@ -65,8 +62,9 @@ func (d document) values(room *int) ([]any, error) {
 	if bytes.Count(append([]byte("\n"), d.text...), []byte("\nkind:")) > len(values) {
 		return nil, errors.New("kind appears twice: is a --- missing between two objects?")
 	}
+	room := expansionAllowance + maxExpansion*len(d.text)
 	for i := range values {
-		if values[i] = toJSON(values[i], room); *room < 0 {
+		if values[i] = toJSON(values[i], &room); room < 0 {
 			return nil, fmt.Errorf("its aliases expand it to more than %d times its size", maxExpansion)
 		}
 	}

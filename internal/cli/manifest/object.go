@@ -41,11 +41,7 @@ var typedKinds = func() []schema.GroupVersionKind {
 }()
 
 func (s *Set) addDocument(d document, options Options) error {
-	if list, parsed, err := readItemByItem(d, options); parsed {
-		*s = list
-		return err
-	}
-	values, err := d.values(d.expansionRoom())
+	values, err := d.values()
 	for i := 0; err == nil && i < len(values); i++ {
 		err = s.addValue(values[i], d.source, options)
 	}
@@ -65,8 +61,7 @@ func (s *Set) addValue(value any, source Source, options Options) error {
 	case kind.Group == "kustomize.config.k8s.io":
 		return errors.New(`a kustomization changes the files around it: pipe in the output of "kubectl kustomize"`)
 	case object.IsList() && strings.HasSuffix(kind.Kind, "List"):
-		items, _ := fields["items"].([]any)
-		return s.addItems(object, items, 0, source, options)
+		return s.addItems(object, source, options)
 	}
 	if kind == budgetKind || kind.Kind == "Namespace" {
 		object.SetNamespace("")
@@ -95,6 +90,22 @@ func (s *Set) addValue(value any, source Source, options Options) error {
 		}
 	}
 	s.Objects = append(s.Objects, Object{typed, source})
+	return nil
+}
+
+// addItems lets go of each item once it is read.
+func (s *Set) addItems(list *unstructured.Unstructured, source Source, options Options) error {
+	items, _ := list.Object["items"].([]any)
+	for i, item := range items {
+		// The items of a typed list, such as a DeploymentList, leave their kind out.
+		if fields, ok := item.(map[string]any); ok && fields["kind"] == nil {
+			fields["apiVersion"], fields["kind"] = list.GetAPIVersion(), strings.TrimSuffix(list.GetKind(), "List")
+		}
+		if err := s.addValue(item, source, options); err != nil {
+			return fmt.Errorf("item %d: %w", i+1, err)
+		}
+		items[i] = nil
+	}
 	return nil
 }
 
