@@ -14,7 +14,7 @@ import (
 // Contradictions lists what the pod says against its declared pools. injects
 // reports whether a pool's budget sets its variables. Only what was read counts.
 func (p Pod) Contradictions(declared []poolspec.Pool, injects func(poolspec.Pool) bool) (found []string) {
-	pools := slices.DeleteFunc(slices.Clone(p.Pools), func(pool Pool) bool { return pool.Doubtful && len(p.Pools) > 1 })
+	pools := slices.DeleteFunc(slices.Clone(p.Pools), func(pool Pool) bool { return pool.beforeStart || pool.Doubtful && len(p.Pools) > 1 })
 	// A container may show its workers, and no sign of its database.
 	for _, c := range p.containers {
 		if len(p.Pools) == 0 && (c == p.containers[0] || slices.ContainsFunc(declared, func(d poolspec.Pool) bool { return d.Container == c.Name })) {
@@ -42,7 +42,7 @@ func (p Pod) Contradictions(declared []poolspec.Pool, injects func(poolspec.Pool
 			}
 		}
 	}
-	return found
+	return append(found, p.initContradictions(declared, injects)...)
 }
 
 // comparison is a pool and its entry. Each method says how they differ, or returns "".

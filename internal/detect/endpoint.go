@@ -21,6 +21,11 @@ type Endpoint struct {
 // Local reports whether it is in the same pod.
 func (e Endpoint) Local() bool { return e.Host == "localhost" || e.Host == "127.0.0.1" }
 
+// mayBe is false where the two are seen to take different ways.
+func (e Endpoint) mayBe(other Endpoint) bool {
+	return e.Host == "" || other.Host == "" || e.Host == other.Host && e.LooksPooled() == other.LooksPooled()
+}
+
 // Hidden names the connection string, if it cannot be seen.
 func (e Endpoint) Hidden() string {
 	if e.source.hidden && connectionKey.MatchString(e.source.key) {
@@ -111,6 +116,27 @@ func (c *container) isURL(s setting) bool {
 		return s.variable == s.holder && connectionKey.MatchString(s.key) && c.aboutDatabase(s)
 	}
 	return strings.Contains(s.value, "://") && (connectionURL.MatchString(strings.TrimSpace(s.value)) || s.listsURLs())
+}
+
+// unseenAddresses lists the stored URLs whose names do not say what they are for, such as DIRECT_URL. Each may be a further connection.
+func (c *container) unseenAddresses() (places []string) {
+	known := c.few(c.isURL)
+	for _, s := range c.few(func(s setting) bool { return s.mayBeURL() && !c.isURL(s) }) {
+		if !slices.ContainsFunc(known, func(url setting) bool { return url.from == s.from && url.entry == s.entry }) {
+			places = append(places, s.String())
+		}
+	}
+	return places
+}
+
+// mayBeURL goes by the names of a variable that cannot be seen, and of its entry in a store.
+func (s setting) mayBeURL() bool {
+	if !s.hidden || s.origin != inVariable || s.entry == "" {
+		return false
+	}
+	entry := setting{key: keyOf(s.entry)}
+	return (connectionKey.MatchString(s.key) || connectionKey.MatchString(entry.key) && !secretKey.MatchString(s.key)) &&
+		!s.isOthers() && (namesDatabase(s.entry) || !entry.isOthers() && !webAddressKey.MatchString(s.key))
 }
 
 func (s setting) listsURLs() bool {

@@ -52,7 +52,6 @@ func Template(template *corev1.PodTemplateSpec, namespace string, lookup Lookup)
 		pod.add(r.read(&r.spec.Containers[i]))
 	}
 	for i, c := range r.spec.InitContainers {
-		// Other init containers have finished before the rest open their pools.
 		if c.RestartPolicy == nil {
 			setup = append(setup, &r.spec.InitContainers[i])
 		} else {
@@ -66,17 +65,20 @@ func Template(template *corev1.PodTemplateSpec, namespace string, lookup Lookup)
 		pod.containers = slices.DeleteFunc(pod.containers, func(c *container) bool { return c.isMonitor() || c.isTool() && c.Name != main })
 	}
 	pod.findClients()
+	for _, spec := range setup {
+		if pod.Evidence != "" || pod.Server == nil && pod.Pooler == nil && len(pod.containers) > 0 {
+			pod.addInit(r.read(spec))
+		}
+	}
 	if pod.Pooler != nil && pod.Server == nil {
 		pod.placePooler(main, names)
-	}
-	for _, spec := range setup {
-		if pod.Evidence == "" && pod.Server == nil && pod.Pooler == nil && len(pod.containers) > 0 {
-			pod.findClientBehind(r.read(spec))
-		}
 	}
 	for _, c := range pod.containers {
 		if pod.Evidence == "" || c.cut || c.isClient {
 			pod.Unseen = append(pod.Unseen, c.unseenPlaces()...)
+		}
+		if c.isClient {
+			pod.Unseen = append(pod.Unseen, c.unseenAddresses()...)
 		}
 	}
 	if pod.Evidence == "" {
@@ -147,17 +149,4 @@ func (c *container) shares(other *container) bool {
 	}
 	_, more := c.find(func(s setting) bool { return !stores[s.from] && (s.pointsAtPostgres() || s.isSize(c.aboutDatabase(s))) })
 	return !more
-}
-
-// findClientBehind takes the main container for a client, if an init container waits for a database or migrates it.
-func (p *Pod) findClientBehind(setup *container) {
-	evidence, _ := setup.evidence()
-	if evidence == "" {
-		return
-	}
-	p.Evidence, p.Pools = "in init container "+setup.Name+", "+evidence, p.containers[0].pools()
-	p.containers[0].isClient = true
-	for _, endpoint := range setup.endpoints() {
-		p.Pools[0].Endpoint = endpoint
-	}
 }

@@ -28,6 +28,8 @@ type Pool struct {
 	Separator string `json:"separator,omitempty"`
 	// Doubtful is set where the size may be that of something else.
 	Doubtful bool `json:"doubtful,omitempty"`
+	// Sidecar is set for that of a pooler in the client's own pod.
+	Sidecar bool `json:"sidecar,omitempty"`
 	// Findings say where each number came from.
 	Findings Findings `json:"findings"`
 
@@ -36,6 +38,9 @@ type Pool struct {
 
 	// solidQueue is the size that Solid Queue needs to start; zero where it does not run.
 	solidQueue int
+	// beforeStart is set where Size is what an init container's pool has beyond the others, and whole is then all of it.
+	beforeStart bool
+	whole       int
 }
 
 // Connections is what one pod's copies of the pool may open, as far as there are numbers.

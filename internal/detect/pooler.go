@@ -124,7 +124,7 @@ func (p *Pod) placePooler(main string, names sets.Set[string]) {
 
 // foldSidecar puts a sidecar pooler's own pool in the place of those that go through it.
 func (p *Pod) foldSidecar() {
-	sidecar := Pool{Container: p.Pooler.Container, Size: p.Pooler.Size}
+	sidecar := Pool{Container: p.Pooler.Container, Size: p.Pooler.Size, Sidecar: true}
 	sidecar.Findings.Note(Read, "container %s is a pooler, so its pool counts in place of those behind it", sidecar.Container)
 	sidecar.Findings = append(sidecar.Findings, p.Pooler.Findings...)
 	logins := map[Login]bool{}

@@ -39,6 +39,8 @@ var (
 	otherKey = words(engines + `|MEMCACHED?|AMQPS?|RABBIT(MQ)?|KAFKA|NATS|MQTT|BROKER|CACHE|HTTPS?|GRPC|LDAPS?|SMTP|E?MAIL|IMAP|S3|WEB_?SOCKETS?|WS|` +
 		`NGINX|UPSTREAM|TOMCAT|JETTY|UNDERTOW|NETTY|OTEL|SENTRY|GEOIP|` + testWords)
 	testKey = words(testWords)
+	// webAddressKey says that a URL is that of a page or of a service.
+	webAddressKey = words(`(WEB_?)?HOOKS?|SLACK|API|BASE|PUBLIC|SITE|FRONTEND|CDN|ASSETS?|CALLBACK|REDIRECT|(NEXT|O)?AUTH[02]?|OIDC|SAML|ISSUER|JWKS|BUCKET`)
 	// otherStore is in a key or a value, and its clients have pools too.
 	otherStore    = regexp.MustCompile(`(?i)(^|_)(` + engines + `|MEMCACHED?|AMQPS?|RABBIT(MQ)?)(_|$|[+\w]*://)`)
 	secretKey     = regexp.MustCompile(`(PASS(WORD|WD)?|PWD|SECRET|TOKEN|(^|_)KEY)$`)
