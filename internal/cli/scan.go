@@ -105,5 +105,6 @@ func (a *app) scanCluster(ctx context.Context, o *scanOptions) (scan.Input, erro
 	}
 	in := state.ScanInput()
 	in.Lookup, in.Incomplete = cluster.ConfigMaps(ctx), incomplete
+	in.Live, in.BudgetsHidden = true, len(in.Budgets) == 0 && cluster.HidesBudgets(ctx)
 	return in, nil
 }

@@ -128,6 +128,10 @@ func TestScanGivesNoFalseAllClear(t *testing.T) {
 		},
 		"a bare size beside Redis": {input: app{name: "web", env: env(dbURL, "REDIS_HOST=cache", "POOL_SIZE=9")}.String(), says: cannotTell("!POOL_SIZE: $(SIZE)")},
 		"a client with no pods":    {input: manifests(withPool("web", 1, "5"), scaledToZero(withPool("jobs", 1, "200"))), says: cannotTell("Deployment default/jobs (it is scaled to 0)")},
+		"a suspended Job": {
+			input: manifests(withPool("web", 1, "5"), object("batch/v1", "Job", "load", "spec: {suspend: true, template: {"+withPool("load", 1, "200").podFields()+"}}")),
+			says:  cannotTell("Job default/load (it is suspended)"),
+		},
 		"a member with no pods": {
 			input: manifests(budget(100, ""), withPool("web", 1, "5"), scaledToZero(app{name: "old", pools: "- {size: 200}"})),
 			says:  cannotTell("Deployment default/old (it is scaled to 0)"),
@@ -185,6 +189,65 @@ func TestScanGivesNoFalseAllClear(t *testing.T) {
 func withFile(name, text string) string {
 	return manifests(object("v1", "ConfigMap", "files", fmt.Sprintf("data: {%q: %q}", name, text)),
 		app{name: "ledger", container: "volumeMounts: [{name: files, mountPath: /etc/shop}]", pod: "volumes: [{name: files, configMap: {name: files}}]"})
+}
+
+func TestScanCountsInitContainers(t *testing.T) {
+	after := func(a app, variables ...string) app {
+		for i, variable := range variables {
+			name, value, _ := strings.Cut(variable, "=")
+			variables[i] = fmt.Sprintf("{name: %s, value: '%s'}", name, value)
+		}
+		a.pod = "initContainers: [{name: load, image: loader, env: [" + strings.Join(variables, ", ") + "]}]"
+		return a
+	}
+	web := withPool("web", 2, "10")
+	runExamples(t, "scan", map[string]example{
+		"a larger pool": {
+			input: after(web, dbURL, "DB_POOL=60").String(),
+			says:  says("Over the limit: at their peaks they may open 120 connections,", "- {size: 10, env:", "- {size: 50}", "!min:"),
+		},
+		"a smaller pool":  {input: after(web, dbURL, "DB_POOL=2").String(), says: says("Within the limit: at their peaks they may open 20 ", "min: 5")},
+		"the same pool":   {input: after(web, dbURL, "DB_POOL=10", "WEB_CONCURRENCY=4").String(), says: says("Within the limit: at their peaks they may open 20 ")},
+		"no size":         {input: after(web, dbURL).String(), says: says("Within the limit")},
+		"no limit":        {input: after(web, dbURL, "DB_POOL=0").String(), says: says("Cannot tell", "what init container load opens")},
+		"the only pool":   {input: after(app{name: "web"}, dbURL, "DB_POOL=150").String(), says: says("Over the limit")},
+		"around a pooler": {input: manifests(bouncer, bouncerService, after(behindBouncer, dbURL, "DB_POOL=25")), says: says("Over the limit", "may open 230 connections")},
+	})
+	larger := after(web, dbURL, "DB_POOL=30")
+	runExamples(t, "plan", map[string]example{
+		"not counted": {input: manifests(budget(100, ""), larger.declaring("[{size: 10}]")), says: says(`in init container "load", DB_POOL allows 30 connections, but 10 are counted`)},
+		"counted":     {input: manifests(budget(100, ""), larger.declaring("[{size: 10}, {size: 20}]")), says: says("!Warnings")},
+		"injected":    {input: manifests(budget(100, ""), larger.declaring("[{size: 10, env: {DB_POOL: $(SIZE)}}]")), says: says("!Warnings")},
+	})
+}
+
+func TestScanDoubtsAStoredURLThatMayBeTheDatabases(t *testing.T) {
+	stored := func(name, key string) string {
+		return fmt.Sprintf("{name: %s, valueFrom: {secretKeyRef: {name: shop, key: %s}}}", name, key)
+	}
+	examples := map[string]example{}
+	for variable, doubted := range map[[2]string]bool{
+		{"DIRECT_URL", "direct"}: true, {"LEDGER_URI", "a"}: true, {"TARGET", "ledger-dsn"}: true, {"AUTH_URL", "auth-database-url"}: true,
+		{"DIRECT_URL", "main"}: false, {"REDIS_URL", "a"}: false, {"SENTRY_DSN", "a"}: false, {"SLACK_WEBHOOK_URL", "a"}: false,
+		{"QUEUE_URL", "amqp-url"}: false, {"SESSION_SECRET", "a"}: false,
+	} {
+		e := example{input: app{name: "web", env: env(stored("DATABASE_URL", "main"), "DB_POOL=5", stored(variable[0], variable[1]))}.String(), says: says("Within the limit")}
+		if doubted {
+			e.says = says("Cannot tell", "unseen: "+variable[0]+" in Secret shop")
+		}
+		examples[variable[0]+" from "+variable[1]] = e
+	}
+	runExamples(t, "scan", examples)
+}
+
+func TestScanCountsFlaggersCopy(t *testing.T) {
+	canary := func(fields string) string {
+		return manifests(withPool("web", 4, "5"), object("flagger.app/v1beta1", "Canary", "web", "spec: {targetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, "+fields+"}"))
+	}
+	runExamples(t, "scan", map[string]example{
+		"a Canary that was read": {input: canary(""), says: says("app: web-primary", "Within the limit", "!Skipped")},
+		"without its autoscaler": {input: canary("autoscalerRef: {kind: HorizontalPodAutoscaler, name: web}"), says: says("Not fully read: Canary default/web")},
+	})
 }
 
 func TestScanReadsAllOfAFile(t *testing.T) {
@@ -251,6 +314,16 @@ func TestScanProposesNoHarm(t *testing.T) {
 		"one that lacks the namespace and the pooler": {
 			input: manifests(strings.Replace(budget(100, ""), "{}", "{matchLabels: {team: a}}", 1), bouncer, bouncerService, behindBouncer),
 			says:  says("namespaceSelector also select: default", "poolers: - name: bouncer", "!kind: DatabaseBudget"),
+		},
+		"one that is named, and is not in the files": {
+			input: manifests(withPool("cart", 1, "5").declaring("[{size: 5}]"), withPool("web", 2, "10")),
+			says:  says("Cannot tell", `Check that DatabaseBudget "db" exists`, "budget: db", "!kind: DatabaseBudget", "!These fit"),
+		},
+		"a sidecar beside another pooler": {input: manifests(bouncer, bouncerService, behindBouncer, sidecar), says: says("Within the limit", "!add via")},
+		"a pooler by its address": {
+			input: manifests(bouncer, object("v1", "Service", "sql", "spec: {clusterIP: 10.96.0.7, selector: {app: bouncer}}"),
+				strings.Replace(behindBouncer.String(), "sql.default.svc", "10.96.0.7", 1)),
+			says: says("Within the limit", "via: bouncer"),
 		},
 		"the server": {
 			input: manifests(server, withPool("web", 5, "30")),

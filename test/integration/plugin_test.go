@@ -151,7 +151,7 @@ func TestScanWithinOneNamespace(t *testing.T) {
 	s.Kubectl("create", "rolebinding", "reader", "--role=reader", "--user=reader")
 	harness.Eventually(t, func() error {
 		return plugin(t, "", "scan", "-n", s.Name, "--as=reader").has(cli.ExitOK,
-			"may open 134 connections", "unseen: DATABASE_URL in Secret worker", "the scan is incomplete", "horizontalpodautoscalers")
+			"may open 134 connections", "unseen: DATABASE_URL in Secret worker", "the scan is incomplete", "horizontalpodautoscalers", "it could not be read")
 	})
 	harness.Must(t, plugin(t, "", "scan", "-A", "--as=reader").has(cli.ExitError, "forbidden"))
 }

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"slices"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -37,8 +38,9 @@ func (v *Inventory) applyCanaries(objects []manifest.Object) {
 		if loose == nil || loose.GroupVersionKind().GroupKind().String() != workload.FlaggerCanary {
 			continue
 		}
-		if read, err := convert[canary](loose); err == nil { // else it is named among what was skipped
-			v.applyCanary(read, object)
+		// One that is not read in full stays among what was skipped.
+		if read, err := convert[canary](loose); err == nil && v.applyCanary(read, object) {
+			v.others = slices.DeleteFunc(v.others, func(other manifest.Object) bool { return other.Object == object.Object })
 		}
 	}
 	for _, primary := range v.Objects {
@@ -48,20 +50,23 @@ func (v *Inventory) applyCanaries(objects []manifest.Object) {
 	}
 }
 
-func (v *Inventory) applyCanary(c *canary, object manifest.Object) {
+// applyCanary reports whether all that the Canary names was there to copy.
+func (v *Inventory) applyCanary(c *canary, object manifest.Object) bool {
 	target, scaler := c.Spec.TargetRef, c.Spec.AutoscalerRef
 	original, found := v.Objects[workload.Ref{Kind: target.Kind, Namespace: object.GetNamespace(), Name: target.Name}]
 	if !found || original.Template == nil {
-		return
+		return false
 	}
 	v.copyWorkload(original, object.Source)
-	if autoscaler, found := v.Objects[workload.Ref{Kind: scaler.Kind, Namespace: original.Namespace, Name: scaler.Name}]; found {
+	autoscaler, found := v.Objects[workload.Ref{Kind: scaler.Kind, Namespace: original.Namespace, Name: scaler.Name}]
+	if found {
 		copied := v.copyOf(autoscaler)
 		copied.Target.Name += workload.PrimarySuffix
 		copied.MinReplicas = ptr.Deref(scaler.PrimaryScalerReplicas.MinReplicas, copied.MinReplicas)
 		copied.Replicas = ptr.Deref(scaler.PrimaryScalerReplicas.MaxReplicas, copied.Replicas)
 		v.put(Object{Manifest: workload.Manifest{Object: copied}, Source: object.Source})
 	}
+	return found || scaler.Name == ""
 }
 
 func (v *Inventory) copyWorkload(original Object, source manifest.Source) {

@@ -2,12 +2,14 @@ package inventory
 
 import (
 	"context"
+	"errors"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/discovery"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cli/manifest"
@@ -34,6 +36,16 @@ func (c Cluster) AddSurroundings(ctx context.Context, v *Inventory) error {
 		}
 		return err
 	})
+}
+
+// HidesBudgets reports whether the cluster may have budgets that cannot be listed.
+func (c Cluster) HidesBudgets(ctx context.Context) bool {
+	if _, err := c.Budgets(ctx); err == nil || errors.Is(err, ErrNotInstalled) {
+		return false
+	}
+	// A kind that is not installed is forbidden too, to all but administrators.
+	served, failed := discovery.IsResourceEnabled(c.Discovery, budgetResource)
+	return served || failed != nil
 }
 
 // ScanInput is all that a scan looks at, with the stores of the files.
@@ -70,10 +82,7 @@ func (v *Inventory) Scannable() (workloads []scan.Workload) {
 		if w.Joined = w.Joined || len(w.Members) > 0; w.PeakGuessed {
 			w.PeakPods, w.Derivation = 1, "one node is counted; give their number with --nodes"
 		}
-		// A finished Job will open nothing, and its template cannot be changed.
-		if w.PeakPods > 0 || !kind.RunsOnce() {
-			workloads = append(workloads, w)
-		}
+		workloads = append(workloads, w)
 	}
 	return append(workloads, v.podOwners()...)
 }

@@ -186,6 +186,8 @@ func adoption(page *terminal.Page, result scan.Result, live bool) {
 		page.Text(terminal.Bad, "These do not fit, even at their smallest: %s. \"plan\" lists the ways out.", strings.Join(result.Shortfalls, "; "))
 	case result.Unfilled:
 		page.Text(terminal.Caution, "Whether they fit depends on those numbers.")
+	case server.Unseen:
+		page.Text(terminal.Caution, "Whether they fit depends on the budget: at their smallest they need %d.", result.ProposedFloor)
 	default:
 		page.Text(terminal.Plain, "These fit: at their smallest they need %d of %d.", result.ProposedFloor, server.Capacity)
 	}
@@ -204,7 +206,7 @@ func adoption(page *terminal.Page, result scan.Result, live bool) {
 
 func proposedBudget(page *terminal.Page, result scan.Result, live bool) {
 	server := result.Server
-	if !server.Exists {
+	if result.NewBudget != "" {
 		first := "Add the budget to your manifests"
 		if live {
 			first = "With the operator installed, create the budget"
@@ -217,8 +219,13 @@ func proposedBudget(page *terminal.Page, result scan.Result, live bool) {
 		page.Code(create(result.NewBudget, live))
 		return
 	}
-	page.Heading(terminal.Strong, "1. Keep DatabaseBudget %q, which is in %s.", server.Budget, server.Mode)
-	if server.Mode != v1alpha1.ModeObserve {
+	if server.Unseen {
+		page.Heading(terminal.Strong, "1. Check that DatabaseBudget %q exists, and has room: it could not be read.", server.Budget)
+		page.Text(terminal.Caution, "Unless it is in Observe, new pods get the sizes of a claim as soon as that exists.")
+	} else {
+		page.Heading(terminal.Strong, "1. Keep DatabaseBudget %q, which is in %s.", server.Budget, server.Mode)
+	}
+	if server.Exists && server.Mode != v1alpha1.ModeObserve {
 		page.Text(terminal.Caution, "New pods get the sizes of a claim as soon as it exists.")
 	}
 	if len(result.NewNamespaces) > 0 {

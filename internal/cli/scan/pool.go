@@ -149,7 +149,7 @@ func (c Client) notes(declared []v1alpha1.Pool) (notes []string) {
 		}
 		add(p.Size.Basis == detect.Default, fmt.Sprintf("The size is %d unless code or a file sets another.", p.Size.Value))
 		add(p.Size.Guessed() && p.Minimum > leastProposed, fmt.Sprintf("It does not start with a size below %d.", p.Minimum))
-		add(c.PeakPods == 0, "It is scaled to 0, so it is not known whether its pods would fit.")
+		add(c.PeakPods == 0, "It is "+c.idleness()+", so it is not known whether its pods would fit.")
 		add(p.Doubtful, fmt.Sprintf("Remove the pool of %d if it is not for PostgreSQL.", p.Size.Value))
 		add(!sized(declared[i]), "A size with no driver or env is only counted: keep it true to the program.")
 		if manual := p.Library.Manual; manual != nil && !sized(declared[i]) && p.Size.Basis != detect.Read {
@@ -165,7 +165,7 @@ func (c Client) notes(declared []v1alpha1.Pool) (notes []string) {
 			add(true, "Remove "+size.Key+" from the stored connection string once the", "budget has left Observe, or it may beat the injected size.")
 		}
 		add(p.MaybePooled, "If it goes through a pooler, add via and user.")
-		add(c.Observed > 0 && c.Observed >= c.Connections, fmt.Sprintf("The server shows %d connections of it: check that the pools cover them.", c.Observed))
+		add(c.showsMore(), fmt.Sprintf("The server shows %d connections of it: check that the pools cover them.", c.Observed))
 	}
 	return notes
 }

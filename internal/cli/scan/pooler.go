@@ -45,18 +45,19 @@ func (s *scanner) route() {
 	r := s.Result
 	addresses := s.nameAndAddressPoolers()
 	for _, client := range r.Clients {
+		direct := len(client.Pools) == 1 && s.observedOf(client.Ref) > 0
 		for i := range client.Pools {
 			pool := &client.Pools[i]
 			service, rest, _ := strings.Cut(pool.Endpoint.Host, ".")
 			namespace, _, _ := strings.Cut(rest, ".")
-			switch pooler := addresses[service+"."+cmp.Or(namespace, client.Namespace)]; {
+			switch pooler := cmp.Or(addresses[pool.Endpoint.Host], addresses[service+"."+cmp.Or(namespace, client.Namespace)]); {
 			case pooler != nil:
 				pool.Pooled, pool.Via = true, pooler.Entry
 				pooler.addLogin(*pool)
 			case pool.Endpoint.LooksPooled():
 				pool.Pooled = true
 				pool.Findings.Note(detect.Unknown, "its address looks like that of a pooler that was not found, whose connections count in its place")
-			case pool.Endpoint.Host == "" && len(r.Poolers) > 0:
+			case pool.Endpoint.Host == "" && len(r.Poolers) > 0 && !pool.Sidecar && !direct:
 				pool.MaybePooled = true
 				pool.Findings.Note(detect.Unknown, "whether it goes through a pooler: its host cannot be seen")
 			}
@@ -68,7 +69,7 @@ func (s *scanner) route() {
 	}
 }
 
-// nameAndAddressPoolers gives each an entry of its own, and returns them by "service.namespace".
+// nameAndAddressPoolers gives each an entry of its own, and returns them by "service.namespace", and by cluster IP.
 func (s *scanner) nameAndAddressPoolers() map[string]*Pooler {
 	addresses, taken := map[string]*Pooler{}, map[string]bool{}
 	for _, entry := range s.Result.Server.budget.Spec.Poolers {
@@ -92,6 +93,9 @@ func (s *scanner) nameAndAddressPoolers() map[string]*Pooler {
 			selects := labels.SelectorFromValidatedSet(selector).Matches(labels.Set(pooler.Template.Labels)) || selector["cnpg.io/poolerName"] == pooler.Name
 			if selects && pooler.Namespace == service.GetNamespace() {
 				addresses[address] = pooler
+				if ip, _, _ := unstructured.NestedString(service.Object, "spec", "clusterIP"); ip != "" {
+					addresses[ip] = pooler
+				}
 			}
 		}
 	}

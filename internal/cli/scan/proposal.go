@@ -65,7 +65,7 @@ func (s *scanner) propose() {
 			r.Together = nil
 		}
 	}
-	if r.SharedFloor > 0 && !r.Server.Exists {
+	if r.SharedFloor > 0 && r.Server.isNew() {
 		draft.Spec.Autoscaling = v1alpha1.AutoscalingShared
 		budget, members = s.shrinkToFit(draft, candidates)
 		r.SharedFloor = budget.Limits(slices.Values(members))[0].Floor
@@ -117,7 +117,7 @@ func (s *scanner) candidates() (all []candidate) {
 	return all
 }
 
-// draftBudget is the budget with all that the candidates need. One that exists is never printed, so it cannot be overwritten.
+// draftBudget is the budget with all that the candidates need. One that may exist is never printed, so it cannot be overwritten.
 func (s *scanner) draftBudget(candidates []candidate) *v1alpha1.DatabaseBudget {
 	r, stored := s.Result, s.Result.Server.budget
 	draft := stored.DeepCopy()
@@ -130,11 +130,11 @@ func (s *scanner) draftBudget(candidates []candidate) *v1alpha1.DatabaseBudget {
 	}
 	namespaces := sets.New[string]()
 	for _, c := range candidates {
-		if !r.Server.Exists || c.spec.Pooler == "" && s.member(c.Workload, &workload.Declaration{}, stored).NamespaceDenied {
+		if r.Server.isNew() || c.spec.Pooler == "" && (r.Server.Unseen || s.member(c.Workload, &workload.Declaration{}, stored).NamespaceDenied) {
 			namespaces.Insert(c.Namespace)
 		}
 	}
-	if r.Server.Exists {
+	if !r.Server.isNew() {
 		if r.NewNamespaces = sets.List(namespaces); len(added) > 0 {
 			r.NewPoolers = toYAML(map[string]any{"poolers": added})
 		}
@@ -203,7 +203,7 @@ func (s *scanner) member(w Workload, declaration *workload.Declaration, budget *
 
 func (s *scanner) write(draft *v1alpha1.DatabaseBudget, candidates []candidate) {
 	r, claims := s.Result, s.NewClaims()
-	if !r.Server.Exists {
+	if r.Server.isNew() {
 		r.NewBudget = manifestOf("DatabaseBudget", draft.ObjectMeta, draft.Spec)
 	}
 	r.Unfilled = strings.Contains(r.NewBudget+r.NewPoolers, Placeholder)

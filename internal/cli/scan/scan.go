@@ -30,6 +30,8 @@ type Input struct {
 	Lookup     detect.Lookup
 	// Incomplete is set when some workloads could not be read.
 	Incomplete bool
+	// Live is set for a cluster, and BudgetsHidden if its budgets could not be listed.
+	Live, BudgetsHidden bool
 }
 
 // Options are what the user said. Each may be zero.
@@ -130,6 +132,7 @@ func (s *scanner) add(w Workload) {
 		}
 		r.Clients = append(r.Clients, client)
 		s.families.Insert(familiesOf(w, pod)...)
+	case s.observedOf(w.Ref) > 0: // addObserved names it
 	case len(pod.Unseen) > 0:
 		r.Opaque = append(r.Opaque, w.String())
 		s.doubt("%s", w)

@@ -22,9 +22,11 @@ const (
 // Server is the one that a scan is for.
 type Server struct {
 	// Budget names its budget, and Exists is set if that is there already.
-	Budget         string `json:"budget"`
-	Exists         bool   `json:"exists"`
-	MaxConnections int32  `json:"maxConnections"`
+	Budget string `json:"budget"`
+	Exists bool   `json:"exists"`
+	// Unseen is set where the budget may exist, and could not be read.
+	Unseen         bool  `json:"unseen,omitempty"`
+	MaxConnections int32 `json:"maxConnections"`
 	// Source says where MaxConnections comes from; it is empty for PostgreSQL's default.
 	Source string `json:"source,omitempty"`
 	// Capacity is what the reserves leave of it.
@@ -34,6 +36,9 @@ type Server struct {
 
 	budget *demand.Budget
 }
+
+// isNew reports whether its budget is one to propose.
+func (s Server) isNew() bool { return !s.Exists && !s.Unseen }
 
 // budgetName is the user's, or else the only one in use.
 func (s *scanner) budgetName() string {
@@ -74,6 +79,9 @@ func (s *scanner) findServer() {
 		}
 	} else {
 		server.MaxConnections, server.Source = s.statedLimit()
+		if server.Unseen = s.BudgetsHidden || len(s.members) > 0 && !s.Live; server.Unseen && s.MaxConnections == 0 {
+			s.doubt("the limit of DatabaseBudget %q (give --max-connections)", server.Budget)
+		}
 		server.budget = demand.NewBudget(&v1alpha1.DatabaseBudget{
 			ObjectMeta: metav1.ObjectMeta{Name: server.Budget},
 			Spec:       v1alpha1.DatabaseBudgetSpec{MaxConnections: server.MaxConnections, Mode: v1alpha1.ModeObserve},

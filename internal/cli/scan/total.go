@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -22,12 +23,13 @@ func (s *scanner) addUp() {
 		if pooler.Joined {
 			continue
 		}
-		r.Connections += pooler.Connections
-		if pooler.PeakGuessed || pooler.Findings.Guessed() {
+		read, observed := pooler.Connections, s.observedOf(pooler.Ref)
+		if pooler.PeakGuessed || pooler.Findings.Guessed() || observed > read {
 			s.doubt("%s", pooler)
-		} else {
-			r.ReadConnections += pooler.Connections
+			read = 0
 		}
+		pooler.Connections = max(pooler.Connections, observed)
+		r.Connections, r.ReadConnections = r.Connections+pooler.Connections, r.ReadConnections+max(read, observed)
 	}
 	s.doubtIdle()
 	s.addObserved()
@@ -56,9 +58,17 @@ func (s *scanner) doubtIdle() {
 	}
 	for _, w := range s.Workloads {
 		if w.PeakPods == 0 && counted.Has(w.Ref) {
-			s.doubt("%s (it is scaled to 0)", w)
+			s.doubt("%s (it is %s)", w, w.idleness())
 		}
 	}
+}
+
+// idleness says why it has no pods.
+func (w Workload) idleness() string {
+	if kind := workload.KindNamed(w.Kind); kind != nil && kind.Batch {
+		return "suspended"
+	}
+	return "scaled to 0"
 }
 
 // found are the clients and the poolers that were found.
@@ -90,11 +100,22 @@ func (s *scanner) addClient(client *Client) {
 		doubted = doubted || pool.Findings.Guessed()
 	}
 	client.Observed = s.observedOf(client.Ref)
-	if doubted || len(client.Unseen) > 0 || client.Observed > client.Connections || slices.ContainsFunc(client.Pools, Pool.lacksPooler) {
+	if doubted || len(client.Unseen) > 0 || client.showsMore() || slices.ContainsFunc(client.Pools, Pool.lacksPooler) {
 		s.doubt("%s", client)
 	}
 	client.Connections = max(client.Connections, client.Observed)
 	r.Connections, r.ReadConnections = r.Connections+client.Connections, r.ReadConnections+max(read, client.Observed)
+}
+
+// showsMore reports whether the server shows more of it than the pods that it asks for now may open. Its peak is then more too.
+func (c Client) showsMore() bool {
+	var each int64
+	for _, pool := range c.Pools {
+		if !pool.Pooled {
+			each += pool.Connections()
+		}
+	}
+	return c.Observed > each*min(c.PeakPods, cmp.Or(int64(c.Object.Replicas), c.PeakPods))
 }
 
 // joinedConnections is what the budget's workloads may open. Its status knows those that the scan does not see.
@@ -121,7 +142,13 @@ func (s *scanner) addObserved() {
 		if holder.Namespace != "" {
 			if unnamed -= holder.Connections; !found.Has(refOf(holder)) {
 				r.OtherConnections += holder.Connections
+				s.doubt("the peak of %s (the server shows %d of it now)", refOf(holder), holder.Connections)
 			}
+		}
+	}
+	for _, holder := range usage.Holders {
+		if holder.Namespace != "" && holder.Connections > holder.Granted {
+			s.doubt("the declaration of %s (the server shows %d, and it is granted %d)", refOf(holder), holder.Connections, holder.Granted)
 		}
 	}
 	for _, reserve := range budget.Spec.Reserves.Named {
@@ -141,8 +168,8 @@ func refOf(holder v1alpha1.Holder) workload.Ref {
 }
 
 func (s *scanner) observedOf(ref workload.Ref) int64 {
-	if usage := s.Result.Server.budget.Status.Usage; usage != nil {
-		for _, holder := range usage.UndeclaredHolders {
+	if budget := s.existing(); budget != nil && budget.Status.Usage != nil {
+		for _, holder := range budget.Status.Usage.UndeclaredHolders {
 			if ref == refOf(holder) {
 				return holder.Connections
 			}
