@@ -61,7 +61,7 @@ func (a *app) plan(ctx context.Context, o *planOptions) error {
 		if _, err := cluster.AddClaimable(ctx, state); err != nil {
 			return err
 		}
-		namespace, baseline = cluster.Namespace, forecast.NewBaseline(state, now)
+		namespace, baseline, state.ClusterStores = cluster.Namespace, forecast.NewBaseline(state, now), cluster.ConfigMaps(ctx)
 	}
 	o.Lenient, o.NameOnly = !o.validate, inventory.BearsOnNoPlan
 	if err := o.applyTo(a, state, namespace); err != nil {

@@ -115,6 +115,11 @@ func TestPlanAgreesWithOtherControllers(t *testing.T) {
 				canary("autoscalerRef: {kind: HorizontalPodAutoscaler, name: web, primaryScalerReplicas: {maxReplicas: 9}}")),
 			says: says(`HPA "web" maxReplicas 6`, `HPA "web-primary" maxReplicas 9`),
 		},
+		"a missing autoscaler": {
+			input: manifests(db, joined, canary("autoscalerRef: {kind: HorizontalPodAutoscaler, name: web}")),
+			says:  says("spec.autoscalerRef: there is no autoscaler"),
+		},
+		"a missing target": {input: manifests(db, canary("")), says: says("spec.targetRef: there is no workload")},
 		"a claim that misses the primary": {
 			input: manifests(db, canary(""), web, claim("web", "pools: [{size: 5}]")),
 			says:  says("Deployment default/web-primary: it is not counted", "app=web-primary"),

@@ -103,8 +103,9 @@ func (a *app) scanCluster(ctx context.Context, o *scanOptions) (scan.Input, erro
 	if err := o.applyTo(a, state, cluster.Namespace); err != nil {
 		return scan.Input{}, err
 	}
+	state.ClusterStores = cluster.ConfigMaps(ctx)
 	in := state.ScanInput()
-	in.Lookup, in.Incomplete = cluster.ConfigMaps(ctx), incomplete
+	in.Incomplete = incomplete
 	in.Live, in.BudgetsHidden = true, len(in.Budgets) == 0 && cluster.HidesBudgets(ctx)
 	return in, nil
 }

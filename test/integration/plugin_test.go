@@ -87,6 +87,25 @@ func TestPlanLiveShowsWhatWouldChange(t *testing.T) {
 	s.WaitPlan("Deployment api 4×5", "Deployment worker 4×5")
 }
 
+func TestPlanLiveReadsConfigMapsOfTheClusterAndOfTheFiles(t *testing.T) {
+	t.Parallel()
+	s := cluster.Scope(t)
+	s.ApplyBudget("maxConnections: 43")
+	settings := func(size int) string {
+		return fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {SPRING_DATASOURCE_URL: "jdbc:postgresql://db/shop", SPRING_DATASOURCE_HIKARI_MAXIMUMPOOLSIZE: "%d"}}`, size)
+	}
+	reading := func(app kube.App) *appsv1.Deployment {
+		deployment := s.Deployment(app)
+		container := &deployment.Spec.Template.Spec.Containers[0]
+		container.Env, container.EnvFrom = nil, []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "settings"}}}}
+		return deployment
+	}
+	s.Apply(settings(4), reading(kube.App{Name: "api", Replicas: 1, Pools: "[{size: 4}]"}))
+	harness.Must(t, plugin(t, settings(400), "plan", "--live", "-n", s.Name, "-f", "-").has(cli.ExitOK, "sets the size to 400, but size is 4"))
+	outsider := pluginManifest(t, reading(kube.App{Name: "search", Replicas: 8}))
+	harness.Must(t, plugin(t, outsider, "plan", "--live", "-f", "-").has(cli.ExitOK, "/search is a likely PostgreSQL client of 40 connections"))
+}
+
 func TestStatusAndExplainSayWhyAPodWaits(t *testing.T) {
 	t.Parallel()
 	s := cluster.Scope(t)

@@ -34,7 +34,14 @@ func (f *Forecast) check(state *inventory.Inventory) error {
 			if err := f.checkObject(state, object); err != nil {
 				failures = append(failures, fmt.Errorf("%s: %s: %w", object.Source, ref, err))
 			}
+		} else if object.Declaration != nil && !object.IsPart() && state.ReadsFiles(object) {
+			if err := f.checkTemplate(state, object); err != nil { // it is stored already
+				f.warn("%s: %v", ref, err)
+			}
 		}
+	}
+	for _, err := range state.Uncopied {
+		f.warn("%v, so not all of Flagger's copies are counted.", err)
 	}
 	f.warnOfOutsiders(state)
 	return errors.Join(failures...)
@@ -61,13 +68,8 @@ func (f *Forecast) checkObject(state *inventory.Inventory, object inventory.Obje
 			members = append(members, state.Resolve(object.Ref, object.Declaration, budget))
 			f.unplanned[budget] = append(f.unplanned[budget], object.String())
 		}
-	case len(members) == 0 && len(state.Memberships(object.CopyOf)) > 0:
-		f.warn("%s: it is not counted, though it runs Flagger's copy of %s. Select its pods too: they have the label %s.", object.Ref, object.CopyOf, object.Selector)
-		return nil
 	case len(members) == 0:
-		if template := object.Template; template != nil && len(object.Claims) == 0 && !metav1.HasLabel(template.ObjectMeta, v1alpha1.BudgetLabel) && (object.Labelled || template.Annotations[v1alpha1.PoolsAnnotation] != "") {
-			f.warn("%s: it is not counted, since its pod template lacks the label %s. A PoolClaim needs no label on it.", object.Ref, v1alpha1.BudgetLabel)
-		}
+		f.warnOfUncounted(state, object)
 		return nil
 	}
 	for _, member := range members {
@@ -84,6 +86,21 @@ func (f *Forecast) checkObject(state *inventory.Inventory, object inventory.Obje
 	if d := object.Declaration; d != nil && d.MaxPods > 0 && object.Instances > int64(d.MaxPods) {
 		f.warn("%s: %s is %d, but max-pods is %d, and only those are planned; raise it to %[3]d, plus any surge.", object.Ref, object.InstancesField, object.Instances, d.MaxPods)
 	}
+	return f.checkTemplate(state, object)
+}
+
+// warnOfUncounted is for a workload that is in no budget, and seems meant to be.
+func (f *Forecast) warnOfUncounted(state *inventory.Inventory, object inventory.Object) {
+	switch template := object.Template; {
+	case len(state.Memberships(object.CopyOf)) > 0:
+		f.warn("%s: it is not counted, though it runs Flagger's copy of %s. Select its pods too: they have the label %s.", object.Ref, object.CopyOf, object.Selector)
+	case template == nil || len(object.Claims) > 0 || metav1.HasLabel(template.ObjectMeta, v1alpha1.BudgetLabel):
+	case object.Labelled || template.Annotations[v1alpha1.PoolsAnnotation] != "":
+		f.warn("%s: it is not counted, since its pod template lacks the label %s. A PoolClaim needs no label on it.", object.Ref, v1alpha1.BudgetLabel)
+	}
+}
+
+func (f *Forecast) checkTemplate(state *inventory.Inventory, object inventory.Object) error {
 	if object.Template == nil {
 		return nil
 	}

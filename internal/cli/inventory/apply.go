@@ -107,11 +107,11 @@ func (v *Inventory) applyWorkload(kind *workload.Kind, object manifest.Object) e
 // entriesOf leaves out what it cannot decode, such as an encrypted value.
 func entriesOf(store *unstructured.Unstructured) map[string]string {
 	entries := map[string]string{}
-	for _, field := range []string{"data", "stringData"} {
+	for _, field := range []string{"data", "binaryData", "stringData"} {
 		values, _ := store.Object[field].(map[string]any)
 		for key, value := range values {
 			text := fmt.Sprint(value)
-			if field != "data" || store.GetKind() != detect.Secret {
+			if field == "stringData" || field == "data" && store.GetKind() != detect.Secret {
 				entries[key] = text
 			} else if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
 				entries[key] = string(decoded)

@@ -2,6 +2,8 @@ package inventory
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -21,8 +23,8 @@ type canary struct {
 			Kind                  string `json:"kind"`
 			Name                  string `json:"name"`
 			PrimaryScalerReplicas struct {
-				MinReplicas *int `json:"minReplicas"`
-				MaxReplicas *int `json:"maxReplicas"`
+				MinReplicas *int32 `json:"minReplicas"`
+				MaxReplicas *int32 `json:"maxReplicas"`
 			} `json:"primaryScalerReplicas"`
 		} `json:"autoscalerRef"`
 	} `json:"spec"`
@@ -39,7 +41,9 @@ func (v *Inventory) applyCanaries(objects []manifest.Object) {
 			continue
 		}
 		// One that is not read in full stays among what was skipped.
-		if read, err := convert[canary](loose); err == nil && v.applyCanary(read, object) {
+		if err := v.applyCanary(loose, object.Source); err != nil {
+			v.Uncopied = append(v.Uncopied, fmt.Errorf("%s: %w", object, err))
+		} else {
 			v.others = slices.DeleteFunc(v.others, func(other manifest.Object) bool { return other.Object == object.Object })
 		}
 	}
@@ -50,23 +54,33 @@ func (v *Inventory) applyCanaries(objects []manifest.Object) {
 	}
 }
 
-// applyCanary reports whether all that the Canary names was there to copy.
-func (v *Inventory) applyCanary(c *canary, object manifest.Object) bool {
+func (v *Inventory) applyCanary(object *unstructured.Unstructured, source manifest.Source) error {
+	c, err := convert[canary](object)
+	if err != nil {
+		return err
+	}
 	target, scaler := c.Spec.TargetRef, c.Spec.AutoscalerRef
-	original, found := v.Objects[workload.Ref{Kind: target.Kind, Namespace: object.GetNamespace(), Name: target.Name}]
-	if !found || original.Template == nil {
-		return false
+	original := v.Objects[workload.Ref{Kind: target.Kind, Namespace: object.GetNamespace(), Name: target.Name}]
+	if original.Template == nil {
+		return fmt.Errorf("spec.targetRef: there is no workload of kind %q and name %q", target.Kind, target.Name)
 	}
-	v.copyWorkload(original, object.Source)
+	v.copyWorkload(original, source)
+	if scaler.Name == "" {
+		return nil
+	}
 	autoscaler, found := v.Objects[workload.Ref{Kind: scaler.Kind, Namespace: original.Namespace, Name: scaler.Name}]
-	if found {
-		copied := v.copyOf(autoscaler)
-		copied.Target.Name += workload.PrimarySuffix
-		copied.MinReplicas = ptr.Deref(scaler.PrimaryScalerReplicas.MinReplicas, copied.MinReplicas)
-		copied.Replicas = ptr.Deref(scaler.PrimaryScalerReplicas.MaxReplicas, copied.Replicas)
-		v.put(Object{Manifest: workload.Manifest{Object: copied}, Source: object.Source})
+	if !found {
+		return fmt.Errorf("spec.autoscalerRef: there is no autoscaler of kind %q and name %q", scaler.Kind, scaler.Name)
 	}
-	return found || scaler.Name == ""
+	copied := v.copyOf(autoscaler)
+	copied.Target.Name += workload.PrimarySuffix
+	copied.MinReplicas = int(ptr.Deref(scaler.PrimaryScalerReplicas.MinReplicas, int32(copied.MinReplicas)))
+	copied.Replicas = int(ptr.Deref(scaler.PrimaryScalerReplicas.MaxReplicas, int32(copied.Replicas)))
+	if min(copied.MinReplicas, copied.Replicas) < 0 {
+		return errors.New("spec.autoscalerRef.primaryScalerReplicas: must not be negative")
+	}
+	v.put(Object{Manifest: workload.Manifest{Object: copied}, Source: source})
+	return nil
 }
 
 func (v *Inventory) copyWorkload(original Object, source manifest.Source) {

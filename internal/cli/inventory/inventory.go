@@ -24,6 +24,10 @@ type Inventory struct {
 	// BudgetSources says where each budget of the files was read.
 	BudgetSources map[string]manifest.Source
 	Namespaces    map[string]map[string]string
+	// ClusterStores finds what the files lack; nil without a cluster.
+	ClusterStores detect.Lookup
+	// Uncopied says why a Canary's copies could not all be made.
+	Uncopied []error
 
 	stores   map[detect.Store]map[string]string
 	hasNodes bool
@@ -126,10 +130,25 @@ func (v *Inventory) SelectedBy(claim *workload.Object) []Object {
 	return v.selected[claim.Ref]
 }
 
-// Store returns the entries of a ConfigMap or a Secret in the files.
+// Store returns the entries of a ConfigMap or a Secret in the files, or else in the cluster.
 func (v *Inventory) Store(store detect.Store) (map[string]string, bool) {
 	entries, ok := v.stores[store]
+	if !ok && v.ClusterStores != nil {
+		return v.ClusterStores(store)
+	}
 	return entries, ok
+}
+
+// ReadsFiles reports whether an object's pods read a ConfigMap or a Secret that is in the files.
+func (v *Inventory) ReadsFiles(object Object) (reads bool) {
+	if object.Template != nil && len(v.stores) > 0 {
+		detect.Template(object.Template, object.Namespace, func(store detect.Store) (map[string]string, bool) {
+			entries, ok := v.stores[store]
+			reads = reads || ok
+			return entries, ok
+		})
+	}
+	return reads
 }
 
 // AssumeNodes has every DaemonSet run on so many nodes.

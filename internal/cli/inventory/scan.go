@@ -40,7 +40,7 @@ func (c Cluster) AddSurroundings(ctx context.Context, v *Inventory) error {
 
 // HidesBudgets reports whether the cluster may have budgets that cannot be listed.
 func (c Cluster) HidesBudgets(ctx context.Context) bool {
-	if _, err := c.Budgets(ctx); err == nil || errors.Is(err, ErrNotInstalled) {
+	if _, err := c.Budgets(ctx); err == nil || errors.Is(err, errNotInstalled) {
 		return false
 	}
 	// A kind that is not installed is forbidden too, to all but administrators.
@@ -48,7 +48,7 @@ func (c Cluster) HidesBudgets(ctx context.Context) bool {
 	return served || failed != nil
 }
 
-// ScanInput is all that a scan looks at, with the stores of the files.
+// ScanInput is all that a scan looks at.
 func (v *Inventory) ScanInput() scan.Input {
 	in := scan.Input{Workloads: v.Scannable(), Claims: sets.New[workload.Ref](), Namespaces: v.Namespaces, Lookup: v.Store}
 	for _, name := range v.BudgetNames() {
