@@ -2,6 +2,7 @@ package recommend_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -86,7 +87,7 @@ func load(t *testing.T, text string) (*inventory.Inventory, []*v1alpha1.PoolClai
 	set, err := manifest.Read(manifest.Options{Paths: []string{"-"}, Stdin: strings.NewReader(text), Namespace: "shop"})
 	harness.Must(t, err)
 	state := inventory.New()
-	harness.Must(t, state.Apply(set.Objects))
+	harness.Must(t, state.Apply(slices.Clone(set.Objects)))
 	var claims []*v1alpha1.PoolClaim
 	for _, object := range set.Objects {
 		if claim, ok := object.Object.(*v1alpha1.PoolClaim); ok {
