@@ -153,7 +153,8 @@ func (r *Reconciler) failed(ctx context.Context, w *writer, budget *v1alpha1.Dat
 	}
 	r.With(budget.Name, func(b *leader.Budget) {
 		now := r.Clock.Now()
-		if w.resumeAt = now.Add(w.pauses.When(struct{}{})); !refused {
+		w.resumeAt = now.Add(w.pauses.When(struct{}{}))
+		if !refused {
 			b.Write.Unanswered()
 			return
 		}

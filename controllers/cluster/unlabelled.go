@@ -44,7 +44,8 @@ func (w *Watcher) ListUnlabelled(ctx context.Context, ref workload.Ref) error {
 			found[pod.UID] = pod
 		}
 	}
-	if w.SetUnlabelled(ref, slices.Collect(maps.Values(found))); len(found) > 0 || members[0].ByReference() {
+	w.SetUnlabelled(ref, slices.Collect(maps.Values(found)))
+	if len(found) > 0 || members[0].ByReference() {
 		w.watchUnlabelled(ctx, ref, options, found)
 	}
 	return nil
@@ -77,7 +78,8 @@ func (w *Watcher) watchUnlabelled(ctx context.Context, ref workload.Ref, options
 
 	lastSeen := time.Now()
 	publish := func() {
-		if lastSeen = time.Now(); ctx.Err() == nil {
+		lastSeen = time.Now()
+		if ctx.Err() == nil {
 			w.SetUnlabelled(ref, slices.Collect(maps.Values(found)))
 		}
 	}

@@ -86,7 +86,8 @@ func (p *pooler) writeConfigMap(ctx context.Context, configMap *corev1.ConfigMap
 		}
 		return p.API.Update(ctx, configMap)
 	})
-	if p.file.fenced = err == nil; err != nil {
+	p.file.fenced = err == nil
+	if err != nil {
 		return fmt.Errorf("writing ConfigMap %s/%s: %w", p.identity.namespace, p.identity.configMap, err)
 	}
 	return nil

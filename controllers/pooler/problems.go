@@ -9,9 +9,9 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/controllers/internal/loop"
-	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/explain"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
+	"github.com/poolbudget/poolbudget/internal/spelling"
 )
 
 const (
@@ -33,7 +33,7 @@ func (p *pooler) reportOn(v *view) report {
 	}
 	r.add(subject, p.file.problem, p.loginProblem)
 	if v.entry == nil {
-		r.add("", pgbouncer.Problemf(v1alpha1.ReasonNoWorkload, "%s", strings.TrimSuffix(explain.PoolerUnrun{Pooler: v.pooler}.String(), ".")))
+		r.add("", pgbouncer.Problemf(v1alpha1.ReasonNoWorkload, "%s", strings.TrimSuffix(explain.PoolerWithoutWorkload{Pooler: v.pooler}.String(), ".")))
 	}
 	most := v.costOf(v.target(p.file.File))
 	written := p.file.known() && (len(v.planned) == 0 || p.holdsShares(v))
@@ -63,11 +63,11 @@ func (p *pooler) grantProblem(v *view, pod livePod, most int) *pgbouncer.Problem
 	const keeps = "keeps its grant of %s until it is seen to hold no more than %d"
 	switch {
 	case pod.Terms.CountOnly() && pod.grant > pod.Terms.Requests[0].MaxCost():
-		return pgbouncer.Problemf(v1alpha1.ReasonApplying, keeps+". %s", demand.Count(pod.grant, "connection"), pod.Terms.Requests[0].MaxCost(), explain.Remedy{Pod: pod.Pod, Pooler: true})
+		return pgbouncer.Problemf(v1alpha1.ReasonApplying, keeps+". %s", spelling.Count(pod.grant, "connection"), pod.Terms.Requests[0].MaxCost(), explain.Remedy{Pod: pod.Pod, Pooler: true})
 	case len(v.planned) == 0 || pod.grant <= most && v.keepsTo(pod, p.file.File):
 		return nil
 	}
-	return pgbouncer.Problemf(v1alpha1.ReasonApplying, keeps, demand.Count(pod.grant, "connection"), min(most, v.costOf(p.file.Shares())))
+	return pgbouncer.Problemf(v1alpha1.ReasonApplying, keeps, spelling.Count(pod.grant, "connection"), min(most, v.costOf(p.file.Shares())))
 }
 
 // settled is when a pooler was last found in sync, and with what.

@@ -127,7 +127,8 @@ func (r *Router) Reconcile(ctx context.Context, _ reconcile.Request) (result rec
 	}
 	r.inForce.Store(o)
 	r.Changed()
-	if r.Wake(); o.pending {
+	r.Wake()
+	if o.pending {
 		result.RequeueAfter = verdict.ReservationLife
 	}
 	if err != nil && !errors.Is(err, errMissing) {
@@ -194,7 +195,8 @@ func (r *Router) write(ctx context.Context, o *outcome) error {
 
 	pending, stored := r.cache.AllClaims(ctx, reservations)
 	for _, claim := range stored {
-		if o.selectors[claim.Ref] = claim.Claim.Selector.String(); slices.Contains(r.exempt, claim.Namespace) {
+		o.selectors[claim.Ref] = claim.Claim.Selector.String()
+		if slices.Contains(r.exempt, claim.Namespace) {
 			o.failures[claim.Ref] = errExempt
 		}
 	}

@@ -84,7 +84,8 @@ func (w *workloadWebhook) underClaims(ctx context.Context, kind *workload.Kind, 
 		return m != nil && (m.Template == nil || len(m.Claims) > 0 || metav1.HasLabel(m.Template.ObjectMeta, v1alpha1.BudgetLabel))
 	}
 	w.cache.Await(ctx, func() bool {
-		if changed = read.Under(w.cache.ClaimsOf(read.Namespace, read.Labels)); readOld != nil {
+		changed = read.Under(w.cache.ClaimsOf(read.Namespace, read.Labels))
+		if readOld != nil {
 			old = new(readOld.Under(w.cache.ClaimsOf(read.Namespace, readOld.Labels)))
 		}
 		return kind.Custom || explained(&changed) || explained(old)

@@ -113,7 +113,8 @@ func (r *reserver) settle(ctx context.Context, requests []verdict.Change) []verd
 				go verdicts[i].Warnings() // meanwhile
 			}
 			err = r.write(ctx, next)
-			if outdated = apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err); err == nil {
+			outdated = apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
+			if err == nil {
 				return verdicts
 			}
 		}

@@ -84,7 +84,8 @@ func (c *Cache) setBudget(object *v1alpha1.DatabaseBudget, onlyIfKnown bool) {
 		c.invalidateBudget(object.Name)
 		c.invalidate(slices.Collect(maps.Keys(budget.PoolerRefs()))...)
 	}
-	if c.markShared(object.Name); old == nil {
+	c.markMultiBudget(object.Name)
+	if old == nil {
 		c.markPodsOf(object.Name)
 	}
 }
@@ -108,7 +109,8 @@ func (c *Cache) SetNamespace(name string, given map[string]string) {
 	set := labels.Merge(given, labels.Set{corev1.LabelMetadataName: name})
 	defer c.lock()()
 	unchanged := maps.Equal(set, c.namespaceLabels(name))
-	if c.namespaces[name] = set; unchanged {
+	c.namespaces[name] = set
+	if unchanged {
 		return
 	}
 	for _, refs := range []iter.Seq[workload.Ref]{maps.Keys(c.members), maps.Keys(c.owners)} {
@@ -140,7 +142,8 @@ func (c *Cache) SetNode(name string, node *workload.Node) {
 	if old := c.nodes[name]; old != nil && node != nil && old.Equal(node) {
 		return
 	}
-	if c.nodes[name] = node; node == nil {
+	c.nodes[name] = node
+	if node == nil {
 		delete(c.nodes, name)
 	}
 	c.invalidate(c.placed.UnsortedList()...)

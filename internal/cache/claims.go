@@ -185,8 +185,8 @@ func (c *Cache) affectedByClaim(claim *workload.Object) []workload.Ref {
 	return slices.SortedFunc(maps.Keys(affected), workload.Ref.Compare)
 }
 
-// reclaim follows a claim that has come, changed or gone.
-func (c *Cache) reclaim(ref workload.Ref, old, claim *workload.Object) {
+// claimChanged follows a claim that has come, changed or gone.
+func (c *Cache) claimChanged(ref workload.Ref, old, claim *workload.Object) {
 	c.claims[ref.Namespace] = c.claims[ref.Namespace].with(ref, old, claim)
 	if claim == nil && len(c.claims[ref.Namespace]) == 0 && !slices.ContainsFunc(c.inNamespace[ref.Namespace].UnsortedList(), func(other workload.Ref) bool { return other.Kind == ref.Kind }) {
 		delete(c.claims, ref.Namespace)
@@ -199,7 +199,8 @@ func (c *Cache) reclaim(ref workload.Ref, old, claim *workload.Object) {
 	}
 	owners := sets.New[workload.Ref]()
 	for _, pod := range pods {
-		if owners.Insert(pod.Owner); pod.Declaration == nil {
+		owners.Insert(pod.Owner)
+		if pod.Declaration == nil {
 			c.claimPod(pod)
 		}
 	}
@@ -256,7 +257,8 @@ func (c *Cache) claimPod(pod *workload.Pod) {
 	c.noteClaims(pod.Namespace, pod.Labels)
 	if old := c.pods[pod.UID]; old == nil || old.Unlabelled || old.Version < pod.Version {
 		claims := c.claimsOf(pod.Namespace, pod.Labels)
-		if pod = pod.Under(claims); len(claims) > 0 && claims[0].Claim.Earlier != nil {
+		pod = pod.Under(claims)
+		if len(claims) > 0 && claims[0].Claim.Earlier != nil {
 			pod.Declaration = claims[0].Claim.Earlier
 		}
 		c.replacePod(old, pod)

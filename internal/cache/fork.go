@@ -19,7 +19,8 @@ func (c *Cache) Fork(objects ...*workload.Object) *Cache {
 	objects = slices.Clone(objects)
 	for i, object := range objects {
 		objects[i] = object.Under(c.claimsOf(object.Namespace, object.Labels))
-		if refs = append(append(refs, object.Ref), c.needs(objects[i])...); object.Claim != nil {
+		refs = append(append(refs, object.Ref), c.needs(objects[i])...)
+		if object.Claim != nil {
 			refs = append(refs, c.affectedByClaim(object)...)
 		}
 	}
@@ -86,7 +87,8 @@ func (c *Cache) copyAround(refs []workload.Ref) *Cache {
 			continue
 		}
 		copied.Insert(ref)
-		if fork.namespaces[ref.Namespace] = c.namespaces[ref.Namespace]; c.claims[ref.Namespace] != nil {
+		fork.namespaces[ref.Namespace] = c.namespaces[ref.Namespace]
+		if c.claims[ref.Namespace] != nil {
 			fork.claims[ref.Namespace] = c.claims[ref.Namespace]
 		}
 		refs = slices.AppendSeq(refs, maps.Keys(c.referrers[ref]))
@@ -104,7 +106,8 @@ func (c *Cache) copyAround(refs []workload.Ref) *Cache {
 	for ref := range copied {
 		for owner := range c.owners[ref] {
 			fork.groups[owner] = &group{ref, maps.Clone(c.groups[owner].pods)}
-			if fork.owners.add(ref, owner); c.selectable[owner.Namespace].Has(owner) {
+			fork.owners.add(ref, owner)
+			if c.selectable[owner.Namespace].Has(owner) {
 				fork.selectable.add(owner.Namespace, owner)
 			}
 			for uid, pod := range c.groups[owner].pods {
@@ -114,7 +117,8 @@ func (c *Cache) copyAround(refs []workload.Ref) *Cache {
 				}
 			}
 		}
-		if fork.unlabelled[ref] = c.unlabelled[ref]; !c.unlisted.Has(ref) {
+		fork.unlabelled[ref] = c.unlabelled[ref]
+		if !c.unlisted.Has(ref) {
 			fork.unlisted.Delete(ref)
 		}
 		fork.markEverywhere(ref)

@@ -15,8 +15,8 @@ import (
 // memberships holds what each workload asks of the budgets that it names.
 type memberships struct {
 	members map[workload.Ref][]*demand.Member
-	// stale holds those to work out again, and shared those with several budgets.
-	stale, shared sets.Set[workload.Ref]
+	// stale holds those to work out again, and multiBudget those with several budgets.
+	stale, multiBudget sets.Set[workload.Ref]
 }
 
 func newMemberships() memberships {
@@ -79,9 +79,9 @@ func (c *Cache) invalidateBudget(name string) {
 	}
 }
 
-// markShared is for the workloads whose standing in another budget depends on this one's status.
-func (c *Cache) markShared(budget string) {
-	for ref := range c.shared {
+// markMultiBudget is for the workloads whose standing in another budget depends on this one's status.
+func (c *Cache) markMultiBudget(budget string) {
+	for ref := range c.multiBudget {
 		if slices.Contains(c.members[ref][0].Declaration.Budgets, budget) {
 			c.markEverywhere(ref)
 		}
@@ -103,12 +103,14 @@ func (c *Cache) refresh() {
 		} else if (old == nil || old[0].Claimed()) && members[0].Selector != "" {
 			c.unlisted.Insert(ref)
 		}
-		if c.shared.Delete(ref); len(members) == 0 {
+		c.multiBudget.Delete(ref)
+		if len(members) == 0 {
 			delete(c.members, ref)
 			continue
 		}
-		if c.members[ref] = members; len(members) > 1 {
-			c.shared.Insert(ref)
+		c.members[ref] = members
+		if len(members) > 1 {
+			c.multiBudget.Insert(ref)
 		}
 		c.markEverywhere(ref)
 	}

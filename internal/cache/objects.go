@@ -77,7 +77,7 @@ func (c *Cache) replace(ref workload.Ref, object *workload.Object) {
 		c.invalidateAround(object)
 	}
 	if ref.Kind == workload.ClaimKind.Name {
-		c.reclaim(ref, old, object)
+		c.claimChanged(ref, old, object)
 	}
 	c.regroup(former)
 	for _, kind := range workload.Kinds {

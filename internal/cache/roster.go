@@ -53,7 +53,8 @@ func (c *Cache) Changed() <-chan struct{} { return c.signals }
 // last call, at the first call all, and whether pods wait for each.
 func (c *Cache) TakeChanged() (podsWait map[string]bool) {
 	defer c.lock()()
-	if c.refresh(); c.changed == nil {
+	c.refresh()
+	if c.changed == nil {
 		c.changed = sets.KeySet(c.budgets).Union(sets.KeySet(c.byBudget))
 	}
 	podsWait = make(map[string]bool, len(c.changed))
@@ -116,7 +117,8 @@ func (r *rosters) rosterOf(budget string) *roster {
 // mark has a workload joined again before a budget is next read.
 func (r *rosters) mark(budget string, ref workload.Ref) {
 	own := r.rosterOf(budget)
-	if own.edits[ref] = nil; own.untaken != nil {
+	own.edits[ref] = nil
+	if own.untaken != nil {
 		own.untaken.Insert(ref)
 	}
 	r.deferred++

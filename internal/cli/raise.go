@@ -80,7 +80,8 @@ func (r *raising) say(tone terminal.Tone, format string, args ...any) {
 
 // HandleWarningHeader shows admission's warnings, which say whose pools shrink.
 func (r *raising) HandleWarningHeader(_ int, _, text string) {
-	if r.shrinks = r.shrinks || strings.Contains(text, " will shrink: "); !strings.Contains(text, " wins over ") {
+	r.shrinks = r.shrinks || strings.Contains(text, " will shrink: ")
+	if !strings.Contains(text, " wins over ") {
 		r.say(terminal.Caution, "%s", text)
 	}
 }
@@ -207,7 +208,8 @@ func (r *raising) awaitRoom(ctx context.Context, claim *v1alpha1.PoolClaim) erro
 		if claim.Status.Mode == v1alpha1.ModeWarn && ready.Reason == v1alpha1.ReasonOverBudget { // no pod waits there
 			return true, nil
 		}
-		if said = ready.Message; meta.IsStatusConditionTrue(claim.Status.Conditions, v1alpha1.ConditionStalled) && ready.Reason != v1alpha1.ReasonWaitingForRoom {
+		said = ready.Message
+		if meta.IsStatusConditionTrue(claim.Status.Conditions, v1alpha1.ConditionStalled) && ready.Reason != v1alpha1.ReasonWaitingForRoom {
 			return false, errors.New(said)
 		}
 		return ready.Status == metav1.ConditionTrue || ready.Reason == v1alpha1.ReasonPodsWaiting, nil

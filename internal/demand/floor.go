@@ -6,6 +6,7 @@ import (
 
 	"github.com/poolbudget/poolbudget/internal/driver"
 	"github.com/poolbudget/poolbudget/internal/poolspec"
+	"github.com/poolbudget/poolbudget/internal/spelling"
 )
 
 // The rules that can set a pool's floor.
@@ -72,11 +73,11 @@ func floorOf(declared poolspec.Pool, pods int) (Pool, error) {
 		busy := int(min(math.Ceil(load.RequestsPerSecond*load.HoldTime.Seconds()-1e-9), math.MaxInt32))
 		copies, faulty := pods*declared.Processes, err != nil
 		raise(RuleLoad, (busy+copies-1)/copies, func() string {
-			return fmt.Sprintf("%g requests a second × %s = %d connections, over %s × processes %d", load.RequestsPerSecond, load.HoldTime, busy, Count(pods, "pod"), declared.Processes)
+			return fmt.Sprintf("%g requests a second × %s = %d connections, over %s × processes %d", load.RequestsPerSecond, load.HoldTime, busy, spelling.Count(pods, "pod"), declared.Processes)
 		})
 		if perPod := declared.Max * declared.Processes; err != nil && !faulty {
 			err = LoadError{fmt.Errorf("%w, or allow %s; an autoscaler counts only once it exists, so apply it first or set replicas",
-				err, Count((busy+perPod-1)/perPod, "pod"))}
+				err, spelling.Count((busy+perPod-1)/perPod, "pod"))}
 		}
 	}
 	return pool, err

@@ -37,28 +37,21 @@ func ShortfallOf(b *Budget, m *Member, limit Limit, others int) Shortfall {
 }
 
 // WithWays adds the ways that involve the budget's other members, so that a larger limit is not left as the only one.
-func (m Shortfall) WithWays(b *Budget, members iter.Seq[*Member]) Shortfall {
-	all := []*Member{m.Member}
+func (s Shortfall) WithWays(b *Budget, members iter.Seq[*Member]) Shortfall {
+	all := []*Member{s.Member}
 	for other := range members {
-		if other.Ref != m.Member.Ref {
+		if other.Ref != s.Member.Ref {
 			all = append(all, other)
 		}
 	}
-	if m.SharedFloor = sharedFloor(b, m.Limit, all); m.SharedFloor > 0 || len(m.Fixes) > 0 {
-		return m
+	if s.SharedFloor = sharedFloor(b, s.Limit, all); s.SharedFloor > 0 || len(s.Fixes) > 0 {
+		return s
 	}
-	if m.Ways = changesFor(b, m.Limit, all[:1], m.Free, false); m.Together == nil {
-		m.Ways = WaysUnder(b, m.Limit, all)
+	s.Ways = changesFor(b, s.Limit, all[:1], s.Free, false)
+	if s.Together == nil {
+		s.Ways = WaysUnder(b, s.Limit, all)
 	}
-	return m
-}
-
-// Count writes a number with its noun, such as "1 pod" or "3 pods".
-func Count[N ~int | ~int32 | ~int64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return s
 }
 
 // largest returns the largest n in [0, limit] that is ok; those below it must be ok too.
@@ -66,12 +59,12 @@ func largest(limit int, ok func(n int) bool) int {
 	return sort.Search(limit, func(n int) bool { return !ok(n + 1) })
 }
 
-func (m Shortfall) fewerPods(request *Request) string {
-	if m.Member.hasLoad() {
+func (s Shortfall) fewerPods(request *Request) string {
+	if s.Member.hasLoad() {
 		return ""
 	}
-	fewer := fewerPods(m.Member, m.Member.Guaranteed(), m.Free/request.FloorCost())
-	if fewer != "" && m.Member.Shared && m.Member.Traits().Scalable && !m.Member.Steps() {
+	fewer := fewerPods(s.Member, s.Member.Guaranteed(), s.Free/request.FloorCost())
+	if fewer != "" && s.Member.Shared && s.Member.Traits().Scalable && !s.Member.Steps() {
 		fewer += " (leave them out if an autoscaler follows)"
 	}
 	return fewer
@@ -117,8 +110,8 @@ func fewerPods(member *Member, peak workload.Peak, pods int) string {
 	return strings.Join(changes, " and ")
 }
 
-func (m Shortfall) lessSurge(request *Request) string {
-	peak, pods := m.Member.Guaranteed(), m.Free/request.FloorCost()
+func (s Shortfall) lessSurge(request *Request) string {
+	peak, pods := s.Member.Guaranteed(), s.Free/request.FloorCost()
 	surge := pods - peak.SteadyPodsAt(peak.Ceiling) - peak.Experiment
 	if surge < 1 || peak.FixedSurge || peak.MaxPods > pods {
 		return ""
@@ -134,8 +127,8 @@ func (m *Member) lowestSizes(request *Request) []int {
 }
 
 // smallerPools looks for one size to which all larger floors could be lowered.
-func (m Shortfall) smallerPools(request *Request) string {
-	least, counted := m.Member.lowestSizes(request), m.Member.PoolerLimits != nil
+func (s Shortfall) smallerPools(request *Request) string {
+	least, counted := s.Member.lowestSizes(request), s.Member.PoolerLimits != nil
 	fits := func(limit int) bool {
 		sizes := make([]int, len(least))
 		for i, pool := range request.Pools {
@@ -143,15 +136,15 @@ func (m Shortfall) smallerPools(request *Request) string {
 		}
 		cost := request.PodCost(sizes)
 		if counted { // the auth user's pool shrinks with the others
-			cost -= request.Fixed - max(int(m.Member.Pooler.Overhead), min(request.Fixed, limit))
+			cost -= request.Fixed - max(int(s.Member.Pooler.Overhead), min(request.Fixed, limit))
 		}
-		return plan.Total(0, request.Peak, cost) <= m.Free
+		return plan.Total(0, request.Peak, cost) <= s.Free
 	}
 	size := largest(request.FloorCost(), fits)
 	if size == 0 || len(request.Pools) == 0 { // only overhead, past a pooler
 		return ""
 	}
-	field := m.Member.Pools[request.Of[0]].FloorRule
+	field := s.Member.Pools[request.Of[0]].FloorRule
 	switch {
 	case counted:
 		return fmt.Sprintf("default_pool_size + reserve_pool_size %d", size)

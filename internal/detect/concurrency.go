@@ -183,7 +183,8 @@ func (f *concurrency) countProcesses(c *container, library driver.Driver, stated
 	case len(stated) > 0:
 		f.Note(Read, "workers %d from %s, each with its own pool", max(1, f.processes.Value), source)
 	}
-	if f.processes.Value = max(1, f.processes.Value); f.Guessed() {
+	f.processes.Value = max(1, f.processes.Value)
+	if f.Guessed() {
 		f.processes.Basis = Unknown
 	}
 	f.processes.unreadable = noNumber

@@ -61,7 +61,8 @@ var (
 // one, and $(NAME) expands what is already defined.
 func (r *reader) read(spec *corev1.Container) *container {
 	c := &container{Container: spec, reader: r, variables: map[string]setting{}}
-	if r.containers--; r.containers < 0 {
+	r.containers--
+	if r.containers < 0 {
 		c.Container, c.cut = &corev1.Container{Name: spec.Name}, true
 		return c
 	}
@@ -111,7 +112,8 @@ func (c *container) defineAll(source corev1.EnvFromSource) {
 
 // expand fills in a setting's value from its text.
 func (c *container) expand(s setting, references *regexp.Regexp) setting {
-	if s.value = s.text; !strings.ContainsAny(s.text, "$%") || !c.afford(s.text) {
+	s.value = s.text
+	if !strings.ContainsAny(s.text, "$%") || !c.afford(s.text) {
 		return s
 	}
 	s.value = references.ReplaceAllStringFunc(s.text, func(match string) string {

@@ -52,7 +52,8 @@ func (c *container) add(s setting) {
 		return
 	}
 	pattern, text := parameter, s.text
-	if s.section = s.key; scheme.MatchString(s.value) {
+	s.section = s.key
+	if scheme.MatchString(s.value) {
 		s.section = keyOf(s.key, scheme.FindStringSubmatch(s.value)[1])
 		text = text[strings.LastIndex(text, "@")+1:]
 	} else if strings.Contains(text, ";") {
@@ -99,14 +100,16 @@ func (c *container) addArguments(holder setting, text string) {
 		case !joined || strings.Contains(name, "://"):
 			name, value = "", word
 			if found := programNamed(word); found != nil {
-				if running = found; isRun && !slices.Contains(c.programs, found) {
+				running = found
+				if isRun && !slices.Contains(c.programs, found) {
 					c.programs = append(c.programs, found)
 				}
 			}
 		}
 		holder.section = ""
 		if running != nil && strings.HasPrefix(name, "-") {
-			if holder.section = running.key(); running.flags[name] != "" {
+			holder.section = running.key()
+			if running.flags[name] != "" {
 				s := holder
 				s.name, s.key, s.origin, s.variable, s.text = name, keyOf(s.section, running.flags[name]), inArgument, "", strings.Trim(value, `"';`)
 				c.add(c.expand(s, anyReference))

@@ -96,7 +96,8 @@ func (c *container) pools() []Pool {
 	for i := range pools {
 		pool := &pools[i]
 		pool.Container, pool.Processes, pool.Threads = c.Name, running.processes, running.threads
-		if pool.Findings = append(pool.Findings, running.Findings...); pool.Endpoint.several {
+		pool.Findings = append(pool.Findings, running.Findings...)
+		if pool.Endpoint.several {
 			pool.Processes.Basis = Unknown
 			pool.Findings.Note(Unknown, "how many servers or databases %s stands for; each may have a pool of its own", pool.Endpoint.source)
 		}

@@ -133,14 +133,16 @@ func (p *Pod) foldSidecar() {
 			return false
 		}
 		login := pool.Endpoint.Login()
-		if logins[login] = true; pool.Endpoint.Host == "" {
+		logins[login] = true
+		if pool.Endpoint.Host == "" {
 			sidecar.Findings.Note(Unknown, "whether container %s goes through the pooler: its host cannot be seen", pool.Container)
 		} else if login.Hidden() {
 			sidecar.Findings.Note(Unknown, "the user or the database of container %s; each pair has a pool of its own", pool.Container)
 		}
 		return true
 	})
-	if sidecar.Processes = (Number{Value: len(logins), Basis: Read}); len(logins) == 0 {
+	sidecar.Processes = (Number{Value: len(logins), Basis: Read})
+	if len(logins) == 0 {
 		sidecar.Processes = Number{Value: 1, Basis: Unknown}
 		sidecar.Findings.Note(Unknown, "who connects through it; each user and database has a pool of its own")
 	}

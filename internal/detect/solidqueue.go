@@ -39,7 +39,8 @@ func (c *container) addSolidQueue(pools []Pool) {
 	}
 	pool := &pools[nearest(pools, func(p Pool) int { return rank(p.Size.source.role() == "QUEUE" || p.Endpoint.source.role() == "QUEUE") })]
 	pool.solidQueue = cmp.Or(threads, solidQueueThreads) + solidQueueSpare
-	if pool.Minimum = max(pool.Minimum, pool.solidQueue); pool.Size.Basis == Read && pool.Size.Value < pool.solidQueue {
+	pool.Minimum = max(pool.Minimum, pool.solidQueue)
+	if pool.Size.Basis == Read && pool.Size.Value < pool.solidQueue {
 		pool.Size.Basis = Unknown
 		pool.Findings.Note(Unknown, "whether that is the pool's size, since Solid Queue does not start below %d", pool.solidQueue)
 	}

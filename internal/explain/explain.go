@@ -7,8 +7,8 @@ import (
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/bounded"
-	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/ledger"
+	"github.com/poolbudget/poolbudget/internal/spelling"
 )
 
 // Reason is one of this package's types.
@@ -103,7 +103,7 @@ type InternalError struct{ Fault error }
 
 func (r InternalError) String() string { return r.Fault.Error() + "." }
 
-func count(n int, noun string) string { return demand.Count(n, noun) }
+func count(n int, noun string) string { return spelling.Count(n, noun) }
 
 func pods(g ledger.Guarantee) string {
 	return fmt.Sprintf("%s × %d", count(g.Pods, "pod"), g.Connections)

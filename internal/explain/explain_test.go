@@ -97,7 +97,7 @@ func samples(t *testing.T) []explain.Reason {
 	reasons = append(reasons,
 		explain.OnLoan{Need: need, Borrowers: []snapshot.PodUsage{{Pod: &workload.Pod{Deadline: c.Now}}}}, explain.OnLoan{Need: need, Borrowers: []snapshot.PodUsage{{Pod: pod}}},
 		explain.DoesNotFit{Shortfall: demand.ShortfallOf(budget, client, limits[2], 0)}, explain.PoolerTooSmall{Pooler: pooler.Ref, Limit: limits[2]},
-		explain.PoolerUnrun{Pooler: pooled.Pooler}, explain.LinesReplaced{Pooler: "main"}, explain.PoolerFallLags{Pooler: pooler.Ref, Holds: 8},
+		explain.PoolerWithoutWorkload{Pooler: pooled.Pooler}, explain.LinesReplaced{Pooler: "main"}, explain.PoolerFallLags{Pooler: pooler.Ref, Holds: 8},
 		explain.PoolerRiseNotFree{Pooler: pooler.Ref, Limit: limit, PodCost: 16, Needs: 20, Free: 3, Growing: "other"}, explain.Remedy{Pod: pod, Pooler: true},
 		explain.StepRefused{Room: full, From: 14, Asked: 20}, explain.StepRefused{Room: room, From: 3, Asked: 20}, explain.StepShortened{Room: room, Asked: 20},
 		explain.StepRefused{Room: full, From: 14, Asked: 20, InTheWay: &inTheWay}, explain.StepRefused{Room: full, From: 14, Asked: 20, InTheWay: &explain.InTheWay{}},

@@ -24,10 +24,10 @@ func (r PoolerTooSmall) String() string {
 		floorsAbove(&r.Limit), r.Pooler, count(r.Limit.PoolerPods, "pod"), outcome, raise)
 }
 
-// PoolerUnrun is a pooler that the budget declares, and that no workload runs.
-type PoolerUnrun struct{ Pooler *v1alpha1.Pooler }
+// PoolerWithoutWorkload is a pooler that the budget declares, and that no workload runs.
+type PoolerWithoutWorkload struct{ Pooler *v1alpha1.Pooler }
 
-func (r PoolerUnrun) String() string {
+func (r PoolerWithoutWorkload) String() string {
 	remedy := fmt.Sprintf("give its pod template in namespace %s the budget's label and the annotation %s: %s", r.Pooler.Namespace, v1alpha1.PoolerAnnotation, r.Pooler.Name)
 	if ref := r.Pooler.PoolerRef; ref != nil {
 		remedy = fmt.Sprintf("create Pooler %s/%s, or correct poolerRef", r.Pooler.Namespace, ref.Name)

@@ -128,7 +128,8 @@ func (e *environment) visible(index int) string {
 	var fill func(index int) string
 	fill = func(index int) string {
 		return substitute(e.vars[index].Value, func(name string) (string, bool) {
-			if lookups++; lookups > mostLookups {
+			lookups++
+			if lookups > mostLookups {
 				return "", false
 			}
 			source := lastIndex(e.vars[:index], name)

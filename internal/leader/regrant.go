@@ -42,7 +42,8 @@ func (t *Term) Regrant(budget string, uid types.UID, grant Grant) (*workload.Pod
 		return nil, fmt.Errorf("%s has room for %d connections in %s, not %d", s.Budget, room, pod, grant.Connections)
 	}
 	most := Grant{Connections: max(was.Connections, grant.Connections)}
-	if most.Borrowed = most.Connections - max(was.Own(), grant.Own()); most != was && !t.Cache.AssumePod(with(most)) {
+	most.Borrowed = most.Connections - max(was.Own(), grant.Own())
+	if most != was && !t.Cache.AssumePod(with(most)) {
 		return nil, fmt.Errorf("%s has just changed", pod)
 	}
 	return with(grant), nil

@@ -87,7 +87,8 @@ func (w *StatusWrite) Unanswered() { w.refusedSince = time.Time{} }
 func (w *StatusWrite) Refused(repeated bool, now time.Time) {
 	w.refusedSince = cmp.Or(w.refusedSince, now)
 	outlasted := now.Sub(w.refusedSince) >= requestLife
-	if w.outlasted = w.outlasted || outlasted; outlasted || !repeated {
+	w.outlasted = w.outlasted || outlasted
+	if outlasted || !repeated {
 		w.inFlight = nil
 	}
 }

@@ -57,7 +57,8 @@ func (t *Term) lock(name string) *Budget {
 			stored, _ = t.budgets.LoadOrStore(name, &Budget{name: name, Budget: scheduler.Budget{Resizer: resize.New(), Files: map[string]snapshot.File{}}})
 		}
 		b := stored.(*Budget)
-		if b.mutex.Lock(); !b.dropped {
+		b.mutex.Lock()
+		if !b.dropped {
 			if fault := recovery.Catch(func() { t.sync(b) }); fault != nil {
 				b.Snapshot, b.Fault = nil, fault
 			}
@@ -98,7 +99,8 @@ func (t *Term) sync(b *Budget) {
 	if budget == nil {
 		return
 	}
-	if b.uid = budget.UID; b.Write.replaces != budget.ResourceVersion {
+	b.uid = budget.UID
+	if b.Write.replaces != budget.ResourceVersion {
 		b.Write.inFlight = nil
 	}
 	b.Inherited = budget.Status.Leader != t.Identity

@@ -62,14 +62,14 @@ func (e *Entry) hadForSpec() int {
 // not: nothing that runs is starved. Anything more rises as anyone's does.
 func (e *Entry) adopted() Guarantee {
 	had, wanted := e.InFlight, max(e.Floor.Pods, e.Scaled)
-	runs := Guarantee{min(wanted, e.Unasked.Running.Pods+e.Unasked.Surge), min(max(e.Floor.Connections, e.OldTemplateFloor), e.Unasked.Running.Connections)}
+	runs := Guarantee{min(wanted, e.Ungranted.Running.Pods+e.Ungranted.Surge), min(max(e.Floor.Connections, e.OldTemplateFloor), e.Ungranted.Running.Connections)}
 	switch {
-	case e.Unasked.Running.Pods == 0 || e.Floor.Cost() == 0:
+	case e.Ungranted.Running.Pods == 0 || e.Floor.Cost() == 0:
 		return had
 	case had.Pods == 0:
 		return runs
 	// Once it has joined, the surge comes only with pods beyond the guarantee. Else each use of it would earn another.
-	case min(wanted, e.Unasked.Running.Pods) > had.Pods, e.Unasked.Joining && runs.Pods > had.Pods:
+	case min(wanted, e.Ungranted.Running.Pods) > had.Pods, e.Ungranted.Joining && runs.Pods > had.Pods:
 		return Guarantee{runs.Pods, max(runs.Connections, had.Connections)}
 	// Its floor has risen, and its pods already run above the old one: it trades the places that it does not use.
 	case min(runs.Connections, e.Floor.Connections) > had.Connections:
@@ -94,7 +94,7 @@ func bySeniority(a, b *Entry) int {
 		switch {
 		case e.Pending:
 			return 0
-		case e.Unasked.Running.Pods > 0 && !e.Unasked.HeldBack:
+		case e.Ungranted.Running.Pods > 0 && !e.Ungranted.HeldBack:
 			return 1
 		}
 		return 2

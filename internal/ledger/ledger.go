@@ -59,11 +59,11 @@ type Entry struct {
 	Borrowed int
 	// Waiting is the number of its pods at the gate, and Wanted the number that it asks for now.
 	Waiting, Wanted int
-	Unasked         Unasked
+	Ungranted       Ungranted
 	// Idle is set while it makes no pod, so that nobody need give way to it yet.
 	Idle bool
-	// Resizable is set when its pods all run at one size, which can change while they run.
-	Resizable bool
+	// ManagedPooler is set when its pods all run at one size, which can change while they run.
+	ManagedPooler bool
 
 	// Persisted is its guarantee in the budget's status, and InFlight that in a
 	// write that may yet land; with no write under way they are equal.
@@ -83,8 +83,8 @@ type Entry struct {
 	index int
 }
 
-// Unasked is what a workload runs, where some of its pods started without asking the ledger.
-type Unasked struct {
+// Ungranted is what a workload runs, where some of its pods started without asking the ledger.
+type Ungranted struct {
 	// Running is the pods that run, and the cost of the smallest. Surge is what those need to roll.
 	Running Guarantee
 	Surge   int
@@ -108,7 +108,7 @@ func (e *Entry) Held() int {
 
 // ReservedByStaying is what it would reserve under a guarantee once every leaving pod has gone, and resizable ones have shrunk.
 func (e *Entry) ReservedByStaying(g Guarantee) int {
-	if e.Resizable {
+	if e.ManagedPooler {
 		return Guarantee{max(g.Pods, e.podsWithout(leaving)), g.Connections}.Cost()
 	}
 	return e.reservedWithout(leaving, g)

@@ -54,19 +54,21 @@ func TestGuarantees(t *testing.T) {
 		"unless that waits in another account":     {settled(50, with(entry(of(5, 2), of(5, 8), 8), blocked), entry(of(5, 4), none)), []guarantee{of(5, 2), of(5, 4)}},
 		"and the room is wanted":                   {settled(60, with(entry(of(5, 2), of(5, 8), 8), blocked), entry(of(5, 4), none)), []guarantee{of(5, 8), of(5, 4)}},
 		"what already runs is adopted, room or not": {
-			settled(20, entry(of(4, 5), of(4, 5)), with(entry(of(3, 5), none, 30, 30), func(e *ledger.Entry) { e.Unasked.Running, e.Unasked.Surge = of(2, 30), 1 })), []guarantee{of(4, 5), of(3, 5)},
+			settled(20, entry(of(4, 5), of(4, 5)), with(entry(of(3, 5), none, 30, 30), func(e *ledger.Entry) { e.Ungranted.Running, e.Ungranted.Surge = of(2, 30), 1 })), []guarantee{of(4, 5), of(3, 5)},
 		},
 		"and no more than runs": {
-			settled(20, entry(of(4, 5), of(4, 5)), with(entry(of(5, 18), none, 18), func(e *ledger.Entry) { e.Unasked.Running = of(1, 18) })), []guarantee{of(4, 5), of(1, 18)},
+			settled(20, entry(of(4, 5), of(4, 5)), with(entry(of(5, 18), none, 18), func(e *ledger.Entry) { e.Ungranted.Running = of(1, 18) })), []guarantee{of(4, 5), of(1, 18)},
 		},
 		"at no more than it runs with": {
-			settled(20, entry(of(4, 5), of(4, 5)), with(entry(of(3, 50), none, 5, 5), func(e *ledger.Entry) { e.Unasked.Running, e.Unasked.Surge = of(2, 5), 1 })), []guarantee{of(4, 5), of(3, 5)},
+			settled(20, entry(of(4, 5), of(4, 5)), with(entry(of(3, 50), none, 5, 5), func(e *ledger.Entry) { e.Ungranted.Running, e.Ungranted.Surge = of(2, 5), 1 })), []guarantee{of(4, 5), of(3, 5)},
 		},
 		"a surge that is in use earns no other": {
-			settled(20, with(entry(of(9, 10), of(3, 10), 10, 10, 10), func(e *ledger.Entry) { e.Unasked.Running, e.Unasked.Surge = of(3, 10), 1 })), []guarantee{of(3, 10)},
+			settled(20, with(entry(of(9, 10), of(3, 10), 10, 10, 10), func(e *ledger.Entry) { e.Ungranted.Running, e.Ungranted.Surge = of(3, 10), 1 })), []guarantee{of(3, 10)},
 		},
 		"one that joins can roll, whatever it had before its pods were seen": {
-			settled(20, with(entry(of(3, 5), of(2, 5), 30, 30), func(e *ledger.Entry) { e.Unasked.Running, e.Unasked.Surge, e.Unasked.Joining = of(2, 30), 1, true })), []guarantee{of(3, 5)},
+			settled(20, with(entry(of(3, 5), of(2, 5), 30, 30), func(e *ledger.Entry) {
+				e.Ungranted.Running, e.Ungranted.Surge, e.Ungranted.Joining = of(2, 30), 1, true
+			})), []guarantee{of(3, 5)},
 		},
 		"a rise waits for room in its quota": {
 			settled(99, with(entry(of(2, 2), of(2, 2), 8, 8), inQuota), with(entry(of(3, 4), none), inQuota)), []guarantee{of(2, 2), of(1, 4)},

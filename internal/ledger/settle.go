@@ -16,7 +16,7 @@ func (a *Account) Settle() {
 // Replace puts an entry in the place of one that differs only in its pods, in a time that does not
 // depend on the settled entries. If that could change who is admitted, it does nothing and returns false.
 func (a *Account) Replace(old, next *Entry) bool {
-	if next.adopted() != old.had || next.Floor != old.Floor || old.asks() && next.Unasked != old.Unasked {
+	if next.adopted() != old.had || next.Floor != old.Floor || old.asks() && next.Ungranted != old.Ungranted {
 		return false
 	}
 	next.index, next.had, next.Admitted, next.Planned = old.index, old.had, old.Admitted, old.Planned
@@ -30,7 +30,7 @@ func (a *Account) Replace(old, next *Entry) bool {
 func (a *Account) enter(e *Entry) {
 	e.fall(e.OldTemplateFloor)
 	a.count(e, 1)
-	if e.Short() || e.Scaled > e.Guarantee.Pods || e.Resizable || e.BlockedElsewhere {
+	if e.Short() || e.Scaled > e.Guarantee.Pods || e.ManagedPooler || e.BlockedElsewhere {
 		a.unsettled = append(a.unsettled, e)
 	}
 }
@@ -60,7 +60,7 @@ func (a *Account) resettle() {
 	}
 	a.takeSteps()
 	for _, e := range a.unsettled {
-		if e.Resizable && e.Admitted && !e.Short() && !a.ShortFor(e) {
+		if e.ManagedPooler && e.Admitted && !e.Short() && !a.ShortFor(e) {
 			a.widen(e)
 		}
 	}
@@ -68,7 +68,7 @@ func (a *Account) resettle() {
 
 // fall drops whatever the entry no longer needs, beside pods that need an old template's floor.
 func (e *Entry) fall(oldFloor int) {
-	if e.Resizable {
+	if e.ManagedPooler {
 		oldFloor = e.Planned
 	}
 	e.Goal = Guarantee{max(e.Floor.Pods, min(e.Scaled, e.had.Pods)), max(e.Floor.Connections, min(oldFloor, e.had.Connections))}

@@ -111,7 +111,8 @@ func (c *Console) query(ctx context.Context, command string, add func(row)) erro
 	results := c.conn.Exec(ctx, command)
 	for rows := 0; results.NextResult(); {
 		for result := results.ResultReader(); result.NextRow(); {
-			if rows++; rows > maxRows {
+			rows++
+			if rows > maxRows {
 				cancel()
 				_ = results.Close()
 				return fmt.Errorf("%s: more than %d rows", command, maxRows)

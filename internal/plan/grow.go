@@ -105,7 +105,8 @@ func grow(pools []candidate, left *room) {
 		next := make([]*candidate, 0, len(pools))
 		for i := range pools {
 			c := &pools[i]
-			if c.grow(c.stepsBelow(level), left); c.stepsBelow(level+1) > 0 {
+			c.grow(c.stepsBelow(level), left)
+			if c.stepsBelow(level+1) > 0 {
 				next = append(next, c)
 			}
 		}

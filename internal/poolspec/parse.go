@@ -42,8 +42,8 @@ func ParsePools(annotation string) ([]Pool, error) {
 	return pools, nil
 }
 
-// ParseMaxPods reads the value of MaxPodsAnnotation.
-func ParseMaxPods(annotation string) (int, error) {
+// ParseCount reads the value of MaxPodsAnnotation.
+func ParseCount(annotation string) (int, error) {
 	return wholeNumber(strings.TrimPrefix(annotation, "\ufeff"), 1, maxPods)
 }
 

@@ -149,14 +149,14 @@ func TestParsePoolsNamesTheCauseAndTheFix(t *testing.T) {
 
 func TestParseMaxPods(t *testing.T) {
 	for text, want := range map[string]int{"1": 1, "40\r\n": 40, "1000000": maxPods} {
-		if got, err := ParseMaxPods(text); got != want || err != nil {
+		if got, err := ParseCount(text); got != want || err != nil {
 			t.Errorf("%q: got %d, %v", text, got, err)
 		}
 	}
 	for text, want := range map[string]string{
 		"": "not a whole number", "50%": "not a whole number", "0": "0 is below 1", "1000001": "above the limit",
 	} {
-		if _, err := ParseMaxPods(text); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := ParseCount(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
 		}
 	}

@@ -34,7 +34,7 @@ func (r *Review) healthOf(u *snapshot.WorkloadUsage) health {
 			h.changing = true
 		case pod.Ready:
 			h.ready++
-		case snapshot.Lately(pod.Changed, r.clock):
+		case snapshot.WithinStartup(pod.Changed, r.clock):
 			h.starting = true
 		case h.stuck == nil || pod.Older(h.stuck) < 0:
 			h.stuck = pod.Pod
@@ -68,7 +68,7 @@ func keptPods(u *snapshot.WorkloadUsage) (pods int) {
 }
 
 func (r *Review) blockerOf(pod *snapshot.PodUsage, u *snapshot.WorkloadUsage, h health) (blocker explain.Blocker) {
-	switch budget := r.budget.Budget; {
+	switch budget := r.snap.Budget; {
 	case pod.Terms.CountOnly():
 		blocker.Kind = explain.PoolerPod
 	case !budget.Enforces():
@@ -114,7 +114,7 @@ func hasReadySibling(pod *snapshot.PodUsage, u *snapshot.WorkloadUsage) bool {
 func (r *Review) replaceable(pod *snapshot.PodUsage, u *snapshot.WorkloadUsage) bool {
 	terms := u.SuccessorOf(pod)
 	return len(terms.Requests) > 0 && !slices.ContainsFunc(terms.Requests, func(request demand.Request) bool {
-		e := u.EntryIn(r.budget.Account(request.Account))
+		e := u.EntryIn(r.snap.Account(request.Account))
 		return request.Account.Reserve() == "" &&
 			(e == nil || u.Staying > e.Guarantee.Pods || request.PodCost(terms.Sizes(&request, demand.SizeWithoutLoad)) > e.Guarantee.Connections)
 	})

@@ -52,13 +52,13 @@ func (s *shrunk) noteShrinking(now time.Time) {
 // dueToGrow lists the workloads whose room has been back for long enough.
 func (r *Review) dueToGrow() (due []*snapshot.WorkloadUsage) {
 	for ref, s := range r.shrunk {
-		if u := r.budget.Workload(ref); u == nil {
+		if u := r.snap.Workload(ref); u == nil {
 			delete(r.shrunk, ref)
 		} else if !hasRoomBack(u) {
 			s.roomSince = time.Time{}
 		}
 	}
-	for _, u := range r.budget.Workloads {
+	for _, u := range r.snap.Workloads {
 		if !hasRoomBack(u) {
 			continue
 		}
@@ -108,9 +108,9 @@ func roomToGrow(pod *snapshot.PodUsage, u *snapshot.WorkloadUsage) bool {
 // small, or under resize: Always all that are off their size, the larger first. One below its size is
 // listed only once it is ready, and its replacement would get all of it.
 func (r *Review) offPlan(growing []*snapshot.WorkloadUsage) (found []candidate) {
-	always := r.budget.Budget.Spec.Resize == v1alpha1.ResizeAlways
+	always := r.snap.Budget.Spec.Resize == v1alpha1.ResizeAlways
 	if always {
-		growing = r.budget.Workloads
+		growing = r.snap.Workloads
 	}
 	for _, u := range growing {
 		if !nothingLacks(u) {

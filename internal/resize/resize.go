@@ -162,7 +162,7 @@ func (r *Review) evict(c candidate) *Eviction {
 	r.inFlight.repeatAt = time.Time{}
 	r.clock.WakeAt(r.inFlight.until)
 	reason := explain.Resized{Account: e.Account.Name, Holds: c.Cost(e.Account.Name), Planned: e.Planned, Lacking: e.Account.Shortfall(e.Tightest())}
-	always := r.budget.Budget.Spec.Resize == v1alpha1.ResizeAlways
+	always := r.snap.Budget.Spec.Resize == v1alpha1.ResizeAlways
 	if reason.ForSteps = reason.Lacking == 0 && !always && reason.Holds > e.Planned; reason.Lacking > 0 || reason.ForSteps {
 		reason.Planned = e.Allowed()
 		r.shrunk[e.Workload.Ref].noteShrinking(r.clock.Now)
@@ -180,7 +180,7 @@ func (r *Review) followEvictions() (underWay bool) {
 		evicted = r.find(t.workload, t.pod)
 	}
 	for ref, expected := range r.expectedReady {
-		u, own := r.budget.Workload(ref), t != nil && t.workload == ref
+		u, own := r.snap.Workload(ref), t != nil && t.workload == ref
 		switch {
 		case u == nil || u.Member == nil:
 			delete(r.expectedReady, ref)
@@ -191,7 +191,8 @@ func (r *Review) followEvictions() (underWay bool) {
 				delete(r.refusals, ref)
 			}
 		case r.healthOf(u).ready >= min(expected, u.Member.Peak.Replicas):
-			if delete(r.expectedReady, ref); own {
+			delete(r.expectedReady, ref)
+			if own {
 				delete(r.refusals, ref)
 			}
 		case own && t.draining:
@@ -204,13 +205,13 @@ func (r *Review) followEvictions() (underWay bool) {
 		}
 		r.inFlight = nil
 	}
-	return slices.ContainsFunc(r.budget.Workloads, func(u *snapshot.WorkloadUsage) bool {
-		return slices.ContainsFunc(u.Pods, func(pod snapshot.PodUsage) bool { return pod.Evicted && snapshot.Lately(pod.Changed, r.clock) })
+	return slices.ContainsFunc(r.snap.Workloads, func(u *snapshot.WorkloadUsage) bool {
+		return slices.ContainsFunc(u.Pods, func(pod snapshot.PodUsage) bool { return pod.Evicted && snapshot.WithinStartup(pod.Changed, r.clock) })
 	})
 }
 
 func (r *Review) find(ref workload.Ref, pod types.UID) *snapshot.PodUsage {
-	u := r.budget.Workload(ref)
+	u := r.snap.Workload(ref)
 	if u == nil {
 		return nil
 	}

@@ -9,7 +9,7 @@ import (
 // aboveThePlan lists the pods to shrink so that autoscalers in Shared find their room, the best to evict first.
 // Pods that started while the budget was emptier hold it, though no guarantee lacks any.
 func (r *Review) aboveThePlan() (found []candidate) {
-	s := r.budget
+	s := r.snap
 	if !s.Budget.Shared || s.Budget.Switching() {
 		return nil
 	}

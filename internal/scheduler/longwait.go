@@ -35,7 +35,8 @@ func (p *pass) noteLongWait(pod waitingPod, in *Budget, w *wait, since time.Time
 	}
 	// A StatefulSet never replaces a pod that has not become ready.
 	outdated := pod.of != nil && pod.of.Outdated(pod.Pod) && (len(holders) == 0 || !pod.Batch)
-	if in.LongWait = (&explain.LongWait{Pod: pod.Pod, Why: w.reason(), Outdated: outdated, Stalled: !ends}); !ends {
+	in.LongWait = (&explain.LongWait{Pod: pod.Pod, Why: w.reason(), Outdated: outdated, Stalled: !ends})
+	if !ends {
 		in.LongWait.Holder = likeliestStuck(holders)
 	}
 }
@@ -52,7 +53,7 @@ func (p *pass) waitingSince(pod *workload.Pod, in *Budget) time.Time {
 
 // willMoveOn reports whether a pod drains, is starting, or runs to completion.
 func (p *pass) willMoveOn(pod snapshot.PodUsage) bool {
-	return pod.Terminating() || pod.Batch && (pod.Ready || pod.Started) || snapshot.Lately(pod.Changed, p.clock)
+	return pod.Terminating() || pod.Batch && (pod.Ready || pod.Started) || snapshot.WithinStartup(pod.Changed, p.clock)
 }
 
 // failure is a pod that is still gated, since the patch with its grant keeps failing.

@@ -202,7 +202,8 @@ func (p *pass) offerPart(o *offer, request *demand.Request) (offerPart, *wait) {
 		part.sizes = request.Within(cost, steps[above-1], steps[above])
 		part.cost = request.PodCost(part.sizes)
 	}
-	if part.durable = part.cost <= durable; ask.Step {
+	part.durable = part.cost <= durable
+	if ask.Step {
 		part.wish = part.cost // it is not planned for, so it never grows back
 	}
 	return part, nil

@@ -86,12 +86,13 @@ func (s *Snapshot) widenSessions(a *Account) {
 			continue
 		}
 		e := s.PoolerEntry(a.Name.Pooler())
-		if e == nil || !e.Resizable {
+		if e == nil || !e.ManagedPooler {
 			return
 		}
 		users := e.Workload.Member.Pooler.Users
 		at := slices.IndexFunc(users, func(user v1alpha1.PoolerUser) bool { return user.Name == limit.User })
-		if a.Quotas[i] = e.Sizes[at] * limit.Step; users[at].MaxClientConnections > 0 {
+		a.Quotas[i] = e.Sizes[at] * limit.Step
+		if users[at].MaxClientConnections > 0 {
 			a.Quotas[i] = min(a.Quotas[i], int(users[at].MaxClientConnections)*limit.PoolerPods)
 		}
 	}
@@ -131,19 +132,22 @@ func (s *Snapshot) divide(a *Account) {
 	workloads := make([]plan.Workload, 0, len(a.Entries))
 	for e := range s.EntriesIn(a) {
 		if e.planned() {
-			if workloads = append(workloads, e.Request.Workload); a != s.Accounts[0] {
+			workloads = append(workloads, e.Request.Workload)
+			if a != s.Accounts[0] {
 				workloads[len(workloads)-1].Quotas = e.Quotas // a user's limit
 			}
 		} else {
 			workloads = append(workloads, plan.Workload{Peak: 1, Ceiling: 1, Fixed: a.Counted(&e.Entry), Quotas: e.Quotas})
 		}
 	}
-	if a.Plan = a.divide(s.Budget, workloads); s.Budget.Switching() {
+	a.Plan = a.divide(s.Budget, workloads)
+	if s.Budget.Switching() {
 		s.divideAsReserved(a, workloads)
 	}
 	sizes := a.Plan.Sizes
 	for e := range s.EntriesIn(a) {
-		if e.Sizes, sizes = sizes[0], sizes[1:]; e.Request == nil {
+		e.Sizes, sizes = sizes[0], sizes[1:]
+		if e.Request == nil {
 			continue
 		}
 		if !e.planned() {

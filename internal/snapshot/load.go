@@ -24,11 +24,11 @@ func (s *Snapshot) load(u *WorkloadUsage, clock *wakeup.Clock) {
 			request := &member.Requests[i]
 			e := s.entry(u, request.Account)
 			e.Request, e.Floor, e.Seniority = request, floorOf(request), member.Object.Created
-			e.Resizable, e.Idle = member.Managed(), member.Peak.Idle
+			e.ManagedPooler, e.Idle = member.Managed(), member.Peak.Idle
 			if member.Steps() && e.Floor.Pods > 0 {
 				e.Scaled, e.Greatest = request.Scaled, request.Greatest
 			}
-			if e.InFlight.Pods > 0 && e.Floor.Connections > e.InFlight.Connections && !e.Resizable {
+			if e.InFlight.Pods > 0 && e.Floor.Connections > e.InFlight.Connections && !e.ManagedPooler {
 				e.Least = request.PodCost(member.Sizes(request, demand.LeastSize))
 			}
 		}
@@ -37,7 +37,7 @@ func (s *Snapshot) load(u *WorkloadUsage, clock *wakeup.Clock) {
 	for _, part := range u.Source.Parts {
 		s.noteTemplate(u, part.Terms)
 	}
-	s.noteUnasked(u)
+	s.noteUngranted(u)
 	// Grants respect a recorded guarantee until its fall is written.
 	for _, record := range [...]*v1alpha1.WorkloadStatus{u.persisted, u.inFlight} {
 		if record == nil {
@@ -64,7 +64,8 @@ func (s *Snapshot) load(u *WorkloadUsage, clock *wakeup.Clock) {
 func (s *Snapshot) loadPods(u *WorkloadUsage, clock *wakeup.Clock) {
 	var arrived int64
 	for _, pod := range u.Source.Waiting {
-		if s.noteTemplate(u, pod.Terms); !u.Outside(pod.Terms) {
+		s.noteTemplate(u, pod.Terms)
+		if !u.Outside(pod.Terms) {
 			u.WaitingPods, arrived = u.WaitingPods+1, max(arrived, pod.Created)
 		}
 	}
@@ -72,14 +73,15 @@ func (s *Snapshot) loadPods(u *WorkloadUsage, clock *wakeup.Clock) {
 	uncounted := func(pod PodUsage) bool {
 		return u.Outside(pod.Terms) || pod.Terminating() && !clock.Before(pod.Deadline.Add(workload.LostAfter))
 	}
-	if u.Pods = slices.Clip(u.Source.Started); u.Adopting() {
+	u.Pods = slices.Clip(u.Source.Started)
+	if u.Adopting() {
 		u.Pods = slices.Concat(u.Pods, u.Source.Unlabelled)
 	}
 	if slices.ContainsFunc(u.Pods, uncounted) {
 		u.Pods = slices.DeleteFunc(slices.Clone(u.Pods), uncounted)
 	}
 	s.recount(u)
-	u.ReplacingUnlabelled = u.Adopting() && !u.Member.ByReference() && (Lately(arrived, clock) || u.JustChanged(clock)) &&
+	u.ReplacingUnlabelled = u.Adopting() && !u.Member.ByReference() && (WithinStartup(arrived, clock) || u.JustChanged(clock)) &&
 		(u.Member.JoinsByRollout() || len(u.Source.Parts) > 1 || slices.ContainsFunc(u.Pods, func(pod PodUsage) bool { return pod.Terminating() }))
 
 	for i := range u.Pods {
@@ -149,10 +151,10 @@ func (s *Snapshot) noteTemplate(u *WorkloadUsage, terms *demand.Member) {
 	}
 }
 
-// noteUnasked tells the ledger what a workload runs, where some of it started without asking.
-func (s *Snapshot) noteUnasked(u *WorkloadUsage) {
-	allUnasked := s.Accounts[0].Unenforced || s.InFlight.ObservedGeneration <= 0
-	if u.Member == nil || len(u.Pods) == 0 || !allUnasked && !slices.ContainsFunc(u.Pods, func(pod PodUsage) bool { return !pod.Granted }) {
+// noteUngranted tells the ledger what a workload runs, where some of it started without asking.
+func (s *Snapshot) noteUngranted(u *WorkloadUsage) {
+	allUngranted := s.Accounts[0].Unenforced || s.InFlight.ObservedGeneration <= 0
+	if u.Member == nil || len(u.Pods) == 0 || !allUngranted && !slices.ContainsFunc(u.Pods, func(pod PodUsage) bool { return !pod.Granted }) {
 		return
 	}
 	peak, running, wanted := &u.Member.Peak, u.running(), u.Wanted()
@@ -165,7 +167,7 @@ func (s *Snapshot) noteUnasked(u *WorkloadUsage) {
 	for _, e := range u.Entries {
 		if len(e.Pods) > 0 {
 			smallest := slices.MinFunc(e.Pods, func(p, q ledger.Pod) int { return cmp.Compare(p.Cost, q.Cost) })
-			e.Unasked = ledger.Unasked{
+			e.Ungranted = ledger.Ungranted{
 				Running: ledger.Guarantee{Pods: min(running, len(e.Pods)), Connections: smallest.Cost},
 				Surge:   surge, HeldBack: running < wanted, Joining: u.Adopting(),
 			}

@@ -74,7 +74,8 @@ func (in Input) SurelyHasRoom() bool {
 				return false
 			}
 		}
-		if g.Pods = max(g.Pods, len(w.Started)); len(w.Unlabelled) > 0 {
+		g.Pods = max(g.Pods, len(w.Started))
+		if len(w.Unlabelled) > 0 {
 			return false
 		}
 		most += g.Cost()

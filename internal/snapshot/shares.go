@@ -92,7 +92,7 @@ func (e *Entry) awaited() (connections int) {
 		}
 	}
 	connections += max(0, min(e.Wanted, e.Guarantee.Pods)-len(e.Pods)-e.Waiting) * e.Guarantee.Connections
-	for i := 0; e.Resizable && i < len(e.Pods); i++ {
+	for i := 0; e.ManagedPooler && i < len(e.Pods); i++ {
 		connections += max(0, e.Guarantee.Connections-e.Pods[i].Cost)
 	}
 	return connections

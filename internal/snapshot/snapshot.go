@@ -68,7 +68,8 @@ func (s *Snapshot) Update(w *Workload, now time.Time) bool {
 	}
 	old, clock := s.Workloads[at], &wakeup.Clock{Now: now, Next: s.Expires}
 	next := &WorkloadUsage{Ref: w.Ref, Source: w, Member: old.Member, Problem: old.Problem, persisted: old.persisted, inFlight: old.inFlight}
-	if s.load(next, clock); len(next.Entries) != len(old.Entries) {
+	s.load(next, clock)
+	if len(next.Entries) != len(old.Entries) {
 		return false
 	}
 	for _, e := range next.Entries {
@@ -132,7 +133,8 @@ func (s *Snapshot) listWorkloads(in Input) {
 	s.Workloads = make([]*WorkloadUsage, len(usages))
 	for i, w := range in.Workloads {
 		usages[i].Ref, usages[i].Source, s.Workloads[i] = w.Ref, w, &usages[i]
-		if usages[i].Member = w.Member; w.Member != nil {
+		usages[i].Member = w.Member
+		if w.Member != nil {
 			usages[i].Problem = w.Member.Problem
 		}
 	}

@@ -68,7 +68,8 @@ func (u *WorkloadUsage) Record() v1alpha1.WorkloadStatus {
 			pool := &u.Member.Pools[e.Request.Of[i]]
 			record.Pools[e.Request.Of[i]] = v1alpha1.PoolStatus{Size: int64(size), Floor: int64(pool.Floor), FloorRule: pool.FloorRule, Bound: e.bound(i)}
 		}
-		if record.OverBudget = record.OverBudget || e.OverBudget(); e.Guarantee.Pods > 0 && e.Guarantee.Connections > 0 || e.Short() {
+		record.OverBudget = record.OverBudget || e.OverBudget()
+		if e.Guarantee.Pods > 0 && e.Guarantee.Connections > 0 || e.Short() {
 			record.Guarantees = append(record.Guarantees, v1alpha1.Guarantee{
 				Pooler: e.Account.Name.Pooler(), Pods: int64(e.Guarantee.Pods), Connections: int64(e.Guarantee.Connections), Rising: e.Short(),
 			})

@@ -124,7 +124,7 @@ func (s *Snapshot) SurplusOverSteps(a *Account, limit *ledger.Limit) (surplus, p
 			return ledger.Guarantee{Pods: max(0, pods-e.Floor.Pods), Connections: e.Floor.Connections}.Cost()
 		}
 		holds := e.ReservedByStaying(e.Guarantee) - steps(e.Guarantee.Pods)
-		if e.Resizable { // no pod is evicted for what a pooler has grown into
+		if e.ManagedPooler { // no pod is evicted for what a pooler has grown into
 			holds = e.Floor.Cost()
 		}
 		planned, free = planned-e.reservedAtRest(), free-holds
@@ -132,7 +132,7 @@ func (s *Snapshot) SurplusOverSteps(a *Account, limit *ledger.Limit) (surplus, p
 			needed = plan.Total(needed, 1, steps(e.Greatest))
 		}
 		for _, pod := range e.Pods {
-			if !pod.Leaving && !e.Resizable && e.Floor.Pods > 0 {
+			if !pod.Leaving && !e.ManagedPooler && e.Floor.Pods > 0 {
 				surplus += max(0, pod.Cost-e.Allowed())
 			}
 		}
@@ -152,7 +152,7 @@ func (e *Entry) reservedAtRest() int {
 
 // placeAtRest is what a guarantee keeps for a pod that does not run.
 func (e *Entry) placeAtRest() int {
-	if e.Resizable {
+	if e.ManagedPooler {
 		return e.Planned
 	}
 	return e.Floor.Connections

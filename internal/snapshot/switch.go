@@ -50,7 +50,7 @@ func (s *Snapshot) switchUnder(a *Account, limit *ledger.Limit) *Switch {
 			if e.Workload.Staying > goal.Pods || pod.Terms != e.Workload.Member && goal.Connections > e.Floor.Connections {
 				above = pod.Cost(a.Name)
 			}
-			if above > 0 && !pod.Terminating() && !e.Resizable && (above > most || above == most && pod.Older(lack.Largest.Pod) < 0) {
+			if above > 0 && !pod.Terminating() && !e.ManagedPooler && (above > most || above == most && pod.Older(lack.Largest.Pod) < 0) {
 				lack.Largest, lack.Of, most = pod, e.Workload, above
 			}
 		}

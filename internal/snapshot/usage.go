@@ -114,10 +114,10 @@ func (u *WorkloadUsage) standingElsewhere() (short, pending bool) {
 
 // JustChanged reports whether any of its pods drains, or has lately started or become ready.
 func (u *WorkloadUsage) JustChanged(clock *wakeup.Clock) bool {
-	return slices.ContainsFunc(u.Pods, func(pod PodUsage) bool { return Lately(pod.Changed, clock) || pod.Terminating() })
+	return slices.ContainsFunc(u.Pods, func(pod PodUsage) bool { return WithinStartup(pod.Changed, clock) || pod.Terminating() })
 }
 
-// Lately reports whether a Unix time is less than StartupTimeout ago.
-func Lately(seconds int64, clock *wakeup.Clock) bool {
+// WithinStartup reports whether a Unix time is less than StartupTimeout ago.
+func WithinStartup(seconds int64, clock *wakeup.Clock) bool {
 	return clock.Before(time.Unix(seconds, 0).Add(StartupTimeout))
 }

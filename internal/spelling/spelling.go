@@ -1,4 +1,4 @@
-// Package spelling finds the word that a user most likely meant.
+// Package spelling writes plurals, and finds the word that a user most likely meant.
 package spelling
 
 import (

@@ -70,16 +70,16 @@ func (v *Verdict) judgeDependents(before, after *snapshot.Snapshot) {
 			continue
 		}
 		breaks := explain.BreaksWorkload{Budget: after.Budget, Workload: u.Ref, Problem: u.Problem}
-		if breaks.InUse = worked(before, u.Ref) && u.Member != nil && !u.Member.NamespaceDenied; breaks.InUse {
-			v.object(after.Budget, explain.ReasonInvalid, breaks)
+		if breaks.InUse = wasValid(before, u.Ref) && u.Member != nil && !u.Member.NamespaceDenied; breaks.InUse {
+			v.refuseOrWarn(after.Budget, explain.ReasonInvalid, breaks)
 		} else {
-			v.foretell(after.Budget, breaks)
+			v.warnIfEnforced(after.Budget, breaks)
 		}
 		v.warnings = v.warnings[:min(len(v.warnings), mostWarnings)]
 	}
 }
 
-func worked(s *snapshot.Snapshot, ref workload.Ref) bool {
+func wasValid(s *snapshot.Snapshot, ref workload.Ref) bool {
 	return s != nil && s.Workload(ref) != nil && s.Workload(ref).Problem == nil
 }
 
@@ -87,11 +87,11 @@ func (v *Verdict) judgeFloors(before, after *snapshot.Snapshot) {
 	capacity := &after.Limits[0]
 	for _, u := range after.Workloads {
 		// Only a pooler's floor is in the budget itself.
-		if u.Member == nil || u.Member.Pooler == nil || !worked(before, u.Ref) || capacity.FloorOf(u.Member) <= capacity.FloorOf(before.Workload(u.Ref).Member) {
+		if u.Member == nil || u.Member.Pooler == nil || !wasValid(before, u.Ref) || capacity.FloorOf(u.Member) <= capacity.FloorOf(before.Workload(u.Ref).Member) {
 			continue
 		}
 		if shortfall, fits := after.Fit(capacity, u.Member, 0); !fits {
-			v.object(after.Budget, v1alpha1.ReasonOverBudget, explain.DoesNotFit{Shortfall: shortfall.WithWays(after.Budget, after.Members)})
+			v.refuseOrWarn(after.Budget, v1alpha1.ReasonOverBudget, explain.DoesNotFit{Shortfall: shortfall.WithWays(after.Budget, after.Members)})
 			return
 		}
 	}

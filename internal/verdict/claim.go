@@ -63,13 +63,14 @@ func (t *trial) judgeClaim() {
 		if len(others) == len(selection.Claims) {
 			continue
 		}
-		if selects = true; len(others) == 0 {
+		selects = true
+		if len(others) == 0 {
 			t.warnOfNoPlace(selection.Ref)
 			continue
 		}
 		conflict := explain.ClaimConflict{Workload: selection.Ref, Has: others[0].Name, Other: claim.Name}
 		if old == nil || old.Claim.Selector.String() != claim.Claim.Selector.String() {
-			t.object(t.fork.Budget(claim.Claim.Budget), v1alpha1.ReasonConflict, conflict)
+			t.refuseOrWarn(t.fork.Budget(claim.Claim.Budget), v1alpha1.ReasonConflict, conflict)
 		} else if cache.OlderClaim(others[0], claim) < 0 {
 			t.warn(conflict)
 		}
@@ -84,7 +85,7 @@ func (t *trial) warnOfNoPlace(owner workload.Ref) {
 	d := t.changed.Declaration
 	if d != nil && d.MaxPods == 0 && workload.KindNamed(owner.Kind) == nil && slices.ContainsFunc(d.Pools, func(pool poolspec.Pool) bool { return pool.Reserve == "" }) {
 		if b := t.fork.Budget(d.Budget); b != nil {
-			t.foretell(b, explain.NoPlannedPods{Owner: owner})
+			t.warnIfEnforced(b, explain.NoPlannedPods{Owner: owner})
 		}
 	}
 }

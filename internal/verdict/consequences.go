@@ -11,8 +11,8 @@ import (
 	"github.com/poolbudget/poolbudget/internal/snapshot"
 )
 
-// roomy reports whether every pool can have its largest size, so that no change can shrink one.
-func roomy(b *demand.Budget, limits []demand.Limit) bool {
+// allFitAtMax reports whether every pool can have its largest size, so that no change can shrink one.
+func allFitAtMax(b *demand.Budget, limits []demand.Limit) bool {
 	return b.Spec.Server == nil && !slices.ContainsFunc(limits, func(limit demand.Limit) bool { return limit.Most > limit.Capacity })
 }
 
@@ -40,7 +40,8 @@ func (v *Verdict) warnOfConsequences(before, after *view, subjects []*demand.Mem
 	if byClaim { // in an emergency, whoever raises a pool is told at whose cost
 		shown = 20
 	}
-	if v.warnOfShrinking(after.Budget, was, will, shown); after.SurelyHasRoom() {
+	v.warnOfShrinking(after.Budget, was, will, shown)
+	if after.SurelyHasRoom() {
 		return
 	}
 	review := resize.Preview(after.snapshot(), now)
@@ -49,8 +50,9 @@ func (v *Verdict) warnOfConsequences(before, after *view, subjects []*demand.Mem
 			continue
 		}
 		if shortage := review.Shortage(after.snapshot().Workload(subject.Ref)); shortage != nil {
-			if v.foretell(after.Budget, explain.PodsWillWait{Shortage: *shortage}); subject.Peak.Deadline > 0 {
-				v.foretell(after.Budget, explain.DeadlineAtGate{Member: subject})
+			v.warnIfEnforced(after.Budget, explain.PodsWillWait{Shortage: *shortage})
+			if subject.Peak.Deadline > 0 {
+				v.warnIfEnforced(after.Budget, explain.DeadlineAtGate{Member: subject})
 			}
 			return
 		}
@@ -84,6 +86,6 @@ func (v *Verdict) warnOfShrinking(b *demand.Budget, before, after []snapshot.Pla
 		}
 	}
 	if len(shrinking.First) > 0 {
-		v.foretell(b, shrinking)
+		v.warnIfEnforced(b, shrinking)
 	}
 }

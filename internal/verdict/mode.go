@@ -7,8 +7,8 @@ import (
 
 // Admission judges as if every budget enforced. This file applies the mode to what it finds.
 
-// object refuses where the budget enforces, and warns where it does not.
-func (v *Verdict) object(b *demand.Budget, code string, reason explain.Reason) {
+// refuseOrWarn refuses where the budget enforces, and warns where it does not.
+func (v *Verdict) refuseOrWarn(b *demand.Budget, code string, reason explain.Reason) {
 	if b == nil || b.Enforces() {
 		v.refuse(b, code, reason)
 	} else {
@@ -22,14 +22,14 @@ func (v *Verdict) invalid(member *demand.Member, invalid explain.Invalid, stored
 	case stored:
 		v.warn(invalid)
 	case member.NamespaceDenied:
-		v.object(invalid.Budget, explain.ReasonNamespace, invalid)
+		v.refuseOrWarn(invalid.Budget, explain.ReasonNamespace, invalid)
 	default:
-		v.object(invalid.Budget, explain.ReasonInvalid, invalid)
+		v.refuseOrWarn(invalid.Budget, explain.ReasonInvalid, invalid)
 	}
 }
 
-// foretell warns of a consequence, unless the budget's mode rules it out.
-func (v *Verdict) foretell(b *demand.Budget, reason explain.Reason) {
+// warnIfEnforced warns of a consequence, unless the budget's mode rules it out.
+func (v *Verdict) warnIfEnforced(b *demand.Budget, reason explain.Reason) {
 	if _, ofSizes := reason.(explain.PoolsShrink); b.Enforces() || ofSizes && injects(b) {
 		v.warn(reason)
 	}

@@ -20,7 +20,7 @@ type edit struct {
 	budgets map[string]*view
 }
 
-func lay(fork *cache.Cache, object *workload.Object) *edit {
+func applyTo(fork *cache.Cache, object *workload.Object) *edit {
 	e, affected := &edit{fork: fork, changed: object, replaced: fork.Object(object.Ref), budgets: map[string]*view{}}, fork.Affected(object)
 	if e.replaced != nil && e.replaced.Target != object.Target {
 		affected = append(affected, e.replaced.Target)

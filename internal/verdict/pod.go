@@ -37,7 +37,7 @@ func Pod(pod *corev1.Pod, budgets Budgets) (Injection, Verdict) {
 	name := workload.Ref{Kind: "Pod", Namespace: pod.Namespace, Name: cmp.Or(pod.Name, pod.GenerateName)}
 	pools := workload.PoolsToInject(pod.Annotations)
 	if err := checkPod(pod, declaration, pools); err != nil {
-		v.object(budgets(declaration.Budget), explain.ReasonInvalid, explain.Invalid{Object: name, Problem: err})
+		v.refuseOrWarn(budgets(declaration.Budget), explain.ReasonInvalid, explain.Invalid{Object: name, Problem: err})
 		return Injection{}, v
 	}
 
@@ -49,7 +49,7 @@ func Pod(pod *corev1.Pod, budgets Budgets) (Injection, Verdict) {
 		case pod.Spec.NodeName == "":
 			injection.Gate = true
 		case b != nil:
-			v.object(b, explain.ReasonInvalid, explain.Invalid{Object: name, Budget: b, Problem: errNodeName})
+			v.refuseOrWarn(b, explain.ReasonInvalid, explain.Invalid{Object: name, Budget: b, Problem: errNodeName})
 		}
 		if b == nil {
 			v.warnOfMissing(budget)
@@ -63,7 +63,7 @@ const MaxWaitingPods = 5000
 
 // Crowded refuses a pod in a namespace that has MaxWaitingPods at the gate.
 func Crowded(pod *workload.Pod, budgets Budgets) (v Verdict) {
-	v.object(budgets(pod.Declaration.Budget), explain.ReasonInvalid, explain.Crowded{Namespace: pod.Namespace, Pods: MaxWaitingPods})
+	v.refuseOrWarn(budgets(pod.Declaration.Budget), explain.ReasonInvalid, explain.Crowded{Namespace: pod.Namespace, Pods: MaxWaitingPods})
 	return v
 }
 
@@ -74,11 +74,11 @@ func Unplanned(c *cache.Cache, pod *workload.Pod) (v Verdict) {
 		switch {
 		case b == nil || member.NamespaceDenied: // it waits, and its events say why
 		case member.Problem != nil:
-			v.object(b, explain.ReasonInvalid, explain.Invalid{Object: pod.Owner, Budget: b, Problem: member.Problem})
+			v.refuseOrWarn(b, explain.ReasonInvalid, explain.Invalid{Object: pod.Owner, Budget: b, Problem: member.Problem})
 		case pod.StandIn() == nil:
 			for _, limit := range b.Limits(c.Input(name).Members) {
 				if request := limit.RequestOf(member); request != nil && request.FloorCost() > limit.Capacity-limit.Floor {
-					v.foretell(b, explain.PodWillWait{Needs: request.FloorCost(), Limit: limit})
+					v.warnIfEnforced(b, explain.PodWillWait{Needs: request.FloorCost(), Limit: limit})
 				}
 			}
 		}

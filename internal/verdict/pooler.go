@@ -19,7 +19,7 @@ func (v *Verdict) judgeReload(before, after *snapshot.Snapshot, pooler *demand.M
 	needs := e.Held() - old.Held()
 	for limit := range old.Account.LimitsOf(&old.Entry) {
 		if free := max(0, min(limit.Free(), limit.Max-limit.Held())); needs > free {
-			v.object(after.Budget, v1alpha1.ReasonOverBudget, explain.PoolerRiseNotFree{
+			v.refuseOrWarn(after.Budget, v1alpha1.ReasonOverBudget, explain.PoolerRiseNotFree{
 				Pooler: pooler.Ref, Limit: old.Account.Declared(limit), PodCost: e.Floor.Connections, Needs: needs, Free: free, Growing: growing(after),
 			})
 		}
@@ -54,18 +54,18 @@ func (v *Verdict) warnOfClientSlots(limits []demand.Limit, pooler *demand.Member
 	}
 }
 
-// warnOfUnrun is for the poolers that a client connects through, or with nil for all.
-func (v *Verdict) warnOfUnrun(b *demand.Budget, limits []demand.Limit, client *demand.Member) {
+// warnOfMissingPoolers is for the poolers that a client connects through, or with nil for all.
+func (v *Verdict) warnOfMissingPoolers(b *demand.Budget, limits []demand.Limit, client *demand.Member) {
 	for _, limit := range limits {
 		if limit.NoWorkload && (client == nil || limit.RequestOf(client) != nil) {
-			v.warn(explain.PoolerUnrun{Pooler: b.Pooler(limit.Account.Pooler())})
+			v.warn(explain.PoolerWithoutWorkload{Pooler: b.Pooler(limit.Account.Pooler())})
 		}
 	}
 }
 
 // warnOfPoolers is for a change of the budget. before is nil for a new one.
 func (v *Verdict) warnOfPoolers(before, after *snapshot.Snapshot) {
-	v.warnOfUnrun(after.Budget, after.Limits, nil)
+	v.warnOfMissingPoolers(after.Budget, after.Limits, nil)
 	for _, pooler := range after.Budget.Spec.Poolers {
 		written := before != nil && injects(before.Budget) &&
 			slices.ContainsFunc(before.Budget.Spec.Poolers, func(was v1alpha1.Pooler) bool { return was.Name == pooler.Name && was.ConfigMap != "" })

@@ -69,7 +69,7 @@ func (r *Reservations) Judge(c *cache.Cache, changes []Change, seen func(*worklo
 	}
 	fork, pending := c.Fork(objects...), &overlay{slots: map[slotsKey]int{}}
 	for _, reservation := range next.Pending {
-		pending.keep(lay(fork, reservation.Object))
+		pending.keep(applyTo(fork, reservation.Object))
 		pending.life = ReservationLife
 	}
 
@@ -86,11 +86,12 @@ func (r *Reservations) Judge(c *cache.Cache, changes []Change, seen func(*worklo
 			t.old = cmp.Or(change.Old, current)
 		}
 		fault := recovery.Catch(func() { object = t.judgeStep(fork, change, object, now) })
-		t.edit = lay(fork, object)
+		t.edit = applyTo(fork, object)
 		if fault = cmp.Or(fault, recovery.Catch(t.judgeAll)); fault != nil {
 			t.Verdict = Unchecked(fault) // as the webhook's failure policy would
 		}
-		if verdicts[i] = t.Verdict; t.Refused() || change.DryRun || !next.reserve(t, current, now) {
+		verdicts[i] = t.Verdict
+		if t.Refused() || change.DryRun || !next.reserve(t, current, now) {
 			t.drop()
 			continue
 		}

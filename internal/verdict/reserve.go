@@ -17,9 +17,9 @@ func Reserves(in snapshot.Input, member *demand.Member) (v Verdict) {
 		switch name := request.Account.Reserve(); {
 		case name == "" || !member.Known():
 		case !member.Traits().Batch && plan.Total(0, request.Greatest, request.FloorCost()) > b.Reserve(name):
-			v.foretell(b, explain.ReserveTooSmall{Member: member, Request: request, Capacity: b.Reserve(name)})
+			v.warnIfEnforced(b, explain.ReserveTooSmall{Member: member, Request: request, Capacity: b.Reserve(name)})
 		case member.Peak.Deadline > 0 && askedOf(in, request.Account) > b.Reserve(name):
-			v.foretell(b, explain.DeadlineAtGate{Member: member, Reserve: name})
+			v.warnIfEnforced(b, explain.DeadlineAtGate{Member: member, Reserve: name})
 		}
 	}
 	return v

@@ -51,7 +51,7 @@ func (v *Verdict) judgeStep(fork *cache.Cache, change Change, object *workload.O
 			v.warn(explain.StepShortened{Room: room.StepRoom, Asked: object.Replicas})
 			v.Replicas, object = room.Replicas, object.WithReplicas(room.Replicas)
 		default:
-			v.object(b, v1alpha1.ReasonNoRoomToScale, explain.StepRefused{
+			v.refuseOrWarn(b, v1alpha1.ReasonNoRoomToScale, explain.StepRefused{
 				Room: room.StepRoom, From: from, Asked: object.Replicas, InTheWay: resize.Preview(room.of, now).InTheWayOfSteps(),
 			})
 		}
@@ -70,7 +70,7 @@ func (v *Verdict) warnOfReach(old, member *demand.Member, after *view) {
 			v.warn(explain.Reach{Room: reach})
 		}
 		if u := s.Workload(member.Ref); slices.ContainsFunc(u.Entries, (*snapshot.Entry).Overstepped) {
-			v.foretell(s.Budget, explain.Overstepped{Room: u.StepRoom()})
+			v.warnIfEnforced(s.Budget, explain.Overstepped{Room: u.StepRoom()})
 		}
 	})
 }

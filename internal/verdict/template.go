@@ -21,7 +21,8 @@ func Template(old *workload.Manifest, changed workload.Manifest, budgets Budgets
 	if changed.Template == nil || changed.IsPart() {
 		return v
 	}
-	if v.warnOfChange(old, changed, budgets); changed.Declaration == nil {
+	v.warnOfChange(old, changed, budgets)
+	if changed.Declaration == nil {
 		return v
 	}
 	warnings, err := checkTemplate(changed, budgets, exempt)
@@ -43,7 +44,7 @@ func Template(old *workload.Manifest, changed workload.Manifest, budgets Budgets
 	}
 	answer := v.refuse
 	if _, inItself := checkTemplate(changed, func(string) *demand.Budget { return nil }, exempt); inItself == nil {
-		answer = v.object // it is at odds only with its budget
+		answer = v.refuseOrWarn // it is at odds only with its budget
 	}
 	answer(budgets(changed.Declaration.Budget), explain.ReasonInvalid, explain.Invalid{Object: changed.Ref, Problem: err})
 	return v

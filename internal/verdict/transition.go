@@ -33,12 +33,12 @@ func (t *trial) judgeTransition(b *demand.Budget, old, member *demand.Member, af
 		request := &member.Requests[i]
 		room := after().Room(u, request.Account)
 		if needs := plan.Total(room.Held, unlabelled, request.MaxCost()); unlabelled > 0 && needs > room.Total {
-			t.object(b, v1alpha1.ReasonOverBudget, explain.ScalesWhileJoining{
+			t.refuseOrWarn(b, v1alpha1.ReasonOverBudget, explain.ScalesWhileJoining{
 				Workload: member.Ref, Limit: room.Limit, PodCost: request.MaxCost(), Needs: needs, Room: room.Total, Replicas: t.old.Replicas,
 			})
 		}
 		if needs := firstPodCost(old, member, request, room.Guaranteed); stops && needs > room.FirstPod {
-			t.object(b, v1alpha1.ReasonOverBudget, explain.LeftWithoutPod{
+			t.refuseOrWarn(b, v1alpha1.ReasonOverBudget, explain.LeftWithoutPod{
 				Workload: member.Ref, Limit: room.Limit, Needs: needs, Room: room.FirstPod,
 				RollingHelps: member.Peak.Recreate, InjectingHelps: firstPodCost(old, injected(*member), request, room.Guaranteed) <= room.FirstPod,
 			})

@@ -52,7 +52,8 @@ func (v *Verdict) refuse(b *demand.Budget, code string, reason explain.Reason) {
 	if v.Refused() {
 		return
 	}
-	if v.Refusal, v.Code = reason, code; b != nil {
+	v.Refusal, v.Code = reason, code
+	if b != nil {
 		v.Budget = b.Name
 	}
 }

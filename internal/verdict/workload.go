@@ -82,21 +82,23 @@ func (t *trial) judge(old, member *demand.Member) {
 			continue
 		}
 		if shortfall, fits := before.snapshot().Fit(limit, member, unsure+t.siblings(limit, member)); !fits {
-			t.object(b, v1alpha1.ReasonOverBudget, explain.DoesNotFit{Shortfall: shortfall.WithWays(b, in.Members), Pending: t.pending.life})
+			t.refuseOrWarn(b, v1alpha1.ReasonOverBudget, explain.DoesNotFit{Shortfall: shortfall.WithWays(b, in.Members), Pending: t.pending.life})
 			return
 		}
 	}
 	if old != nil && old.PoolerLimits != nil && member.PoolerLimits != nil {
 		t.judgeReload(before.snapshot(), after.snapshot(), member)
 	}
-	if t.judgeTransition(b, old, member, after.snapshot); t.Refused() {
+	t.judgeTransition(b, old, member, after.snapshot)
+	if t.Refused() {
 		return
 	}
-	t.warnOfUnrun(b, limits, member)
-	if t.warnOfReach(old, member, after); member.Pooler != nil {
+	t.warnOfMissingPoolers(b, limits, member)
+	t.warnOfReach(old, member, after)
+	if member.Pooler != nil {
 		t.warnOfClientSlots(limits, member)
 	}
-	if !roomy(b, limits) && !after.warned {
+	if !allFitAtMax(b, limits) && !after.warned {
 		after.warned = true
 		t.warnLater(func(v *Verdict) { v.warnOfConsequences(before, after, t.after, t.changed.Claim != nil, t.now) })
 	}

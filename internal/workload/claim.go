@@ -31,7 +31,8 @@ var ClaimKind = register(Kind{
 		if c.Applied, c.Err = apply(claim); c.Err != nil {
 			c.Applied = c.Status.Applied // else a typing error that admission missed would let its pods loose
 		}
-		if into.Claim = c; c.Applied != nil && c.Selector.UnmarshalText([]byte(c.Applied.Selector)) == nil {
+		into.Claim = c
+		if c.Applied != nil && c.Selector.UnmarshalText([]byte(c.Applied.Selector)) == nil {
 			into.Declaration = declare(c.Applied.Budget, c.Applied.Annotations, claim.Name)
 			c.keepEarlierPools(into.Declaration)
 		}
@@ -144,7 +145,8 @@ func (o *Object) Under(claims []*Object) *Object {
 
 // Under is Object.Under, with the template as its pods get it.
 func (m Manifest) Under(claims []*Object) Manifest {
-	if m.Object = m.Object.Under(claims); len(claims) > 0 {
+	m.Object = m.Object.Under(claims)
+	if len(claims) > 0 {
 		m.Template = new(*m.Template)
 		claims[0].Stamp(&m.Template.ObjectMeta)
 	}

@@ -100,7 +100,7 @@ func (d *Declaration) parse(annotations map[string]string) error {
 	}
 	count := func(annotation string, into *int) (err error) {
 		if text := annotations[annotation]; text != "" {
-			if *into, err = poolspec.ParseMaxPods(text); err != nil {
+			if *into, err = poolspec.ParseCount(text); err != nil {
 				return d.Fault(annotation, err)
 			}
 		}

@@ -7,17 +7,13 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/utils/ptr"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/poolspec"
@@ -121,7 +117,7 @@ func (k *Kind) manifest(typed metav1.Object) Manifest {
 	// It may also stand on the workload itself, where a change of it replaces no pod.
 	own := typed.GetAnnotations()[v1alpha1.GuaranteedReplicasAnnotation]
 	if own != "" && !object.IsPart() {
-		object.GuaranteedReplicas, _ = poolspec.ParseMaxPods(own) // what is no count raises nothing
+		object.GuaranteedReplicas, _ = poolspec.ParseCount(own) // what is no count raises nothing
 	}
 	if template != nil {
 		annotations := template.Annotations
@@ -156,23 +152,6 @@ func reads[T any, P interface {
 			return errs
 		},
 	}
-}
-
-var specPath = field.NewPath("spec")
-
-func notNegative(value *int32, path *field.Path) field.ErrorList {
-	return apivalidation.ValidateNonnegativeField(int64(ptr.Deref(value, 0)), path)
-}
-
-func countOrPercent(value *intstr.IntOrString, path *field.Path) field.ErrorList {
-	switch {
-	case value == nil:
-	case value.Type == intstr.Int:
-		return notNegative(&value.IntVal, path)
-	case len(validation.IsValidPercent(value.StrVal)) > 0:
-		return field.ErrorList{field.Invalid(path, value.StrVal, "must be a number without quotes, or a percentage such as 25%")}
-	}
-	return nil
 }
 
 func countOr(count *int32, fallback int) int {

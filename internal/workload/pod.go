@@ -106,7 +106,8 @@ func ReadPod(pod *corev1.Pod) *Pod {
 		Stopped:     pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
 		Batch:       pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure,
 	}
-	if read.Queued = read.Gated && len(pod.Spec.SchedulingGates) > 1; read.Owner.IsZero() {
+	read.Queued = read.Gated && len(pod.Spec.SchedulingGates) > 1
+	if read.Owner.IsZero() {
 		read.Owner = Ref{BarePodKind, pod.Namespace, cmp.Or(pod.GenerateName, pod.Name)}
 	}
 	if read.Unlabelled = read.Declaration == nil; read.Unlabelled || read.Declaration.Claim != "" || KindNamed(read.Owner.Kind) == nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/poolbudget/poolbudget/internal/cli/inventory"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/poolspec"
+	"github.com/poolbudget/poolbudget/internal/spelling"
 	"github.com/poolbudget/poolbudget/internal/verdict"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -78,7 +79,7 @@ func (f *Forecast) checkObject(state *inventory.Inventory, object inventory.Obje
 		}
 	}
 	if lender := state.Objects[object.TemplateFrom]; lender.Object != nil && lender.Replicas > 0 {
-		f.warn("%s: its %s count beside those of %s, which uses its template. Set its replicas to 0 once that runs.", lender.Ref, demand.Count(lender.Replicas, "replica"), object.Ref)
+		f.warn("%s: its %s count beside those of %s, which uses its template. Set its replicas to 0 once that runs.", lender.Ref, spelling.Count(lender.Replicas, "replica"), object.Ref)
 	}
 	if state.LacksNodes(object) && object.Declaration.MaxPods == 0 {
 		return errors.New("its pods depend on the cluster's nodes: give their number with --nodes, or use --live")

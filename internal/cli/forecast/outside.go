@@ -2,10 +2,10 @@ package forecast
 
 import (
 	"github.com/poolbudget/poolbudget/internal/cli/inventory"
-	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/detect"
 	"github.com/poolbudget/poolbudget/internal/explain"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
+	"github.com/poolbudget/poolbudget/internal/spelling"
 )
 
 // warnOfOutsiders names the clients and the poolers in the files that no budget counts.
@@ -25,17 +25,17 @@ func (f *Forecast) warnOfOutsiders(state *inventory.Inventory) {
 		case pod.Pooler != nil || w.Object.Pooler != nil:
 			f.warn("%s is a pooler"+advice, w)
 		case read > 0:
-			f.warn("%s is a likely PostgreSQL client of %s"+advice, w, demand.Count(read, "connection"))
+			f.warn("%s is a likely PostgreSQL client of %s"+advice, w, spelling.Count(read, "connection"))
 		case len(pod.Pools) > 0:
 			f.warn("%s is a likely PostgreSQL client"+advice, w)
 		}
 	}
 }
 
-func (f *Forecast) warnOfUnrunPoolers(snap *snapshot.Snapshot) {
+func (f *Forecast) warnOfMissingPoolers(snap *snapshot.Snapshot) {
 	for _, limit := range snap.Limits {
 		if limit.NoWorkload {
-			f.warn("%s: %s", snap.Budget, explain.PoolerUnrun{Pooler: snap.Budget.Pooler(limit.Account.Pooler())})
+			f.warn("%s: %s", snap.Budget, explain.PoolerWithoutWorkload{Pooler: snap.Budget.Pooler(limit.Account.Pooler())})
 		}
 	}
 }

@@ -86,7 +86,8 @@ func (v *Inventory) applyCanary(object *unstructured.Unstructured, source manife
 func (v *Inventory) copyWorkload(original Object, source manifest.Source) {
 	primary, template := v.copyOf(original), original.Template.DeepCopy()
 	running := ptr.Deref(v.Objects[primary.Ref].Object, workload.Object{}).Replicas
-	if primary.CopyOf, primary.Replicas = original.Ref, cmp.Or(original.Replicas, running, 1); v.Autoscaled(primary.Ref) {
+	primary.CopyOf, primary.Replicas = original.Ref, cmp.Or(original.Replicas, running, 1)
+	if v.Autoscaled(primary.Ref) {
 		primary.Replicas = cmp.Or(running, primary.Replicas)
 	}
 	selector, _ := labels.ConvertSelectorToLabelsMap(original.Selector) // Flagger reads only matchLabels

@@ -79,7 +79,8 @@ func (v *Inventory) applyClaims() {
 	v.selected = nil
 	for ref, object := range v.Objects {
 		object.Object = object.Object.Under(v.ClaimsOf(ref.Namespace, object.Labels))
-		if v.Objects[ref] = object; workload.KindNamed(ref.Kind) == nil && object.InFile() {
+		v.Objects[ref] = object
+		if workload.KindNamed(ref.Kind) == nil && object.InFile() {
 			v.put(object)
 		}
 	}

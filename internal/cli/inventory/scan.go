@@ -79,7 +79,8 @@ func (v *Inventory) Scannable() (workloads []scan.Workload) {
 		}
 		w.Peak = v.PeakOf(object.Object)
 		w.PeakPods, w.Derivation, w.Members = int64(w.Peak.Pods), w.Peak.String(), v.Memberships(ref)
-		if w.Joined = w.Joined || len(w.Members) > 0; w.PeakGuessed {
+		w.Joined = w.Joined || len(w.Members) > 0
+		if w.PeakGuessed {
 			w.PeakPods, w.Derivation = 1, "one node is counted; give their number with --nodes"
 		}
 		workloads = append(workloads, w)

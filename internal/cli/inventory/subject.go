@@ -117,7 +117,8 @@ func (c Cluster) readAround(ctx context.Context, s *Subject, v *Inventory) []*wo
 		s.note("nodes", c.AddNodes(ctx, v))
 	}
 	namespace, err := get[corev1.Namespace](ctx, c, core("namespaces"), "", s.Namespace)
-	if s.note("namespaces", err); err == nil {
+	s.note("namespaces", err)
+	if err == nil {
 		v.SetNamespace(s.Namespace, namespace.Labels)
 	}
 	pods, err := c.addPods(ctx, v, s.Namespace)

@@ -64,7 +64,8 @@ func (d document) values() ([]any, error) {
 	}
 	room := expansionAllowance + maxExpansion*len(d.text)
 	for i := range values {
-		if values[i] = toJSON(values[i], &room); room < 0 {
+		values[i] = toJSON(values[i], &room)
+		if room < 0 {
 			return nil, fmt.Errorf("its aliases expand it to more than %d times its size", maxExpansion)
 		}
 	}
@@ -111,7 +112,8 @@ func (d document) syntaxError() error {
 
 // toJSON converts YAML's types to JSON's, and takes the size off room. It gives up once room is negative.
 func toJSON(value any, room *int) any {
-	if *room--; *room < 0 {
+	*room--
+	if *room < 0 {
 		return nil
 	}
 	switch typed := value.(type) {

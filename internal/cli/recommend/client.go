@@ -53,7 +53,8 @@ func (c *client) propose(percentile float64, guarantee bool) {
 		p := &c.pools[i]
 		pool := &spec.Pools[p.index]
 		c.size(p, *pool, percentile)
-		if inPod += p.min * processesOf(*pool); !p.counted {
+		inPod += p.min * processesOf(*pool)
+		if !p.counted {
 			pool.Min, pool.Max, pool.Size = int32(p.min), int32(p.max), 0
 		} else if !c.joined {
 			pool.Size = int32(p.min)
@@ -67,7 +68,8 @@ func (c *client) propose(percentile float64, guarantee bool) {
 			}
 		}
 	}
-	if c.guaranteed = int(spec.GuaranteedReplicas); c.claim != nil {
+	c.guaranteed = int(spec.GuaranteedReplicas)
+	if c.claim != nil {
 		c.claim.Spec = *spec
 	}
 }

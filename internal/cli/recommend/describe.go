@@ -37,7 +37,8 @@ func (c *client) describe(plan forecast.Budget) (all []*Workload) {
 			Replicas: Spread{w.use.Pods.Usual(), w.use.Pods.Peak}, InUse: Spread{w.use.InUse.Usual(), w.use.InUse.Peak},
 		}
 		c.judge(row, w.use)
-		if row.Notes = append(row.Notes, c.notes...); c.claim != nil {
+		row.Notes = append(row.Notes, c.notes...)
+		if c.claim != nil {
 			row.Claim = c.claim.Name
 		}
 		if scaling := w.Peak.Range; !scaling.Of.IsZero() {

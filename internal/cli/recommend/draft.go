@@ -37,7 +37,8 @@ func (d drafter) draft(c *client) {
 		declare = d.declareJoined
 	}
 	spec, err := declare(c, w)
-	if c.spec = spec; err == nil {
+	c.spec = spec
+	if err == nil {
 		err = d.claim(c, w)
 	}
 	if err != nil {

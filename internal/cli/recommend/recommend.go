@@ -73,7 +73,8 @@ func Make(in Input) (*Result, error) {
 func plan(in Input, clients []*client, percentile float64, guarantee bool) (forecast.Budget, error) {
 	var objects []manifest.Object
 	for _, c := range clients {
-		if c.propose(percentile, guarantee); c.claim != nil {
+		c.propose(percentile, guarantee)
+		if c.claim != nil {
 			objects = append(objects, manifest.Object{Object: c.claim.DeepCopy(), Source: manifest.Source{File: "the proposed claims"}})
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/poolbudget/poolbudget/internal/cli/inventory"
 	"github.com/poolbudget/poolbudget/internal/cli/terminal"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/spelling"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -82,9 +83,9 @@ func membership(page *terminal.Page, subject *inventory.Subject, member *demand.
 	}
 	switch peak := member.Guaranteed(); {
 	case record != nil && int(record.PeakPods) != peak.Pods:
-		field(terminal.Plain, "peak", demand.Count(record.PeakPods, "pod"))
+		field(terminal.Plain, "peak", spelling.Count(record.PeakPods, "pod"))
 	case member.Object != nil && (member.Object.Placement == nil || subject.MayRead("nodes")):
-		field(terminal.Plain, "peak", demand.Count(peak.Pods, "pod")+": "+peak.String())
+		field(terminal.Plain, "peak", spelling.Count(peak.Pods, "pod")+": "+peak.String())
 	case subject.MayRead("workloads") && member.Object == nil:
 		field(terminal.Plain, "peak", "none is planned for this kind: its pods draw on a named reserve or on spare capacity")
 	}
@@ -173,7 +174,7 @@ func whyThisSize(budget *demand.Budget, record *v1alpha1.WorkloadStatus, bound s
 	if i := slices.IndexFunc(status.Poolers, func(p v1alpha1.PoolerStatus) bool { return p.Name == pool.Via }); i >= 0 {
 		left, of = status.Poolers[i].ClientCapacity-status.Poolers[i].ClientPlanned, "the pooler's client slots"
 	}
-	cost := fmt.Sprintf("since one more would cost %s at the peak", demand.Count(step, "connection"))
+	cost := fmt.Sprintf("since one more would cost %s at the peak", spelling.Count(step, "connection"))
 	switch {
 	case record.OverBudget && budget.Enforces():
 		return "its floor, until the workload is admitted in full"
@@ -188,7 +189,7 @@ func whyThisSize(budget *demand.Budget, record *v1alpha1.WorkloadStatus, bound s
 	if budget.Shared && left >= step {
 		return fmt.Sprintf("%s, and the %d of %s that the plan leaves are kept for autoscalers", cost, left, of)
 	}
-	return fmt.Sprintf("%s, and %d of %s are spare. The plan shares them by weight among %s.", cost, max(0, left), of, demand.Count(len(status.Workloads), "workload"))
+	return fmt.Sprintf("%s, and %d of %s are spare. The plan shares them by weight among %s.", cost, max(0, left), of, spelling.Count(len(status.Workloads), "workload"))
 }
 
 func pods(page *terminal.Page, all []*workload.Pod, now time.Time) {

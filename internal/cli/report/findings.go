@@ -7,7 +7,7 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cli/inventory"
 	"github.com/poolbudget/poolbudget/internal/cli/terminal"
-	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/spelling"
 )
 
 // findings shows what the operator has seen of the workload on the server: from its budgets or its claim, and from events.
@@ -43,7 +43,7 @@ func findings(page *terminal.Page, subject *inventory.Subject, now time.Time) {
 		page.Item(terminal.Plain, "%s ago: %s", since(excess.At, now), excess.Message)
 	}
 	if more := len(subject.Excesses) - shown; more > 0 {
-		page.Item(terminal.Plain, "And %s.", demand.Count(more, "more pod"))
+		page.Item(terminal.Plain, "And %s.", spelling.Count(more, "more pod"))
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/poolbudget/poolbudget/internal/cli/recommend"
 	"github.com/poolbudget/poolbudget/internal/cli/scan"
 	"github.com/poolbudget/poolbudget/internal/cli/terminal"
-	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/spelling"
 )
 
 // Recommend reports the evidence, the sizes, and what those would have meant.
@@ -35,7 +35,7 @@ func Recommend(page *terminal.Page, r *recommend.Result) {
 	} else if len(r.Claims) > 0 {
 		underEnforce(page, r)
 		page.Gap()
-		page.Text(terminal.Plain, `"kubectl poolbudget recommend %s -o yaml" prints %s.`, r.Budget, demand.Count(len(r.Claims), "claim"))
+		page.Text(terminal.Plain, `"kubectl poolbudget recommend %s -o yaml" prints %s.`, r.Budget, spelling.Count(len(r.Claims), "claim"))
 	}
 }
 
@@ -147,7 +147,7 @@ func ClaimWarnings(r *recommend.Result) []string {
 		}
 	}
 	if left := len(r.Unseen) + len(r.Others); left > 0 {
-		warnings = append(warnings, fmt.Sprintf(`Nothing is proposed for %s, which "kubectl poolbudget recommend %s" lists.`, demand.Count(left, "other client"), r.Budget))
+		warnings = append(warnings, fmt.Sprintf(`Nothing is proposed for %s, which "kubectl poolbudget recommend %s" lists.`, spelling.Count(left, "other client"), r.Budget))
 	}
 	return warnings
 }

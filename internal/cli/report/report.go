@@ -12,7 +12,7 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cli/inventory"
 	"github.com/poolbudget/poolbudget/internal/cli/terminal"
-	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/spelling"
 )
 
 const specUnseen = "The operator has not seen the latest spec yet. If this lasts, check that it runs."
@@ -32,7 +32,7 @@ func section(page *terminal.Page, tone terminal.Tone, heading string, texts []st
 }
 
 func guaranteeText(guarantee v1alpha1.Guarantee) string {
-	text := demand.Count(guarantee.Pods, "pod") + " × " + demand.Count(guarantee.Connections, "connection")
+	text := spelling.Count(guarantee.Pods, "pod") + " × " + spelling.Count(guarantee.Connections, "connection")
 	if guarantee.Pooler != "" {
 		text += fmt.Sprintf(" to pooler %q", guarantee.Pooler)
 	}

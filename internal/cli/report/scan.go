@@ -8,8 +8,8 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cli/scan"
 	"github.com/poolbudget/poolbudget/internal/cli/terminal"
-	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/detect"
+	"github.com/poolbudget/poolbudget/internal/spelling"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -17,7 +17,7 @@ import (
 // commands for a live cluster, or with text to add to the files.
 func Scan(page *terminal.Page, result scan.Result, live bool) {
 	page.Heading(terminal.Strong, "Found %s among %s.",
-		demand.Count(len(result.Clients), "likely PostgreSQL client"), demand.Count(result.Workloads, "workload"))
+		spelling.Count(len(result.Clients), "likely PostgreSQL client"), spelling.Count(result.Workloads, "workload"))
 	var rows []terminal.Row
 	for _, client := range result.Clients {
 		rows = append(rows, scanClient(page, client, result))
@@ -35,7 +35,7 @@ func Scan(page *terminal.Page, result scan.Result, live bool) {
 }
 
 func scanFindings(page *terminal.Page, w scan.Workload, findings detect.Findings) {
-	page.Field(terminal.Plain, "  peak:   ", demand.Count(w.PeakPods, "pod")+": "+w.Derivation)
+	page.Field(terminal.Plain, "  peak:   ", spelling.Count(w.PeakPods, "pod")+": "+w.Derivation)
 	for i, finding := range findings {
 		tone := terminal.Caution
 		if finding.Basis == detect.Read {
@@ -70,12 +70,13 @@ func scanClient(page *terminal.Page, client scan.Client, result scan.Result) ter
 	page.Field(terminal.Plain, "  client: ", sign)
 	var findings detect.Findings
 	for _, pool := range client.Pools {
-		if findings = append(findings, pool.Findings...); pool.Via != "" {
+		findings = append(findings, pool.Findings...)
+		if pool.Via != "" {
 			findings.Note(detect.Read, "it goes through pooler %q, which counts in its place", pool.Via)
 		}
 	}
 	if client.Observed > 0 {
-		findings.Note(detect.Read, "the server shows %s of it now", demand.Count(client.Observed, "connection"))
+		findings.Note(detect.Read, "the server shows %s of it now", spelling.Count(client.Observed, "connection"))
 	}
 	scanFindings(page, client.Workload, findings)
 	if len(client.Sharing) > 0 {
@@ -115,12 +116,12 @@ func scanTotal(page *terminal.Page, result scan.Result, rows []terminal.Row) {
 	}
 	page.Table([]string{"WORKLOAD", "PEAK", "EACH", "CONNECTIONS", ""}, rows)
 
-	total, source := demand.Count(result.Connections, "connection"), "from "+server.Source
+	total, source := spelling.Count(result.Connections, "connection"), "from "+server.Source
 	if guessed := result.Connections - result.ReadConnections; guessed > 0 {
 		total += fmt.Sprintf(" (%d of them a guess)", guessed)
 	}
 	if result.UnknownPools > 0 {
-		total += ", plus " + demand.Count(result.UnknownPools, "pool") + " of unknown size"
+		total += ", plus " + spelling.Count(result.UnknownPools, "pool") + " of unknown size"
 	}
 	if server.Source == "" {
 		source = "by default"

@@ -13,8 +13,8 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cli/inventory"
 	"github.com/poolbudget/poolbudget/internal/cli/terminal"
-	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/shares"
+	"github.com/poolbudget/poolbudget/internal/spelling"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -46,7 +46,7 @@ func Status(page *terminal.Page, shown BudgetStatus, now time.Time) {
 	}
 	waiting(page, waiters, now)
 	if more := int(status.WaitingPods) - len(waiters); more > 0 {
-		page.Item(terminal.Caution, "Waiting, but not listed here: %s.", demand.Count(more, "pod"))
+		page.Item(terminal.Caution, "Waiting, but not listed here: %s.", spelling.Count(more, "pod"))
 	}
 	conditions(page, status.Conditions)
 	advice(page, status.Advice)
@@ -141,7 +141,7 @@ func members(page *terminal.Page, budget *v1alpha1.DatabaseBudget, pods inventor
 			}
 		}
 		if record.GuaranteedReplicas > 0 {
-			row.Notes = append(row.Notes, fmt.Sprintf("%s, of which %d are guaranteed", demand.Count(record.Replicas, "replica"), min(record.Replicas, record.GuaranteedReplicas)))
+			row.Notes = append(row.Notes, fmt.Sprintf("%s, of which %d are guaranteed", spelling.Count(record.Replicas, "replica"), min(record.Replicas, record.GuaranteedReplicas)))
 		}
 		if record.ScalingLimited {
 			row.Tone, row.Notes = terminal.Caution, append(row.Notes, "its autoscaler wants more, and waits for room")

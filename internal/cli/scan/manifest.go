@@ -22,7 +22,8 @@ func annotation(pools []v1alpha1.Pool) string {
 	pools = slices.Clone(pools)
 	for i := range pools {
 		pool := &pools[i]
-		if pool.Processes, pool.Overflow = max(0, pool.Processes), max(0, pool.Overflow); pool.Size == unfilled {
+		pool.Processes, pool.Overflow = max(0, pool.Processes), max(0, pool.Overflow)
+		if pool.Size == unfilled {
 			pool.Size = int32(driver.SmallestSize(pool.Driver))
 		}
 	}
@@ -88,7 +89,8 @@ func restyle(node *yaml.Node, inList bool) {
 	case node.Tag == "!!str":
 		_ = node.Encode(node.Value) // it quotes what YAML 1.1 would take for a boolean
 	case node.Kind == yaml.MappingNode && inList:
-		if node.Style = yaml.FlowStyle; len(encode(node)) > longestItem {
+		node.Style = yaml.FlowStyle
+		if len(encode(node)) > longestItem {
 			node.Style = 0
 		}
 	}

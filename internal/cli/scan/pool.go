@@ -56,7 +56,8 @@ func ProposePools(template *corev1.PodTemplateSpec, namespace string, lookup det
 	}
 	pools := client.declare()
 	for i := range pools {
-		if pools[i].Size = max(0, pools[i].Size); sized(pools[i]) {
+		pools[i].Size = max(0, pools[i].Size)
+		if sized(pools[i]) {
 			pools[i].Min, pools[i].Max, pools[i].Size = client.Pools[i].least(), pools[i].Size, 0
 		}
 	}

@@ -134,7 +134,8 @@ func (s *scanner) count(p *Pooler) {
 	}
 	budget := demand.NewBudget(&v1alpha1.DatabaseBudget{ObjectMeta: s.Result.Server.budget.ObjectMeta, Spec: v1alpha1.DatabaseBudgetSpec{Poolers: []v1alpha1.Pooler{entry}}})
 	member := s.member(p.Workload, workload.PoolerDeclaration(budget.Name, p.Entry), budget)
-	if p.Connections = int64(budget.Limits(slices.Values([]*demand.Member{member}))[0].Most); member.Problem != nil {
+	p.Connections = int64(budget.Limits(slices.Values([]*demand.Member{member}))[0].Most)
+	if member.Problem != nil {
 		p.Findings.Note(detect.Unknown, "%v", member.Problem)
 	}
 }

@@ -61,7 +61,8 @@ func (s *scanner) propose() {
 	draft := s.draftBudget(candidates)
 	budget, members := s.shrinkToFit(draft, candidates)
 	if limit := budget.Limits(slices.Values(members))[0]; limit.Over() || r.Connections > r.Server.Capacity {
-		if r.Ways = demand.WaysUnder(budget, limit, members); !limit.Over() {
+		r.Ways = demand.WaysUnder(budget, limit, members)
+		if !limit.Over() {
 			r.Together = nil
 		}
 	}
@@ -99,8 +100,10 @@ func (s *scanner) candidates() (all []candidate) {
 			r.Unproposed = append(r.Unproposed, c.String()+": "+why)
 			return
 		}
-		if c.spec.Budget, c.declared = r.Server.Budget, c.declare(); workload.KindNamed(c.Kind) == nil {
-			if c.spec.MaxPods = int32(c.PeakPods); c.PeakGuessed {
+		c.spec.Budget, c.declared = r.Server.Budget, c.declare()
+		if workload.KindNamed(c.Kind) == nil {
+			c.spec.MaxPods = int32(c.PeakPods)
+			if c.PeakGuessed {
 				c.spec.MaxPods = unfilled
 			}
 		}
@@ -135,7 +138,8 @@ func (s *scanner) draftBudget(candidates []candidate) *v1alpha1.DatabaseBudget {
 		}
 	}
 	if !r.Server.isNew() {
-		if r.NewNamespaces = sets.List(namespaces); len(added) > 0 {
+		r.NewNamespaces = sets.List(namespaces)
+		if len(added) > 0 {
 			r.NewPoolers = toYAML(map[string]any{"poolers": added})
 		}
 		return draft

@@ -126,7 +126,8 @@ func (s *scanner) add(w Workload) {
 	case len(pod.Pools) > 0:
 		client := Client{Workload: w, Evidence: pod.Evidence, Unseen: pod.Unseen, Sharing: pod.Sharing}
 		for _, pool := range pod.Pools {
-			if client.Pools = append(client.Pools, Pool{Pool: pool}); !pool.Endpoint.SecretHost {
+			client.Pools = append(client.Pools, Pool{Pool: pool})
+			if !pool.Endpoint.SecretHost {
 				client.Host = cmp.Or(client.Host, pool.Endpoint.Host)
 			}
 		}
@@ -152,12 +153,14 @@ func (s *scanner) addJoined(w Workload) {
 	r := s.Result
 	i := slices.IndexFunc(w.Members, func(m *demand.Member) bool { return m.Budget == r.Server.Budget })
 	if i < 0 && len(w.Members) > 0 {
-		if r.Elsewhere = append(r.Elsewhere, w.String()); s.Budget == "" {
+		r.Elsewhere = append(r.Elsewhere, w.String())
+		if s.Budget == "" {
 			s.doubt("%s", w)
 		}
 		return
 	}
-	if r.Adopted = append(r.Adopted, w.String()); i < 0 {
+	r.Adopted = append(r.Adopted, w.String())
+	if i < 0 {
 		return
 	}
 	member := w.Members[i]

@@ -91,7 +91,8 @@ func (s *scanner) addClient(client *Client) {
 		if pool.Pooled {
 			continue
 		}
-		if client.Connections += client.PeakPods * pool.Connections(); !pool.MaybePooled {
+		client.Connections += client.PeakPods * pool.Connections()
+		if !pool.MaybePooled {
 			read += client.PeakPods * pool.ReadConnections()
 		}
 		if pool.Size.Basis == detect.Unknown {
@@ -140,7 +141,8 @@ func (s *scanner) addObserved() {
 	unnamed, reserved := usage.Undeclared, int64(0)
 	for _, holder := range usage.UndeclaredHolders {
 		if holder.Namespace != "" {
-			if unnamed -= holder.Connections; !found.Has(refOf(holder)) {
+			unnamed -= holder.Connections
+			if !found.Has(refOf(holder)) {
 				r.OtherConnections += holder.Connections
 				s.doubt("the peak of %s (the server shows %d of it now)", refOf(holder), holder.Connections)
 			}

@@ -39,7 +39,8 @@ func (c *Cluster) Pass() Outcome {
 	for _, name := range names {
 		own := c.Leader.Schedule(name)
 		all.Grants, all.Notices, all.Faults = append(all.Grants, own.Grants...), append(all.Notices, own.Notices...), append(all.Faults, own.Faults...)
-		if all.Unwritten = all.Unwritten.Union(own.Unwritten); name == Orders {
+		all.Unwritten = all.Unwritten.Union(own.Unwritten)
+		if name == Orders {
 			all.Again = c.Now.Add(own.Delay)
 		}
 		c.Leader.With(name, func(b *leader.Budget) { evicting[name], _ = b.Resizer.InFlight() })

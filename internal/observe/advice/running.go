@@ -112,7 +112,8 @@ func (r Running) uses(holder usage.Holder) map[poolKey]*poolUse {
 			key.pod = pod.Name
 		}
 		for _, pool := range pod.Pools {
-			if key.role = pool.User; uses[key] == nil {
+			key.role = pool.User
+			if uses[key] == nil {
 				uses[key] = &poolUse{pool: pool}
 			}
 			uses[key].addPool(pool)

@@ -101,7 +101,8 @@ func (m *Meter) identify(in usage.Input, report usage.Report) {
 	for _, holder := range report.Holders() {
 		for _, sessions := range holder.Sessions {
 			if holder.Kind == usage.KindRole {
-				if m.nameless[sessions.Address] = earlier[sessions.Address] + 1; earlier[sessions.Address] < lookupReadings {
+				m.nameless[sessions.Address] = earlier[sessions.Address] + 1
+				if earlier[sessions.Address] < lookupReadings {
 					continue
 				}
 			}
