@@ -8,6 +8,8 @@ const (
 	ReasonInvalidClaim = "InvalidClaim"
 	// ReasonConflict: it selects a workload that an older claim has.
 	ReasonConflict = "Conflict"
+	// ReasonPodsNotSelected: one of its workloads also runs pods that its selector misses.
+	ReasonPodsNotSelected = "PodsNotSelected"
 	// ReasonNotRouted: the API server does not send its pods to the operator.
 	ReasonNotRouted = "NotRouted"
 	// ReasonNothingSelected: it is in force, and no workload or pod has its labels.

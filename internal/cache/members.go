@@ -131,70 +131,20 @@ func (c *Cache) membershipsOf(object *workload.Object) []*demand.Member {
 		return nil
 	}
 	var peak workload.Peak
-	maxPods, guaranteed := declaration.MaxPods, object.GuaranteedUnder(declaration)
-	if c.onlyATemplate(object) {
-		maxPods, guaranteed = 0, 0
-	}
-	fault := recovery.Catch(func() { peak = c.peakOf(object, maxPods) })
-	peak.GuaranteedReplicas = guaranteed
+	var twin workload.Ref
+	fault := recovery.Catch(func() {
+		peak = c.declaredPeak(object, declaration)
+		twin = c.twinOf(object, peak)
+	})
 	members := make([]*demand.Member, len(declaration.Budgets))
 	for i, budget := range declaration.Budgets {
 		members[i] = c.resolve(object.Ref, declaration, peak, budget)
-		members[i].Object, members[i].Selector = object, selector
+		members[i].Object, members[i].Selector, members[i].Twin, members[i].Unselected = object, selector, twin, c.unselectedOf(object)
 		if fault != nil {
 			members[i].Problem = fault
 		}
 	}
 	return members
-}
-
-// PeakOf is the peak of a workload, labelled or not, under the autoscalers and nodes in the cache.
-func (c *Cache) PeakOf(object *workload.Object) workload.Peak {
-	defer c.lock()()
-	return c.peakOf(object, 0)
-}
-
-// Autoscaled reports whether an autoscaler names the workload, which need not exist.
-func (c *Cache) Autoscaled(ref workload.Ref) bool {
-	defer c.lock()()
-	for referrer := range c.referrers[ref] {
-		if c.objects[referrer].Target == ref {
-			return true
-		}
-	}
-	return false
-}
-
-func (c *Cache) peakOf(object *workload.Object, maxPods int) workload.Peak {
-	var autoscalers []*workload.Object
-	var primary *workload.Object
-	largestRun := 0
-	for ref := range c.referrers[object.Ref] {
-		switch referrer := c.objects[ref]; {
-		case referrer.Target == object.Ref:
-			autoscalers = append(autoscalers, referrer)
-		case referrer.CopyOf == object.Ref:
-			primary = referrer
-		case referrer.Owner == object.Ref && workload.KindNamed(referrer.Kind).Batch:
-			largestRun = max(largestRun, referrer.Replicas)
-		}
-	}
-	if object.Replicas == 0 && largestRun > 0 { // a suspended CronJob that is run by hand, or has a run to finish
-		object = object.WithReplicas(largestRun)
-	}
-	peak := workload.PeakOf(c.onNodes(object), autoscalers, maxPods)
-	if primary != nil {
-		return peak.Following(c.onNodes(primary))
-	}
-	return peak
-}
-
-// onNodes gives a DaemonSet its replicas.
-func (c *Cache) onNodes(object *workload.Object) *workload.Object {
-	if object.Placement == nil {
-		return object
-	}
-	return object.WithReplicas(object.Placement.Count(c.nodes))
 }
 
 // referencedPooler lets a pooler join through a budget's poolerRef, with no label.

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -114,43 +115,19 @@ func (c *Cache) Affected(object *workload.Object) []workload.Ref {
 }
 
 func (g *graph) affected(object *workload.Object) []workload.Ref {
-	if !object.Target.IsZero() {
-		return []workload.Ref{object.Target}
-	}
-	affected := []workload.Ref{object.Ref}
-	if object.IsPart() && workload.KindNamed(object.Kind).Batch {
+	affected := []workload.Ref{cmp.Or(object.Target, object.Ref), object.TemplateFrom, object.CopyOf}
+	if object.IsPart() && object.Traits().Batch {
 		affected = append(affected, object.Owner)
 	}
-	for ref := range g.referrers[object.Ref] {
-		if g.objects[ref].TemplateFrom == object.Ref {
+	for ref := range g.referrers[affected[0]] {
+		if referrer := g.objects[ref]; referrer.TemplateFrom == object.Ref || referrer.CopyOf == affected[0] {
 			affected = append(affected, ref)
 		}
 	}
-	for ref := range g.referrers[object.Revision.Of] {
-		if other := g.objects[ref]; other.Revision.Generation < object.Revision.Generation && other.Replicas == 0 {
-			affected = append(affected, ref)
-		}
+	if newest := g.newestBeside(object); newest != nil {
+		affected = append(affected, newest.Ref)
 	}
-	return slices.DeleteFunc(append(affected, object.TemplateFrom, object.CopyOf), workload.Ref.IsZero)
-}
-
-// onlyATemplate reports whether a workload has no replicas, and is not expected
-// to have any: it lends its template, or it is a Revision that a newer one follows.
-func (g *graph) onlyATemplate(object *workload.Object) bool {
-	if object.Replicas > 0 {
-		return false
-	}
-	for ref := range g.referrers[object.Revision.Of] {
-		if g.objects[ref].Revision.Generation > object.Revision.Generation {
-			return true
-		}
-	}
-	for ref := range g.referrers[object.Ref] {
-		if g.objects[ref].TemplateFrom == object.Ref {
-			return true
-		}
-	}
-	return false
+	return slices.DeleteFunc(affected, workload.Ref.IsZero)
 }
 
 // WorkloadOf is the one way from a pod's owner to its workload, which may be unknown.

@@ -179,6 +179,9 @@ func (v *view) judge(b *Budget, u *snapshot.WorkloadUsage) {
 	if u.Problem != nil {
 		v.faultIn(b, true, explain.Invalid{Object: u.Ref, Budget: b.Budget, Problem: u.Problem})
 	}
+	if u.Member != nil && u.Member.Unselected != "" {
+		v.faultIn(b, true, explain.PodsNotSelected{Member: u.Member})
+	}
 	for _, e := range u.Entries {
 		if e.Overstepped() {
 			v.faultIn(b, true, explain.ClaimOverBudget{Reason: explain.Overstepped{Room: u.StepRoom()}})

@@ -109,7 +109,7 @@ func TestPlanAgreesWithOtherControllers(t *testing.T) {
 	queued := "template: {" + app{name: "job", pools: "[{size: 5, reserve: batch}]"}.podFields() + "}"
 	runExamples(t, "plan", map[string]example{
 		"Flagger's pair":   {input: manifests(db, canary(""), joined), says: says("web-primary", "!Warnings")},
-		"that is too much": {input: manifests(budget(40, ""), canary(""), joined), code: cli.ExitDoesNotFit, says: says("web-primary")},
+		"that is too much": {input: manifests(budget(40, ""), canary(""), joined), code: cli.ExitDoesNotFit, says: says("default/web: replicas 3, or size 4", "!web-primary:")},
 		"its autoscalers": {
 			input: manifests(db, joined, autoscaler("v2", "web", 6),
 				canary("autoscalerRef: {kind: HorizontalPodAutoscaler, name: web, primaryScalerReplicas: {maxReplicas: 9}}")),
@@ -122,7 +122,12 @@ func TestPlanAgreesWithOtherControllers(t *testing.T) {
 		"a missing target": {input: manifests(db, canary("")), says: says("spec.targetRef: there is no workload")},
 		"a claim that misses the primary": {
 			input: manifests(db, canary(""), web, claim("web", "pools: [{size: 5}]")),
-			says:  says("Deployment default/web-primary: it is not counted", "app=web-primary"),
+			says:  says("also runs pods with the labels app=web-primary"),
+		},
+		"or an experiment": {
+			input: manifests(db, claim("web", "pools: [{size: 5}]"), object("argoproj.io/v1alpha1", "Rollout", "web", "spec: {template: {"+web.podFields()+
+				"}, strategy: {canary: {steps: [{experiment: {templates: [{metadata: {labels: {role: a}}}, {metadata: {labels: {app: trial}}}]}}]}}}")),
+			says: says("also runs pods with the labels app=trial"),
 		},
 		"a lender with replicas": {
 			input: manifests(db, joined, object("argoproj.io/v1alpha1", "Rollout", "web", "spec: {workloadRef: {apiVersion: apps/v1, kind: Deployment, name: web}}")),

@@ -24,6 +24,10 @@ type Member struct {
 	Shared bool
 	// Selector finds its pods from before it joined.
 	Selector string
+	// Twin is the other half of Flagger's pair, where that needs the same.
+	Twin workload.Ref
+	// Unselected is the labels of pods that run its template, and that its claim misses.
+	Unselected workload.Labels
 	// NamespaceLabels are those of its namespace.
 	NamespaceLabels labels.Set
 
@@ -90,6 +94,14 @@ func (m *Member) SharedPeak() workload.Peak {
 // Steps reports whether an autoscaler takes it above its guaranteed replicas, as far as there is room.
 func (m *Member) Steps() bool {
 	return m.Shared && !m.Peak.Range.Of.IsZero() && m.Traits().Scalable
+}
+
+// Copies is how many workloads its floor stands for.
+func (m *Member) Copies() int {
+	if m.Twin.IsZero() {
+		return 1
+	}
+	return 2
 }
 
 // Claimed reports whether a claim declares its pools. All its new pods then get them, those of old revisions too.

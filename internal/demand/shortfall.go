@@ -16,7 +16,7 @@ import (
 type Shortfall struct {
 	Member *Member
 	Limit  Limit
-	// Needs is its floor, and Free what the other floors leave.
+	// Needs is its floor, and Free what the other floors leave to it and its twin.
 	Needs, Free int
 	// Fixes are the changes to it of which each alone would make it fit, such as "min 2". LargerLimit would too.
 	Fixes       []string
@@ -32,9 +32,11 @@ func ShortfallOf(b *Budget, m *Member, limit Limit, others int) Shortfall {
 	shortfall.Fixes = slices.DeleteFunc([]string{
 		shortfall.fewerPods(request), shortfall.lessSurge(request), shortfall.smallerPools(request),
 	}, func(fix string) bool { return fix == "" })
-	shortfall.LargerLimit = largerLimit(b, limit, plan.Total(others, 1, shortfall.Needs))
+	shortfall.LargerLimit = largerLimit(b, limit, plan.Total(others, m.Copies(), shortfall.Needs))
 	return shortfall
 }
+
+func (s Shortfall) room() int { return s.Free / s.Member.Copies() }
 
 // WithWays adds the ways that involve the budget's other members, so that a larger limit is not left as the only one.
 func (s Shortfall) WithWays(b *Budget, members iter.Seq[*Member]) Shortfall {
@@ -47,7 +49,7 @@ func (s Shortfall) WithWays(b *Budget, members iter.Seq[*Member]) Shortfall {
 	if s.SharedFloor = sharedFloor(b, s.Limit, all); s.SharedFloor > 0 || len(s.Fixes) > 0 {
 		return s
 	}
-	s.Ways = changesFor(b, s.Limit, all[:1], s.Free, false)
+	s.Ways = changesFor(b, s.Limit, all[:1], s.room(), false)
 	if s.Together == nil {
 		s.Ways = WaysUnder(b, s.Limit, all)
 	}
@@ -63,7 +65,7 @@ func (s Shortfall) fewerPods(request *Request) string {
 	if s.Member.hasLoad() {
 		return ""
 	}
-	fewer := fewerPods(s.Member, s.Member.Guaranteed(), s.Free/request.FloorCost())
+	fewer := fewerPods(s.Member, s.Member.Guaranteed(), s.room()/request.FloorCost())
 	if fewer != "" && s.Member.Shared && s.Member.Traits().Scalable && !s.Member.Steps() {
 		fewer += " (leave them out if an autoscaler follows)"
 	}
@@ -111,7 +113,7 @@ func fewerPods(member *Member, peak workload.Peak, pods int) string {
 }
 
 func (s Shortfall) lessSurge(request *Request) string {
-	peak, pods := s.Member.Guaranteed(), s.Free/request.FloorCost()
+	peak, pods := s.Member.Guaranteed(), s.room()/request.FloorCost()
 	surge := pods - peak.SteadyPodsAt(peak.Ceiling) - peak.Experiment
 	if surge < 1 || peak.FixedSurge || peak.MaxPods > pods {
 		return ""
@@ -138,7 +140,7 @@ func (s Shortfall) smallerPools(request *Request) string {
 		if counted { // the auth user's pool shrinks with the others
 			cost -= request.Fixed - max(int(s.Member.Pooler.Overhead), min(request.Fixed, limit))
 		}
-		return plan.Total(0, request.Peak, cost) <= s.Free
+		return plan.Total(0, request.Peak, cost) <= s.room()
 	}
 	size := largest(request.FloorCost(), fits)
 	if size == 0 || len(request.Pools) == 0 { // only overhead, past a pooler

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/poolbudget/poolbudget/internal/bounded"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -17,6 +18,14 @@ type ClaimConflict struct {
 
 func (r ClaimConflict) String() string {
 	return fmt.Sprintf("%s is selected by PoolClaim %q, so PoolClaim %q cannot have it too. Narrow a selector, or delete one of them.", r.Workload, r.Has, r.Other)
+}
+
+// PodsNotSelected is a claimed workload whose template also runs under other labels, as in Flagger's primary or an experiment.
+type PodsNotSelected struct{ Member *demand.Member }
+
+func (r PodsNotSelected) String() string {
+	return fmt.Sprintf("%s also runs pods with the labels %s, which PoolClaim %q does not select, so they are neither sized nor counted. Widen its selector.",
+		r.Member.Ref, bounded.Text(string(r.Member.Unselected), bounded.MessageBytes/2), r.Member.Declaration.Claim)
 }
 
 // NothingSelected is a claim that no template or pod has the labels for.

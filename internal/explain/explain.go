@@ -82,6 +82,8 @@ func Code(reason Reason) string { //nolint:gocyclo // A table, which only a type
 		return v1alpha1.ReasonInvalidClaim
 	case ClaimConflict:
 		return v1alpha1.ReasonConflict
+	case PodsNotSelected:
+		return v1alpha1.ReasonPodsNotSelected
 	case NotRouted:
 		return v1alpha1.ReasonNotRouted
 	case NothingSelected:

@@ -39,6 +39,9 @@ func samples(t *testing.T) []explain.Reason {
 	limit, slots := limits[0], limits[1]
 	timed := *terms
 	timed.Peak.Deadline = 300
+	paired := *terms
+	paired.Twin, paired.Unselected, paired.Declaration = workload.Ref{Kind: "Deployment", Name: "api-primary"}, "app=api-primary", new(*terms.Declaration)
+	paired.Declaration.Claim = "api"
 	doesNotFit := explain.DoesNotFit{Shortfall: demand.ShortfallOf(budget, terms, limit, 36)}
 
 	set, job := workload.Ref{Kind: "ReplicaSet", Namespace: "shop", Name: "api-7d9f6"}, workload.Ref{Kind: "Job", Namespace: "shop", Name: "import"}
@@ -85,6 +88,7 @@ func samples(t *testing.T) []explain.Reason {
 		explain.LeftWithoutPod{Workload: api.Ref, Limit: limit, Needs: 6, Room: 5, RollingHelps: true, InjectingHelps: true},
 		explain.BreaksWorkload{Budget: budget, Workload: api.Ref, Problem: problem, InUse: true}, explain.BelowFloors{First: doesNotFit},
 		explain.PoolsShrink{Budget: budget, First: []explain.Shrink{{Workload: api.Ref, From: 20, To: 10}}, More: 1}, explain.PodsWillWait{Shortage: shortage},
+		explain.PodsNotSelected{Member: &paired}, explain.DoesNotFit{Shortfall: demand.ShortfallOf(budget, &paired, limit, 16)},
 		explain.DeadlineAtGate{Member: &timed}, explain.DeadlineAtGate{Member: &timed, Reserve: "batch"},
 		explain.PodWillWait{Needs: 8, Limit: limit}, explain.PoolerTooSmall{Pooler: pooler.Ref, Limit: slots}, explain.ReserveTooSmall{Member: terms, Request: &terms.Requests[0], Capacity: 12},
 	}

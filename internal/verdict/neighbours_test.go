@@ -75,12 +75,20 @@ func TestFlaggersIdleCanaryKeepsItsRoom(t *testing.T) {
 	c.Put(primary.WithReplicas(3))
 	floors(t, c, 40)
 	c.Add(fixture.Deployment("web", 1, "size: 2"))
-	expect(t, fixture.DryRun(c.Cache, primary, c.Now), explain.DoesNotFit{}) // it would fit, but its canary would not
+	for _, half := range []*workload.Object{primary, canary.WithReplicas(4)} { // either would fit, but not the other with it
+		lacks(t, fixture.DryRun(c.Cache, half, c.Now), "replicas 3")
+	}
+	raised := canary.WithReplicas(3)
+	raised.Declaration = fixture.Declare("size: 6")
+	lacks(t, fixture.DryRun(c.Cache, raised, c.Now), "size 5")
+	lacks(t, fixture.DryRun(c.Cache, raised, c.Now), "maxConnections 55")
+	expect(t, fixture.DryRun(c.Cache, fixture.HPA("api", 3), c.Now))
+	expect(t, fixture.DryRun(c.Cache, fixture.HPA("api", 4), c.Now), explain.DoesNotFit{})
 	c.Put(read(t, "Deployment", "api-primary", "", "replicas: 3", ""))
 	floors(t, c, 24)
 }
 
-func TestOnlyKnativesNewestIdleRevisionKeepsItsMaxPods(t *testing.T) {
+func TestKnativesRevisionsShareTheirMaxPods(t *testing.T) {
 	revision := func(generation, replicas int) *workload.Object {
 		return read(t, "Deployment", fmt.Sprintf("api-%05d-deployment", generation),
 			fmt.Sprintf(`labels: {serving.knative.dev/configuration: api, serving.knative.dev/configurationGeneration: "%d"}`, generation),
@@ -92,8 +100,11 @@ func TestOnlyKnativesNewestIdleRevisionKeepsItsMaxPods(t *testing.T) {
 		c.Add(revision(generation, 0))
 		floors(t, c, 50)
 	}
-	c.Put(revision(9, 1))
-	floors(t, c, 100)
+	c.Put(revision(21, 1)) // which never becomes ready
+	expect(t, fixture.DryRun(c.Cache, revision(9, 6), c.Now))
+	expect(t, fixture.DryRun(c.Cache, revision(9, 7), c.Now), explain.DoesNotFit{})
+	c.Put(revision(9, 6))
+	floors(t, c, 50)
 	c.Put(revision(9, 0))
 	c.Delete(revision(21, 0).Ref)
 	floors(t, c, 50)

@@ -48,13 +48,23 @@ func (t *trial) views(in snapshot.Input) (before, after *view) {
 func (t *trial) siblings(limit *demand.Limit, member *demand.Member) int {
 	floors := func(members []*demand.Member) (total int) {
 		for _, other := range members {
-			if other.Ref != member.Ref {
+			if other.Ref != member.Ref && other.Ref != member.Twin {
 				total += limit.FloorOf(other)
 			}
 		}
 		return total
 	}
 	return floors(t.after) - floors(t.before)
+}
+
+// promoted is what Flagger's primary will add under a limit, once it has the member's template.
+func (t *trial) promoted(limit *demand.Limit, member *demand.Member) int {
+	for _, twin := range t.after {
+		if twin.Ref == member.Twin && twin.Budget == member.Budget {
+			return max(0, limit.FloorOf(member)-limit.FloorOf(twin))
+		}
+	}
+	return 0
 }
 
 func (t *trial) judge(old, member *demand.Member) {
@@ -68,6 +78,9 @@ func (t *trial) judge(old, member *demand.Member) {
 		stored := old != nil && old.Problem != nil && (old.Declaration.SamePools(member.Declaration) || t.changed.Deleted())
 		t.invalid(member, explain.Invalid{Object: member.Ref, Budget: b, Problem: problem}, stored)
 	}
+	if member.Unselected != "" && (old == nil || old.Unselected == "") && member.Budget == member.Declaration.Budget {
+		t.warn(explain.PodsNotSelected{Member: member})
+	}
 	if t.Refused() || old != nil && old.Peak == member.Peak && old.Declaration.SamePools(member.Declaration) && old.Pooler == nil {
 		return
 	}
@@ -78,7 +91,7 @@ func (t *trial) judge(old, member *demand.Member) {
 	for i := range limits {
 		limit := &limits[i]
 		unsure := t.pending.unsure(limit, t.changed.Ref)
-		if limit.FloorOf(member) <= limit.FloorOf(old) || limit.Floor+unsure <= limit.Capacity {
+		if limit.FloorOf(member) <= limit.FloorOf(old) || limit.Floor+unsure+t.promoted(limit, member) <= limit.Capacity {
 			continue
 		}
 		if shortfall, fits := before.snapshot().Fit(limit, member, unsure+t.siblings(limit, member)); !fits {

@@ -132,13 +132,16 @@ func (o *Object) Under(claims []*Object) *Object {
 	}
 	next := *o
 	if len(o.Claims) > 0 {
-		next.Declaration, next.Overridden, next.Claims = o.Overridden, nil, nil
+		next.Declaration, next.Overridden, next.Claims, next.Unselected = o.Overridden, nil, nil, ""
 	}
 	for _, claim := range claims {
 		next.Claims = append(next.Claims, claim.Name)
 	}
 	if len(claims) > 0 {
 		next.Declaration, next.Overridden = claims[0].Declaration, next.Declaration
+		if i := slices.IndexFunc(o.ExperimentLabels, func(l Labels) bool { return !claims[0].Selects(l) }); i >= 0 {
+			next.Unselected = o.ExperimentLabels[i]
+		}
 	}
 	return &next
 }

@@ -77,6 +77,9 @@ type Object struct {
 	// Labels are the pod template's, and Claims names those that select them, the oldest first.
 	Labels Labels   `json:"labels,omitempty"`
 	Claims []string `json:"claims,omitempty"`
+	// ExperimentLabels are those of its experiments' pods, where they differ. Unselected is one set that its claim misses.
+	ExperimentLabels []Labels `json:"-"`
+	Unselected       Labels   `json:"-"`
 	// Overridden is the template's own declaration, where the first of those replaces it.
 	Overridden *Declaration `json:"overridden,omitempty"`
 	// Claim is set for a claim.
@@ -188,7 +191,7 @@ func (r Ref) LikelyOwners() []Ref {
 // SameDemand reports whether two versions of an object ask the same of every budget.
 func (o *Object) SameDemand(other *Object) bool {
 	return o.Scale == other.Scale && o.Owner == other.Owner && o.TemplateFrom == other.TemplateFrom &&
-		o.CopyOf == other.CopyOf && o.Revision == other.Revision &&
+		o.CopyOf == other.CopyOf && o.Revision == other.Revision && slices.Equal(o.ExperimentLabels, other.ExperimentLabels) &&
 		o.Target == other.Target && o.MinReplicas == other.MinReplicas &&
 		o.Declaration.Equal(other.Declaration) && o.Claim.sameSelector(other.Claim) &&
 		o.Pooler.equal(other.Pooler) && o.Placement.equal(other.Placement)
@@ -196,7 +199,7 @@ func (o *Object) SameDemand(other *Object) bool {
 
 // SameStatus reports whether their controllers and their claims say the same of them.
 func (o *Object) SameStatus(other *Object) bool {
-	return o.Refusal == other.Refusal && o.AtPause == other.AtPause && slices.Equal(o.Serving, other.Serving) &&
+	return o.Refusal == other.Refusal && o.AtPause == other.AtPause && o.Unselected == other.Unselected && slices.Equal(o.Serving, other.Serving) &&
 		slices.Equal(o.Claims, other.Claims) && o.Overridden.Equal(other.Overridden) && o.Claim.sameGeneration(other.Claim)
 }
 

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"sort"
@@ -17,7 +18,7 @@ type Peak struct {
 	Pods int
 	// Ceiling is the largest of the replicas and every autoscaler's maximum.
 	Ceiling int
-	// Autoscaler is the one that sets the ceiling, if any does, or else the workload's copy if that does.
+	// Autoscaler is the one that sets the ceiling, if any does, or else the workload that it follows.
 	Autoscaler Ref
 	// Field is what users call the ceiling, such as maxReplicas.
 	Field string
@@ -67,10 +68,10 @@ func PeakOf(object *Object, autoscalers []*Object, maxPods int) Peak {
 	return peak
 }
 
-// Following is the peak of a workload that is brought to its copy's replicas for each release, unless it has an autoscaler.
-func (p Peak) Following(primary *Object) Peak {
-	if p.Range.Of.IsZero() && primary.Replicas > p.Ceiling {
-		p.Ceiling, p.Autoscaler, p.Pods = primary.Replicas, primary.Ref, p.PodsAt(primary.Replicas)
+// Following is the peak of a workload that is brought to another's replicas, if those are more.
+func (p Peak) Following(other Ref, its Peak) Peak {
+	if its.Ceiling > p.Ceiling {
+		p.Ceiling, p.Field, p.Autoscaler, p.Pods = its.Ceiling, its.Field, cmp.Or(its.Autoscaler, other), p.PodsAt(its.Ceiling)
 	}
 	return p
 }

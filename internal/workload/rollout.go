@@ -8,6 +8,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
@@ -71,6 +72,9 @@ type canaryStep struct {
 	Experiment struct {
 		Templates []struct {
 			Replicas *int32 `json:"replicas"`
+			Metadata struct {
+				Labels map[string]string `json:"labels"`
+			} `json:"metadata"`
 		} `json:"templates"`
 	} `json:"experiment"`
 }
@@ -98,6 +102,7 @@ var _ = register(Kind{
 			into.TemplateFrom = refTo(source.APIVersion, source.Kind, r.Namespace, source.Name)
 			return nil
 		}
+		into.ExperimentLabels = r.Spec.Strategy.Canary.experimentLabels(r.Spec.Template.Labels)
 		return &r.Spec.Template
 	}),
 })
@@ -177,6 +182,18 @@ func (c canaryStrategy) largestExperiment() (largest int) {
 		largest = max(largest, pods)
 	}
 	return largest
+}
+
+func (c canaryStrategy) experimentLabels(own labels.Set) (sets []Labels) {
+	const most = 16
+	for _, step := range c.Steps {
+		for _, template := range step.Experiment.Templates {
+			if changed := template.Metadata.Labels; labels.Conflicts(own, changed) && len(sets) < most {
+				sets = append(sets, ReadLabels(labels.Merge(own, changed)))
+			}
+		}
+	}
+	return sets
 }
 
 // A step's Experiment is named after its Rollout, a template's hash, the revision and the step. Its ReplicaSets add their own names.

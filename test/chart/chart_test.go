@@ -174,6 +174,7 @@ func TestAnnotationsForPlatforms(t *testing.T) {
 
 func TestBadValuesAreRefusedByName(t *testing.T) {
 	for flag, named := range map[string]string{
+		"--set=ports.metrics=9443":            "must all differ",
 		"--set=replicaCount=3":                "replicaCount",
 		"--set=ports.webhook=443":             "webhook",
 		"--set=replicas=0":                    "replicas",

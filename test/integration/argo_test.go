@@ -1,7 +1,9 @@
 package integration
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -71,6 +73,25 @@ func TestArgoExperimentStartsOnAFullBudget(t *testing.T) {
 	})
 	runsAtSize(s, 4, 4)
 	s.WaitPlan("Rollout app 5×4")
+}
+
+func TestAClaimSaysThatItMissesAnExperimentsPods(t *testing.T) {
+	s := kindScope(t)
+	installCRDs(s, "testdata/argo.yaml")
+	const steps = "canary: {steps: [{experiment: {templates: [{name: trial, specRef: canary, metadata: {labels: {app: trial}}}]}}]}"
+	claim := func(values string) string {
+		return fmt.Sprintf(`{apiVersion: poolbudget.io/v1alpha1, kind: PoolClaim, metadata: {name: app},
+			spec: {budget: %s, pools: [{size: 2}], selector: {matchExpressions: [{key: app, operator: In, values: [%s]}]}}}`, s.Name, values)
+	}
+	s.Apply(argoRollout(2, "template: "+asJSON(t, s.Template(kube.App{Name: "app"})), steps))
+	harness.Eventually(t, func() error {
+		warnings, err := s.DryRun(claim("app"))
+		return cmp.Or(err, harness.Equal(fmt.Sprint("the missed labels in ", warnings), strings.Contains(fmt.Sprint(warnings), "labels app=trial"), true))
+	})
+	for _, step := range [][2]string{{"app", v1alpha1.ReasonPodsNotSelected}, {"app, trial", v1alpha1.ReasonGuaranteed}} {
+		s.Apply(claim(step[0]))
+		s.Kubectl("wait", "poolclaim/app", `--for=jsonpath={.status.conditions[?(@.type=="Ready")].reason}=`+step[1])
+	}
 }
 
 func TestArgoRolloutTakesItsTemplateFromAWorkloadRef(t *testing.T) {

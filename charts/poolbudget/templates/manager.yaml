@@ -1,4 +1,5 @@
 {{- $ports := merge (dict) (.Values.ports | default dict) (dict "webhook" 9443 "metrics" 8080 "health" 8081) -}}
+{{- if lt (len (uniq (toStrings (values $ports)))) 3 }}{{ fail "ports.webhook, ports.metrics and ports.health must all differ" }}{{ end -}}
 {{- if not .Values.priorityClassName -}}
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass

@@ -13,6 +13,7 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cli/inventory"
 	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/explain"
 	"github.com/poolbudget/poolbudget/internal/poolspec"
 	"github.com/poolbudget/poolbudget/internal/spelling"
 	"github.com/poolbudget/poolbudget/internal/verdict"
@@ -38,6 +39,13 @@ func (f *Forecast) check(state *inventory.Inventory) error {
 		} else if object.Declaration != nil && !object.IsPart() && state.ReadsFiles(object) {
 			if err := f.checkTemplate(state, object); err != nil { // it is stored already
 				f.warn("%s: %v", ref, err)
+			}
+		}
+	}
+	for _, name := range state.BudgetNames() {
+		for member := range state.Input(name).Members {
+			if member.Unselected != "" && member.Declaration.Budget == name && inFiles(state, member.Ref) {
+				f.warn("%s", explain.PodsNotSelected{Member: member})
 			}
 		}
 	}
@@ -93,8 +101,6 @@ func (f *Forecast) checkObject(state *inventory.Inventory, object inventory.Obje
 // warnOfUncounted is for a workload that is in no budget, and seems meant to be.
 func (f *Forecast) warnOfUncounted(state *inventory.Inventory, object inventory.Object) {
 	switch template := object.Template; {
-	case len(state.Memberships(object.CopyOf)) > 0:
-		f.warn("%s: it is not counted, though it runs Flagger's copy of %s. Select its pods too: they have the label %s.", object.Ref, object.CopyOf, object.Selector)
 	case template == nil || len(object.Claims) > 0 || metav1.HasLabel(template.ObjectMeta, v1alpha1.BudgetLabel):
 	case object.Labelled || template.Annotations[v1alpha1.PoolsAnnotation] != "":
 		f.warn("%s: it is not counted, since its pod template lacks the label %s. A PoolClaim needs no label on it.", object.Ref, v1alpha1.BudgetLabel)
