@@ -42,7 +42,8 @@ func TestUninstallThenInstallWithKustomize(t *testing.T) {
 	_, err = cluster.Helm("uninstall", "poolbudget", "--namespace", kube.OperatorNamespace)
 	harness.Must(t, err)
 	harness.Must(t, harness.Equal("gated pods", len(stuck.GatedPods("api")), 0))
-	harness.Must(t, harness.Equal("what is left", s.Kubectl("get", "--all-namespaces", "--output=name",
+	// Not --output=name, for which Kubernetes 1.30 names an empty list of policies.
+	harness.Must(t, harness.Equal("what is left", s.Kubectl("get", "--all-namespaces", "--output=jsonpath={range .items[*]}{.metadata.name}{end}",
 		"--selector=app.kubernetes.io/name=poolbudget", "clusterroles,clusterrolebindings,roles,serviceaccounts,jobs,secrets,validatingadmissionpolicies,validatingadmissionpolicybindings,mutatingwebhookconfigurations,validatingwebhookconfigurations"), ""))
 	harness.Must(t, harness.Equal("webhooks", s.Kubectl("get", "mutatingwebhookconfigurations,validatingwebhookconfigurations",
 		"--field-selector=metadata.name=poolbudget", "--output=name"), ""))
