@@ -60,7 +60,10 @@ func (n *Node) ServeMetrics(t testing.TB) *Metrics {
 {apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, metadata: {name: metrics, labels: {kubernetes.io/service-name: metrics}},
  addressType: IPv4, endpoints: [{addresses: [%s]}], ports: [{name: "", port: %d}]}
 ---
-{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1beta1.%s}, spec: {group: %[3]s, version: v1beta1,
+# Kubernetes 1.30 reads only this.
+{apiVersion: v1, kind: Endpoints, metadata: {name: metrics}, subsets: [{addresses: [{ip: %[1]s}], ports: [{port: %[2]d}]}]}
+---
+{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1beta1.%[3]s}, spec: {group: %[3]s, version: v1beta1,
  service: {namespace: $SCOPE, name: metrics}, insecureSkipTLSVerify: true, groupPriorityMinimum: 100, versionPriority: 100}}`,
 		address, listener.Addr().(*net.TCPAddr).Port, externalMetrics))
 	_, err = n.Kubectl("wait", "--for=condition=Available", service, "--timeout="+harness.Timeout.String())
