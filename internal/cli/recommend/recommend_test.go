@@ -221,6 +221,14 @@ func TestRecommendations(t *testing.T) {
 			said:   []string{"CronJob shop/api 2/2 1/2", "Rollout shop/web 2/2 1/6", "prints 3 claims", "!Not seen"},
 			claims: []string{"name: api-2", "{key: task, operator: DoesNotExist}"},
 		},
+		"a peak that is an upper bound gets less margin": {
+			manifests: roomy + api, uses: []used{{"Deployment api", history.Sample{Pods: 2, AtLeast: 5, InUse: 7, AtMost: 7, Open: 10}}},
+			claims: []string{"min: 8,"},
+		},
+		"unless the overlap says little": {
+			manifests: roomy + api, uses: []used{{"Deployment api", history.Sample{Pods: 2, AtLeast: 2, InUse: 7, AtMost: 7, Open: 10}}},
+			claims: []string{"min: 9,"},
+		},
 		"one that cannot join costs the others nothing": {
 			manifests: roomy + api + strings.Replace(deployment("guest", 1, sized("app: guest", 5)), "name: guest", "name: guest, namespace: lab", 1),
 			uses:      []used{{"Deployment api", busy(2, 4)}, {"Deployment lab/guest", busy(1, 2)}, {"Job gone", busy(1, 3)}, {"Role ana\x1b[2J", busy(0, 2)}},

@@ -9,10 +9,14 @@ const leastMin = 2
 // It stays within today's size, where that is known, unless the pool was full.
 func Min(use history.Use, percentile float64, today, processes int) int {
 	need := ceilDiv(use.InUse.Percentile(percentile), processes)
-	size := max(leastMin, need+ceilDiv(need, 4))
+	size, ample := need+ceilDiv(need, 4), 3*ceilDiv(use.AtLeast, processes)/2+1
+	if need < ample {
+		size = min(size, ample) // a peak above what was seen at once has some of its margin in it
+	}
+	size = max(leastMin, size)
 	if percentile == 100 {
 		// Where only instants could be seen, the true peak fell between two of them.
-		size = max(size, min(ceilDiv(use.AtMost, processes), 3*ceilDiv(use.AtLeast, processes)/2+1))
+		size = max(size, min(ceilDiv(use.AtMost, processes), ample))
 	}
 	if need < today {
 		return min(size, today)
