@@ -1,6 +1,7 @@
 package cache_test
 
 import (
+	"fmt"
 	"reflect"
 	"testing"
 
@@ -69,4 +70,17 @@ func TestARolloutWithAnothersTemplateHasItsOwnGuaranteedReplicas(t *testing.T) {
 		"spec": {"workloadRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "api"}}}`))
 	fixture.Equal(t, err, nil)
 	fixture.Equal(t, c.Memberships(c.Add(rollout.Object).Ref)[0].Guaranteed().Ceiling, 6)
+}
+
+func TestADeletedWorkloadIsGoneHoweverManyChangesWait(t *testing.T) {
+	for waiting := 4090; waiting < 4100; waiting++ {
+		c := fixture.New(t, "maxConnections: 100")
+		api := c.Add(fixture.Deployment("api", 1, "size: 5"))
+		fixture.Equal(t, len(c.Memberships(api.Ref)), 1)
+		for i := range waiting {
+			c.Put(fixture.HPA(fmt.Sprint("other-", i), 2))
+		}
+		c.Delete(api.Ref)
+		fixture.Equal(t, len(c.Memberships(api.Ref)), 0)
+	}
 }

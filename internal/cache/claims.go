@@ -264,3 +264,15 @@ func (c *Cache) claimPod(pod *workload.Pod) {
 		c.replacePod(old, pod)
 	}
 }
+
+// unselectedOf is the labels of pods that run a claimed workload's template, and that its claim misses.
+func (g *graph) unselectedOf(object *workload.Object) workload.Labels {
+	other := cmp.Or(g.primaryOf(object), g.objects[object.CopyOf])
+	if other != nil && len(object.Claims) > 0 && len(other.Claims) == 0 && other.Declaration == nil {
+		return other.Labels
+	}
+	if object.Overridden != nil { // its experiments keep the template's own declaration
+		return ""
+	}
+	return object.Unselected
+}

@@ -65,9 +65,7 @@ func (c *Cache) resolve(ref workload.Ref, declaration *workload.Declaration, pea
 }
 
 func (c *Cache) invalidate(refs ...workload.Ref) {
-	if c.stale.Insert(refs...); len(c.stale) > mostDeferred {
-		c.refresh()
-	}
+	c.stale.Insert(refs...)
 	c.signal()
 }
 
@@ -131,15 +129,18 @@ func (c *Cache) membershipsOf(object *workload.Object) []*demand.Member {
 		return nil
 	}
 	var peak workload.Peak
-	var twin workload.Ref
+	var other *workload.Object
 	fault := recovery.Catch(func() {
 		peak = c.declaredPeak(object, declaration)
-		twin = c.twinOf(object, peak)
+		other = c.pairedWith(object, peak)
 	})
 	members := make([]*demand.Member, len(declaration.Budgets))
 	for i, budget := range declaration.Budgets {
 		members[i] = c.resolve(object.Ref, declaration, peak, budget)
-		members[i].Object, members[i].Selector, members[i].Twin, members[i].Unselected = object, selector, twin, c.unselectedOf(object)
+		members[i].Object, members[i].Selector, members[i].Unselected = object, selector, c.unselectedOf(object)
+		if other != nil && members[i].Covers(c.resolve(other.Ref, other.Declaration, peak, budget)) {
+			members[i].PairedWith = other.Ref
+		}
 		if fault != nil {
 			members[i].Problem = fault
 		}

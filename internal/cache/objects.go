@@ -32,6 +32,7 @@ func (c *Cache) Object(ref workload.Ref) *workload.Object {
 func (c *Cache) Put(object *workload.Object) {
 	defer c.lock()()
 	c.replace(object.Ref, object)
+	c.settleIfDue()
 }
 
 // Delete forgets a workload, an autoscaler or a claim.
@@ -115,7 +116,8 @@ func (c *Cache) Affected(object *workload.Object) []workload.Ref {
 }
 
 func (g *graph) affected(object *workload.Object) []workload.Ref {
-	affected := []workload.Ref{cmp.Or(object.Target, object.Ref), object.TemplateFrom, object.CopyOf}
+	scaled := cmp.Or(g.objects[object.Target], object)
+	affected := []workload.Ref{cmp.Or(object.Target, object.Ref), object.TemplateFrom, scaled.CopyOf}
 	if object.IsPart() && object.Traits().Batch {
 		affected = append(affected, object.Owner)
 	}
@@ -124,7 +126,7 @@ func (g *graph) affected(object *workload.Object) []workload.Ref {
 			affected = append(affected, ref)
 		}
 	}
-	if newest := g.newestBeside(object); newest != nil {
+	if newest := g.newestBeside(scaled); newest != nil {
 		affected = append(affected, newest.Ref)
 	}
 	return slices.DeleteFunc(affected, workload.Ref.IsZero)

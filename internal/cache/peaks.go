@@ -34,7 +34,7 @@ func (c *Cache) declaredPeak(object *workload.Object, declaration *workload.Decl
 	// The newest Revision holds what the others leave, so any of them can wake or grow into it.
 	maxPods := declaration.MaxPods
 	for ref := range c.referrers[object.Revision.Of] {
-		if older := c.objects[ref]; ref != object.Ref && older.Declaration != nil && older.Replicas > 0 {
+		if older := c.objects[ref]; ref != object.Ref && older.Declaration != nil && older.Declaration.Budget == declaration.Budget && older.Replicas > 0 {
 			maxPods = max(0, maxPods-c.peakOf(older, 0).Pods)
 		}
 	}
@@ -69,30 +69,19 @@ func (g *graph) primaryOf(object *workload.Object) *workload.Object {
 	return g.referrer(object.Ref, func(o *workload.Object) bool { return o.CopyOf == object.Ref })
 }
 
-// twinOf is the other half of Flagger's pair, if it needs as much as this one, or will once it is promoted.
-func (c *Cache) twinOf(object *workload.Object, peak workload.Peak) workload.Ref {
-	twin := c.primaryOf(object)
+// pairedWith is the other half of Flagger's pair, if it has as many pods. A primary's is nil until it has its original's pools.
+func (c *Cache) pairedWith(object *workload.Object, peak workload.Peak) *workload.Object {
+	other := c.primaryOf(object)
 	if original := c.objects[object.CopyOf]; original != nil && original.Declaration.SamePools(object.Declaration) {
-		twin = original
+		other = original
 	}
-	if twin == nil || twin.Declaration == nil {
-		return workload.Ref{}
+	if other == nil || other.Declaration == nil {
+		return nil
 	}
-	if its := c.peakOf(twin, 0); its.Ceiling != peak.Ceiling || its.Range.Min != peak.Range.Min {
-		return workload.Ref{}
+	if its := c.peakOf(other, 0); its.Ceiling != peak.Ceiling || its.Range.Min != peak.Range.Min {
+		return nil
 	}
-	return twin.Ref
-}
-
-// unselectedOf is the labels of pods that run a claimed workload's template, and that its claim misses.
-func (g *graph) unselectedOf(object *workload.Object) workload.Labels {
-	if primary := g.primaryOf(object); primary != nil && len(object.Claims) > 0 && len(primary.Claims) == 0 && primary.Declaration == nil {
-		return primary.Labels
-	}
-	if object.Overridden != nil { // its experiments keep the template's own declaration
-		return ""
-	}
-	return object.Unselected
+	return other
 }
 
 func (c *Cache) ownPeak(object *workload.Object, maxPods int) workload.Peak {

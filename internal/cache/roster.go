@@ -147,8 +147,9 @@ func (c *Cache) markEverywhere(ref workload.Ref) {
 	}
 }
 
+// settleIfDue must not run in the middle of a change, which it would take for done.
 func (c *Cache) settleIfDue() {
-	if c.deferred > mostDeferred+len(c.pods) {
+	if len(c.stale) > mostDeferred || c.deferred > mostDeferred+len(c.pods) {
 		c.refresh()
 		for name := range c.byBudget {
 			c.settle(name)

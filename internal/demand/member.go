@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -24,8 +25,8 @@ type Member struct {
 	Shared bool
 	// Selector finds its pods from before it joined.
 	Selector string
-	// Twin is the other half of Flagger's pair, where that needs the same.
-	Twin workload.Ref
+	// PairedWith is the other half of Flagger's pair, where that needs the same.
+	PairedWith workload.Ref
 	// Unselected is the labels of pods that run its template, and that its claim misses.
 	Unselected workload.Labels
 	// NamespaceLabels are those of its namespace.
@@ -96,9 +97,17 @@ func (m *Member) Steps() bool {
 	return m.Shared && !m.Peak.Range.Of.IsZero() && m.Traits().Scalable
 }
 
-// Copies is how many workloads its floor stands for.
-func (m *Member) Copies() int {
-	if m.Twin.IsZero() {
+// Covers reports whether another member asks for no more than it does, in any account.
+func (m *Member) Covers(other *Member) bool {
+	return !slices.ContainsFunc(other.Requests, func(request Request) bool {
+		own := m.Request(request.Account)
+		return own == nil || own.Floor() < request.Floor()
+	})
+}
+
+// PairSize is 2 for half of a pair, whose floor stands for both, and else 1.
+func (m *Member) PairSize() int {
+	if m.PairedWith.IsZero() {
 		return 1
 	}
 	return 2

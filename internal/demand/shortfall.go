@@ -16,7 +16,7 @@ import (
 type Shortfall struct {
 	Member *Member
 	Limit  Limit
-	// Needs is its floor, and Free what the other floors leave to it and its twin.
+	// Needs is its floor, and Free what the other floors leave to it and the other half of its pair.
 	Needs, Free int
 	// Fixes are the changes to it of which each alone would make it fit, such as "min 2". LargerLimit would too.
 	Fixes       []string
@@ -32,11 +32,11 @@ func ShortfallOf(b *Budget, m *Member, limit Limit, others int) Shortfall {
 	shortfall.Fixes = slices.DeleteFunc([]string{
 		shortfall.fewerPods(request), shortfall.lessSurge(request), shortfall.smallerPools(request),
 	}, func(fix string) bool { return fix == "" })
-	shortfall.LargerLimit = largerLimit(b, limit, plan.Total(others, m.Copies(), shortfall.Needs))
+	shortfall.LargerLimit = largerLimit(b, limit, plan.Total(others, m.PairSize(), shortfall.Needs))
 	return shortfall
 }
 
-func (s Shortfall) room() int { return s.Free / s.Member.Copies() }
+func (s Shortfall) room() int { return s.Free / s.Member.PairSize() }
 
 // WithWays adds the ways that involve the budget's other members, so that a larger limit is not left as the only one.
 func (s Shortfall) WithWays(b *Budget, members iter.Seq[*Member]) Shortfall {

@@ -40,7 +40,7 @@ func samples(t *testing.T) []explain.Reason {
 	timed := *terms
 	timed.Peak.Deadline = 300
 	paired := *terms
-	paired.Twin, paired.Unselected, paired.Declaration = workload.Ref{Kind: "Deployment", Name: "api-primary"}, "app=api-primary", new(*terms.Declaration)
+	paired.PairedWith, paired.Unselected, paired.Declaration = workload.Ref{Kind: "Deployment", Name: "api-primary"}, "app=api-primary", new(*terms.Declaration)
 	paired.Declaration.Claim = "api"
 	doesNotFit := explain.DoesNotFit{Shortfall: demand.ShortfallOf(budget, terms, limit, 36)}
 

@@ -26,12 +26,12 @@ func (r DoesNotFit) String() string {
 	case r.Limit.PoolerPods > 0:
 		slots = fmt.Sprintf(" (max_client_conn %d × %s available in a rollout)", r.Limit.Capacity/r.Limit.PoolerPods, pods)
 	}
-	twin := ""
-	if !r.Member.Twin.IsZero() {
-		twin = fmt.Sprintf(", as many again for %q under Flagger", r.Member.Twin.Name)
+	paired := ""
+	if !r.Member.PairedWith.IsZero() {
+		paired = fmt.Sprintf(", as many again for %q under Flagger", r.Member.PairedWith.Name)
 	}
 	text := fmt.Sprintf("%s does not fit %s: it needs at least %s (%s × %d: %s%s)%s, and %d of %d%s are free above the other floors. It would fit with %s.",
-		r.Member.Ref, &r.Limit, count(r.Needs, "connection"), count(request.Peak, "pod"), request.FloorCost(), r.Member.Guaranteed(), podArithmetic(request), twin,
+		r.Member.Ref, &r.Limit, count(r.Needs, "connection"), count(request.Peak, "pod"), request.FloorCost(), r.Member.Guaranteed(), podArithmetic(request), paired,
 		r.Free, r.Limit.Capacity, slots, strings.Join(append(slices.Clip(r.Fixes), r.LargerLimit), ", or "))
 	if ways := (Ways{Ways: r.Ways, Limit: r.Limit, Shown: 10}).String(); ways != "" {
 		text += " " + ways

@@ -10,17 +10,17 @@ import (
 )
 
 // Fit works out how a member's floor stands under a limit, beside all other workloads and some
-// room that is not sure to be there. The member may be new, or take the place of one of its name, and of its twin.
+// room that is not sure to be there. The member may be new, or take the place of one of its name, and of the other half of its pair.
 func (s *Snapshot) Fit(limit *demand.Limit, member *demand.Member, unsure int) (shortfall demand.Shortfall, fits bool) {
 	a, own := s.Account(limit.Account), 0
 	counted := &a.Limits[slices.IndexFunc(a.declared, func(l demand.Limit) bool { return l.Quota == limit.Quota && l.User == limit.User })]
-	for _, ref := range [...]workload.Ref{member.Ref, member.Twin} {
+	for _, ref := range [...]workload.Ref{member.Ref, member.PairedWith} {
 		if u := s.Workload(ref); u != nil && limit.RequestOf(u.Member) != nil {
 			own += a.Counted(&u.EntryIn(a).Entry)
 		}
 	}
 	others := counted.Others(own) + unsure
-	return demand.ShortfallOf(s.Budget, member, *limit, others), counted.Fits(member.Copies()*limit.FloorOf(member), others+counted.Max-limit.Capacity)
+	return demand.ShortfallOf(s.Budget, member, *limit, others), counted.Fits(member.PairSize()*limit.FloorOf(member), others+counted.Max-limit.Capacity)
 }
 
 // Members yields the workloads that name the budget.

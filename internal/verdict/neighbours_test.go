@@ -88,6 +88,32 @@ func TestFlaggersIdleCanaryKeepsItsRoom(t *testing.T) {
 	floors(t, c, 24)
 }
 
+func TestFlaggersPairWithUnequalHalves(t *testing.T) {
+	pair := func(spec, pool, primaryPool string) (c *fixture.Cluster, original, primary *workload.Object) {
+		c, original, primary = fixture.New(t, spec), fixture.Deployment("api", 4, pool), fixture.Deployment("api-primary", 4, primaryPool)
+		primary.CopyOf = c.Add(original).Ref
+		return c, original, primary
+	}
+	t.Run("after a failed release", func(t *testing.T) {
+		c, _, primary := pair("maxConnections: 83", "size: 5", "size: 10")
+		c.Add(primary)
+		lacks(t, fixture.DryRun(c.Cache, fixture.Deployment("api", 4, "size: 7"), c.Now), "size 6")
+	})
+	t.Run("a primary that scales further", func(t *testing.T) {
+		c, _, primary := pair("maxConnections: 83", "size: 5", "size: 5")
+		c.Add(primary)
+		c.Add(fixture.HPA("api", 4))
+		floors(t, c, 50)
+		c.Add(fixture.HPA("api-primary", 9))
+		expect(t, fixture.DryRun(c.Cache, fixture.Deployment("api", 4, "size: 6"), c.Now), explain.DoesNotFit{})
+	})
+	t.Run("a primary before its autoscaler", func(t *testing.T) {
+		c, _, primary := pair("maxConnections: 83, autoscaling: Shared", "size: 5", "size: 5")
+		c.Add(fixture.HPA("api", 50))
+		expect(t, fixture.DryRun(c.Cache, primary.WithReplicas(1), c.Now), nil, explain.Reach{})
+	})
+}
+
 func TestKnativesRevisionsShareTheirMaxPods(t *testing.T) {
 	revision := func(generation, replicas int) *workload.Object {
 		return read(t, "Deployment", fmt.Sprintf("api-%05d-deployment", generation),
@@ -105,7 +131,12 @@ func TestKnativesRevisionsShareTheirMaxPods(t *testing.T) {
 	expect(t, fixture.DryRun(c.Cache, revision(9, 7), c.Now), explain.DoesNotFit{})
 	c.Put(revision(9, 6))
 	floors(t, c, 50)
+	c.Put(revision(9, 1))
+	floors(t, c, 50)
+	c.Add(fixture.HPA(revision(9, 1).Name, 4))
+	floors(t, c, 50)
 	c.Put(revision(9, 0))
+	c.Delete(fixture.HPA(revision(9, 1).Name, 4).Ref)
 	c.Delete(revision(21, 0).Ref)
 	floors(t, c, 50)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/explain"
+	"github.com/poolbudget/poolbudget/internal/plan"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -48,7 +49,7 @@ func (t *trial) views(in snapshot.Input) (before, after *view) {
 func (t *trial) siblings(limit *demand.Limit, member *demand.Member) int {
 	floors := func(members []*demand.Member) (total int) {
 		for _, other := range members {
-			if other.Ref != member.Ref && other.Ref != member.Twin {
+			if other.Ref != member.Ref && other.Ref != member.PairedWith {
 				total += limit.FloorOf(other)
 			}
 		}
@@ -59,9 +60,9 @@ func (t *trial) siblings(limit *demand.Limit, member *demand.Member) int {
 
 // promoted is what Flagger's primary will add under a limit, once it has the member's template.
 func (t *trial) promoted(limit *demand.Limit, member *demand.Member) int {
-	for _, twin := range t.after {
-		if twin.Ref == member.Twin && twin.Budget == member.Budget {
-			return max(0, limit.FloorOf(member)-limit.FloorOf(twin))
+	for _, primary := range t.after {
+		if request := limit.RequestOf(primary); request != nil && primary.Object.CopyOf == member.Ref {
+			return max(0, plan.Total(0, request.Peak, limit.RequestOf(member).FloorCost())-request.Floor())
 		}
 	}
 	return 0
@@ -93,6 +94,9 @@ func (t *trial) judge(old, member *demand.Member) {
 		unsure := t.pending.unsure(limit, t.changed.Ref)
 		if limit.FloorOf(member) <= limit.FloorOf(old) || limit.Floor+unsure+t.promoted(limit, member) <= limit.Capacity {
 			continue
+		}
+		if member.PairedWith.IsZero() { // else Fit counts it
+			unsure += t.promoted(limit, member)
 		}
 		if shortfall, fits := before.snapshot().Fit(limit, member, unsure+t.siblings(limit, member)); !fits {
 			t.refuseOrWarn(b, v1alpha1.ReasonOverBudget, explain.DoesNotFit{Shortfall: shortfall.WithWays(b, in.Members), Pending: t.pending.life})

@@ -26,7 +26,7 @@ type Peak struct {
 	Range Range
 	// Refusal is that of one of its autoscalers.
 	Refusal string
-	// MaxPods is the annotation, or 0.
+	// MaxPods is the annotation, or 0. Knative's newest Revision has what the older ones leave of it.
 	MaxPods int
 	// Available is the fewest pods that serve during a rollout, at least 1.
 	Available int
@@ -70,6 +70,7 @@ func PeakOf(object *Object, autoscalers []*Object, maxPods int) Peak {
 
 // Following is the peak of a workload that is brought to another's replicas, if those are more.
 func (p Peak) Following(other Ref, its Peak) Peak {
+	p.Range = cmp.Or(p.Range, its.Range) // a primary is made before its autoscaler is
 	if its.Ceiling > p.Ceiling {
 		p.Ceiling, p.Field, p.Autoscaler, p.Pods = its.Ceiling, its.Field, cmp.Or(its.Autoscaler, other), p.PodsAt(its.Ceiling)
 	}

@@ -85,7 +85,7 @@ func fixes(snap *snapshot.Snapshot, limit *demand.Limit, state *inventory.Invent
 	const mostWorkloads = 5
 	var members []*demand.Member
 	for _, u := range snap.Workloads {
-		if limit.FloorOf(u.Member) > 0 && (u.Member.Twin.IsZero() || u.Member.Object.CopyOf.IsZero()) { // Flagger overwrites its primary
+		if limit.FloorOf(u.Member) > 0 && (u.Member.PairedWith.IsZero() || u.Member.Object.CopyOf.IsZero()) { // Flagger overwrites its primary
 			members = append(members, u.Member)
 		}
 	}
