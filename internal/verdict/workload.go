@@ -75,13 +75,7 @@ func (t *trial) judge(old, member *demand.Member) {
 		t.warnOfMissing(member.Budget)
 		return
 	}
-	if problem := cmp.Or(member.Problem, checkBesideOthers(in, old, member)); problem != nil {
-		stored := old != nil && old.Problem != nil && (old.Declaration.SamePools(member.Declaration) || t.changed.Deleted())
-		t.invalid(member, explain.Invalid{Object: member.Ref, Budget: b, Problem: problem}, stored)
-	}
-	if member.Unselected != "" && (old == nil || old.Unselected == "") && member.Budget == member.Declaration.Budget {
-		t.warn(explain.PodsNotSelected{Member: member})
-	}
+	t.judgeDeclaration(in, old, member)
 	if t.Refused() || old != nil && old.Peak == member.Peak && old.Declaration.SamePools(member.Declaration) && old.Pooler == nil {
 		return
 	}
@@ -118,6 +112,17 @@ func (t *trial) judge(old, member *demand.Member) {
 	if !allFitAtMax(b, limits) && !after.warned {
 		after.warned = true
 		t.warnLater(func(v *Verdict) { v.warnOfConsequences(before, after, t.after, t.changed.Claim != nil, t.now) })
+	}
+}
+
+// judgeDeclaration is for what is wrong whatever the room.
+func (t *trial) judgeDeclaration(in snapshot.Input, old, member *demand.Member) {
+	if problem := cmp.Or(member.Problem, checkBesideOthers(in, old, member)); problem != nil {
+		stored := old != nil && old.Problem != nil && (old.Declaration.SamePools(member.Declaration) || t.changed.Deleted())
+		t.invalid(member, explain.Invalid{Object: member.Ref, Budget: in.Budget, Problem: problem}, stored)
+	}
+	if member.Unselected != "" && (old == nil || old.Unselected == "") && member.Budget == member.Declaration.Budget {
+		t.warn(explain.PodsNotSelected{Member: member})
 	}
 }
 

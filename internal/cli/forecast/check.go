@@ -78,7 +78,7 @@ func (f *Forecast) checkObject(state *inventory.Inventory, object inventory.Obje
 			f.unplanned[budget] = append(f.unplanned[budget], object.String())
 		}
 	case len(members) == 0:
-		f.warnOfUncounted(state, object)
+		f.warnOfUncounted(object)
 		return nil
 	}
 	for _, member := range members {
@@ -99,7 +99,7 @@ func (f *Forecast) checkObject(state *inventory.Inventory, object inventory.Obje
 }
 
 // warnOfUncounted is for a workload that is in no budget, and seems meant to be.
-func (f *Forecast) warnOfUncounted(state *inventory.Inventory, object inventory.Object) {
+func (f *Forecast) warnOfUncounted(object inventory.Object) {
 	switch template := object.Template; {
 	case template == nil || len(object.Claims) > 0 || metav1.HasLabel(template.ObjectMeta, v1alpha1.BudgetLabel):
 	case object.Labelled || template.Annotations[v1alpha1.PoolsAnnotation] != "":
