@@ -23,6 +23,8 @@ type client struct {
 	claim *v1alpha1.PoolClaim
 	notes []string
 
+	// leastMax keeps each max to what its running pods may open.
+	leastMax bool
 	// guaranteed is the replicas of the last proposal.
 	guaranteed int
 }
@@ -94,5 +96,8 @@ func (c *client) size(p *direct, pool v1alpha1.Pool, percentile float64) {
 	}
 	p.min = max(p.min, p.least)
 	// Running pods count at max until they are replaced, so it must cover what they may open.
-	p.max = max(2*p.min, p.ceiling, p.today, ceilDiv(min(c.use.AtMost, c.use.Open), processes))
+	p.max = max(p.min, p.ceiling, p.today, ceilDiv(min(c.use.AtMost, c.use.Open), processes))
+	if !c.leastMax {
+		p.max = max(p.max, 2*p.min)
+	}
 }

@@ -45,28 +45,50 @@ func Make(in Input) (*Result, error) {
 	clients, r := findClients(in)
 	r.noteHistory(in)
 	stored := in.State.Claims()
-	var err error
-	if r.Plan, err = plan(in, clients, in.Percentile, true); err == nil && !r.Plan.Fits {
-		if r.Plan, err = plan(in, clients, in.Percentile, false); r.Plan.Fits {
-			r.warn("There is no room to guarantee every workload the replicas for its peak, so no guarantee is raised. Autoscalers share what is free.")
+	guarantees, err := r.try(in, clients, stored)
+	if err == nil && r.rejected {
+		// Running pods count at their max, so admission may pass the claims with no room to grow.
+		for _, c := range clients {
+			c.leastMax = true
 		}
+		guarantees, err = r.try(in, clients, stored)
 	}
 	if err != nil {
 		return nil, err
+	}
+	if r.Plan.Fits && !guarantees {
+		r.warn("There is no room to guarantee every workload the replicas for its peak, so no guarantee is raised. Autoscalers share what is free.")
 	}
 	for _, c := range clients {
 		r.Workloads = append(r.Workloads, c.describe(r.Plan)...)
 	}
 	slices.SortFunc(r.Workloads, func(a, b *Workload) int { return a.Compare(b.Ref) })
-	if !r.Plan.Fits {
-		r.FitsAt, err = fittingPercentile(in, clients)
-		return r, err
+	if r.Plan.Fits || r.rejected {
+		return r, nil
+	}
+	r.warn("With a min below its peak in use, a workload's requests wait for a connection at that peak.")
+	if r.Plan.Mode == v1alpha1.ModeEnforce && slices.ContainsFunc(clients, func(c *client) bool { return !c.joined && c.claim != nil }) {
+		r.warn("These changes make the floors fit. Enforce also counts running pods at their max, so set mode Warn until the claims are applied and their workloads rolled out.")
+	}
+	r.FitsAt, err = fittingPercentile(in, clients)
+	return r, err
+}
+
+// try plans the claims, with raised guarantees if there is room for those, and asks admission about them.
+func (r *Result) try(in Input, clients []*client, stored []*workload.Object) (guarantees bool, err error) {
+	r.Plan, err = plan(in, clients, in.Percentile, true)
+	guarantees, r.rejected = r.Plan.Fits, false
+	if err == nil && !guarantees {
+		r.Plan, err = plan(in, clients, in.Percentile, false)
+	}
+	if err != nil || !r.Plan.Fits {
+		return false, err
 	}
 	r.Claims = inOrder(clients, r.Plan)
 	if r.Plan.Refusals, err = rejections(in.State.Cache, stored, r.Claims, in.Now); len(r.Plan.Refusals) > 0 {
-		r.Plan.Fits, r.Claims = false, nil
+		r.Plan.Fits, r.Claims, r.rejected = false, nil, true
 	}
-	return r, err
+	return guarantees, err
 }
 
 // plan has each client propose its claim, and plans the budget with those.

@@ -158,6 +158,18 @@ func TestRecommendations(t *testing.T) {
 			manifests: enforcing(47) + neighbour + api + pod("api-1") + pod("api-2"), uses: []used{{"Deployment api", busy(2, 4)}},
 			said: []string{"do not fit", "PoolClaim shop/api does not fit", "10 above their floors, and the floors leave 9", "mode Warn"}, claims: []string{"!PoolClaim"},
 		},
+		"a max that is lowered until admission passes it": {
+			manifests: enforcing(55) + neighbour + api + pod("api-1") + pod("api-2"), uses: []used{{"Deployment api", busy(2, 8)}},
+			claims: []string{"min: 10, max: 10"},
+		},
+		"floors that do not fit in Enforce": {
+			manifests: enforcing(33) + neighbour + api + pod("api-1") + pod("api-2"), uses: []used{{"Deployment api", busy(2, 8)}},
+			said: []string{"do not fit", "set mode Warn until", "requests wait for a connection"}, claims: []string{"!PoolClaim"},
+		},
+		"one connection that moves": {
+			manifests: roomy + api, uses: []used{{"Deployment api", history.Sample{Pods: 2, AtLeast: 1, InUse: 2, AtMost: 2, Open: 10}}},
+			claims: []string{"min: 2,"},
+		},
 		"which Warn lets pass": {
 			manifests: strings.Replace(enforcing(47), "Enforce", "Warn", 1) + neighbour + api + pod("api-1") + pod("api-2"), uses: []used{{"Deployment api", busy(2, 4)}},
 			claims: []string{"min: 5, max: 10"},

@@ -10,7 +10,7 @@ const leastMin = 2
 func Min(use history.Use, percentile float64, today, processes int) int {
 	need := ceilDiv(use.InUse.Percentile(percentile), processes)
 	size, ample := need+ceilDiv(need, 4), 3*ceilDiv(use.AtLeast, processes)/2+1
-	if need < ample {
+	if need <= ample {
 		size = min(size, ample) // a peak above what was seen at once has some of its margin in it
 	}
 	size = max(leastMin, size)
