@@ -29,7 +29,7 @@ func BenchmarkDecisions(b *testing.B) {
 	}
 	for _, workloads := range []int{20, 200, 2000} {
 		index, now := cache.New(), time.Now()
-		budget := v1alpha1.DatabaseBudget{ObjectMeta: metav1.ObjectMeta{Name: "db", Generation: 1}, Spec: v1alpha1.DatabaseBudgetSpec{MaxConnections: 100_000}}
+		budget := v1alpha1.DatabaseBudget{ObjectMeta: metav1.ObjectMeta{Name: "db", Generation: 1}, Spec: v1alpha1.DatabaseBudgetSpec{MaxConnections: int32(50 * workloads)}}
 		index.SetBudget(budget.DeepCopy())
 		for i := range workloads {
 			index.Put(object(i))
@@ -80,7 +80,7 @@ func BenchmarkDecisions(b *testing.B) {
 		b.Run(fmt.Sprint("admit/", workloads), func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				if v := fixture.DryRun(index, object(-1), now); v.Refused() || len(v.Warnings()) == 0 && workloads == 2000 {
+				if v := fixture.DryRun(index, object(-1), now); v.Refused() || len(v.Warnings()) == 0 {
 					b.Fatal("it is refused, or shrinks no pool: ", v.Refusal)
 				}
 			}
