@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -16,6 +15,7 @@ import (
 type claimStore struct {
 	claims      map[string]claimIndex
 	inNamespace links[string]
+	byLabel     map[string]*labelIndex
 	// claimable holds the pods without the label, as they were read. Those that a claim selects are among the pods too, under its declaration.
 	claimable map[string]map[types.UID]*workload.Pod
 	// claimsVersion grows with each change to a claim's spec.
@@ -23,43 +23,7 @@ type claimStore struct {
 }
 
 func newClaimStore() claimStore {
-	return claimStore{map[string]claimIndex{}, links[string]{}, map[string]map[types.UID]*workload.Pod{}, 0}
-}
-
-// claimIndex holds a namespace's claims under one label that each requires, as "app=api" or "app". It is never changed.
-type claimIndex map[string][]*workload.Object
-
-func keysOf(claim *workload.Object) (keys []string) {
-	if claim == nil {
-		return nil
-	}
-	// The last is the likeliest to tell claims apart: "name" comes after "instance".
-	for _, r := range slices.Backward(claim.Claim.Selector) {
-		if workload.Requires(r) {
-			for _, value := range r.Values().List() {
-				keys = append(keys, r.Key()+"="+value)
-			}
-			if keys == nil {
-				return []string{r.Key()}
-			}
-			break
-		}
-	}
-	return keys
-}
-
-func (x claimIndex) with(ref workload.Ref, old, claim *workload.Object) claimIndex {
-	next := make(claimIndex, len(x)+1)
-	maps.Copy(next, x)
-	for _, key := range slices.Concat(keysOf(old), keysOf(claim)) {
-		if next[key] = slices.DeleteFunc(slices.Clone(next[key]), func(other *workload.Object) bool { return other.Ref == ref }); len(next[key]) == 0 {
-			delete(next, key)
-		}
-	}
-	for _, key := range keysOf(claim) {
-		next[key] = append(next[key], claim)
-	}
-	return next
+	return claimStore{map[string]claimIndex{}, links[string]{}, map[string]*labelIndex{}, map[string]map[types.UID]*workload.Pod{}, 0}
 }
 
 // ClaimsOf lists the claims that select pods with these labels. The first, which is the oldest, has them.
@@ -68,18 +32,8 @@ func (c *Cache) ClaimsOf(namespace string, labels workload.Labels) []*workload.O
 	return c.claimsOf(namespace, labels)
 }
 
-func (c *Cache) claimsOf(namespace string, labels workload.Labels) (found []*workload.Object) {
-	index := c.claims[namespace]
-	if len(index) == 0 {
-		return nil
-	}
-	for pair := range labels.Pairs() {
-		key, _, _ := strings.Cut(pair, "=")
-		found = append(append(found, index[pair]...), index[key]...)
-	}
-	found = slices.DeleteFunc(found, func(claim *workload.Object) bool { return !claim.Selects(labels) })
-	slices.SortFunc(found, OlderClaim)
-	return slices.Compact(found)
+func (c *Cache) claimsOf(namespace string, labels workload.Labels) []*workload.Object {
+	return c.claims[namespace].selecting(labels)
 }
 
 // OlderClaim orders claims by age.
@@ -110,52 +64,22 @@ type Selection struct {
 func (c *Cache) Selections(namespace string) (all []Selection) {
 	defer c.lock()()
 	found := map[workload.Ref][]*workload.Object{}
-	c.eachSelectable(namespace, func(ref workload.Ref, labels workload.Labels, pod *workload.Pod) {
-		if pod == nil && c.objects[ref].IsPart() && c.objects[ref].Replicas == 0 {
-			return // a past revision
+	for _, s := range c.selectables(namespace) {
+		pastRevision := s.template != nil && s.template.IsPart() && s.template.Replicas == 0
+		if pastRevision || c.coveredByTemplate(s) {
+			continue
 		}
+		ref, labels := s.read()
 		if claims := c.claimsOf(namespace, labels); len(claims) > 0 {
 			ref = c.workloadOf(ref)
 			found[ref] = append(found[ref], claims...)
 		}
-	})
+	}
 	for _, ref := range slices.SortedFunc(maps.Keys(found), workload.Ref.Compare) {
 		slices.SortFunc(found[ref], OlderClaim)
 		all = append(all, Selection{ref, slices.Compact(found[ref])})
 	}
 	return all
-}
-
-// eachSelectable visits a namespace's templates, and those of its pods that stand for none, under their owners' names.
-func (c *Cache) eachSelectable(namespace string, visit func(workload.Ref, workload.Labels, *workload.Pod)) {
-	for ref := range c.inNamespace[namespace] {
-		visit(ref, c.objects[ref].Labels, nil)
-	}
-	for _, pod := range c.claimable[namespace] {
-		visit(pod.Owner, pod.Labels, pod)
-	}
-	for owner := range c.selectable[namespace] {
-		if template := c.objects[c.groups[owner].workload]; template != nil && len(template.Claims) > 0 {
-			continue
-		}
-		for _, pod := range c.groups[owner].pods {
-			visit(owner, pod.Labels, pod)
-		}
-	}
-}
-
-// selectedBy lists the templates, and the pods that stand for none, which a claim selects as it is or as it is stored.
-func (c *Cache) selectedBy(claim, stored *workload.Object) (templates []workload.Ref, pods []*workload.Pod) {
-	c.eachSelectable(cmp.Or(claim, stored).Namespace, func(ref workload.Ref, labels workload.Labels, pod *workload.Pod) {
-		switch {
-		case !claim.Selects(labels) && !stored.Selects(labels):
-		case pod == nil:
-			templates = append(templates, ref)
-		default:
-			pods = append(pods, pod)
-		}
-	})
-	return templates, pods
 }
 
 // SelectedBy lists the workloads whose templates a claim selects, and one pod of each other owner.
@@ -188,8 +112,9 @@ func (c *Cache) affectedByClaim(claim *workload.Object) []workload.Ref {
 // claimChanged follows a claim that has come, changed or gone.
 func (c *Cache) claimChanged(ref workload.Ref, old, claim *workload.Object) {
 	c.claims[ref.Namespace] = c.claims[ref.Namespace].with(ref, old, claim)
-	if claim == nil && len(c.claims[ref.Namespace]) == 0 && !slices.ContainsFunc(c.inNamespace[ref.Namespace].UnsortedList(), func(other workload.Ref) bool { return other.Kind == ref.Kind }) {
+	if claim == nil && len(c.claims[ref.Namespace].byLabel) == 0 && !slices.ContainsFunc(c.inNamespace[ref.Namespace].UnsortedList(), func(other workload.Ref) bool { return other.Kind == ref.Kind }) {
 		delete(c.claims, ref.Namespace)
+		delete(c.byLabel, ref.Namespace)
 	}
 	c.claimsVersion++
 	c.noteChange(cmp.Or(claim, old).Claim.Budget)
@@ -226,8 +151,10 @@ func (c *Cache) ClaimsVersion() int64 {
 // HasClaims reports whether the namespace has any.
 func (c *Cache) HasClaims(namespace string) bool {
 	defer c.lock()()
-	return c.claims[namespace] != nil
+	return c.hasClaims(namespace)
 }
+
+func (c *Cache) hasClaims(namespace string) bool { return c.claims[namespace].byLabel != nil }
 
 // PutClaimable adds or replaces a pod without the label. If a claim selects it, it counts at the claim's largest.
 func (c *Cache) PutClaimable(pod *workload.Pod) {
@@ -235,6 +162,7 @@ func (c *Cache) PutClaimable(pod *workload.Pod) {
 	if c.claimable[pod.Namespace] == nil {
 		c.claimable[pod.Namespace] = map[types.UID]*workload.Pod{}
 	}
+	c.byLabel[pod.Namespace].replace(selectable{pod: c.claimable[pod.Namespace][pod.UID]}, selectable{pod: pod})
 	c.claimable[pod.Namespace][pod.UID] = pod
 	c.claimPod(pod)
 }
@@ -244,6 +172,7 @@ func (c *Cache) DeleteClaimable(namespace string, uid types.UID) {
 	defer c.lock()()
 	if pod := c.claimable[namespace][uid]; pod != nil {
 		c.noteClaims(namespace, pod.Labels)
+		c.byLabel[namespace].replace(selectable{pod: pod}, selectable{})
 	}
 	if delete(c.claimable[namespace], uid); len(c.claimable[namespace]) == 0 {
 		delete(c.claimable, namespace)

@@ -88,7 +88,8 @@ func (c *Cache) copyAround(refs []workload.Ref) *Cache {
 		}
 		copied.Insert(ref)
 		fork.namespaces[ref.Namespace] = c.namespaces[ref.Namespace]
-		if c.claims[ref.Namespace] != nil {
+		if c.hasClaims(ref.Namespace) {
+			c.claims[ref.Namespace] = claimIndex{c.claims[ref.Namespace].byLabel, true}
 			fork.claims[ref.Namespace] = c.claims[ref.Namespace]
 		}
 		refs = slices.AppendSeq(refs, maps.Keys(c.referrers[ref]))
@@ -123,5 +124,6 @@ func (c *Cache) copyAround(refs []workload.Ref) *Cache {
 		}
 		fork.markEverywhere(ref)
 	}
+	clear(fork.byLabel) // it lacks the pods
 	return fork
 }

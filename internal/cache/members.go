@@ -134,10 +134,10 @@ func (c *Cache) membershipsOf(object *workload.Object) []*demand.Member {
 		peak = c.declaredPeak(object, declaration)
 		other = c.pairedWith(object, peak)
 	})
-	members := make([]*demand.Member, len(declaration.Budgets))
+	members, unselected := make([]*demand.Member, len(declaration.Budgets)), c.unselectedOf(object)
 	for i, budget := range declaration.Budgets {
 		members[i] = c.resolve(object.Ref, declaration, peak, budget)
-		members[i].Object, members[i].Selector, members[i].Unselected = object, selector, c.unselectedOf(object)
+		members[i].Object, members[i].Selector, members[i].Unselected = object, selector, unselected
 		if other != nil && members[i].Covers(c.resolve(other.Ref, other.Declaration, peak, budget)) {
 			members[i].PairedWith = other.Ref
 		}

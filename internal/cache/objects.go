@@ -50,6 +50,7 @@ func (c *Cache) replace(ref workload.Ref, object *workload.Object) {
 		}
 	}
 	old := c.objects[ref]
+	c.byLabel[ref.Namespace].replace(selectable{template: old}, selectable{template: object})
 	switch {
 	case old == nil && object == nil:
 		return

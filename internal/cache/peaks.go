@@ -27,9 +27,7 @@ func (g *graph) referrer(ref workload.Ref, matches func(*workload.Object) bool) 
 func (c *Cache) declaredPeak(object *workload.Object, declaration *workload.Declaration) workload.Peak {
 	lends := object.Replicas == 0 && c.referrer(object.Ref, func(o *workload.Object) bool { return o.TemplateFrom == object.Ref }) != nil
 	if newest := c.newestBeside(object); lends || newest != nil && newest.Newer(object) {
-		peak := c.peakOf(object, 0)
-		peak.GuaranteedReplicas = 0
-		return peak
+		return c.peakOf(object, 0)
 	}
 	// The newest Revision holds what the others leave, so any of them can wake or grow into it.
 	maxPods := declaration.MaxPods

@@ -105,6 +105,7 @@ func (c *Cache) replacePod(old, pod *workload.Pod) {
 		g := c.groups[old.Owner]
 		c.count(old, g, -1)
 		delete(c.pods, old.UID)
+		c.byLabel[old.Namespace].replace(selectable{pod: old}, selectable{})
 		if delete(g.pods, old.UID); len(g.pods) == 0 {
 			delete(c.groups, old.Owner)
 			c.owners.remove(g.workload, old.Owner)
@@ -120,6 +121,7 @@ func (c *Cache) replacePod(old, pod *workload.Pod) {
 		}
 		if pod.Labels != "" {
 			c.selectable.add(pod.Namespace, pod.Owner)
+			c.byLabel[pod.Namespace].replace(selectable{}, selectable{pod: pod})
 		}
 		c.pods[pod.UID], g.pods[pod.UID] = pod, pod
 		c.count(pod, g, 1)

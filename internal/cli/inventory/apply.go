@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -15,19 +14,12 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cli/manifest"
 	"github.com/poolbudget/poolbudget/internal/detect"
-	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-// Apply lays objects over what is there, as kubectl apply would. It reorders the list,
-// and leaves only the claims and the unstructured objects in it, so that no workload is held twice.
+// Apply lays objects over what is there, as kubectl apply would. It leaves only the
+// claims and the unstructured objects in the list, so that no workload is held twice.
 func (v *Inventory) Apply(objects []manifest.Object) error {
-	// Claims go first: a workload finds its own by an index, but a claim looks through its whole namespace.
-	notClaim := func(object manifest.Object) int {
-		_, claim := object.Object.(*v1alpha1.PoolClaim)
-		return snapshot.Rank(!claim)
-	}
-	slices.SortStableFunc(objects, func(a, b manifest.Object) int { return notClaim(a) - notClaim(b) })
 	var failures []error
 	for i, object := range objects {
 		switch object.Object.(type) {
