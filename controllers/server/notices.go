@@ -24,7 +24,7 @@ type eventObjects struct {
 
 func eventObjectsOf(u *snapshot.WorkloadUsage) eventObjects {
 	objects := eventObjects{pods: u.Pods}
-	if u.Member != nil && workload.KindNamed(u.Kind) != nil {
+	if u.Member != nil && u.Known() {
 		objects.owner = u.Member.Object
 	}
 	return objects

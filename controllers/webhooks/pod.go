@@ -84,7 +84,7 @@ func (w *podWebhook) validate(ctx context.Context, request admission.Request) ad
 
 // judgeRoom does for a pod of an unknown kind of owner what admission has done for every other's workload.
 func (w *podWebhook) judgeRoom(ctx context.Context, pod *workload.Pod) verdict.Verdict {
-	if workload.KindNamed(pod.Owner.Kind) != nil {
+	if pod.Owner.Known() {
 		return verdict.Verdict{}
 	}
 	return confirmed(ctx, func() (v verdict.Verdict) {

@@ -216,7 +216,7 @@ func (p *podStore) podsOf(ref workload.Ref) iter.Seq[*workload.Pod] {
 // standInFor makes a workload of an owner whose kind is unknown, for as long
 // as it has pods that state max-pods, or whose claim does. The newest speaks for all.
 func (c *Cache) standInFor(owner workload.Ref) {
-	if workload.KindNamed(owner.Kind) != nil {
+	if owner.Known() {
 		return
 	}
 	var newest *workload.Pod

@@ -31,7 +31,7 @@ func describe(u *snapshot.WorkloadUsage, b *demand.Budget) v1alpha1.ClaimedWorkl
 	unseen := meta.IsStatusConditionPresentAndEqual(b.Status.Conditions, v1alpha1.ConditionUsageWithinGrants, metav1.ConditionUnknown)
 	if usage := b.Status.Usage; usage != nil && !unseen {
 		at := slices.IndexFunc(usage.Holders, func(h v1alpha1.Holder) bool {
-			return u.Ref == workload.Ref{Kind: h.Kind, Namespace: h.Namespace, Name: h.Name}
+			return u.Ref == workload.RefOfHolder(h)
 		})
 		if at >= 0 {
 			shown.Usage = &usage.Holders[at].ConnectionCounts

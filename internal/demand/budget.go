@@ -43,7 +43,7 @@ func RecordsOf(status *v1alpha1.DatabaseBudgetStatus) Records {
 	records := make(Records, len(status.Workloads))
 	for i := range status.Workloads {
 		record := &status.Workloads[i]
-		records[workload.Ref{Kind: record.Kind, Namespace: record.Namespace, Name: record.Name}] = record
+		records[workload.RefOfRecord(record)] = record
 	}
 	return records
 }
@@ -54,7 +54,7 @@ func NewBudget(object *v1alpha1.DatabaseBudget) *Budget {
 	b.Shared = object.Spec.Autoscaling == v1alpha1.AutoscalingShared || object.Status.Autoscaling == v1alpha1.AutoscalingShared && b.Enforces()
 	for _, record := range object.Status.Workloads {
 		if record.Adopting || record.Kind == workload.PoolerKindName {
-			b.Unlabelled = append(b.Unlabelled, workload.Ref{Kind: record.Kind, Namespace: record.Namespace, Name: record.Name})
+			b.Unlabelled = append(b.Unlabelled, workload.RefOfRecord(&record))
 		}
 	}
 	slots := DeclaredSlots(&object.Spec)

@@ -135,7 +135,7 @@ func (p *pass) awaitsFacts(o *offer) bool {
 		return false
 	}
 	expected := o.terms == o.usage.Member && o.terms.Guaranteed().Pods > 0
-	if !expected && workload.KindNamed(o.pod.Owner.Kind) != nil && p.clock.Before(o.pod.Seen.Add(ownerTimeout)) {
+	if !expected && o.pod.Owner.Known() && p.clock.Before(o.pod.Seen.Add(ownerTimeout)) {
 		return true
 	}
 	if !o.usage.Source.UnlabelledKnown && p.clock.Before(o.pod.Seen.Add(listTimeout)) {

@@ -86,7 +86,7 @@ func (w *Workload) Outdated(pod *workload.Pod) bool {
 	case len(w.Elsewhere) > 0:
 		return !pod.Declaration.SamePools(w.Elsewhere[0].Member.Declaration)
 	}
-	return workload.KindNamed(w.Kind) != nil
+	return w.Known()
 }
 
 // Serves reports whether a revision takes traffic, in a workload where only some do.

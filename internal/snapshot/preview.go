@@ -59,7 +59,7 @@ func (in Input) SurelyHasRoom() bool {
 	for _, w := range in.Workloads {
 		// Both lists are in the same order, so the next one is nearly always it.
 		var record *v1alpha1.WorkloadStatus
-		if len(records) > 0 && refOf(&records[0]) == w.Ref {
+		if len(records) > 0 && workload.RefOfRecord(&records[0]) == w.Ref {
 			record, records = &records[0], records[1:]
 		} else {
 			record = in.Budget.Records[w.Ref]

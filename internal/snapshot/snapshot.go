@@ -148,7 +148,7 @@ func (s *Snapshot) enterRecords(in Input, status *v1alpha1.DatabaseBudgetStatus,
 	at := 0
 	for i := range status.Workloads {
 		record := &status.Workloads[i]
-		ref := refOf(record)
+		ref := workload.RefOfRecord(record)
 		// Both lists are in the same order, so the next one is nearly always it.
 		if at >= len(s.Workloads) || s.Workloads[at].Ref != ref {
 			var found bool
@@ -160,10 +160,6 @@ func (s *Snapshot) enterRecords(in Input, status *v1alpha1.DatabaseBudgetStatus,
 		enter(s.Workloads[at], record)
 		at++
 	}
-}
-
-func refOf(record *v1alpha1.WorkloadStatus) workload.Ref {
-	return workload.Ref{Kind: record.Kind, Namespace: record.Namespace, Name: record.Name}
 }
 
 // leaveOutExcess refuses the members that a status has no room to list: the newest that it does not list yet.

@@ -83,7 +83,7 @@ func (t *trial) judgeClaim() {
 // warnOfNoPlace is for an owner that a claim gives no planned pods, where it could.
 func (t *trial) warnOfNoPlace(owner workload.Ref) {
 	d := t.changed.Declaration
-	if d != nil && d.MaxPods == 0 && workload.KindNamed(owner.Kind) == nil && slices.ContainsFunc(d.Pools, func(pool poolspec.Pool) bool { return pool.Reserve == "" }) {
+	if d != nil && d.MaxPods == 0 && !owner.Known() && slices.ContainsFunc(d.Pools, func(pool poolspec.Pool) bool { return pool.Reserve == "" }) {
 		if b := t.fork.Budget(d.Budget); b != nil {
 			t.warnIfEnforced(b, explain.NoPlannedPods{Owner: owner})
 		}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/bounded"
 )
 
@@ -23,6 +24,14 @@ type Ref struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 }
+
+// RefOfRecord names the workload of a record in a budget's status.
+func RefOfRecord(record *v1alpha1.WorkloadStatus) Ref {
+	return Ref{record.Kind, record.Namespace, record.Name}
+}
+
+// RefOfHolder names a holder of connections.
+func RefOfHolder(holder v1alpha1.Holder) Ref { return Ref{holder.Kind, holder.Namespace, holder.Name} }
 
 func (r Ref) String() string { return r.Kind + " " + r.Namespace + "/" + r.Name }
 

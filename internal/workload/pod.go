@@ -110,7 +110,7 @@ func ReadPod(pod *corev1.Pod) *Pod {
 	if read.Owner.IsZero() {
 		read.Owner = Ref{BarePodKind, pod.Namespace, cmp.Or(pod.GenerateName, pod.Name)}
 	}
-	if read.Unlabelled = read.Declaration == nil; read.Unlabelled || read.Declaration.Claim != "" || KindNamed(read.Owner.Kind) == nil {
+	if read.Unlabelled = read.Declaration == nil; read.Unlabelled || read.Declaration.Claim != "" || !read.Owner.Known() {
 		read.Labels = ReadLabels(pod.Labels)
 	}
 	if len(pod.Status.PodIPs) > 1 {
@@ -161,7 +161,7 @@ func (p *Pod) BelongsTo(workload Ref) bool {
 
 // StandIn is the workload that a pod with max-pods makes of an owner whose kind is unknown; else nil.
 func (p *Pod) StandIn() *Object {
-	if p.Declaration == nil || p.Declaration.MaxPods == 0 || KindNamed(p.Owner.Kind) != nil {
+	if p.Declaration == nil || p.Declaration.MaxPods == 0 || p.Owner.Known() {
 		return nil
 	}
 	return &Object{Ref: p.Owner, Created: p.Created, Declaration: p.Declaration}

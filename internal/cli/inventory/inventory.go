@@ -53,7 +53,7 @@ func (o Object) InFile() bool { return o.Source.File != "" }
 
 // Unplanned reports whether the operator would plan no pods for the object, since it does not read its kind.
 func (o Object) Unplanned() bool {
-	return workload.KindNamed(o.Kind) == nil && (o.Declaration == nil || o.Declaration.MaxPods == 0)
+	return !o.Known() && (o.Declaration == nil || o.Declaration.MaxPods == 0)
 }
 
 // New returns an empty inventory.
@@ -80,7 +80,7 @@ func (v *Inventory) applyClaims() {
 	for ref, object := range v.Objects {
 		object.Object = object.Object.Under(v.ClaimsOf(ref.Namespace, object.Labels))
 		v.Objects[ref] = object
-		if workload.KindNamed(ref.Kind) == nil && object.InFile() {
+		if !ref.Known() && object.InFile() {
 			v.put(object)
 		}
 	}

@@ -31,7 +31,7 @@ func (c Cluster) AddSurroundings(ctx context.Context, v *Inventory) error {
 	}
 	return c.each(ctx, core("pods"), c.Namespace, metav1.ListOptions{}, func(object *unstructured.Unstructured) error {
 		pod, err := convert[corev1.Pod](object)
-		if err == nil && workload.KindNamed(workload.ReadPod(pod).Owner.Kind) == nil {
+		if err == nil && !workload.ReadPod(pod).Owner.Known() {
 			v.others = append(v.others, manifest.Object{Object: pod})
 		}
 		return err
@@ -107,7 +107,7 @@ func (v *Inventory) podOwners() (owners []scan.Workload) {
 			continue
 		}
 		read := workload.ReadPod(pod)
-		if _, known := v.Objects[read.Owner]; known && workload.KindNamed(read.Owner.Kind) != nil {
+		if _, known := v.Objects[read.Owner]; known && read.Owner.Known() {
 			continue
 		}
 		if _, seen := places[read.Owner]; !seen {

@@ -86,7 +86,7 @@ func whyOther(ref workload.Ref) string {
 	switch {
 	case ref.Kind == usage.KindRole:
 		return "its addresses are those of no pod"
-	case workload.KindNamed(ref.Kind) == nil:
+	case !ref.Known():
 		return "the operator plans no pods for this kind"
 	default:
 		return "it is gone or has finished"

@@ -45,13 +45,13 @@ func Make(in Input) (*Result, error) {
 	clients, r := findClients(in)
 	r.noteHistory(in)
 	stored := in.State.Claims()
-	guarantees, err := r.try(in, clients, stored)
-	if err == nil && r.rejected {
+	guarantees, rejected, err := r.try(in, clients, stored)
+	if err == nil && rejected {
 		// Running pods count at their max, so admission may pass the claims with no room to grow.
 		for _, c := range clients {
 			c.leastMax = true
 		}
-		guarantees, err = r.try(in, clients, stored)
+		guarantees, rejected, err = r.try(in, clients, stored)
 	}
 	if err != nil {
 		return nil, err
@@ -63,7 +63,7 @@ func Make(in Input) (*Result, error) {
 		r.Workloads = append(r.Workloads, c.describe(r.Plan)...)
 	}
 	slices.SortFunc(r.Workloads, func(a, b *Workload) int { return a.Compare(b.Ref) })
-	if r.Plan.Fits || r.rejected {
+	if r.Plan.Fits || rejected {
 		return r, nil
 	}
 	r.warn("With a min below its peak in use, a workload's requests wait for a connection at that peak.")
@@ -75,20 +75,21 @@ func Make(in Input) (*Result, error) {
 }
 
 // try plans the claims, with raised guarantees if there is room for those, and asks admission about them.
-func (r *Result) try(in Input, clients []*client, stored []*workload.Object) (guarantees bool, err error) {
+// rejected is set when the floors fit, but admission would not pass the claims.
+func (r *Result) try(in Input, clients []*client, stored []*workload.Object) (guarantees, rejected bool, err error) {
 	r.Plan, err = plan(in, clients, in.Percentile, true)
-	guarantees, r.rejected = r.Plan.Fits, false
+	guarantees = r.Plan.Fits
 	if err == nil && !guarantees {
 		r.Plan, err = plan(in, clients, in.Percentile, false)
 	}
 	if err != nil || !r.Plan.Fits {
-		return false, err
+		return false, false, err
 	}
 	r.Claims = inOrder(clients, r.Plan)
 	if r.Plan.Refusals, err = rejections(in.State.Cache, stored, r.Claims, in.Now); len(r.Plan.Refusals) > 0 {
-		r.Plan.Fits, r.Claims, r.rejected = false, nil, true
+		r.Plan.Fits, r.Claims, rejected = false, nil, true
 	}
-	return guarantees, err
+	return guarantees, rejected, err
 }
 
 // plan has each client propose its claim, and plans the budget with those.

@@ -29,9 +29,6 @@ type Result struct {
 
 	// Claims are in an order in which admission passes each.
 	Claims []Claim `json:"-"`
-
-	// rejected is set when the floors fit, but admission would not pass the claims.
-	rejected bool
 }
 
 // Claim is one to apply, with what to know of it.

@@ -111,12 +111,12 @@ func members(page *terminal.Page, budget *v1alpha1.DatabaseBudget, pods inventor
 	if status.Usage != nil {
 		header = append(header, "OBSERVED")
 		for _, holder := range status.Usage.Holders {
-			observed[workload.Ref{Kind: holder.Kind, Namespace: holder.Namespace, Name: holder.Name}] = holder.Connections
+			observed[workload.RefOfHolder(holder)] = holder.Connections
 		}
 	}
 	var rows []terminal.Row
 	for _, record := range status.Workloads {
-		ref := workload.Ref{Kind: record.Kind, Namespace: record.Namespace, Name: record.Name}
+		ref := workload.RefOfRecord(&record)
 		var sizes []int64
 		for _, pool := range record.Pools {
 			sizes = append(sizes, pool.Size)

@@ -89,7 +89,7 @@ func (s *scanner) candidates() (all []candidate) {
 		switch {
 		case c.Namespace == metav1.NamespaceSystem || c.Namespace == "poolbudget-system":
 			why = "pods in its namespace cannot join"
-		case c.Template.Spec.NodeName != "" && workload.KindNamed(c.Kind) != nil:
+		case c.Template.Spec.NodeName != "" && c.Known():
 			why = "pods with spec.nodeName cannot wait for a grant"
 		case slices.ContainsFunc(c.Pools, Pool.lacksPooler):
 			why = "scan it together with its pooler"
@@ -101,7 +101,7 @@ func (s *scanner) candidates() (all []candidate) {
 			return
 		}
 		c.spec.Budget, c.declared = r.Server.Budget, c.declare()
-		if workload.KindNamed(c.Kind) == nil {
+		if !c.Known() {
 			c.spec.MaxPods = int32(c.PeakPods)
 			if c.PeakGuessed {
 				c.spec.MaxPods = unfilled

@@ -6,7 +6,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/detect"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -142,15 +141,15 @@ func (s *scanner) addObserved() {
 	for _, holder := range usage.UndeclaredHolders {
 		if holder.Namespace != "" {
 			unnamed -= holder.Connections
-			if !found.Has(refOf(holder)) {
+			if !found.Has(workload.RefOfHolder(holder)) {
 				r.OtherConnections += holder.Connections
-				s.doubt("the peak of %s (the server shows %d of it now)", refOf(holder), holder.Connections)
+				s.doubt("the peak of %s (the server shows %d of it now)", workload.RefOfHolder(holder), holder.Connections)
 			}
 		}
 	}
 	for _, holder := range usage.Holders {
 		if holder.Namespace != "" && holder.Connections > holder.Granted {
-			s.doubt("the declaration of %s (the server shows %d, and it is granted %d)", refOf(holder), holder.Connections, holder.Granted)
+			s.doubt("the declaration of %s (the server shows %d, and it is granted %d)", workload.RefOfHolder(holder), holder.Connections, holder.Granted)
 		}
 	}
 	for _, reserve := range budget.Spec.Reserves.Named {
@@ -165,14 +164,10 @@ func (s *scanner) addObserved() {
 	r.Connections, r.ReadConnections = max(r.Connections, least), max(r.ReadConnections, least)
 }
 
-func refOf(holder v1alpha1.Holder) workload.Ref {
-	return workload.Ref{Kind: holder.Kind, Namespace: holder.Namespace, Name: holder.Name}
-}
-
 func (s *scanner) observedOf(ref workload.Ref) int64 {
 	if budget := s.existing(); budget != nil && budget.Status.Usage != nil {
 		for _, holder := range budget.Status.Usage.UndeclaredHolders {
-			if ref == refOf(holder) {
+			if ref == workload.RefOfHolder(holder) {
 				return holder.Connections
 			}
 		}

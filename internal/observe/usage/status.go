@@ -8,6 +8,7 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/bounded"
 	"github.com/poolbudget/poolbudget/internal/observe/debounce"
+	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
 // The sizes of a holder's texts in bytes. Tenants choose them, and a status that cannot be written holds up the whole budget.
@@ -65,10 +66,10 @@ func far(before, after *v1alpha1.Usage) bool {
 	if overlap(before.UndeclaredHolders, after.Holders) || overlap(before.Holders, after.UndeclaredHolders) {
 		return true
 	}
-	counts := map[Ref][2]int64{}
+	counts := map[workload.Ref][2]int64{}
 	for i, reading := range []*v1alpha1.Usage{before, after} {
 		for _, holder := range slices.Concat(reading.Holders, reading.UndeclaredHolders) {
-			ref := refOf(holder)
+			ref := workload.RefOfHolder(holder)
 			pair := counts[ref]
 			pair[i] = holder.Connections
 			counts[ref] = pair
@@ -83,10 +84,8 @@ func far(before, after *v1alpha1.Usage) bool {
 	return false
 }
 
-func refOf(h v1alpha1.Holder) Ref { return Ref{Kind: h.Kind, Namespace: h.Namespace, Name: h.Name} }
-
 func overlap(some, others []v1alpha1.Holder) bool {
 	return slices.ContainsFunc(some, func(h v1alpha1.Holder) bool {
-		return slices.ContainsFunc(others, func(other v1alpha1.Holder) bool { return refOf(h) == refOf(other) })
+		return slices.ContainsFunc(others, func(other v1alpha1.Holder) bool { return workload.RefOfHolder(h) == workload.RefOfHolder(other) })
 	})
 }
