@@ -67,9 +67,11 @@ func (c *container) mentions(file string) bool {
 	return slices.ContainsFunc(slices.Concat(c.Command, c.Args), func(word string) bool { return strings.Contains(word, file) })
 }
 
-// repository is the image's name without its registry, tag and digest, such as "bitnami/keycloak".
-func (c *container) repository() string {
-	name, _, _ := strings.Cut(strings.ToLower(c.Image), "@")
+func (c *container) repository() string { return Repository(c.Image) }
+
+// Repository is an image's name without its registry, tag and digest, such as "bitnami/keycloak".
+func Repository(image string) string {
+	name, _, _ := strings.Cut(strings.ToLower(image), "@")
 	folder, last := path.Split(name)
 	last, _, _ = strings.Cut(last, ":")
 	if registry, rest, _ := strings.Cut(folder, "/"); strings.ContainsAny(registry, ".:") {

@@ -2,7 +2,9 @@ package verdict
 
 import (
 	"fmt"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/poolbudget/poolbudget/internal/detect"
@@ -19,10 +21,24 @@ func contradictions(old *workload.Manifest, m workload.Manifest, budgets Budgets
 	if m.Uncapped != "" && (redeclared || old.Uncapped == "") {
 		found = append(found, "with "+m.Uncapped+", nothing limits its pods; those beyond its peak wait for spare connections")
 	}
+	if !redeclared && equality.Semantic.DeepEqual(unversioned(old.Template.Spec), unversioned(m.Template.Spec)) {
+		return found
+	}
 	pools := workload.PoolsToInject(m.Template.Annotations)
-	if len(pools) == 0 || !redeclared && equality.Semantic.DeepEqual(old.Template.Spec, m.Template.Spec) {
+	if len(pools) == 0 {
 		return found
 	}
 	injected := func(pool poolspec.Pool) bool { return injects(budgets(m.Declaration.BudgetOf(pool))) }
 	return append(found, detect.Template(m.Template, m.Namespace, stores).Contradictions(pools, injected)...)
+}
+
+// unversioned leaves out the images' tags and digests. They say nothing of a pool, and are all that most deploys change.
+func unversioned(spec corev1.PodSpec) *corev1.PodSpec {
+	spec.InitContainers, spec.Containers = slices.Clone(spec.InitContainers), slices.Clone(spec.Containers)
+	for _, containers := range [...][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range containers {
+			containers[i].Image = detect.Repository(containers[i].Image)
+		}
+	}
+	return &spec
 }

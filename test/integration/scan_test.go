@@ -49,4 +49,8 @@ func TestAdmissionWarnsOfContradictions(t *testing.T) {
 	}
 	warned("echo '---\n" + claim + "' | kubectl apply -f -")
 	warned("kubectl set env deployment/jobs LOG_LEVEL=debug")
+	released, err := harness.Output(cluster.Command("bash", "-euc", "kubectl set image deployment/jobs busybox=busybox:next --namespace "+s.Name+" 2>&1"))
+	harness.Must(t, err)
+	harness.Must(t, harness.Equal("a new tag is warned of", strings.Contains(released, "Warning"), false))
+	warned("kubectl set image deployment/jobs busybox=other:next")
 }
