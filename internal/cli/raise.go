@@ -22,6 +22,7 @@ import (
 	"github.com/poolbudget/poolbudget/internal/cli/inventory"
 	"github.com/poolbudget/poolbudget/internal/cli/raise"
 	"github.com/poolbudget/poolbudget/internal/cli/terminal"
+	"github.com/poolbudget/poolbudget/internal/explain"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -80,8 +81,8 @@ func (r *raising) say(tone terminal.Tone, format string, args ...any) {
 
 // HandleWarningHeader shows admission's warnings, which say whose pools shrink.
 func (r *raising) HandleWarningHeader(_ int, _, text string) {
-	r.shrinks = r.shrinks || strings.Contains(text, " will shrink: ")
-	if !strings.Contains(text, " wins over ") {
+	r.shrinks = r.shrinks || strings.Contains(text, explain.WillShrink)
+	if !strings.Contains(text, explain.WinsOver) {
 		r.say(terminal.Caution, "%s", text)
 	}
 }

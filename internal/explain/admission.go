@@ -9,6 +9,9 @@ import (
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
+// The API server passes on only a warning's text, so the plugin knows PoolsShrink and Overrides by these words.
+const WillShrink, WinsOver = " will shrink: ", " wins over "
+
 // Invalid is an object that cannot be used, or with a Budget one that cannot join that.
 type Invalid struct {
 	Object  fmt.Stringer
@@ -158,7 +161,7 @@ func (r PoolsShrink) String() string {
 	if r.More > 0 {
 		pools = append(pools, "and "+count(r.More, "more pool"))
 	}
-	return fmt.Sprintf("Pools in %s will shrink: %s.", r.Budget, strings.Join(pools, ", "))
+	return fmt.Sprintf("Pools in %s"+WillShrink+"%s.", r.Budget, strings.Join(pools, ", "))
 }
 
 // PodsWillWait is a change whose guarantee must wait for room.

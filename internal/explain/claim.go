@@ -42,7 +42,7 @@ type Overrides struct {
 }
 
 func (r Overrides) String() string {
-	return fmt.Sprintf("PoolClaim %q wins over the label and annotations of %s, which have no effect while it selects that.", r.Claim, r.Workload)
+	return fmt.Sprintf("PoolClaim %q"+WinsOver+"the label and annotations of %s, which have no effect while it selects that.", r.Claim, r.Workload)
 }
 
 // Leaves is a change after which workloads draw on no budget.
