@@ -32,7 +32,7 @@ func contradictions(old *workload.Manifest, m workload.Manifest, budgets Budgets
 	return append(found, detect.Template(m.Template, m.Namespace, stores).Contradictions(pools, injected)...)
 }
 
-// unversioned leaves out the images' tags and digests. They say nothing of a pool, and are all that most deploys change.
+// unversioned keeps only the images' repositories: most deploys change a tag and nothing else.
 func unversioned(spec corev1.PodSpec) *corev1.PodSpec {
 	spec.InitContainers, spec.Containers = slices.Clone(spec.InitContainers), slices.Clone(spec.Containers)
 	for _, containers := range [...][]corev1.Container{spec.InitContainers, spec.Containers} {

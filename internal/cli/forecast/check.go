@@ -100,7 +100,7 @@ func (f *Forecast) checkObject(state *inventory.Inventory, object inventory.Obje
 
 // warnOfUncounted is for a workload that is in no budget, and seems meant to be.
 func (f *Forecast) warnOfUncounted(object inventory.Object) {
-	switch template := object.Template; {
+	switch template := object.Template(); {
 	case template == nil || len(object.Claims) > 0 || metav1.HasLabel(template.ObjectMeta, v1alpha1.BudgetLabel):
 	case object.Labelled || template.Annotations[v1alpha1.PoolsAnnotation] != "":
 		f.warn("%s: it is not counted, since its pod template lacks the label %s. A PoolClaim needs no label on it.", object.Ref, v1alpha1.BudgetLabel)
@@ -108,10 +108,11 @@ func (f *Forecast) warnOfUncounted(object inventory.Object) {
 }
 
 func (f *Forecast) checkTemplate(state *inventory.Inventory, object inventory.Object) error {
-	if object.Template == nil {
+	read := object.Manifest()
+	if read.Template == nil {
 		return nil
 	}
-	return f.report(object, verdict.Template(nil, object.Under(state.ClaimsOf(object.Namespace, object.Labels)), state.Budget, exempt, state.Store))
+	return f.report(object, verdict.Template(nil, read.Under(state.ClaimsOf(object.Namespace, object.Labels)), state.Budget, exempt, state.Store))
 }
 
 // The operator is taken to run in its usual namespace.

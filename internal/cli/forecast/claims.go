@@ -19,8 +19,8 @@ func (f *Forecast) checkClaim(state *inventory.Inventory, claim inventory.Object
 		if others := slices.DeleteFunc(slices.Clone(object.Claims), func(name string) bool { return name == claim.Name }); len(others) > 0 {
 			return errors.New(explain.ClaimConflict{Workload: object.Ref, Has: others[0], Other: claim.Name}.String())
 		}
-		if !object.InFile() && object.Template != nil {
-			inCluster = append(inCluster, object.Manifest)
+		if !object.InFile() && object.Template() != nil {
+			inCluster = append(inCluster, object.Manifest())
 		}
 	}
 	if err := f.report(claim, verdict.Claim(nil, claim.Object, inCluster, state.Budget, exempt)); err != nil {

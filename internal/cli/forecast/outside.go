@@ -11,7 +11,7 @@ import (
 // warnOfOutsiders names the clients and the poolers in the files that no budget counts.
 func (f *Forecast) warnOfOutsiders(state *inventory.Inventory) {
 	const advice = `, and has joined no budget. "kubectl poolbudget scan" proposes how.`
-	for _, w := range state.Scannable() {
+	for w := range state.Scannable {
 		if w.Joined || !w.InFile {
 			continue
 		}

@@ -16,8 +16,7 @@ func CheckProposed(state *inventory.Inventory, proposed *v1alpha1.PoolClaim, of 
 	if err != nil {
 		return err
 	}
-	selected := state.Objects[of].Manifest
-	selected.Template = state.Template(of)
+	selected := workload.Manifest{Object: state.Objects[of].Object, Template: state.Template(of)}
 	if judged := verdict.Claim(nil, claim.Object, []workload.Manifest{selected}, state.Budget, exempt); judged.Refused() {
 		return errors.New(strings.TrimSuffix(judged.Refusal.String(), "."))
 	}

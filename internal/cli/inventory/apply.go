@@ -77,7 +77,6 @@ func (v *Inventory) applyWorkload(kind *workload.Kind, object manifest.Object) e
 	if err != nil {
 		return err
 	}
-	read.Template = read.Template.DeepCopy() // a pointer into the object would keep all of it
 	if old, ok := v.Objects[read.Ref]; ok {
 		read.UID, read.Created = old.UID, old.Created
 		if read.Claim != nil {
@@ -92,7 +91,9 @@ func (v *Inventory) applyWorkload(kind *workload.Kind, object manifest.Object) e
 	if read.Claim != nil && read.UID == "" {
 		read.Created = math.MaxInt64 // it would be the newest
 	}
-	v.put(Object{Manifest: read, Source: object.Source, Labelled: object.GetLabels()[v1alpha1.BudgetLabel] != ""})
+	kept := objectOf(read, object.Source)
+	kept.Labelled = object.GetLabels()[v1alpha1.BudgetLabel] != ""
+	v.put(kept)
 	return nil
 }
 

@@ -61,7 +61,7 @@ func (v *Inventory) applyCanary(object *unstructured.Unstructured, source manife
 	}
 	target, scaler := c.Spec.TargetRef, c.Spec.AutoscalerRef
 	original := v.Objects[workload.Ref{Kind: target.Kind, Namespace: object.GetNamespace(), Name: target.Name}]
-	if original.Template == nil {
+	if original.template == nil {
 		return fmt.Errorf("spec.targetRef: there is no workload of kind %q and name %q", target.Kind, target.Name)
 	}
 	v.copyWorkload(original, source)
@@ -79,12 +79,12 @@ func (v *Inventory) applyCanary(object *unstructured.Unstructured, source manife
 	if min(copied.MinReplicas, copied.Replicas) < 0 {
 		return errors.New("spec.autoscalerRef.primaryScalerReplicas: must not be negative")
 	}
-	v.put(Object{Manifest: workload.Manifest{Object: copied}, Source: source})
+	v.put(Object{Object: copied, Source: source})
 	return nil
 }
 
 func (v *Inventory) copyWorkload(original Object, source manifest.Source) {
-	primary, template := v.copyOf(original), original.Template.DeepCopy()
+	primary, template := v.copyOf(original), original.Template()
 	running := ptr.Deref(v.Objects[primary.Ref].Object, workload.Object{}).Replicas
 	primary.CopyOf, primary.Replicas = original.Ref, cmp.Or(original.Replicas, running, 1)
 	if v.Autoscaled(primary.Ref) {
@@ -99,7 +99,7 @@ func (v *Inventory) copyWorkload(original Object, source manifest.Source) {
 		}
 	}
 	primary.Labels = workload.ReadLabels(template.Labels)
-	v.put(Object{Manifest: workload.Manifest{Object: primary, Template: template}, Source: source})
+	v.put(objectOf(workload.Manifest{Object: primary, Template: template}, source))
 }
 
 // copyOf takes the place of the copy that exists, if one does.

@@ -20,13 +20,14 @@ import (
 // applyForeign keeps a bare pod, or an object of a kind that the operator does
 // not read, if its pods would name a budget. The operator learns of it from those pods.
 func (v *Inventory) applyForeign(ref workload.Ref, object manifest.Object) {
-	foreign := Object{Manifest: workload.Manifest{Object: &workload.Object{Ref: ref}}, Source: object.Source}
+	foreign := Object{Object: &workload.Object{Ref: ref}, Source: object.Source}
 	switch typed := object.Object.(type) {
 	case *corev1.Pod:
 		if metav1.GetControllerOf(typed) == nil {
 			foreign.Name = cmp.Or(typed.GenerateName, typed.Name)
 			foreign.Declaration = workload.Declare(typed.Labels, typed.Annotations)
-			foreign.Template, foreign.Labels = &corev1.PodTemplateSpec{ObjectMeta: typed.ObjectMeta, Spec: typed.Spec}, workload.ReadLabels(typed.Labels)
+			foreign.Labels = workload.ReadLabels(typed.Labels)
+			foreign = objectOf(workload.Manifest{Object: foreign.Object, Template: &corev1.PodTemplateSpec{ObjectMeta: typed.ObjectMeta, Spec: typed.Spec}}, object.Source)
 		}
 	case *unstructured.Unstructured:
 		foreign.findDeclaration("spec", typed.Object["spec"])
@@ -43,7 +44,7 @@ func BearsOnNoPlan(object *unstructured.Unstructured) bool {
 		slices.Contains([]string{"Node", detect.ConfigMap, detect.Secret}, kind.Kind) {
 		return false
 	}
-	foreign := Object{Manifest: workload.Manifest{Object: &workload.Object{}}}
+	foreign := Object{Object: &workload.Object{}}
 	foreign.findDeclaration("spec", object.Object["spec"])
 	return foreign.Declaration == nil
 }

@@ -37,25 +37,6 @@ type Inventory struct {
 	selected map[workload.Ref][]Object
 }
 
-// Object is a workload or an autoscaler, and where it was read.
-type Object struct {
-	workload.Manifest
-	Source manifest.Source
-	// Labelled is set when the object itself, and not only its template, has the budget label.
-	Labelled bool
-	// Instances is the most pods that an object of an unknown kind asks for, in the field InstancesField.
-	Instances      int64
-	InstancesField string
-}
-
-// InFile reports whether the object came from a file.
-func (o Object) InFile() bool { return o.Source.File != "" }
-
-// Unplanned reports whether the operator would plan no pods for the object, since it does not read its kind.
-func (o Object) Unplanned() bool {
-	return !o.Known() && (o.Declaration == nil || o.Declaration.MaxPods == 0)
-}
-
 // New returns an empty inventory.
 func New() *Inventory {
 	return &Inventory{
@@ -123,7 +104,7 @@ func (v *Inventory) SelectedBy(claim *workload.Object) []Object {
 		for namespace := range namespaces {
 			for _, selection := range v.Selections(namespace) {
 				if known, ok := v.Objects[selection.Ref]; !ok || len(known.Claims) == 0 {
-					note(Object{Manifest: workload.Manifest{Object: (&workload.Object{Ref: selection.Ref}).Under(selection.Claims)}})
+					note(Object{Object: (&workload.Object{Ref: selection.Ref}).Under(selection.Claims)})
 				}
 			}
 		}
@@ -142,8 +123,8 @@ func (v *Inventory) Store(store detect.Store) (map[string]string, bool) {
 
 // ReadsFiles reports whether an object's pods read a ConfigMap or a Secret that is in the files.
 func (v *Inventory) ReadsFiles(object Object) (reads bool) {
-	if object.Template != nil && len(v.stores) > 0 {
-		detect.Template(object.Template, object.Namespace, func(store detect.Store) (map[string]string, bool) {
+	if object.template != nil && len(v.stores) > 0 {
+		detect.Template(object.Template(), object.Namespace, func(store detect.Store) (map[string]string, bool) {
 			entries, ok := v.stores[store]
 			reads = reads || ok
 			return entries, ok
@@ -177,7 +158,7 @@ func (v *Inventory) Refs() []workload.Ref {
 func (v *Inventory) Template(ref workload.Ref) *corev1.PodTemplateSpec {
 	object, ok := v.Objects[ref]
 	if ok && !object.TemplateFrom.IsZero() {
-		return v.Objects[object.TemplateFrom].Template
+		return v.Objects[object.TemplateFrom].Template()
 	}
-	return object.Template
+	return object.Template()
 }

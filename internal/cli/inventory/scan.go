@@ -3,6 +3,7 @@ package inventory
 import (
 	"context"
 	"errors"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,7 +51,7 @@ func (c Cluster) HidesBudgets(ctx context.Context) bool {
 
 // ScanInput is all that a scan looks at.
 func (v *Inventory) ScanInput() scan.Input {
-	in := scan.Input{Workloads: v.Scannable(), Claims: sets.New[workload.Ref](), Namespaces: v.Namespaces, Lookup: v.Store}
+	in := scan.Input{Workloads: slices.Collect(v.Scannable), Claims: sets.New[workload.Ref](), Namespaces: v.Namespaces, Lookup: v.Store}
 	for _, name := range v.BudgetNames() {
 		in.Budgets = append(in.Budgets, v.Budget(name))
 	}
@@ -65,14 +66,14 @@ func (v *Inventory) ScanInput() scan.Input {
 	return in
 }
 
-// Scannable lists the workloads that can run pods, with their peaks.
-func (v *Inventory) Scannable() (workloads []scan.Workload) {
+// Scannable yields the workloads that can run pods, with their peaks.
+func (v *Inventory) Scannable(yield func(scan.Workload) bool) {
 	for _, ref := range v.Refs() {
-		object, kind := v.Objects[ref], workload.KindNamed(ref.Kind)
-		if object.Template = v.Template(ref); object.Template == nil || object.IsPart() || kind == nil {
+		object, template := v.Objects[ref], v.Template(ref)
+		if template == nil || object.IsPart() || !ref.Known() {
 			continue
 		}
-		w := v.scannable(object)
+		w := v.scannable(workload.Manifest{Object: object.Object, Template: template}, object.Source)
 		if w.PeakGuessed = v.LacksNodes(object); w.PeakGuessed {
 			object.Object = object.WithReplicas(1)
 			object.Placement = nil
@@ -83,18 +84,20 @@ func (v *Inventory) Scannable() (workloads []scan.Workload) {
 		if w.PeakGuessed {
 			w.PeakPods, w.Derivation = 1, "one node is counted; give their number with --nodes"
 		}
-		workloads = append(workloads, w)
+		if !yield(w) {
+			return
+		}
 	}
-	return append(workloads, v.podOwners()...)
+	slices.Values(v.podOwners())(yield)
 }
 
 // scannable has the template as its pods get it.
-func (v *Inventory) scannable(object Object) scan.Workload {
-	claims := v.ClaimsOf(object.Namespace, workload.ReadLabels(object.Template.Labels))
-	claimed := object.Under(claims)
+func (v *Inventory) scannable(read workload.Manifest, source manifest.Source) scan.Workload {
+	claims := v.ClaimsOf(read.Namespace, workload.ReadLabels(read.Template.Labels))
+	claimed := read.Under(claims)
 	return scan.Workload{
-		Ref: object.Ref, Object: claimed.Object, Template: claimed.Template, InFile: object.InFile(),
-		Joined: len(claims) > 0 || metav1.HasLabel(object.Template.ObjectMeta, v1alpha1.BudgetLabel),
+		Ref: read.Ref, Object: claimed.Object, Template: claimed.Template, InFile: source.File != "",
+		Joined: len(claims) > 0 || metav1.HasLabel(read.Template.ObjectMeta, v1alpha1.BudgetLabel),
 	}
 }
 
@@ -112,9 +115,9 @@ func (v *Inventory) podOwners() (owners []scan.Workload) {
 		}
 		if _, seen := places[read.Owner]; !seen {
 			places[read.Owner] = len(owners)
-			owners = append(owners, v.scannable(Object{Source: object.Source, Manifest: workload.Manifest{
+			owners = append(owners, v.scannable(workload.Manifest{
 				Object: &workload.Object{Ref: read.Owner, Declaration: read.Declaration}, Template: &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec},
-			}}))
+			}, object.Source))
 		}
 		w := &owners[places[read.Owner]]
 		w.PeakPods, w.Derivation = w.PeakPods+1, "a bare pod"
