@@ -10,7 +10,10 @@ import (
 )
 
 // The API server passes on only a warning's text, so the plugin knows PoolsShrink and Overrides by these words.
-const WillShrink, WinsOver = " will shrink: ", " wins over "
+const (
+	WillShrink = " will shrink: "
+	WinsOver   = " wins over "
+)
 
 // Invalid is an object that cannot be used, or with a Budget one that cannot join that.
 type Invalid struct {

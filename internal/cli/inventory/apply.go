@@ -25,9 +25,9 @@ func (v *Inventory) Apply(objects []manifest.Object) error {
 		switch object.Object.(type) {
 		case *v1alpha1.PoolClaim, *unstructured.Unstructured:
 		default:
-			objects[i].Object = nil
+			objects[i] = manifest.Object{}
 		}
-		if err := v.apply(object); err != nil {
+		if err := v.apply(object.Whole()); err != nil {
 			failures = append(failures, fmt.Errorf("%s: %s: %w", object.Source, object, err))
 		}
 	}

@@ -59,7 +59,7 @@ func (v *Inventory) put(object Object) {
 func (v *Inventory) applyClaims() {
 	v.selected = nil
 	for ref, object := range v.Objects {
-		object.Object = object.Object.Under(v.ClaimsOf(ref.Namespace, object.Labels))
+		object.Object = object.Under(v.ClaimsOf(ref.Namespace, object.Labels))
 		v.Objects[ref] = object
 		if !ref.Known() && object.InFile() {
 			v.put(object)

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -69,7 +68,7 @@ func (s *Set) addValue(value any, source Source, options Options) error {
 		object.SetNamespace(options.Namespace)
 	}
 
-	read := Object{object, source}
+	read := Object{Object: object, Source: source}
 	typed, unknown, err := decode(object)
 	if err != nil && options.Unserved && !slices.Contains(typedKinds, kind) && kind.Group != budgetKind.Group {
 		unknown = append(unknown, err)
@@ -84,12 +83,9 @@ func (s *Set) addValue(value any, source Source, options Options) error {
 		s.Warnings = append(s.Warnings, fmt.Sprintf("%s: %s: %v", source, read, field))
 	}
 	if options.NameOnly != nil && typed == client.Object(object) && options.NameOnly(object) {
-		typed = &metav1.PartialObjectMetadata{
-			TypeMeta:   metav1.TypeMeta{APIVersion: object.GetAPIVersion(), Kind: kind.Kind},
-			ObjectMeta: metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName()},
-		}
+		typed = nameOf(object)
 	}
-	s.Objects = append(s.Objects, Object{typed, source})
+	s.Objects = append(s.Objects, Object{Object: typed, Source: source}.encode())
 	return nil
 }
 

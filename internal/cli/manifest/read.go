@@ -56,11 +56,13 @@ type Options struct {
 	Stdin    io.Reader
 }
 
-// Object is one object and where it was read. Built-in workloads, autoscalers
-// (always autoscaling/v2), namespaces and budgets are typed; the rest are unstructured.
+// Object is one object and where it was read. Namespaces, pods, budgets and claims are typed, as are
+// built-in workloads and autoscalers (always autoscaling/v2) once they are made Whole. The rest are unstructured.
 type Object struct {
 	client.Object
 	Source Source
+
+	encoded []byte
 }
 
 // String names the object as messages do.

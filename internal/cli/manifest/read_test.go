@@ -41,7 +41,7 @@ func mustRead(t *testing.T, text string) manifest.Set {
 func replicas(set manifest.Set) []string {
 	var found []string
 	for _, object := range set.Objects {
-		if deployment, ok := object.Object.(*appsv1.Deployment); ok {
+		if deployment, ok := object.Whole().Object.(*appsv1.Deployment); ok {
 			found = append(found, fmt.Sprint(object, " ", *deployment.Spec.Replicas))
 		}
 	}
@@ -97,7 +97,7 @@ func TestEveryFormGivesTheSameObjects(t *testing.T) {
 func TestOldAutoscalerIsUpgraded(t *testing.T) {
 	set := mustRead(t, `{apiVersion: autoscaling/v1, kind: HorizontalPodAutoscaler, metadata: {name: api},
 spec: {maxReplicas: 20, targetCPUUtilizationPercentage: 50, scaleTargetRef: {kind: Deployment, name: api}}}`)
-	hpa, ok := set.Objects[0].Object.(*autoscalingv2.HorizontalPodAutoscaler)
+	hpa, ok := set.Objects[0].Whole().Object.(*autoscalingv2.HorizontalPodAutoscaler)
 	if !ok || hpa.Spec.MaxReplicas != 20 || hpa.Spec.ScaleTargetRef.Name != "api" || hpa.Namespace != "default" {
 		t.Errorf("got %+v", set.Objects[0].Object)
 	}
