@@ -87,9 +87,15 @@ func (x *labelIndex) labelsOf(s selectable) (indexed []string) {
 	return indexed
 }
 
+// spareKeys is how many more keys an index may have than its claims require. Those of refused and deleted claims would else pile up.
+const spareKeys = 32
+
 // withAnyOf lists a namespace's selectables that have one of some labels. The index is kept while the namespace has claims.
 func (c *Cache) withAnyOf(namespace string, labels []string) iter.Seq[selectable] {
-	x := cmp.Or(c.byLabel[namespace], &labelIndex{sets.New[string](), map[string]sets.Set[selectable]{}})
+	x := c.byLabel[namespace]
+	if x == nil || len(x.keys) > len(c.claims[namespace].byLabel)+spareKeys {
+		x = &labelIndex{sets.New[string](), map[string]sets.Set[selectable]{}}
+	}
 	if c.hasClaims(namespace) {
 		c.byLabel[namespace] = x
 	}
