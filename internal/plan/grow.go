@@ -7,12 +7,10 @@ import (
 	"strings"
 )
 
-// Growth is water filling. A pool's level is its cost for its weight, and the
-// lowest pool grows next. Levels are counted in steps so fine that no pool
-// grows twice within one, which holds while weights are below levelScale.
-const levelScale = 1024
+// level is a cost for a weight. Growth is water filling: the pool with the lowest level grows next.
+type level struct{ cost, weight int }
 
-// candidate is a pool that may still grow. It holds its own numbers, since the search for a level reads them some twenty times.
+// candidate is a pool that may still grow. It holds its own numbers, since the search for a level reads them ten times or more.
 type candidate struct {
 	workload *Workload
 	size     *int
@@ -29,8 +27,8 @@ func candidateOf(w *Workload, pool *Pool, size *int) candidate {
 }
 
 // stepsBelow is how often the pool grows before its level reaches the given one.
-func (c *candidate) stepsBelow(level int) int {
-	gap, step := level*c.weight-c.cost*levelScale, c.perStep*levelScale
+func (c *candidate) stepsBelow(l level) int {
+	gap, step := l.cost*c.weight-c.cost*l.weight, c.perStep*l.weight
 	if gap <= 0 {
 		return 0
 	}
@@ -74,11 +72,11 @@ func (r *room) take(c *candidate, steps int) {
 }
 
 // reaches reports whether there is room to raise every pool to the level.
-func (r *room) reaches(pools []candidate, level int) bool {
+func (r *room) reaches(pools []candidate, l level) bool {
 	left := *r
 	left.quotas = slices.Clone(r.quotas)
 	for i := range pools {
-		steps := pools[i].stepsBelow(level)
+		steps := pools[i].stepsBelow(l)
 		if !left.allows(&pools[i], steps) {
 			return false
 		}
@@ -96,17 +94,18 @@ func grow(pools []candidate, left *room) {
 		if len(pools) == 0 {
 			return
 		}
-		top := 0
+		// Levels are counted at the greatest weight, so that no pool grows twice between two.
+		top, weight := 0, 0
 		for i := range pools {
-			top = max(top, (pools[i].cost+min(pools[i].stepsLeft*pools[i].perStep, left.capacity))*levelScale)
+			top, weight = max(top, pools[i].cost+min(pools[i].stepsLeft*pools[i].perStep, left.capacity)), max(weight, pools[i].weight)
 		}
-		level := sort.Search(top+1, func(level int) bool { return !left.reaches(pools, level+1) })
+		cost := sort.Search(top*weight+1, func(cost int) bool { return !left.reaches(pools, level{cost + 1, weight}) })
 
 		next := make([]*candidate, 0, len(pools))
 		for i := range pools {
 			c := &pools[i]
-			c.grow(c.stepsBelow(level), left)
-			if c.stepsBelow(level+1) > 0 {
+			c.grow(c.stepsBelow(level{cost, weight}), left)
+			if c.stepsBelow(level{cost + 1, weight}) > 0 {
 				next = append(next, c)
 			}
 		}

@@ -13,7 +13,7 @@ type Input struct {
 	Quotas []int
 	// Useful, when above 0, stops growth once the pods at their ceilings hold this many.
 	Useful    int
-	Workloads []Workload
+	Workloads []*Workload
 }
 
 // Workload is a number of alike pods.
@@ -120,8 +120,7 @@ func Divide(in Input) Result {
 	result := Result{Sizes: make([][]int, len(in.Workloads))}
 	quotaFloors, quotaSteps := make([]int, len(in.Quotas)), make([]int, len(in.Quotas))
 	steadyFloor, steps, pools := 0, 0, 0
-	for i := range in.Workloads {
-		w := &in.Workloads[i]
+	for _, w := range in.Workloads {
 		cost := w.FloorCost()
 		result.Floor = Total(result.Floor, w.Peak, cost)
 		steadyFloor = Total(steadyFloor, w.Ceiling, cost)
@@ -146,8 +145,7 @@ func Divide(in Input) Result {
 
 	sizes := make([]int, 0, pools)
 	growing := make([]candidate, 0, pools)
-	for i := range in.Workloads {
-		w := &in.Workloads[i]
+	for i, w := range in.Workloads {
 		for j := range w.Pools {
 			pool := &w.Pools[j]
 			sizes = append(sizes, pool.Floor)
@@ -163,8 +161,7 @@ func Divide(in Input) Result {
 	grow(growing, &left)
 	result.left = left
 
-	for i := range in.Workloads {
-		w := &in.Workloads[i]
+	for i, w := range in.Workloads {
 		result.Planned = Total(result.Planned, w.Peak, w.PodCost(result.Sizes[i]))
 	}
 	return result
@@ -184,5 +181,5 @@ func (w *Workload) Within(allowance int, from, to []int) []int {
 	for i := range pod.Pools {
 		pod.Pools[i].Floor, pod.Pools[i].Max = from[i], max(from[i], to[i])
 	}
-	return Divide(Input{Capacity: allowance, Workloads: []Workload{pod}}).Sizes[0]
+	return Divide(Input{Capacity: allowance, Workloads: []*Workload{&pod}}).Sizes[0]
 }

@@ -16,8 +16,8 @@ func pool(floor, most int) plan.Pool {
 	return plan.Pool{Floor: floor, Max: most, Processes: 1, Weight: 1}
 }
 
-func pods(id string, peak int, pools ...plan.Pool) plan.Workload {
-	return plan.Workload{ID: id, Peak: peak, Ceiling: peak, Pools: pools}
+func pods(id string, peak int, pools ...plan.Pool) *plan.Workload {
+	return &plan.Workload{ID: id, Peak: peak, Ceiling: peak, Pools: pools}
 }
 
 func TestDivide(t *testing.T) {
@@ -28,10 +28,10 @@ func TestDivide(t *testing.T) {
 	preview.Quotas = []int{0}
 	surging := pods("a", 13, pool(1, 15))
 	surging.Ceiling = 10
-	autoscaled := func(greatest int, quotas ...int) []plan.Workload {
+	autoscaled := func(greatest int, quotas ...int) []*plan.Workload {
 		w := pods("a", 2, pool(2, 100))
 		w.Greatest, w.Quotas = greatest, quotas
-		return []plan.Workload{w}
+		return []*plan.Workload{w}
 	}
 
 	for name, tc := range map[string]struct {
@@ -39,11 +39,11 @@ func TestDivide(t *testing.T) {
 		want plan.Result
 	}{
 		"ten replicas with surge on 97 slots": {
-			plan.Input{Capacity: 97, Workloads: []plan.Workload{pods("a", 13, pool(4, 15))}},
+			plan.Input{Capacity: 97, Workloads: []*plan.Workload{pods("a", 13, pool(4, 15))}},
 			plan.Result{Floor: 52, Planned: 91, Fits: true, Sizes: [][]int{{7}}},
 		},
 		"floors that do not fit stay floors": {
-			plan.Input{Capacity: 97, Workloads: []plan.Workload{pods("a", 25, pool(4, 15))}},
+			plan.Input{Capacity: 97, Workloads: []*plan.Workload{pods("a", 25, pool(4, 15))}},
 			plan.Result{Floor: 100, Planned: 100, Sizes: [][]int{{4}}},
 		},
 		"half of the room is left to an autoscaler": {
@@ -59,23 +59,23 @@ func TestDivide(t *testing.T) {
 			plan.Result{Floor: 4, Planned: 14, Fits: true, Sizes: [][]int{{7}}},
 		},
 		"weights": {
-			plan.Input{Capacity: 40, Workloads: []plan.Workload{pods("a", 1, heavy), pods("b", 1, pool(1, 100))}},
+			plan.Input{Capacity: 40, Workloads: []*plan.Workload{pods("a", 1, heavy), pods("b", 1, pool(1, 100))}},
 			plan.Result{Floor: 2, Planned: 40, Fits: true, Sizes: [][]int{{30}, {10}}},
 		},
 		"processes, overflow and overhead": {
-			plan.Input{Capacity: 60, Workloads: []plan.Workload{pods("a", 4, workers)}},
+			plan.Input{Capacity: 60, Workloads: []*plan.Workload{pods("a", 4, workers)}},
 			plan.Result{Floor: 36, Planned: 60, Fits: true, Sizes: [][]int{{4}}},
 		},
 		"a quota leaves the rest to others": {
-			plan.Input{Capacity: 50, Quotas: []int{10}, Workloads: []plan.Workload{pods("a", 1, pool(1, 100)), preview}},
+			plan.Input{Capacity: 50, Quotas: []int{10}, Workloads: []*plan.Workload{pods("a", 1, pool(1, 100)), preview}},
 			plan.Result{Floor: 3, Planned: 50, Fits: true, Sizes: [][]int{{40}, {5}}},
 		},
 		"growth stops at what the server can use": {
-			plan.Input{Capacity: 500, Useful: 32, Workloads: []plan.Workload{surging}},
+			plan.Input{Capacity: 500, Useful: 32, Workloads: []*plan.Workload{surging}},
 			plan.Result{Floor: 13, Planned: 39, Fits: true, Sizes: [][]int{{3}}},
 		},
 		"a huge capacity takes no longer": {
-			plan.Input{Capacity: math.MaxInt32, Workloads: []plan.Workload{pods("a", 2000, pool(1, 1_000_000)), pods("b", 2000, pool(1, 1_000_000))}},
+			plan.Input{Capacity: math.MaxInt32, Workloads: []*plan.Workload{pods("a", 2000, pool(1, 1_000_000)), pods("b", 2000, pool(1, 1_000_000))}},
 			plan.Result{Floor: 4000, Planned: 2147482000, Fits: true, Sizes: [][]int{{536871}, {536870}}},
 		},
 	} {
@@ -105,7 +105,7 @@ func drawInput(t *rapid.T) plan.Input {
 		Useful:   rapid.OneOf(rapid.Just(0), rapid.IntRange(1, 800)).Draw(t, "useful"),
 	}
 	for i := range rapid.IntRange(0, 6).Draw(t, "workloads") {
-		w := plan.Workload{ID: fmt.Sprint(i), Ceiling: rapid.IntRange(0, 8).Draw(t, "ceiling"), Fixed: rapid.IntRange(0, 1).Draw(t, "fixed")}
+		w := &plan.Workload{ID: fmt.Sprint(i), Ceiling: rapid.IntRange(0, 8).Draw(t, "ceiling"), Fixed: rapid.IntRange(0, 1).Draw(t, "fixed")}
 		w.Peak = w.Ceiling + rapid.IntRange(0, 3).Draw(t, "surge")
 		for quota := range in.Quotas {
 			if rapid.Bool().Draw(t, "in quota") {
@@ -246,10 +246,10 @@ func TestThePlanNamesTheBoundThatAPoolHit(t *testing.T) {
 		plan.BoundUseful:   {Capacity: 500, Quotas: []int{500, 500}, Useful: 40},
 		1:                  {Capacity: 500, Quotas: []int{500, 50}},
 	} {
-		in.Workloads = []plan.Workload{pods("api", 10, pool(1, 20))}
+		in.Workloads = []*plan.Workload{pods("api", 10, pool(1, 20))}
 		in.Workloads[0].Quotas = []int{0, 1}
 		result := plan.Divide(in)
-		if got := result.BoundOf(&in.Workloads[0], 0, result.Sizes[0][0]); got != want {
+		if got := result.BoundOf(in.Workloads[0], 0, result.Sizes[0][0]); got != want {
 			t.Errorf("%+v: the bound is %d, want %d", in, got, want)
 		}
 	}

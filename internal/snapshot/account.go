@@ -129,15 +129,17 @@ func (s *Snapshot) EntriesIn(a *Account) iter.Seq[*Entry] {
 
 // divide plans an account. A workload that is not admitted counts as its guarantee, so that it shrinks nobody.
 func (s *Snapshot) divide(a *Account) {
-	workloads := make([]plan.Workload, 0, len(a.Entries))
+	workloads := make([]*plan.Workload, 0, len(a.Entries))
 	for e := range s.EntriesIn(a) {
-		if e.planned() {
-			workloads = append(workloads, e.Request.Workload)
-			if a != s.Accounts[0] {
-				workloads[len(workloads)-1].Quotas = e.Quotas // a user's limit
-			}
-		} else {
-			workloads = append(workloads, plan.Workload{Peak: 1, Ceiling: 1, Fixed: a.Counted(&e.Entry), Quotas: e.Quotas})
+		switch {
+		case !e.planned():
+			workloads = append(workloads, &plan.Workload{Peak: 1, Ceiling: 1, Fixed: a.Counted(&e.Entry), Quotas: e.Quotas})
+		case a == s.Accounts[0]:
+			workloads = append(workloads, &e.Request.Workload)
+		default:
+			limited := e.Request.Workload
+			limited.Quotas = e.Quotas // a user's limit
+			workloads = append(workloads, &limited)
 		}
 	}
 	a.Plan = a.divide(s.Budget, workloads)
@@ -157,7 +159,7 @@ func (s *Snapshot) divide(a *Account) {
 	}
 }
 
-func (a *Account) divide(b *demand.Budget, workloads []plan.Workload) plan.Result {
+func (a *Account) divide(b *demand.Budget, workloads []*plan.Workload) plan.Result {
 	limits := slices.Clone(a.declared)
 	for i, most := range a.Quotas {
 		limits[1+i].Capacity = most
@@ -166,7 +168,7 @@ func (a *Account) divide(b *demand.Budget, workloads []plan.Workload) plan.Resul
 }
 
 // divide takes an account's capacity, and then its quotas.
-func divide(b *demand.Budget, limits []demand.Limit, workloads []plan.Workload) plan.Result {
+func divide(b *demand.Budget, limits []demand.Limit, workloads []*plan.Workload) plan.Result {
 	in := plan.Input{Capacity: limits[0].Capacity, Workloads: workloads}
 	for _, quota := range limits[1:] {
 		in.Quotas = append(in.Quotas, quota.Capacity)

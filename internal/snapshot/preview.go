@@ -33,10 +33,10 @@ func (in Input) Plan() ([]Planned, bool) {
 		return nil, false
 	}
 	limits := in.Budget.Limits(Input{}.Members) // the plan adds the floors up itself
-	planned, workloads := make([]Planned, 0, len(in.Workloads)), make([]plan.Workload, 0, len(in.Workloads))
+	planned, workloads := make([]Planned, 0, len(in.Workloads)), make([]*plan.Workload, 0, len(in.Workloads))
 	for member := range in.Members {
 		if request := member.Request(limits[0].Account); request != nil {
-			planned, workloads = append(planned, Planned{Member: member}), append(workloads, request.Workload)
+			planned, workloads = append(planned, Planned{Member: member}), append(workloads, &request.Workload)
 		}
 	}
 	divided := divide(in.Budget, limits, workloads)

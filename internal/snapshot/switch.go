@@ -59,12 +59,13 @@ func (s *Snapshot) switchUnder(a *Account, limit *ledger.Limit) *Switch {
 }
 
 // divideAsReserved replaces an account's plan with that for the peaks, if they fit.
-func (s *Snapshot) divideAsReserved(a *Account, workloads []plan.Workload) {
+func (s *Snapshot) divideAsReserved(a *Account, workloads []*plan.Workload) {
 	at := 0
 	for e := range s.EntriesIn(a) {
-		if w := &workloads[at]; e.planned() {
-			peak := e.Workload.Member.Peak
+		if e.planned() {
+			w, peak := *workloads[at], e.Workload.Member.Peak // a copy, since a member is never changed
 			w.Peak, w.Greatest, w.Ceiling = peak.Pods, peak.Pods, peak.SteadyPodsAt(peak.Ceiling)
+			workloads[at] = &w
 		}
 		at++
 	}

@@ -67,12 +67,16 @@ func (v *Verdict) warnOfShrinking(b *demand.Budget, before, after []snapshot.Pla
 		for len(before) > 0 && before[0].Member != u.Member && before[0].Compare(u.Ref) < 0 {
 			before = before[1:]
 		}
-		// A pool with no pods is planned at its largest, and one whose declaration changes is meant to.
-		if len(before) == 0 || slices.Equal(before[0].Sizes, u.Sizes) ||
-			before[0].Member != u.Member && (before[0].Ref != u.Ref || !before[0].Declaration.SamePools(u.Declaration)) || before[0].Guaranteed().Pods == 0 {
+		if len(before) == 0 || before[0].Member != u.Member && before[0].Ref != u.Ref {
 			continue
 		}
-		was, will := before[0].Sizes, u.Sizes
+		old := before[0]
+		before = before[1:]
+		// A pool with no pods is planned at its largest, and one whose declaration changes is meant to.
+		if slices.Equal(old.Sizes, u.Sizes) || old.Member != u.Member && !old.Declaration.SamePools(u.Declaration) || old.Guaranteed().Pods == 0 {
+			continue
+		}
+		was, will := old.Sizes, u.Sizes
 		for i := range min(len(was), len(will)) {
 			if will[i] < was[i] && len(shrinking.First) < shown {
 				shrink := explain.Shrink{Workload: u.Ref, From: was[i], To: will[i]}
