@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
@@ -88,22 +89,20 @@ func (r *raising) HandleWarningHeader(_ int, _, text string) {
 }
 
 func (r *raising) run(ctx context.Context) error {
-	stored, err := r.read(ctx)
-	if err != nil {
-		return err
-	}
 	if r.undo {
-		return r.takeBack(ctx, stored)
+		return r.takeBack(ctx)
 	}
-	claim, err := raise.Raise(r.team.Inventory, r.ref, stored, r.Request)
-	switch {
-	case err != nil:
-		return err
-	case stored == nil:
-		err = r.client.Create(ctx, claim)
-	default:
-		err = r.client.Update(ctx, claim)
-	}
+	var claim *v1alpha1.PoolClaim
+	err := r.editClaim(ctx, func(stored *v1alpha1.PoolClaim) (err error) {
+		switch claim, err = raise.Raise(r.team.Inventory, r.ref, stored, r.Request); {
+		case err != nil:
+			return err
+		case stored == nil:
+			return r.client.Create(ctx, claim)
+		default:
+			return r.client.Update(ctx, claim)
+		}
+	})
 	if err != nil {
 		return err
 	}
@@ -118,7 +117,7 @@ func (r *raising) run(ctx context.Context) error {
 		return err
 	}
 	if claim.Status.Mode == v1alpha1.ModeObserve {
-		return errors.Join(r.takeBack(ctx, claim), errors.New("the budget's mode is Observe, where no pool is sized and no autoscaler held: change the program's own setting"))
+		return errors.Join(r.takeBack(ctx), errors.New("the budget's mode is Observe, where no pool is sized and no autoscaler held: change the program's own setting"))
 	}
 	if r.GuaranteedReplicas > 0 && !r.team.Memberships(r.ref)[0].Peak.Range.Of.IsZero() &&
 		!slices.ContainsFunc(claim.Status.Workloads, func(w v1alpha1.ClaimedWorkload) bool { return w.GuaranteedReplicas > 0 }) {
@@ -143,6 +142,17 @@ func (r *raising) anyPod(pool int, test func(size int) bool) bool {
 			size = pod.Sizes[pool]
 		}
 		return r.team.WorkloadOf(pod.Owner) == r.ref && !pod.Stopped && !pod.Terminating() && test(size)
+	})
+}
+
+// editClaim starts over if the claim changes meanwhile, as its status does with every pod.
+func (r *raising) editClaim(ctx context.Context, write func(stored *v1alpha1.PoolClaim) error) error {
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		stored, err := r.read(ctx)
+		if err != nil {
+			return err
+		}
+		return write(stored)
 	})
 }
 
@@ -175,16 +185,19 @@ func (r *raising) read(ctx context.Context) (*v1alpha1.PoolClaim, error) {
 	return stored, r.client.Get(ctx, client.ObjectKey{Namespace: r.ref.Namespace, Name: members[0].Declaration.Claim}, stored)
 }
 
-func (r *raising) takeBack(ctx context.Context, stored *v1alpha1.PoolClaim) error {
-	claim, raised, err := raise.Undo(stored)
-	switch {
-	case err != nil:
-		return fmt.Errorf("%s: %w", r.ref, err)
-	case claim == nil:
-		err = r.client.Delete(ctx, stored, client.Preconditions{ResourceVersion: &stored.ResourceVersion})
-	default:
-		err = r.client.Update(ctx, claim)
-	}
+func (r *raising) takeBack(ctx context.Context) error {
+	var raised raise.Request
+	err := r.editClaim(ctx, func(stored *v1alpha1.PoolClaim) (err error) {
+		var claim *v1alpha1.PoolClaim
+		switch claim, raised, err = raise.Undo(stored); {
+		case err != nil:
+			return fmt.Errorf("%s: %w", r.ref, err)
+		case claim == nil:
+			return r.client.Delete(ctx, stored, client.Preconditions{ResourceVersion: &stored.ResourceVersion})
+		default:
+			return r.client.Update(ctx, claim)
+		}
+	})
 	if err != nil {
 		return err
 	}
