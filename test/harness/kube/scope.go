@@ -95,10 +95,16 @@ func (s *Scope) dump() {
 		}
 		s.T.Logf("kubectl %s\n%s", strings.Join(args, " "), harness.Tail(output, 80))
 	}
-	if s.Cluster.OperatorLog != nil {
-		concerned := regexp.MustCompile(`(?m)^.*(`+s.Name+`|forbidden|panic).*\n`).FindAllString(s.Cluster.OperatorLog(), -1)
-		s.T.Logf("the operator's log on %s ends:\n%s", s.Name, harness.Tail(strings.Join(concerned, ""), 30))
+	if s.Cluster.OperatorLog == nil {
+		return
 	}
+	// Apart, since other tests have the operator refused on purpose.
+	show := func(pattern string, lines int) {
+		concerned := regexp.MustCompile(`(?m)^.*(`+pattern+`).*\n`).FindAllString(s.Cluster.OperatorLog(), -1)
+		s.T.Logf("the operator's log on %s ends:\n%s", pattern, harness.Tail(strings.Join(concerned, ""), lines))
+	}
+	show("forbidden|panic", 3)
+	show(s.Name, 30)
 }
 
 // Apply applies manifests, each a YAML text or an object, and returns the warnings.
