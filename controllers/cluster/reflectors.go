@@ -119,6 +119,7 @@ func (w *Watcher) followCRD(ctx context.Context, kind *workload.Kind) <-chan str
 					installed, stop = context.WithCancel(ctx)
 					objects = w.workloadReflector(kind, unstructuredList(kind))
 					objectsListed = objects.run(installed)
+					go logOnceListed(installed, kind, objectsListed)
 				}
 			}
 		},
@@ -144,6 +145,13 @@ func (w *Watcher) followCRD(ctx context.Context, kind *workload.Kind) <-chan str
 		}
 	}()
 	return listed
+}
+
+// logOnceListed tells when a kind that was installed after the operator began to count.
+func logOnceListed(ctx context.Context, kind *workload.Kind, listed <-chan struct{}) {
+	if await(ctx, listed) == nil {
+		log.Log.Info("Watching a custom kind", "resource", kind.Resource.GroupResource().String())
+	}
 }
 
 func unstructuredList(kind *workload.Kind) *unstructured.UnstructuredList {

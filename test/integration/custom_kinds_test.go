@@ -2,12 +2,15 @@ package integration
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/poolbudget/poolbudget/internal/workload"
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/kube"
 )
@@ -23,6 +26,19 @@ func installCRDs(s *kube.Scope, file string) {
 		_, err := s.TryKubectl("wait", "--for=condition=Established", "--filename", file)
 		return err
 	})
+	// Tests play the kind's controller, which in a real cluster takes longer to start than a watch does.
+	for _, kind := range workload.Kinds {
+		resource := kind.Resource.GroupResource().String()
+		if !kind.Custom || !strings.Contains(string(manifests), resource) {
+			continue
+		}
+		for _, replica := range cluster.Managers {
+			harness.Eventually(s.T, func() error {
+				watches := strings.Contains(replica.Log(), fmt.Sprintf(`"Watching a custom kind","resource":%q`, resource))
+				return harness.Equal(replica.Name+" watches "+resource, watches, true)
+			})
+		}
+	}
 }
 
 func asJSON(t testing.TB, value any) string {
