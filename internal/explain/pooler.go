@@ -62,7 +62,7 @@ func (r PoolerRiseNotFree) String() string {
 		undo = fmt.Sprintf("lower the max of each user of pooler %q to its share, undo the first change", r.Growing)
 	}
 	return fmt.Sprintf("%s would let its running pods open %d more connections of %s at once, %d each in all, and %d are free now. "+
-		"Make the room first: %s, wait until the budget is Ready, %s, and apply this again at once.", r.Pooler, r.Needs, &r.Limit, r.PodCost, r.Free, room, undo)
+		"Make the room first: %s, wait until the budget is Ready and any evicted pod is replaced, %s, and apply this again at once.", r.Pooler, r.Needs, &r.Limit, r.PodCost, r.Free, room, undo)
 }
 
 // PoolerFallLags is a change of limits that busy pods do not follow.

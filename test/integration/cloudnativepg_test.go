@@ -129,6 +129,7 @@ func TestCloudNativePGReloadsAreCountedAsThePodsFollowThem(t *testing.T) {
 	r.Refuse(pooler(4), "2 more connections", "0 are free now", "add a named reserve of 2")
 	r.ApplyBudget(spec + "\nreserves: {named: [{name: room, connections: 2}]}")
 	r.WaitCondition(v1alpha1.ConditionReady, metav1.ConditionTrue)
+	r.WaitSizes("newcomer", 12, 14)
 	r.ApplyBudget(spec)
 	harness.Eventually(t, func() error { _, err := r.DryRun(pooler(4)); return err })
 	reload(4)
