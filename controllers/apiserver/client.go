@@ -112,17 +112,22 @@ func (c *Client) EachGatedPod(ctx context.Context, visit func(*workload.Pod)) er
 	return release.EachGatedPod(ctx, c.clientset, v1alpha1.BudgetLabel, func(pod *corev1.Pod) { visit(&workload.Pod{Namespace: pod.Namespace, Name: pod.Name}) })
 }
 
-// Evict sends an Eviction with the budget's label, which the admission policy asks for.
-// That of a pod at the gate applies only while it is there.
+// Eviction has the budget's label, which the admission policy asks for.
+func Eviction(budget, namespace, name string, only metav1.Preconditions) *policyv1.Eviction {
+	return &policyv1.Eviction{
+		ObjectMeta:    metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{v1alpha1.BudgetLabel: budget}},
+		DeleteOptions: &metav1.DeleteOptions{Preconditions: &only},
+	}
+}
+
+// Evict evicts a pod. One at the gate is evicted only while it is there.
 func (c *Client) Evict(ctx context.Context, budget string, pod *workload.Pod) error {
-	only := &metav1.Preconditions{UID: &pod.UID}
+	only := metav1.Preconditions{UID: &pod.UID}
 	if pod.Gated {
 		only.ResourceVersion = new(pod.Version.String())
 	}
-	return c.send(ctx, c.clientset.PolicyV1().RESTClient().Post().AbsPath("/api/v1").SubResource("eviction").Body(&policyv1.Eviction{
-		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, Labels: map[string]string{v1alpha1.BudgetLabel: budget}},
-		DeleteOptions: &metav1.DeleteOptions{Preconditions: only},
-	}), pod)
+	eviction := Eviction(budget, pod.Namespace, pod.Name, only)
+	return c.send(ctx, c.clientset.PolicyV1().RESTClient().Post().AbsPath("/api/v1").SubResource("eviction").Body(eviction), pod)
 }
 
 // Delete deletes a pod with its usual grace period.

@@ -11,12 +11,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/controllers/apiserver"
 	"github.com/poolbudget/poolbudget/internal/metrics"
 	"github.com/poolbudget/poolbudget/internal/pgbouncer"
@@ -127,11 +125,7 @@ func refuses(ctx context.Context, ip string, port int) bool {
 
 // evict evicts the pod unless it has changed since it was read. Its grant counts until it has gone.
 func (r *Reconciler) evict(ctx context.Context, budget string, pod *corev1.Pod) error {
-	unchanged := &metav1.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion}
-	eviction := &policyv1.Eviction{
-		ObjectMeta:    metav1.ObjectMeta{Labels: map[string]string{v1alpha1.BudgetLabel: budget}}, // the admission policy asks for it
-		DeleteOptions: &metav1.DeleteOptions{Preconditions: unchanged},
-	}
+	eviction := apiserver.Eviction(budget, pod.Namespace, pod.Name, metav1.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion})
 	err := r.write(ctx, func(ctx context.Context) error { return r.API.SubResource("eviction").Create(ctx, pod, eviction) })
 	if err != nil {
 		return fmt.Errorf("evicting it: %w", err)
