@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -172,18 +173,22 @@ func TestAHeldAutoscalerShowsInTheStatusAndTheMetrics(t *testing.T) {
 	s.Apply(s.Deployment(sharer), autoscalerOf("v2", "apps/v1", "Deployment", "app", 30))
 	s.WaitCondition(v1alpha1.ConditionScalingLimited, metav1.ConditionFalse)
 	s.WaitRollout("app")
-	stepsTo(s, "deployment/app")
+	harness.Must(t, harness.Equal("replicas", stepsTo(s, "deployment/app"), 7))
+	s.WaitPods("app", 7, 0)
 	_, refusal := s.Scale("app", 30)
+	kube.Denied(t, refusal, "cannot scale from 7", "must leave a fifth")
 
-	// No metrics are served here, so the HPA's controller takes no step, and soon writes its own conditions again.
+	// No metrics are served here, so the HPA's controller takes no step. It would write over these conditions every 15 s.
+	freezeStatus(s, "autoscaling", "horizontalpodautoscalers", "request.namespace == '$SCOPE' && object.status.conditions[0].reason != 'FailedUpdateScale'")
 	status := asJSON(t, map[string]any{"status": map[string]any{"conditions": []any{
 		map[string]any{"type": "AbleToScale", "status": "False", "reason": "FailedUpdateScale", "message": refusal.Error()},
 	}}})
 	harness.Eventually(t, func() error {
 		s.Kubectl("patch", "hpa/app", "--subresource=status", "--type=merge", "--patch", status)
 		series := fmt.Sprintf(`poolbudget_workload_scaling_limited{budget=%q,kind="Deployment",workload="app",workload_namespace=%[1]q} 1`, s.Name)
-		shown := plugin(t, "", "status", s.Name).text
-		return harness.Equal("the metric and the status show it", strings.Contains(operatorMetrics(t), series) && strings.Contains(shown, "its autoscaler wants more"), true)
+		return errors.Join(
+			harness.Equal("the metric shows it", strings.Contains(operatorMetrics(t), series), true),
+			plugin(t, "", "status", s.Name).has(0, "its autoscaler wants more"))
 	})
 }
 

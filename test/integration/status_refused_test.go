@@ -13,27 +13,34 @@ import (
 	"github.com/poolbudget/poolbudget/test/harness/kube"
 )
 
-// refuseStatusWrites makes the API server refuse every write to the status of the scope's budget, until the returned function is called.
-func refuseStatusWrites(s *kube.Scope) (allow func()) {
+// freezeStatus has the API server refuse, from some moment soon, the writes to a resource's status for which the CEL expression is true.
+func freezeStatus(s *kube.Scope, group, resource, when string) (allow func()) {
 	s.T.Helper()
 	allow = func() {
 		s.Kubectl("delete", "validatingadmissionpolicybinding,validatingadmissionpolicy", s.Name, "--ignore-not-found")
 	}
 	s.T.Cleanup(allow)
-	s.Apply(`
+	s.Apply(fmt.Sprintf(`
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: $SCOPE}
 spec:
   matchConstraints:
     resourceRules:
-    - {apiGroups: [poolbudget.io], apiVersions: ["*"], operations: [UPDATE], resources: [databasebudgets/status], resourceNames: [$SCOPE]}
-  validations: [{expression: "false", message: the status is frozen}]
+    - {apiGroups: [%s], apiVersions: ["*"], operations: [UPDATE], resources: [%s/status]}
+  validations: [{expression: "!(%s)", message: the status is frozen}]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: $SCOPE}
-spec: {policyName: $SCOPE, validationActions: [Deny]}`)
+spec: {policyName: $SCOPE, validationActions: [Deny]}`, group, resource, when))
+	return allow
+}
+
+// refuseStatusWrites makes the API server refuse every write to the status of the scope's budget, until the returned function is called.
+func refuseStatusWrites(s *kube.Scope) (allow func()) {
+	s.T.Helper()
+	allow = freezeStatus(s, "poolbudget.io", "databasebudgets", "request.name == '$SCOPE'")
 	harness.Eventually(s.T, func() error {
 		err := cluster.Client.Status().Update(s.T.Context(), s.GetBudget(), client.DryRunAll)
 		return harness.Equal("the policy is in force", strings.Contains(fmt.Sprint(err), "the status is frozen"), true)
