@@ -112,7 +112,7 @@ func (c *Client) EachGatedPod(ctx context.Context, visit func(*workload.Pod)) er
 	return release.EachGatedPod(ctx, c.clientset, v1alpha1.BudgetLabel, func(pod *corev1.Pod) { visit(&workload.Pod{Namespace: pod.Namespace, Name: pod.Name}) })
 }
 
-// Eviction has the budget's label, which the admission policy asks for.
+// Eviction builds one with the budget's label, which the admission policy asks for.
 func Eviction(budget, namespace, name string, only metav1.Preconditions) *policyv1.Eviction {
 	return &policyv1.Eviction{
 		ObjectMeta:    metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{v1alpha1.BudgetLabel: budget}},

@@ -147,7 +147,7 @@ func (w *Watcher) followCRD(ctx context.Context, kind *workload.Kind) <-chan str
 	return listed
 }
 
-// logOnceListed tells when a kind that was installed after the operator began to count.
+// logOnceListed tells from when a custom kind counts, since its CRD can be installed at any time.
 func logOnceListed(ctx context.Context, kind *workload.Kind, listed <-chan struct{}) {
 	if await(ctx, listed) == nil {
 		log.Log.Info("Watching a custom kind", "resource", kind.Resource.GroupResource().String())

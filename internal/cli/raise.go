@@ -10,13 +10,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
@@ -92,8 +91,9 @@ func (r *raising) run(ctx context.Context) error {
 	if r.undo {
 		return r.takeBack(ctx)
 	}
-	var claim *v1alpha1.PoolClaim
+	var found, claim *v1alpha1.PoolClaim
 	err := r.editClaim(ctx, func(stored *v1alpha1.PoolClaim) (err error) {
+		found = stored
 		switch claim, err = raise.Raise(r.team.Inventory, r.ref, stored, r.Request); {
 		case err != nil:
 			return err
@@ -117,7 +117,7 @@ func (r *raising) run(ctx context.Context) error {
 		return err
 	}
 	if claim.Status.Mode == v1alpha1.ModeObserve {
-		return errors.Join(r.takeBack(ctx), errors.New("the budget's mode is Observe, where no pool is sized and no autoscaler held: change the program's own setting"))
+		return errors.Join(r.restore(ctx, claim, found), errors.New("the budget's mode is Observe, where no pool is sized and no autoscaler held: change the program's own setting"))
 	}
 	if r.GuaranteedReplicas > 0 && !r.team.Memberships(r.ref)[0].Peak.Range.Of.IsZero() &&
 		!slices.ContainsFunc(claim.Status.Workloads, func(w v1alpha1.ClaimedWorkload) bool { return w.GuaranteedReplicas > 0 }) {
@@ -145,64 +145,21 @@ func (r *raising) anyPod(pool int, test func(size int) bool) bool {
 	})
 }
 
-// editClaim starts over if the claim changes meanwhile, as its status does with every pod.
-func (r *raising) editClaim(ctx context.Context, write func(stored *v1alpha1.PoolClaim) error) error {
-	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		stored, err := r.read(ctx)
-		if err != nil {
-			return err
-		}
-		return write(stored)
-	})
-}
-
-// read reads the workload's namespace, and returns its claim or nil.
-func (r *raising) read(ctx context.Context) (*v1alpha1.PoolClaim, error) {
-	config, err := r.restConfig()
-	if err != nil {
-		return nil, err
-	}
-	config.WarningHandler = r
-	scheme := runtime.NewScheme()
-	cluster, clusterErr := r.cluster()
-	if r.client, err = client.New(config, client.Options{Scheme: scheme}); cmp.Or(clusterErr, err) != nil {
-		return nil, cmp.Or(clusterErr, err)
-	}
-	r.ref.Namespace = cluster.Namespace
-	team, err := cluster.Team(ctx)
-	if err = cmp.Or(err, v1alpha1.AddToScheme(scheme)); err != nil {
-		return nil, err
-	}
-	r.team = team
-	members := team.Memberships(r.ref)
-	switch _, exists := team.Objects[r.ref]; {
-	case !exists && len(members) == 0:
-		return nil, fmt.Errorf("found no workload %s: is it in another namespace (-n)?", r.ref)
-	case len(members) == 0 || !members[0].Claimed() || team.Object(workload.ClaimNamed(r.ref.Namespace, members[0].Declaration.Claim)) == nil:
-		return nil, nil
-	}
-	stored := &v1alpha1.PoolClaim{}
-	return stored, r.client.Get(ctx, client.ObjectKey{Namespace: r.ref.Namespace, Name: members[0].Declaration.Claim}, stored)
-}
-
 func (r *raising) takeBack(ctx context.Context) error {
 	var raised raise.Request
 	err := r.editClaim(ctx, func(stored *v1alpha1.PoolClaim) (err error) {
 		var claim *v1alpha1.PoolClaim
-		switch claim, raised, err = raise.Undo(stored); {
-		case err != nil:
+		if claim, raised, err = raise.Undo(stored); err != nil {
 			return fmt.Errorf("%s: %w", r.ref, err)
-		case claim == nil:
-			return r.client.Delete(ctx, stored, client.Preconditions{ResourceVersion: &stored.ResourceVersion})
-		default:
-			return r.client.Update(ctx, claim)
 		}
+		return r.replaceClaim(ctx, stored, claim)
 	})
 	if err != nil {
 		return err
 	}
 	r.say(terminal.Good, "%s asks for what it did before.", r.ref)
-	if raised.Min == 0 || !r.anyPod(raised.Pool, func(size int) bool { return size >= raised.Min }) {
+	// A pool above its floor owes nothing to it.
+	if raised.Min == 0 || !r.anyPod(raised.Pool, func(size int) bool { return size == raised.Min }) {
 		return nil
 	}
 	return r.replacePods(ctx)
@@ -210,9 +167,12 @@ func (r *raising) takeBack(ctx context.Context) error {
 
 // awaitRoom leaves the claim as it last was.
 func (r *raising) awaitRoom(ctx context.Context, claim *v1alpha1.PoolClaim) error {
-	said := "The operator has not seen the claim."
+	written, said := claim.DeepCopy(), "The operator has not seen the claim."
 	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, r.timeout, true, func(ctx context.Context) (bool, error) {
-		if err := r.client.Get(ctx, client.ObjectKeyFromObject(claim), claim); err != nil || claim.Status.ObservedGeneration != claim.Generation {
+		switch err := r.client.Get(ctx, client.ObjectKeyFromObject(claim), claim); {
+		case apierrors.IsNotFound(err) || err == nil && !sameSpec(claim, written):
+			return false, fmt.Errorf(`%s: %w, so no pod was replaced; "kubectl poolbudget explain" shows what it asks for now`, r.ref, errClaimChanged)
+		case err != nil || claim.Status.ObservedGeneration != claim.Generation:
 			return false, err
 		}
 		ready := cmp.Or(meta.FindStatusCondition(claim.Status.Conditions, v1alpha1.ConditionReady), &metav1.Condition{})

@@ -1,15 +1,8 @@
 package integration
 
 import (
-	"fmt"
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
 	"strings"
-	"sync/atomic"
 	"testing"
-
-	"k8s.io/client-go/rest"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cli"
@@ -78,43 +71,15 @@ func TestRaiseGuaranteesMoreReplicas(t *testing.T) {
 	harness.Must(t, harness.Equal("the pod", s.Pods("api")[0].UID, pod))
 }
 
-func TestRaiseOutlastsAChangeOfItsClaim(t *testing.T) {
+func TestUndoLeavesPodsThatTheRaiseDidNotSize(t *testing.T) {
 	t.Parallel()
 	s := cluster.Scope(t)
 	s.ApplyBudget("maxConnections: 43")
-	s.Deploy(kube.App{Name: "api", Replicas: 1, Pools: kube.Pool(2, 2)})
-	s.Apply(kube.Claim("worker", kube.Pools(2, 2)))
-	s.Deploy(kube.App{Name: "worker", Replicas: 1})
-
-	// Each command's first write to a claim finds it changed since it was read.
-	var changed atomic.Bool
-	var changes atomic.Int32
-	transport, err := rest.TransportFor(cluster.Config)
-	harness.Must(t, err)
-	target, _, err := rest.DefaultServerUrlFor(cluster.Config)
-	harness.Must(t, err)
-	proxy := httptest.NewServer(&httputil.ReverseProxy{Transport: transport, Rewrite: func(r *httputil.ProxyRequest) {
-		r.SetURL(target)
-		if _, claim, found := strings.Cut(r.In.URL.Path, "/poolclaims/"); found && r.In.Method != http.MethodGet && !changed.Swap(true) {
-			if _, err := s.TryKubectl("annotate", "--overwrite", "poolclaim", claim, fmt.Sprint("changes=", changes.Add(1))); err != nil {
-				t.Error(err)
-			}
-		}
-	}})
-	defer proxy.Close()
-	raise := func(args ...string) pluginResult {
-		changed.Store(false)
-		return plugin(t, "", append([]string{"raise", "-n", s.Name, "--restart=false", "--server", proxy.URL}, args...)...)
-	}
-
-	for _, name := range []string{"deployment/api", "deployment/worker"} {
-		harness.Must(t, raise(name, "--min=3").has(cli.ExitOK, "has the new figures"))
-		harness.Must(t, raise(name, "--min=4").has(cli.ExitOK, "has the new figures"))
-		harness.Must(t, raise(name, "--undo").has(cli.ExitOK, "asks for what it did before"))
-	}
-	harness.Must(t, harness.Equal("changes", changes.Load(), 5))
-	harness.Must(t, harness.Equal("the claims, with the change that came last",
-		s.Kubectl("get", "poolclaims", "--output=jsonpath={range .items[*]}{.metadata.name} {.spec.pools[0].min} {.metadata.annotations.changes}{end}"), "worker 2 5"))
+	s.Deploy(kube.App{Name: "api", Replicas: 1, Pools: kube.Pool(2, 10)})
+	s.WaitSizes("api", 10)
+	harness.Must(t, raiseIn(s, "deployment/api --min=5").has(cli.ExitOK, "None of its pods has less than 5"))
+	harness.Must(t, raiseIn(s, "deployment/api --undo").has(cli.ExitOK))
+	noRestarts(s)
 }
 
 func TestPlanLiveReadsClaims(t *testing.T) {

@@ -152,3 +152,17 @@ func Undo(stored *v1alpha1.PoolClaim) (claim *v1alpha1.PoolClaim, raised Request
 	}
 	return claim, undo.Raised, nil
 }
+
+// Restore returns the claim with the spec and the record that it had before one raise, or nil if there was no claim then.
+func Restore(stored, before *v1alpha1.PoolClaim) *v1alpha1.PoolClaim {
+	if before == nil {
+		return nil
+	}
+	claim := stored.DeepCopy()
+	claim.Spec = before.Spec
+	delete(claim.Annotations, v1alpha1.RaisedAnnotation)
+	if text, raised := before.Annotations[v1alpha1.RaisedAnnotation]; raised {
+		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha1.RaisedAnnotation, text)
+	}
+	return claim
+}
