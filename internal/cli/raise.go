@@ -147,11 +147,13 @@ func (r *raising) anyPod(pool int, test func(size int) bool) bool {
 
 func (r *raising) takeBack(ctx context.Context) error {
 	var raised raise.Request
+	var mode v1alpha1.Mode
 	err := r.editClaim(ctx, func(stored *v1alpha1.PoolClaim) (err error) {
 		var claim *v1alpha1.PoolClaim
 		if claim, raised, err = raise.Undo(stored); err != nil {
 			return fmt.Errorf("%s: %w", r.ref, err)
 		}
+		mode = stored.Status.Mode
 		return r.replaceClaim(ctx, stored, claim)
 	})
 	if err != nil {
@@ -160,6 +162,10 @@ func (r *raising) takeBack(ctx context.Context) error {
 	r.say(terminal.Good, "%s asks for what it did before.", r.ref)
 	// A pool above its floor owes nothing to it.
 	if raised.Min == 0 || !r.anyPod(raised.Pool, func(size int) bool { return size == raised.Min }) {
+		return nil
+	}
+	if mode == v1alpha1.ModeObserve {
+		r.say(terminal.Caution, "Its pods are left as they are: the budget's mode is Observe, where nothing would size new ones.")
 		return nil
 	}
 	return r.replacePods(ctx)

@@ -59,10 +59,13 @@ func (r *raising) read(ctx context.Context) (*v1alpha1.PoolClaim, error) {
 	switch _, exists := team.Objects[r.ref]; {
 	case !exists && len(members) == 0:
 		return nil, fmt.Errorf("found no workload %s: is it in another namespace (-n)?", r.ref)
-	case len(members) == 0 || !members[0].Claimed() || team.Object(workload.ClaimNamed(r.ref.Namespace, members[0].Declaration.Claim)) == nil:
+	case len(members) == 0 || !members[0].Claimed():
 		return nil, nil
 	}
 	stored, listed := &v1alpha1.PoolClaim{}, team.Object(workload.ClaimNamed(r.ref.Namespace, members[0].Declaration.Claim))
+	if listed == nil {
+		return nil, nil
+	}
 	if err := r.client.Get(ctx, client.ObjectKey{Namespace: listed.Namespace, Name: listed.Name}, stored); err != nil {
 		return nil, err
 	}

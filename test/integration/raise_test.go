@@ -115,7 +115,7 @@ func TestARaiseInObserveChangesNothing(t *testing.T) {
 		harness.Must(t, raiseIn(s, command).has(cli.ExitError, "the budget's mode is Observe"))
 		harness.Must(t, harness.Equal("the floors after "+command, claimedFloors(s), "worker=3;"))
 	}
-	noRestarts(s)
-	harness.Must(t, raiseIn(s, "deployment/worker --undo --restart=false").has(cli.ExitOK))
+	harness.Must(t, raiseIn(s, "deployment/worker --undo").has(cli.ExitOK, "Its pods are left as they are"))
 	harness.Must(t, harness.Equal("the floors", claimedFloors(s), "worker=2;"))
+	noRestarts(s)
 }
