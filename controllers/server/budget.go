@@ -92,12 +92,10 @@ func (b *budgetState) announceFalls(ctx context.Context, snap *snapshot.Snapshot
 // announce tells the gate how far each limited role can be relied on, and reports whether that is news.
 func (b *budgetState) announce(wanted map[string]int) bool {
 	limits := map[string]int{}
-	for name, role := range b.monitor.limiter.roles {
-		if limit := min(int(role.Limit), wanted[name]); limit > 0 && b.monitor.failure == nil {
-			limits[name] = limit
-		}
+	if b.monitor.failure == nil {
+		limits = snapshot.ReliableLimits(b.monitor.limiter.list(), wanted)
 	}
-	if maps.Equal(limits, b.announced) {
+	if b.announced != nil && maps.Equal(limits, b.announced) { // The first replaces what the gate has taken from the status.
 		return false
 	}
 	b.announced = limits

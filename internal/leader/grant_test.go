@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/explain"
 	"github.com/poolbudget/poolbudget/internal/leader"
 	fixture "github.com/poolbudget/poolbudget/internal/leader/leadertest"
@@ -154,5 +155,25 @@ func TestPodWaitsAMomentForItsRoleLimit(t *testing.T) {
 	c.SetBudget(c.Edited(fixture.Orders, slots97+", roleLimits: {roles: [{name: app}]}, mode: Warn"))
 	if limits := c.Snapshot().RoleLimits(); limits != nil {
 		t.Errorf("mode Warn wants the limits %v", limits)
+	}
+}
+
+func TestANewLeaderKeepsToTheRoleLimitsInTheStatus(t *testing.T) {
+	// The earlier leader may have lowered the second to the 30 that are needed.
+	for _, recorded := range []int64{30, 50} {
+		c := fixture.New(t, slots97+", roleLimits: {roles: [{name: app}]}")
+		api := fixture.Deployment("api", 2, "size: 10, user: app")
+		c.Run(api)
+		budget := c.Edited(fixture.Orders, slots97+", roleLimits: {roles: [{name: app}]}")
+		budget.UID, budget.Status.LimitedRoles = "stored", []v1alpha1.LimitedRole{{Name: "app", Limit: recorded}}
+		c.SetBudget(budget)
+		c.Elect("next")
+		c.Record()
+
+		c.Create(api, 2)
+		outcome := c.Pass()
+		starts(t, outcome, 10)
+		fixture.Equal(t, fixture.Is[explain.RoleLimitRising](t, outcome.Notices[0].Reason).Limit, 30)
+		starts(t, c.After(3*time.Second), 10)
 	}
 }

@@ -48,6 +48,17 @@ func (s *Snapshot) RoleLimits() map[string]int {
 	return needs
 }
 
+// ReliableLimits is how far each recorded role can be relied on: one that is above its wanted limit may fall to that at any moment.
+func ReliableLimits(recorded []v1alpha1.LimitedRole, wanted map[string]int) map[string]int {
+	limits := map[string]int{}
+	for _, role := range recorded {
+		if limit := min(int(role.Limit), wanted[role.Name]); limit > 0 {
+			limits[role.Name] = limit
+		}
+	}
+	return limits
+}
+
 // UnlistedRoles holds each role that is declared from a namespace which
 // spec.roleLimits.roles does not select for it, with the first such workload.
 func (s *Snapshot) UnlistedRoles() map[string]workload.Ref {
