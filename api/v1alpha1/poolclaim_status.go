@@ -28,7 +28,7 @@ type PoolClaimStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// mode is the budget's.
+	// mode is that of the first budget that it draws on.
 	// +optional
 	Mode Mode `json:"mode,omitempty"`
 
@@ -91,6 +91,10 @@ type ClaimedWorkload struct {
 
 	// budget names the DatabaseBudget.
 	Budget string `json:"budget"`
+
+	// mode is that budget's.
+	// +optional
+	Mode Mode `json:"mode,omitempty"`
 
 	PodCounts `json:",inline"`
 

@@ -458,7 +458,7 @@ spec:
                 format: int64
                 type: integer
               mode:
-                description: mode is the budget's.
+                description: mode is that of the first budget that it draws on.
                 enum:
                 - Enforce
                 - Warn
@@ -536,6 +536,13 @@ spec:
                       type: integer
                     kind:
                       description: kind is the workload's kind.
+                      type: string
+                    mode:
+                      description: mode is that budget's.
+                      enum:
+                      - Enforce
+                      - Warn
+                      - Observe
                       type: string
                     name:
                       description: name is the workload's name.

@@ -94,14 +94,16 @@ func (r *raising) run(ctx context.Context) error {
 	var found, claim *v1alpha1.PoolClaim
 	err := r.editClaim(ctx, func(stored *v1alpha1.PoolClaim) (err error) {
 		found = stored
-		switch claim, err = raise.Raise(r.team.Inventory, r.ref, stored, r.Request); {
-		case err != nil:
+		if claim, err = raise.Raise(r.team.Inventory, r.ref, stored, r.Request); err != nil {
 			return err
-		case stored == nil:
-			return r.client.Create(ctx, claim)
-		default:
-			return r.client.Update(ctx, claim)
 		}
+		if err := r.refuseInObserve(ctx, claim, found); err != nil {
+			return err
+		}
+		if stored == nil {
+			return r.client.Create(ctx, claim)
+		}
+		return r.client.Update(ctx, claim)
 	})
 	if err != nil {
 		return err
@@ -116,8 +118,8 @@ func (r *raising) run(ctx context.Context) error {
 	if err := r.awaitRoom(ctx, claim); err != nil {
 		return err
 	}
-	if claim.Status.Mode == v1alpha1.ModeObserve {
-		return errors.Join(r.restore(ctx, claim, found), errors.New("the budget's mode is Observe, where no pool is sized and no autoscaler held: change the program's own setting"))
+	if err := r.refuseInObserve(ctx, claim, found); err != nil { // only now does a new claim show the mode
+		return errors.Join(r.restore(ctx, claim, found), err)
 	}
 	if r.GuaranteedReplicas > 0 && !r.team.Memberships(r.ref)[0].Peak.Range.Of.IsZero() &&
 		!slices.ContainsFunc(claim.Status.Workloads, func(w v1alpha1.ClaimedWorkload) bool { return w.GuaranteedReplicas > 0 }) {
@@ -126,49 +128,61 @@ func (r *raising) run(ctx context.Context) error {
 	if r.Min == 0 {
 		return nil
 	}
-	small := r.anyPod(r.Pool, func(size int) bool { return size < r.Min })
-	if !small {
+	if !r.anyPod(r.Exceeds) {
 		r.say(terminal.Good, "None of its pods has less than %d.", r.Min)
 		return nil
 	}
 	return r.replacePods(ctx)
 }
 
-// anyPod reports whether the size of a pool meets a test in any pod that the workload had. One that was not sized has 0.
-func (r *raising) anyPod(pool int, test func(size int) bool) bool {
+// refuseInObserve takes the raised claim, and the one that this run found.
+func (r *raising) refuseInObserve(ctx context.Context, claim, found *v1alpha1.PoolClaim) error {
+	budget := r.Budget(claim)
+	if r.modeOf(ctx, budget, claim) != v1alpha1.ModeObserve {
+		return nil
+	}
+	if raise.Stands(found) {
+		r.say(terminal.Caution, "An earlier raise stands, and applies once the mode changes. --undo takes it back.")
+	}
+	return fmt.Errorf("the mode of DatabaseBudget %q is Observe, where no pool is sized and no autoscaler held: change the program's own setting", budget)
+}
+
+// anyPod reports whether any live pod that the workload had meets a test.
+func (r *raising) anyPod(test func(*workload.Pod) bool) bool {
 	return slices.ContainsFunc(r.team.Pods, func(pod *workload.Pod) bool {
-		size := 0
-		if pool < len(pod.Sizes) {
-			size = pod.Sizes[pool]
-		}
-		return r.team.WorkloadOf(pod.Owner) == r.ref && !pod.Stopped && !pod.Terminating() && test(size)
+		return r.team.WorkloadOf(pod.Owner) == r.ref && !pod.Stopped && !pod.Terminating() && test(pod)
 	})
 }
 
 func (r *raising) takeBack(ctx context.Context) error {
-	var raised raise.Request
-	var mode v1alpha1.Mode
+	var found *v1alpha1.PoolClaim
+	var floors []raise.Request
 	err := r.editClaim(ctx, func(stored *v1alpha1.PoolClaim) (err error) {
 		var claim *v1alpha1.PoolClaim
-		if claim, raised, err = raise.Undo(stored); err != nil {
+		if claim, floors, err = raise.Undo(stored); err != nil {
 			return fmt.Errorf("%s: %w", r.ref, err)
 		}
-		mode = stored.Status.Mode
+		found = stored
 		return r.replaceClaim(ctx, stored, claim)
 	})
 	if err != nil {
 		return err
 	}
 	r.say(terminal.Good, "%s asks for what it did before.", r.ref)
-	// A pool above its floor owes nothing to it.
-	if raised.Min == 0 || !r.anyPod(raised.Pool, func(size int) bool { return size == raised.Min }) {
-		return nil
+	var observed string
+	for _, floor := range floors {
+		if !r.anyPod(floor.Sized) {
+			continue
+		}
+		if r.modeOf(ctx, floor.Budget(found), found) != v1alpha1.ModeObserve {
+			return r.replacePods(ctx)
+		}
+		observed = floor.Budget(found)
 	}
-	if mode == v1alpha1.ModeObserve {
-		r.say(terminal.Caution, "Its pods are left as they are: the budget's mode is Observe, where nothing would size new ones.")
-		return nil
+	if observed != "" {
+		r.say(terminal.Caution, "Its pods are left as they are: the mode of DatabaseBudget %q is Observe, where nothing would size new ones.", observed)
 	}
-	return r.replacePods(ctx)
+	return nil
 }
 
 // awaitRoom leaves the claim as it last was.
@@ -185,7 +199,7 @@ func (r *raising) awaitRoom(ctx context.Context, claim *v1alpha1.PoolClaim) erro
 		if ready.Reason == v1alpha1.ReasonWaitingForRoom && ready.Message != said {
 			r.say(terminal.Plain, "%s", ready.Message)
 		}
-		if claim.Status.Mode == v1alpha1.ModeWarn && ready.Reason == v1alpha1.ReasonOverBudget { // no pod waits there
+		if ready.Reason == v1alpha1.ReasonOverBudget && r.modeOf(ctx, r.Budget(claim), claim) == v1alpha1.ModeWarn { // no pod waits there
 			return true, nil
 		}
 		said = ready.Message

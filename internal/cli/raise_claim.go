@@ -75,6 +75,20 @@ func (r *raising) read(ctx context.Context) (*v1alpha1.PoolClaim, error) {
 	return stored, nil
 }
 
+// modeOf asks the budget itself, since the claim's status lags behind it. A namespace's admin can read only the latter.
+func (r *raising) modeOf(ctx context.Context, name string, claim *v1alpha1.PoolClaim) v1alpha1.Mode {
+	var budget v1alpha1.DatabaseBudget
+	if r.client.Get(ctx, client.ObjectKey{Name: name}, &budget) == nil {
+		return budget.Spec.Mode
+	}
+	for _, shown := range claim.Status.Workloads {
+		if shown.Budget == name {
+			return shown.Mode
+		}
+	}
+	return ""
+}
+
 // replaceClaim deletes the stored claim if there is none to put in its place.
 func (r *raising) replaceClaim(ctx context.Context, stored, claim *v1alpha1.PoolClaim) error {
 	if claim == nil {

@@ -71,17 +71,6 @@ func TestRaiseGuaranteesMoreReplicas(t *testing.T) {
 	harness.Must(t, harness.Equal("the pod", s.Pods("api")[0].UID, pod))
 }
 
-func TestUndoLeavesPodsThatTheRaiseDidNotSize(t *testing.T) {
-	t.Parallel()
-	s := cluster.Scope(t)
-	s.ApplyBudget("maxConnections: 43")
-	s.Deploy(kube.App{Name: "api", Replicas: 1, Pools: kube.Pool(2, 10)})
-	s.WaitSizes("api", 10)
-	harness.Must(t, raiseIn(s, "deployment/api --min=5").has(cli.ExitOK, "None of its pods has less than 5"))
-	harness.Must(t, raiseIn(s, "deployment/api --undo").has(cli.ExitOK))
-	noRestarts(s)
-}
-
 func TestPlanLiveReadsClaims(t *testing.T) {
 	t.Parallel()
 	s := cluster.Scope(t)

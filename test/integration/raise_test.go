@@ -109,13 +109,53 @@ func TestARaiseInObserveChangesNothing(t *testing.T) {
 	s.Kubectl("delete", "pods", "--selector=app=worker")
 	s.WaitSizes("worker", 3)
 	s.Kubectl("patch", "databasebudget", s.Name, "--type=merge", "--patch", `{"spec":{"mode":"Observe"}}`)
-	s.Kubectl("wait", "poolclaim/worker", "--for=jsonpath={.status.mode}=Observe", "--timeout="+harness.Timeout.String())
+	harness.Must(t, raiseIn(s, "deployment/worker --min=3").has(cli.ExitError, "is Observe", "An earlier raise stands"))
+	harness.Must(t, raiseIn(s, "deployment/api --min=3 --timeout=1ms").has(cli.ExitError, "is Observe"))
 
+	s.Kubectl("wait", "poolclaim/worker", "--for=jsonpath={.status.mode}=Observe", "--timeout="+harness.Timeout.String())
+	admin := asAdmin(s)
 	for _, command := range []string{"deployment/worker --min=3", "deployment/worker --min=4", "deployment/api --min=3"} {
-		harness.Must(t, raiseIn(s, command).has(cli.ExitError, "the budget's mode is Observe"))
+		harness.Must(t, admin("raise "+command).has(cli.ExitError, fmt.Sprintf("the mode of DatabaseBudget %q is Observe", s.Name)))
 		harness.Must(t, harness.Equal("the floors after "+command, claimedFloors(s), "worker=3;"))
 	}
 	harness.Must(t, raiseIn(s, "deployment/worker --undo").has(cli.ExitOK, "Its pods are left as they are"))
 	harness.Must(t, harness.Equal("the floors", claimedFloors(s), "worker=2;"))
 	noRestarts(s)
+}
+
+func TestRaiseGoesByTheModeOfItsPoolsBudget(t *testing.T) {
+	t.Parallel()
+	s, second := cluster.Scope(t), cluster.Scope(t)
+	s.ApplyBudget("maxConnections: 43\nmode: Observe")
+	second.ApplyBudget("maxConnections: 43")
+	s.Apply(kube.Claim("api", fmt.Sprintf("pools: [{size: 2, env: {FIRST: $(SIZE)}}, {size: 2, env: {POOL_SIZE: $(SIZE)}, budget: %s}]", second.Name)))
+	s.Deploy(kube.App{Name: "api", Replicas: 1})
+	s.Kubectl("wait", "poolclaim/api", "--for=jsonpath={.status.pods}=1", "--timeout="+harness.Timeout.String())
+	admin := asAdmin(s)
+
+	harness.Must(t, admin("raise deployment/api --min=3").has(cli.ExitError, s.Name+`" is Observe`))
+	noRestarts(s)
+	harness.Must(t, admin("raise deployment/api --pool=1 --min=3").has(cli.ExitOK, "is restarting"))
+	s.WaitRollout("api")
+	harness.Must(t, admin("raise deployment/api --undo").has(cli.ExitOK, "is restarting"))
+}
+
+func TestUndoReplacesOnlyPodsThatARaiseSized(t *testing.T) {
+	t.Parallel()
+	s := cluster.Scope(t)
+	s.ApplyBudget("maxConnections: 43")
+	s.Deploy(kube.App{Name: "api", Replicas: 1, Pools: kube.Pool(2, 10)})
+	s.WaitSizes("api", 10)
+	for _, floor := range []string{"5", "10"} {
+		harness.Must(t, raiseIn(s, "deployment/api --min="+floor).has(cli.ExitOK, "None of its pods has less than "+floor))
+		harness.Must(t, raiseIn(s, "deployment/api --undo").has(cli.ExitOK))
+	}
+	noRestarts(s)
+
+	harness.Must(t, raiseIn(s, "deployment/api --min=11").has(cli.ExitOK))
+	s.WaitRollout("api")
+	s.WaitSizes("api", 11)
+	harness.Must(t, raiseIn(s, "deployment/api --min=12 --restart=false").has(cli.ExitOK))
+	harness.Must(t, raiseIn(s, "deployment/api --undo").has(cli.ExitOK, "is restarting"))
+	s.WaitSizes("api", 10)
 }

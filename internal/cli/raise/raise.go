@@ -18,15 +18,12 @@ import (
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-// Request is what to raise; 0 leaves a figure as it is.
-type Request struct{ Pool, Min, GuaranteedReplicas int }
-
 // record is the value of the annotation. From is nil for a claim that was made for the emergency.
 type record struct {
 	From *v1alpha1.PoolClaimSpec `json:"from"`
 	To   v1alpha1.PoolClaimSpec  `json:"to"`
-	// Raised is the last request that raised a pool.
-	Raised Request `json:"raised,omitzero"`
+	// Floors are the requests that have raised a pool.
+	Floors []Request `json:"floors,omitempty"`
 }
 
 // recordOf returns nil unless the claim still is as it was raised to.
@@ -37,6 +34,9 @@ func recordOf(claim *v1alpha1.PoolClaim) *record {
 	}
 	return &r
 }
+
+// Stands reports whether the claim, which may be nil, has a raise to undo.
+func Stands(claim *v1alpha1.PoolClaim) bool { return recordOf(claim) != nil }
 
 // Raise returns the workload's claim with the higher figures. stored is nil if it has joined by its label, and a new claim then takes over from that.
 func Raise(state *inventory.Inventory, member workload.Ref, stored *v1alpha1.PoolClaim, request Request) (claim *v1alpha1.PoolClaim, err error) {
@@ -55,10 +55,12 @@ func Raise(state *inventory.Inventory, member workload.Ref, stored *v1alpha1.Poo
 			return nil, err
 		}
 	}
-	if request.Min > 0 && request != undo.Raised { // the same again takes up where the last run has stopped
+	again := len(undo.Floors) > 0 && request == undo.Floors[len(undo.Floors)-1] // takes up where the last run has stopped
+	if request.Min > 0 && !again {
 		if err := raiseMin(claim.Spec.Pools, declaration, request); err != nil {
 			return nil, fmt.Errorf("%s: %w", member, err)
 		}
+		undo.Floors = append(undo.Floors, request)
 	}
 	if has := members[0].Peak.GuaranteedReplicas; request.GuaranteedReplicas >= max(1, has) {
 		claim.Spec.GuaranteedReplicas = int32(request.GuaranteedReplicas)
@@ -66,9 +68,6 @@ func Raise(state *inventory.Inventory, member workload.Ref, stored *v1alpha1.Poo
 		return nil, fmt.Errorf("%s asks for %d guaranteed replicas already", member, has)
 	}
 	undo.To = claim.Spec
-	if request.Min > 0 {
-		undo.Raised = request
-	}
 	text, err := json.Marshal(undo)
 	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha1.RaisedAnnotation, string(text))
 	return claim, err
@@ -139,18 +138,18 @@ func claimFor(state *inventory.Inventory, member workload.Ref, declaration *work
 	return nil, fmt.Errorf("%s has no pod label that sets it apart from the other workloads there, so no claim can select it alone; edit its annotation %s", member, v1alpha1.PoolsAnnotation)
 }
 
-// Undo returns the claim as it was before it was raised, or nil if it was made for that, and the last request that raised a pool.
-func Undo(stored *v1alpha1.PoolClaim) (claim *v1alpha1.PoolClaim, raised Request, err error) {
+// Undo returns the claim as it was before it was raised, or nil if it was made for that, and the requests that have raised a pool.
+func Undo(stored *v1alpha1.PoolClaim) (claim *v1alpha1.PoolClaim, floors []Request, err error) {
 	undo := recordOf(stored)
 	if undo == nil {
-		return nil, raised, errors.New("it has not been raised, or its claim has been edited since and must be edited back or deleted; there is nothing to undo")
+		return nil, nil, errors.New("it has not been raised, or its claim has been edited since and must be edited back or deleted; there is nothing to undo")
 	}
 	if undo.From != nil {
 		claim = stored.DeepCopy()
 		claim.Spec = *undo.From
 		delete(claim.Annotations, v1alpha1.RaisedAnnotation)
 	}
-	return claim, undo.Raised, nil
+	return claim, undo.Floors, nil
 }
 
 // Restore returns the claim with the spec and the record that it had before one raise, or nil if there was no claim then.
