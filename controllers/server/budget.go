@@ -92,7 +92,7 @@ func (b *budgetState) announceFalls(ctx context.Context, snap *snapshot.Snapshot
 // announce tells the gate how far each limited role can be relied on, and reports whether that is news.
 func (b *budgetState) announce(wanted map[string]int) bool {
 	limits := map[string]int{}
-	if b.monitor.failure == nil {
+	if b.monitor.failure == nil && b.last.budget.Spec.Connection != nil { // Otherwise nobody would change them for a pod that waits.
 		limits = snapshot.ReliableLimits(b.monitor.limiter.list(), wanted)
 	}
 	if b.announced != nil && maps.Equal(limits, b.announced) { // The first replaces what the gate has taken from the status.

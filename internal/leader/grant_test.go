@@ -177,3 +177,25 @@ func TestANewLeaderKeepsToTheRoleLimitsInTheStatus(t *testing.T) {
 		starts(t, c.After(3*time.Second), 10)
 	}
 }
+
+func TestANewLeaderKeepsToARoleLimitThatIsNotYetTakenOff(t *testing.T) {
+	for name, spec := range map[string]string{"the role has no workload": slots97 + ", roleLimits: {roles: [{name: app}]}", "roleLimits is gone": slots97} {
+		t.Run(name, func(t *testing.T) {
+			c := fixture.New(t, spec)
+			budget := c.Edited(fixture.Orders, spec)
+			budget.UID, budget.Status.LimitedRoles = "stored", []v1alpha1.LimitedRole{{Name: "app", Limit: 10}}
+			c.SetBudget(budget)
+			c.Elect("next")
+			c.Record()
+
+			api := fixture.Deployment("api", 2, "size: 10, user: app")
+			c.Add(api)
+			c.Record()
+			c.Create(api, 2)
+			outcome := c.Pass()
+			starts(t, outcome, 10)
+			fixture.Equal(t, fixture.Is[explain.RoleLimitRising](t, outcome.Notices[0].Reason).Limit, 10)
+			starts(t, c.After(3*time.Second), 10)
+		})
+	}
+}

@@ -1,7 +1,9 @@
 package snapshot
 
 import (
+	"cmp"
 	"maps"
+	"math"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/demand"
@@ -48,11 +50,12 @@ func (s *Snapshot) RoleLimits() map[string]int {
 	return needs
 }
 
-// ReliableLimits is how far each recorded role can be relied on: one that is above its wanted limit may fall to that at any moment.
+// ReliableLimits is how far each recorded role can be relied on: one that is above its wanted limit may fall to that at any moment,
+// and one with none wanted keeps its limit until that is taken off.
 func ReliableLimits(recorded []v1alpha1.LimitedRole, wanted map[string]int) map[string]int {
 	limits := map[string]int{}
 	for _, role := range recorded {
-		if limit := min(int(role.Limit), wanted[role.Name]); limit > 0 {
+		if limit := min(int(role.Limit), cmp.Or(wanted[role.Name], math.MaxInt)); limit > 0 {
 			limits[role.Name] = limit
 		}
 	}
@@ -117,7 +120,7 @@ func (s *Snapshot) RoleCosts(pod *PodUsage) map[string]int {
 }
 
 func (s *Snapshot) countRoles(pod *PodUsage, sign int) {
-	if s.Budget.Spec.RoleLimits != nil {
+	if s.Budget.Spec.RoleLimits != nil || len(s.Budget.Status.LimitedRoles) > 0 {
 		for role, cost := range s.RoleCosts(pod) {
 			if s.HeldByRole[role] += sign * cost; s.HeldByRole[role] == 0 {
 				delete(s.HeldByRole, role)

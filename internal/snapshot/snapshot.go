@@ -25,7 +25,7 @@ type Snapshot struct {
 	Workloads []*WorkloadUsage
 	// Expires is when time alone may change it; zero for never.
 	Expires time.Time
-	// HeldByRole is what live pods may open as each role, in a budget that limits roles.
+	// HeldByRole is what live pods may open as each role, in a budget that limits roles or has yet to take limits off.
 	HeldByRole map[string]int
 	// RoleLimitsInForce holds each limited role's, and PromisedToRoles what the pods need that wait for one. Only the leader knows them.
 	RoleLimitsInForce, PromisedToRoles map[string]int

@@ -151,7 +151,7 @@ func (c *Cluster) Record() {
 		budget := *c.Budget(name).DatabaseBudget
 		c.Leader.With(name, func(b *leader.Budget) { budget.Status = b.Snapshot.Status() })
 		c.serial++
-		budget.Status.Leader, budget.ResourceVersion = c.Leader.Identity, fmt.Sprint(c.serial)
+		budget.Status.Leader, budget.Status.Observation, budget.ResourceVersion = c.Leader.Identity, c.Budget(name).Status.Observation, fmt.Sprint(c.serial)
 		c.SetBudget(&budget)
 	}
 }
