@@ -133,6 +133,7 @@ func TestRaiseGoesByTheModeOfItsPoolsBudget(t *testing.T) {
 	s.Kubectl("wait", "poolclaim/api", "--for=jsonpath={.status.pods}=1", "--timeout="+harness.Timeout.String())
 	admin := asAdmin(s)
 
+	harness.Must(t, harness.Equal("the budgets that explain shows in Observe", strings.Count(admin("explain deployment/api").text, "Observe: no pod"), 1))
 	harness.Must(t, admin("raise deployment/api --min=3").has(cli.ExitError, s.Name+`" is Observe`))
 	noRestarts(s)
 	harness.Must(t, admin("raise deployment/api --pool=1 --min=3").has(cli.ExitOK, "is restarting"))
