@@ -135,7 +135,7 @@ func (r *raising) run(ctx context.Context) error {
 	return r.replacePods(ctx)
 }
 
-// refuseInObserve takes the raised claim, and the one that this run found.
+// refuseInObserve fails if the raised claim would have no effect. found is the claim from before this run.
 func (r *raising) refuseInObserve(ctx context.Context, claim, found *v1alpha1.PoolClaim) error {
 	budget := r.Budget(claim)
 	if r.modeOf(ctx, budget, claim) != v1alpha1.ModeObserve {
@@ -156,10 +156,10 @@ func (r *raising) anyPod(test func(*workload.Pod) bool) bool {
 
 func (r *raising) takeBack(ctx context.Context) error {
 	var found *v1alpha1.PoolClaim
-	var floors []raise.Request
+	var requests []raise.Request
 	err := r.editClaim(ctx, func(stored *v1alpha1.PoolClaim) (err error) {
 		var claim *v1alpha1.PoolClaim
-		if claim, floors, err = raise.Undo(stored); err != nil {
+		if claim, requests, err = raise.Undo(stored); err != nil {
 			return fmt.Errorf("%s: %w", r.ref, err)
 		}
 		found = stored
@@ -169,18 +169,18 @@ func (r *raising) takeBack(ctx context.Context) error {
 		return err
 	}
 	r.say(terminal.Good, "%s asks for what it did before.", r.ref)
-	var observed string
-	for _, floor := range floors {
-		if !r.anyPod(floor.Sized) {
+	var inObserve string
+	for _, request := range requests {
+		if !r.anyPod(request.Sized) {
 			continue
 		}
-		if r.modeOf(ctx, floor.Budget(found), found) != v1alpha1.ModeObserve {
+		if r.modeOf(ctx, request.Budget(found), found) != v1alpha1.ModeObserve {
 			return r.replacePods(ctx)
 		}
-		observed = floor.Budget(found)
+		inObserve = request.Budget(found)
 	}
-	if observed != "" {
-		r.say(terminal.Caution, "Its pods are left as they are: the mode of DatabaseBudget %q is Observe, where nothing would size new ones.", observed)
+	if inObserve != "" {
+		r.say(terminal.Caution, "Its pods are left as they are: the mode of DatabaseBudget %q is Observe, where nothing would size new ones.", inObserve)
 	}
 	return nil
 }

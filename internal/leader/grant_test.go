@@ -158,44 +158,49 @@ func TestPodWaitsAMomentForItsRoleLimit(t *testing.T) {
 	}
 }
 
+const limitsApp = slots97 + ", roleLimits: {roles: [{name: app}]}"
+
+// electUnderLimit starts a term that finds a limit for the role app in the status.
+func electUnderLimit(c *fixture.Cluster, spec string, recorded int64) {
+	budget := c.Edited(fixture.Orders, spec)
+	budget.UID, budget.Status.LimitedRoles = "stored", []v1alpha1.LimitedRole{{Name: "app", Limit: recorded}}
+	c.SetBudget(budget)
+	c.Elect("next")
+	c.Record()
+}
+
+// secondWaitsForLimit takes two pods of 10 at the gate, of which the limit has room for one.
+func secondWaitsForLimit(t *testing.T, c *fixture.Cluster, limit int) {
+	t.Helper()
+	outcome := c.Pass()
+	starts(t, outcome, 10)
+	fixture.Equal(t, fixture.Is[explain.RoleLimitRising](t, outcome.Notices[0].Reason).Limit, limit)
+	starts(t, c.After(3*time.Second), 10)
+}
+
 func TestANewLeaderKeepsToTheRoleLimitsInTheStatus(t *testing.T) {
 	// The earlier leader may have lowered the second to the 30 that are needed.
 	for _, recorded := range []int64{30, 50} {
-		c := fixture.New(t, slots97+", roleLimits: {roles: [{name: app}]}")
+		c := fixture.New(t, limitsApp)
 		api := fixture.Deployment("api", 2, "size: 10, user: app")
 		c.Run(api)
-		budget := c.Edited(fixture.Orders, slots97+", roleLimits: {roles: [{name: app}]}")
-		budget.UID, budget.Status.LimitedRoles = "stored", []v1alpha1.LimitedRole{{Name: "app", Limit: recorded}}
-		c.SetBudget(budget)
-		c.Elect("next")
-		c.Record()
+		electUnderLimit(c, limitsApp, recorded)
 
 		c.Create(api, 2)
-		outcome := c.Pass()
-		starts(t, outcome, 10)
-		fixture.Equal(t, fixture.Is[explain.RoleLimitRising](t, outcome.Notices[0].Reason).Limit, 30)
-		starts(t, c.After(3*time.Second), 10)
+		secondWaitsForLimit(t, c, 30)
 	}
 }
 
 func TestANewLeaderKeepsToARoleLimitThatIsNotYetTakenOff(t *testing.T) {
-	for name, spec := range map[string]string{"the role has no workload": slots97 + ", roleLimits: {roles: [{name: app}]}", "roleLimits is gone": slots97} {
+	for name, spec := range map[string]string{"the role has no workload": limitsApp, "roleLimits is gone": slots97} {
 		t.Run(name, func(t *testing.T) {
 			c := fixture.New(t, spec)
-			budget := c.Edited(fixture.Orders, spec)
-			budget.UID, budget.Status.LimitedRoles = "stored", []v1alpha1.LimitedRole{{Name: "app", Limit: 10}}
-			c.SetBudget(budget)
-			c.Elect("next")
-			c.Record()
+			electUnderLimit(c, spec, 10)
 
-			api := fixture.Deployment("api", 2, "size: 10, user: app")
-			c.Add(api)
+			api := c.Add(fixture.Deployment("api", 2, "size: 10, user: app"))
 			c.Record()
 			c.Create(api, 2)
-			outcome := c.Pass()
-			starts(t, outcome, 10)
-			fixture.Equal(t, fixture.Is[explain.RoleLimitRising](t, outcome.Notices[0].Reason).Limit, 10)
-			starts(t, c.After(3*time.Second), 10)
+			secondWaitsForLimit(t, c, 10)
 		})
 	}
 }

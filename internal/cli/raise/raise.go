@@ -22,8 +22,8 @@ import (
 type record struct {
 	From *v1alpha1.PoolClaimSpec `json:"from"`
 	To   v1alpha1.PoolClaimSpec  `json:"to"`
-	// Floors are the requests that have raised a pool.
-	Floors []Request `json:"floors,omitempty"`
+	// Requests are those that have raised a pool.
+	Requests []Request `json:"requests,omitempty"`
 }
 
 // recordOf returns nil unless the claim still is as it was raised to.
@@ -55,12 +55,12 @@ func Raise(state *inventory.Inventory, member workload.Ref, stored *v1alpha1.Poo
 			return nil, err
 		}
 	}
-	again := len(undo.Floors) > 0 && request == undo.Floors[len(undo.Floors)-1] // takes up where the last run has stopped
+	again := len(undo.Requests) > 0 && request == undo.Requests[len(undo.Requests)-1] // takes up where the last run has stopped
 	if request.Min > 0 && !again {
 		if err := raiseMin(claim.Spec.Pools, declaration, request); err != nil {
 			return nil, fmt.Errorf("%s: %w", member, err)
 		}
-		undo.Floors = append(undo.Floors, request)
+		undo.Requests = append(undo.Requests, request)
 	}
 	if has := members[0].Peak.GuaranteedReplicas; request.GuaranteedReplicas >= max(1, has) {
 		claim.Spec.GuaranteedReplicas = int32(request.GuaranteedReplicas)
@@ -139,7 +139,7 @@ func claimFor(state *inventory.Inventory, member workload.Ref, declaration *work
 }
 
 // Undo returns the claim as it was before it was raised, or nil if it was made for that, and the requests that have raised a pool.
-func Undo(stored *v1alpha1.PoolClaim) (claim *v1alpha1.PoolClaim, floors []Request, err error) {
+func Undo(stored *v1alpha1.PoolClaim) (claim *v1alpha1.PoolClaim, requests []Request, err error) {
 	undo := recordOf(stored)
 	if undo == nil {
 		return nil, nil, errors.New("it has not been raised, or its claim has been edited since and must be edited back or deleted; there is nothing to undo")
@@ -149,7 +149,7 @@ func Undo(stored *v1alpha1.PoolClaim) (claim *v1alpha1.PoolClaim, floors []Reque
 		claim.Spec = *undo.From
 		delete(claim.Annotations, v1alpha1.RaisedAnnotation)
 	}
-	return claim, undo.Floors, nil
+	return claim, undo.Requests, nil
 }
 
 // Restore returns the claim with the spec and the record that it had before one raise, or nil if there was no claim then.

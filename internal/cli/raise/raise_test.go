@@ -41,8 +41,8 @@ func TestTheClaimSaysWhatTheTemplateDoesButForTheFloor(t *testing.T) {
 	leadertest.Equal(t, err, nil)
 	leadertest.Equal(t, read.Declaration.Pools, namespace(t, fmt.Sprintf(pools, 9, 9)).Objects[api].Declaration.Pools)
 
-	back, floors, err := raise.Undo(claim)
-	leadertest.Equal(t, []any{back == nil, floors, err}, []any{true, []raise.Request{{Min: 9}}, nil})
+	back, requests, err := raise.Undo(claim)
+	leadertest.Equal(t, []any{back == nil, requests, err}, []any{true, []raise.Request{{Min: 9}}, nil})
 	claim.Spec.MaxPods++
 	_, _, err = raise.Undo(claim)
 	leadertest.Says(t, err, "edited since")
