@@ -27,9 +27,11 @@ type budgetState struct {
 	nextPoll time.Time
 	recorder recorder
 	// last is what the previous reconcile worked from.
-	last      facts
-	announced map[string]int
-	reported  report
+	last facts
+	// announced is what the gate has heard. Until hasAnnounced, it keeps to the limits in the status.
+	announced    map[string]int
+	hasAnnounced bool
+	reported     report
 }
 
 // report is this controller's part of a status.
@@ -95,10 +97,10 @@ func (b *budgetState) announce(wanted map[string]int) bool {
 	if b.monitor.failure == nil && b.last.budget.Spec.Connection != nil { // Otherwise nobody would change them for a pod that waits.
 		limits = snapshot.ReliableLimits(b.monitor.limiter.list(), wanted)
 	}
-	if b.announced != nil && maps.Equal(limits, b.announced) { // The first replaces what the gate has taken from the status.
+	if b.hasAnnounced && maps.Equal(limits, b.announced) {
 		return false
 	}
-	b.announced = limits
+	b.announced, b.hasAnnounced = limits, true
 	b.gate.SetRoleLimits(b.name, limits)
 	return true
 }

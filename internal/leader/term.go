@@ -93,8 +93,8 @@ func (t *Term) sync(b *Budget) {
 
 	b.Snapshot, b.Fault, b.Input = nil, nil, t.Cache.Input(b.name)
 	budget = b.Input.Budget
-	first := budget == nil || b.uid != budget.UID
-	if first {
+	startsOver := budget == nil || b.uid != budget.UID
+	if startsOver {
 		b.Write, b.Files, b.RoleLimits, b.Resizer = StatusWrite{}, map[string]snapshot.File{}, nil, resize.New()
 	}
 	if budget == nil {
@@ -107,7 +107,7 @@ func (t *Term) sync(b *Budget) {
 	b.Inherited = budget.Status.Leader != t.Identity
 	b.Fenced = !b.Inherited || b.Write.outlasted
 	b.Snapshot = snapshot.New(b.Input, b.Write.inFlight, now)
-	if first { // Pods are granted before the server has been read.
+	if startsOver { // Pods are granted before the server has been read.
 		b.RoleLimits = snapshot.ReliableLimits(budget.Status.LimitedRoles, b.Snapshot.RoleLimits())
 	}
 	if next := &b.Snapshot.Limits[0]; s != nil && (s.Limits[0].Floor != next.Floor || s.Limits[0].Most != next.Most) {
