@@ -28,9 +28,13 @@ type PoolClaimStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// mode is that of the first budget that it draws on.
+	// mode is the strictest of modes, so it is Observe only if all are.
 	// +optional
 	Mode Mode `json:"mode,omitempty"`
+
+	// modes has the mode of each budget that it draws on, by name. One that does not exist is absent.
+	// +optional
+	Modes map[string]Mode `json:"modes,omitempty"`
 
 	PodCounts `json:",inline"`
 
@@ -91,10 +95,6 @@ type ClaimedWorkload struct {
 
 	// budget names the DatabaseBudget.
 	Budget string `json:"budget"`
-
-	// mode is that budget's.
-	// +optional
-	Mode Mode `json:"mode,omitempty"`
 
 	PodCounts `json:",inline"`
 

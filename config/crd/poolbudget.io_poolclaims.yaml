@@ -458,12 +458,24 @@ spec:
                 format: int64
                 type: integer
               mode:
-                description: mode is that of the first budget that it draws on.
+                description: mode is the strictest of modes, so it is Observe only
+                  if all are.
                 enum:
                 - Enforce
                 - Warn
                 - Observe
                 type: string
+              modes:
+                additionalProperties:
+                  description: Mode says how far the operator goes.
+                  enum:
+                  - Enforce
+                  - Warn
+                  - Observe
+                  type: string
+                description: modes has the mode of each budget that it draws on, by
+                  name. One that does not exist is absent.
+                type: object
               observedGeneration:
                 description: |-
                   observedGeneration is the generation that this status describes; -1 until
@@ -536,13 +548,6 @@ spec:
                       type: integer
                     kind:
                       description: kind is the workload's kind.
-                      type: string
-                    mode:
-                      description: mode is that budget's.
-                      enum:
-                      - Enforce
-                      - Warn
-                      - Observe
                       type: string
                     name:
                       description: name is the workload's name.

@@ -93,7 +93,7 @@ func Of(in Input, clock *wakeup.Clock) *v1alpha1.PoolClaimStatus {
 			v.fault(true, explain.NoSuchBudget{Budget: terms.Budget, Timeout: scheduler.MissingBudgetTimeout})
 			continue
 		}
-		v.Mode = cmp.Or(v.Mode, b.Budget.Spec.Mode)
+		v.addMode(b.Budget)
 		if terms.Problem != nil {
 			v.faultIn(b, true, explain.Invalid{Object: in.Claim.Ref, Budget: b.Budget, Problem: terms.Problem})
 		}
@@ -122,6 +122,16 @@ func Of(in Input, clock *wakeup.Clock) *v1alpha1.PoolClaimStatus {
 	report := readiness.Report{Ready: cmp.Or(v.stalled, v.passing, ready), Stalled: v.stalled != nil}
 	report.Apply(&v.Conditions, claim.Generation, clock.Now)
 	return &v.PoolClaimStatus
+}
+
+func (v *view) addMode(b *demand.Budget) {
+	if v.Modes == nil {
+		v.Modes = map[string]v1alpha1.Mode{}
+	}
+	v.Modes[b.Name] = b.Spec.Mode
+	if v.Mode == "" || v.Mode == v1alpha1.ModeObserve || b.Enforces() {
+		v.Mode = b.Spec.Mode
+	}
 }
 
 func (v *view) addWorkload(ref workload.Ref) {

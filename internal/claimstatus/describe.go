@@ -13,7 +13,7 @@ import (
 )
 
 func describe(u *snapshot.WorkloadUsage, b *demand.Budget) v1alpha1.ClaimedWorkload {
-	shown := v1alpha1.ClaimedWorkload{WorkloadStatus: u.Record(), Budget: b.Name, Mode: b.Spec.Mode, OverridesTemplate: u.Member != nil && u.Member.Object.Overridden != nil}
+	shown := v1alpha1.ClaimedWorkload{WorkloadStatus: u.Record(), Budget: b.Name, OverridesTemplate: u.Member != nil && u.Member.Object.Overridden != nil}
 	shown.Pods, shown.WaitingPods = int64(len(u.Pods)), int64(u.WaitingPods)
 	for _, e := range u.Entries {
 		shown.Held += int64(e.Held() + e.Borrowed)

@@ -97,7 +97,11 @@ func (r *raising) run(ctx context.Context) error {
 		if claim, err = raise.Raise(r.team.Inventory, r.ref, stored, r.Request); err != nil {
 			return err
 		}
-		if err := r.refuseInObserve(ctx, claim, found); err != nil {
+		modes, err := r.readModes(ctx, claim)
+		if err != nil {
+			return err
+		}
+		if err := r.refuseInObserve(claim, found, modes); err != nil {
 			return err
 		}
 		if stored == nil {
@@ -118,17 +122,16 @@ func (r *raising) run(ctx context.Context) error {
 	if err := r.awaitRoom(ctx, claim); err != nil {
 		return err
 	}
-	if err := r.refuseInObserve(ctx, claim, found); err != nil { // only now does a new claim show the mode
+	if err := r.refuseInObserve(claim, found, claim.Status.Modes); err != nil { // only now does a new claim show the mode
 		return errors.Join(r.restore(ctx, claim, found), err)
 	}
-	if r.GuaranteedReplicas > 0 && !r.team.Memberships(r.ref)[0].Peak.Range.Of.IsZero() &&
-		!slices.ContainsFunc(claim.Status.Workloads, func(w v1alpha1.ClaimedWorkload) bool { return w.GuaranteedReplicas > 0 }) {
+	if r.GuaranteedReplicas > 0 && !r.team.Memberships(r.ref)[0].Peak.Range.Of.IsZero() && !raise.GuaranteesReplicas(claim.Status) {
 		r.say(terminal.Caution, "--guaranteed-replicas has no effect: in a budget with autoscaling Reserved, all of an autoscaler's are guaranteed.")
 	}
 	if r.Min == 0 {
 		return nil
 	}
-	if !r.anyPod(r.Exceeds) {
+	if !slices.ContainsFunc(r.livePods(), r.Exceeds) {
 		r.say(terminal.Good, "None of its pods has less than %d.", r.Min)
 		return nil
 	}
@@ -136,48 +139,42 @@ func (r *raising) run(ctx context.Context) error {
 }
 
 // refuseInObserve fails if the raised claim would have no effect. found is the claim from before this run.
-func (r *raising) refuseInObserve(ctx context.Context, claim, found *v1alpha1.PoolClaim) error {
-	budget := r.Budget(claim)
-	if r.modeOf(ctx, budget, claim) != v1alpha1.ModeObserve {
-		return nil
-	}
-	if raise.Stands(found) {
+func (r *raising) refuseInObserve(claim, found *v1alpha1.PoolClaim, modes raise.Modes) error {
+	err := r.CheckModes(claim, modes)
+	if err != nil && raise.Stands(found) {
 		r.say(terminal.Caution, "An earlier raise stands, and applies once the mode changes. --undo takes it back.")
 	}
-	return fmt.Errorf("the mode of DatabaseBudget %q is Observe, where no pool is sized and no autoscaler held: change the program's own setting", budget)
+	return err
 }
 
-// anyPod reports whether any live pod that the workload had meets a test.
-func (r *raising) anyPod(test func(*workload.Pod) bool) bool {
-	return slices.ContainsFunc(r.team.Pods, func(pod *workload.Pod) bool {
-		return r.team.WorkloadOf(pod.Owner) == r.ref && !pod.Stopped && !pod.Terminating() && test(pod)
+// livePods are those that the workload had when its claim was read.
+func (r *raising) livePods() []*workload.Pod {
+	return slices.DeleteFunc(slices.Clone(r.team.Pods), func(pod *workload.Pod) bool {
+		return r.team.WorkloadOf(pod.Owner) != r.ref || pod.Stopped || pod.Terminating()
 	})
 }
 
 func (r *raising) takeBack(ctx context.Context) error {
-	var found *v1alpha1.PoolClaim
-	var requests []raise.Request
-	err := r.editClaim(ctx, func(stored *v1alpha1.PoolClaim) (err error) {
-		var claim *v1alpha1.PoolClaim
-		if claim, requests, err = raise.Undo(stored); err != nil {
+	var restart bool
+	var inObserve string
+	err := r.editClaim(ctx, func(stored *v1alpha1.PoolClaim) error {
+		claim, requests, err := raise.Undo(stored)
+		if err != nil {
 			return fmt.Errorf("%s: %w", r.ref, err)
 		}
-		found = stored
+		modes, err := r.readModes(ctx, stored)
+		if err != nil {
+			return err
+		}
+		restart, inObserve = raise.RestartsAfterUndo(stored, requests, r.livePods(), modes)
 		return r.replaceClaim(ctx, stored, claim)
 	})
 	if err != nil {
 		return err
 	}
 	r.say(terminal.Good, "%s asks for what it did before.", r.ref)
-	var inObserve string
-	for _, request := range requests {
-		if !r.anyPod(request.Sized) {
-			continue
-		}
-		if r.modeOf(ctx, request.Budget(found), found) != v1alpha1.ModeObserve {
-			return r.replacePods(ctx)
-		}
-		inObserve = request.Budget(found)
+	if restart {
+		return r.replacePods(ctx)
 	}
 	if inObserve != "" {
 		r.say(terminal.Caution, "Its pods are left as they are: the mode of DatabaseBudget %q is Observe, where nothing would size new ones.", inObserve)
@@ -199,7 +196,7 @@ func (r *raising) awaitRoom(ctx context.Context, claim *v1alpha1.PoolClaim) erro
 		if ready.Reason == v1alpha1.ReasonWaitingForRoom && ready.Message != said {
 			r.say(terminal.Plain, "%s", ready.Message)
 		}
-		if ready.Reason == v1alpha1.ReasonOverBudget && r.modeOf(ctx, r.Budget(claim), claim) == v1alpha1.ModeWarn { // no pod waits there
+		if ready.Reason == v1alpha1.ReasonOverBudget && r.OverOnlyInWarn(claim) { // no pod waits there
 			return true, nil
 		}
 		said = ready.Message

@@ -75,18 +75,21 @@ func (r *raising) read(ctx context.Context) (*v1alpha1.PoolClaim, error) {
 	return stored, nil
 }
 
-// modeOf asks the budget itself, since the claim's status lags behind it. A namespace's admin can read only the latter.
-func (r *raising) modeOf(ctx context.Context, name string, claim *v1alpha1.PoolClaim) v1alpha1.Mode {
-	var budget v1alpha1.DatabaseBudget
-	if r.client.Get(ctx, client.ObjectKey{Name: name}, &budget) == nil {
-		return budget.Spec.Mode
-	}
-	for _, shown := range claim.Status.Workloads {
-		if shown.Budget == name {
-			return shown.Mode
+// readModes asks the budgets themselves, since the claim's status lags behind them. A namespace's admin can read only the latter.
+func (r *raising) readModes(ctx context.Context, claim *v1alpha1.PoolClaim) (raise.Modes, error) {
+	modes := raise.Modes{}
+	for _, name := range raise.Budgets(claim) {
+		var budget v1alpha1.DatabaseBudget
+		switch err := r.client.Get(ctx, client.ObjectKey{Name: name}, &budget); {
+		case err == nil:
+			modes[name] = budget.Spec.Mode
+		case apierrors.IsForbidden(err):
+			modes[name] = claim.Status.Modes[name]
+		case !apierrors.IsNotFound(err):
+			return nil, fmt.Errorf("reading DatabaseBudget %q: %w", name, err)
 		}
 	}
-	return ""
+	return modes, nil
 }
 
 // replaceClaim deletes the stored claim if there is none to put in its place.

@@ -134,11 +134,25 @@ func TestRaiseGoesByTheModeOfItsPoolsBudget(t *testing.T) {
 	admin := asAdmin(s)
 
 	harness.Must(t, harness.Equal("the budgets that explain shows in Observe", strings.Count(admin("explain deployment/api").text, "Observe: no pod"), 1))
+	harness.Must(t, admin("status").has(cli.ExitOK, s.Name+`", mode Observe`, second.Name+`", mode Enforce`, "1 workload guaranteed"))
 	harness.Must(t, admin("raise deployment/api --min=3").has(cli.ExitError, s.Name+`" is Observe`))
+	harness.Must(t, admin("raise deployment/api --guaranteed-replicas=2").has(cli.ExitOK))
 	noRestarts(s)
 	harness.Must(t, admin("raise deployment/api --pool=1 --min=3").has(cli.ExitOK, "is restarting"))
 	s.WaitRollout("api")
 	harness.Must(t, admin("raise deployment/api --undo").has(cli.ExitOK, "is restarting"))
+}
+
+func TestAClaimThatSelectsNothingShowsItsBudgetsModes(t *testing.T) {
+	t.Parallel()
+	s, second := cluster.Scope(t), cluster.Scope(t)
+	s.ApplyBudget("maxConnections: 43\nmode: Observe")
+	s.Apply(kube.Claim("api", fmt.Sprintf("pools: [{size: 2}, {size: 2, budget: %s}]", second.Name)))
+	for _, mode := range []string{"Enforce", "Warn", "Observe"} {
+		second.ApplyBudget("maxConnections: 43\nmode: " + mode)
+		s.Kubectl("wait", "poolclaim/api", fmt.Sprintf("--for=jsonpath={.status.modes.%s}=%s", second.Name, mode), "--timeout="+harness.Timeout.String())
+		harness.Must(t, harness.Equal("the strictest mode", s.Kubectl("get", "poolclaim/api", "--output=jsonpath={.status.mode}"), mode))
+	}
 }
 
 func TestUndoReplacesOnlyPodsThatARaiseSized(t *testing.T) {

@@ -4,7 +4,6 @@ package raise
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,7 +41,7 @@ func Stands(claim *v1alpha1.PoolClaim) bool { return recordOf(claim) != nil }
 func Raise(state *inventory.Inventory, member workload.Ref, stored *v1alpha1.PoolClaim, request Request) (claim *v1alpha1.PoolClaim, err error) {
 	members := state.Memberships(member)
 	if len(members) == 0 {
-		return nil, fmt.Errorf(`%s has not joined a budget, so its own settings apply; "kubectl poolbudget scan -n %s" proposes a claim`, member, member.Namespace)
+		return nil, NotJoinedError{Workload: member}
 	}
 	declaration, undo := members[0].Declaration, &record{}
 	switch {
@@ -65,7 +64,7 @@ func Raise(state *inventory.Inventory, member workload.Ref, stored *v1alpha1.Poo
 	if has := members[0].Peak.GuaranteedReplicas; request.GuaranteedReplicas >= max(1, has) {
 		claim.Spec.GuaranteedReplicas = int32(request.GuaranteedReplicas)
 	} else if request.GuaranteedReplicas > 0 {
-		return nil, fmt.Errorf("%s asks for %d guaranteed replicas already", member, has)
+		return nil, fmt.Errorf("%s: %w", member, HasReplicasError{Replicas: has})
 	}
 	undo.To = claim.Spec
 	text, err := json.Marshal(undo)
@@ -76,13 +75,13 @@ func Raise(state *inventory.Inventory, member workload.Ref, stored *v1alpha1.Poo
 func raiseMin(pools []v1alpha1.Pool, declaration *workload.Declaration, request Request) error {
 	switch {
 	case declaration.Pooler != "":
-		return fmt.Errorf("it is pooler %q, whose pools are its users in the budget; raise the user's min there", declaration.Pooler)
+		return PoolerError{Pooler: declaration.Pooler}
 	case request.Pool >= min(len(pools), len(declaration.Pools)):
-		return fmt.Errorf("it has no pool %d; they are counted from 0 to %d", request.Pool, len(declaration.Pools)-1)
+		return NoSuchPoolError{Pool: request.Pool, Pools: len(declaration.Pools)}
 	case !declaration.Pools[request.Pool].Injected:
-		return fmt.Errorf("pools[%d] is only counted, and its program decides its size; give it a driver or an env, or raise both its size and the program's own setting", request.Pool)
+		return OnlyCountedError{Pool: request.Pool}
 	case request.Min <= declaration.Pools[request.Pool].Min:
-		return fmt.Errorf("pools[%d] has min %d already; a pod that started smaller gets that once it is replaced", request.Pool, declaration.Pools[request.Pool].Min)
+		return HasMinError{Pool: request.Pool, Min: declaration.Pools[request.Pool].Min}
 	}
 	if pool, floor := &pools[request.Pool], int32(request.Min); pool.Size > 0 {
 		pool.Size = floor
@@ -96,7 +95,7 @@ func raiseMin(pools []v1alpha1.Pool, declaration *workload.Declaration, request 
 func claimFor(state *inventory.Inventory, member workload.Ref, declaration *workload.Declaration) (*v1alpha1.PoolClaim, error) {
 	template := state.Template(member)
 	if template == nil {
-		return nil, fmt.Errorf("%s has no pod template that the operator reads; write a PoolClaim that selects its pods", member)
+		return nil, fmt.Errorf("%s: %w", member, ErrNoTemplate)
 	}
 	claim := &v1alpha1.PoolClaim{Spec: v1alpha1.PoolClaimSpec{Budget: declaration.Budget, Pooler: declaration.Pooler, MaxPods: int32(declaration.MaxPods)}}
 	claim.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(workload.ClaimKind.Name))
@@ -135,14 +134,14 @@ func claimFor(state *inventory.Inventory, member workload.Ref, declaration *work
 			claim.Spec.Selector.MatchExpressions = append(claim.Spec.Selector.MatchExpressions, metav1.LabelSelectorRequirement{Key: further[0], Operator: metav1.LabelSelectorOpDoesNotExist})
 		}
 	}
-	return nil, fmt.Errorf("%s has no pod label that sets it apart from the other workloads there, so no claim can select it alone; edit its annotation %s", member, v1alpha1.PoolsAnnotation)
+	return nil, fmt.Errorf("%s: %w", member, ErrNoSelector)
 }
 
 // Undo returns the claim as it was before it was raised, or nil if it was made for that, and the requests that have raised a pool.
 func Undo(stored *v1alpha1.PoolClaim) (claim *v1alpha1.PoolClaim, requests []Request, err error) {
 	undo := recordOf(stored)
 	if undo == nil {
-		return nil, nil, errors.New("it has not been raised, or its claim has been edited since and must be edited back or deleted; there is nothing to undo")
+		return nil, nil, ErrNotRaised
 	}
 	if undo.From != nil {
 		claim = stored.DeepCopy()

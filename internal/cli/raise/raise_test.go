@@ -1,12 +1,14 @@
 package raise_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cli/inventory"
 	"github.com/poolbudget/poolbudget/internal/cli/manifest"
 	"github.com/poolbudget/poolbudget/internal/cli/raise"
@@ -45,17 +47,37 @@ func TestTheClaimSaysWhatTheTemplateDoesButForTheFloor(t *testing.T) {
 	leadertest.Equal(t, []any{back == nil, requests, err}, []any{true, []raise.Request{{Min: 9}}, nil})
 	claim.Spec.MaxPods++
 	_, _, err = raise.Undo(claim)
-	leadertest.Says(t, err, "edited since")
+	leadertest.Equal(t, err, raise.ErrNotRaised)
 }
 
 func TestWhatCannotBeRaised(t *testing.T) {
-	for message, state := range map[string]*inventory.Inventory{
-		"is only counted":        namespace(t, "[{size: 2}]"),
-		"has min 9 already":      namespace(t, "[{min: 9, max: 9, driver: hikari}]"),
-		"has not joined":         namespace(t, "[]"),
-		"no claim can select it": namespace(t, "[{size: 2, driver: hikari}]", ""),
+	for want, state := range map[error]*inventory.Inventory{
+		raise.OnlyCountedError{}:            namespace(t, "[{size: 2}]"),
+		raise.HasMinError{Min: 9}:           namespace(t, "[{min: 9, max: 9, driver: hikari}]"),
+		raise.NotJoinedError{Workload: api}: namespace(t, "[]"),
+		raise.ErrNoSelector:                 namespace(t, "[{size: 2, driver: hikari}]", ""),
 	} {
-		_, err := raise.Raise(state, api, nil, raise.Request{Min: 9})
-		leadertest.Says(t, err, message)
+		if _, err := raise.Raise(state, api, nil, raise.Request{Min: 9}); !errors.Is(err, want) {
+			t.Errorf("got %v, want %v", err, want)
+		}
+	}
+}
+
+func TestRestoreTakesBackOneRaiseAndKeepsOtherEdits(t *testing.T) {
+	claim := func(floor int32, annotations map[string]string) *v1alpha1.PoolClaim {
+		return &v1alpha1.PoolClaim{ObjectMeta: metav1.ObjectMeta{Annotations: annotations}, Spec: v1alpha1.PoolClaimSpec{Pools: []v1alpha1.Pool{{Min: floor}}}}
+	}
+	for name, c := range map[string]struct{ before, want *v1alpha1.PoolClaim }{
+		"there was no claim": {},
+		"it was not raised":  {claim(2, nil), claim(2, map[string]string{"owner": "shop"})},
+		"it was raised": {
+			claim(5, map[string]string{v1alpha1.RaisedAnnotation: "to 5"}),
+			claim(5, map[string]string{v1alpha1.RaisedAnnotation: "to 5", "owner": "shop"}),
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			stored := claim(9, map[string]string{v1alpha1.RaisedAnnotation: "to 9", "owner": "shop"})
+			leadertest.Equal(t, raise.Restore(stored, c.before), c.want)
+		})
 	}
 }

@@ -1,22 +1,9 @@
 package raise
 
-import (
-	"cmp"
-
-	"github.com/poolbudget/poolbudget/api/v1alpha1"
-	"github.com/poolbudget/poolbudget/internal/workload"
-)
+import "github.com/poolbudget/poolbudget/internal/workload"
 
 // Request is what to raise; 0 leaves a figure as it is.
 type Request struct{ Pool, Min, GuaranteedReplicas int }
-
-// Budget names the one that the request's pool draws on.
-func (r Request) Budget(claim *v1alpha1.PoolClaim) string {
-	if r.Pool >= len(claim.Spec.Pools) {
-		return claim.Spec.Budget
-	}
-	return cmp.Or(claim.Spec.Pools[r.Pool].Budget, claim.Spec.Budget)
-}
 
 // Exceeds reports whether the pod's pool is below the floor, or was not sized.
 func (r Request) Exceeds(pod *workload.Pod) bool {

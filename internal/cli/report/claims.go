@@ -41,7 +41,7 @@ func claimStatus(page *terminal.Page, claim *workload.Object, operator inventory
 	status := claim.Claim.Status
 	ready := readiness(claim)
 	tone, state := headline(operator, ready.Status == metav1.ConditionTrue, status.Advice)
-	page.Heading(tone, "%s %s (DatabaseBudget %q, mode %s)", claim.Ref, state, claim.Claim.Budget, cmp.Or(status.Mode, "unknown"))
+	page.Heading(tone, "%s %s (%s)", claim.Ref, state, budgetsOf(claim))
 	page.Text(terminal.Plain, "%s", ready.Message)
 	var rows []terminal.Row
 	for _, w := range status.Workloads {
@@ -72,6 +72,19 @@ func claimStatus(page *terminal.Page, claim *workload.Object, operator inventory
 		page.Table([]string{"WORKLOAD", "POOL SIZE", "RUNNING", "GUARANTEE", "HELD", "OBSERVED"}, rows)
 	}
 	advice(page, status.Advice)
+}
+
+// budgetsOf is as in `DatabaseBudget "orders", mode Enforce`, for each that the claim draws on.
+func budgetsOf(claim *workload.Object) string {
+	names := []string{claim.Claim.Budget}
+	if claim.Declaration != nil {
+		names = claim.Declaration.Budgets
+	}
+	var texts []string
+	for _, name := range names {
+		texts = append(texts, fmt.Sprintf("DatabaseBudget %q, mode %s", name, cmp.Or(claim.Claim.Status.Modes[name], "unknown")))
+	}
+	return strings.Join(texts, "; ")
 }
 
 // readiness is a claim's condition Ready, unless that is of an earlier spec.

@@ -74,7 +74,7 @@ func membership(page *terminal.Page, subject *inventory.Subject, member *demand.
 	if budget != nil {
 		record, mode = budget.Records[member.Ref], budget.Spec.Mode
 	} else if own != nil {
-		record, mode = &own.WorkloadStatus, own.Mode
+		record, mode = &own.WorkloadStatus, subject.Claim.Claim.Status.Modes[member.Budget]
 	}
 
 	// Without the namespace's labels, only the operator can tell whether it is allowed.
