@@ -28,7 +28,7 @@ type budgetState struct {
 	recorder recorder
 	// last is what the previous reconcile worked from.
 	last facts
-	// announced is what the gate has heard. Until hasAnnounced, it keeps to the limits in the status.
+	// The first announcement is sent even if empty, since it replaces what the gate took from the status.
 	announced    map[string]int
 	hasAnnounced bool
 	reported     report

@@ -25,19 +25,12 @@ func runningOf(snap *snapshot.Snapshot, u *snapshot.WorkloadUsage, claimed map[w
 		seen := advice.RunningPod{Name: pod.Name, Addresses: addressesOf(pod.Pod)}
 		for _, pool := range pod.Terms.Pools {
 			if pool.Via == "" {
-				seen.Pools = append(seen.Pools, advice.RunningPool{Pool: pool.Pool, Index: pool.Index, Size: injectedSize(pod.Pod, pool)})
+				seen.Pools = append(seen.Pools, advice.RunningPool{Pool: pool.Pool, Index: pool.Index, Size: pod.GivenSize(pool.Index)})
 			}
 		}
 		running.Pods = append(running.Pods, seen)
 	}
 	return running
-}
-
-func injectedSize(pod *workload.Pod, pool demand.Pool) int {
-	if !pool.Injected || pool.Index >= len(pod.Sizes) {
-		return 0
-	}
-	return pod.Sizes[pool.Index]
 }
 
 func claimOf(member *demand.Member) workload.Ref {

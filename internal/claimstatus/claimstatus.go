@@ -47,32 +47,39 @@ func ByClaim(selections []cache.Selection) map[string][]cache.Selection {
 	return found
 }
 
-// view gathers the status, and the first fault of each rank: those that take a person, and those that pass.
+// faults keeps the first of each rank: those that take a person, and those that pass.
+type faults struct{ stalled, passing explain.Reason }
+
+func (f *faults) fault(stalled bool, reason explain.Reason) {
+	if stalled {
+		f.stalled = cmp.Or(f.stalled, reason)
+	} else {
+		f.passing = cmp.Or(f.passing, reason)
+	}
+}
+
+// view gathers the status.
 type view struct {
 	Input
 	v1alpha1.PoolClaimStatus
-	ready            explain.Claimed
-	stalled, passing explain.Reason
-	finding          explain.Reason
-	clock            *wakeup.Clock
+	faults
+	// inWarn hold up no pod, so they must not hide the others.
+	inWarn faults
+	ready  explain.Claimed
+	clock  *wakeup.Clock
 	// unlabelled is set if it has pods from before it.
 	unlabelled bool
 }
 
-func (v *view) fault(stalled bool, reason explain.Reason) {
-	if stalled {
-		v.stalled = cmp.Or(v.stalled, reason)
-	} else {
-		v.passing = cmp.Or(v.passing, reason)
-	}
-}
-
 // faultIn is for what a budget finds. One in Observe holds nothing up, so that is only told.
 func (v *view) faultIn(b *Budget, stalled bool, reason explain.Reason) {
-	if b.Budget.Injects() {
+	switch {
+	case b.Budget.Enforces():
 		v.fault(stalled, reason)
-	} else {
-		v.finding = cmp.Or(v.finding, reason)
+	case b.Budget.Injects():
+		v.inWarn.fault(stalled, reason)
+	default:
+		v.ready.Finding = cmp.Or(v.ready.Finding, reason)
 	}
 }
 
@@ -106,7 +113,7 @@ func Of(in Input, clock *wakeup.Clock) *v1alpha1.PoolClaimStatus {
 		}
 	}
 
-	if v.Applied != nil && !v.unlabelled && v.stalled == nil {
+	if v.Applied != nil && !v.unlabelled && v.stalled == nil && v.inWarn.stalled == nil {
 		v.Applied = v.Applied.DeepCopy()
 		v.Applied.EarlierPools = ""
 	}
@@ -117,20 +124,28 @@ func Of(in Input, clock *wakeup.Clock) *v1alpha1.PoolClaimStatus {
 	case in.Claim.Declaration == nil:
 		ready = explain.NoPools{Workloads: v.ready.Workloads}
 	case v.Mode == v1alpha1.ModeObserve:
-		ready = explain.Observing{Workloads: v.ready.Workloads, Finding: v.finding}
+		ready = explain.Observing{Workloads: v.ready.Workloads, Finding: v.ready.Finding}
+	}
+	if v.stalled == nil && v.passing == nil {
+		v.faults = v.inWarn
 	}
 	report := readiness.Report{Ready: cmp.Or(v.stalled, v.passing, ready), Stalled: v.stalled != nil}
 	report.Apply(&v.Conditions, claim.Generation, clock.Now)
 	return &v.PoolClaimStatus
 }
 
+var byStrictness = []v1alpha1.Mode{v1alpha1.ModeObserve, v1alpha1.ModeWarn, v1alpha1.ModeEnforce}
+
 func (v *view) addMode(b *demand.Budget) {
 	if v.Modes == nil {
 		v.Modes = map[string]v1alpha1.Mode{}
 	}
 	v.Modes[b.Name] = b.Spec.Mode
-	if v.Mode == "" || v.Mode == v1alpha1.ModeObserve || b.Enforces() {
+	if slices.Index(byStrictness, b.Spec.Mode) > slices.Index(byStrictness, v.Mode) {
 		v.Mode = b.Spec.Mode
+	}
+	if !b.Injects() {
+		v.ready.InObserve = append(v.ready.InObserve, b.Name)
 	}
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/poolbudget/poolbudget/internal/cli/inventory"
 	"github.com/poolbudget/poolbudget/internal/cli/raise"
 	"github.com/poolbudget/poolbudget/internal/cli/terminal"
+	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/explain"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
@@ -97,11 +98,7 @@ func (r *raising) run(ctx context.Context) error {
 		if claim, err = raise.Raise(r.team.Inventory, r.ref, stored, r.Request); err != nil {
 			return err
 		}
-		modes, err := r.readModes(ctx, claim)
-		if err != nil {
-			return err
-		}
-		if err := r.refuseInObserve(claim, found, modes); err != nil {
+		if err := r.refuseInObserve(ctx, claim, found); err != nil {
 			return err
 		}
 		if stored == nil {
@@ -122,11 +119,13 @@ func (r *raising) run(ctx context.Context) error {
 	if err := r.awaitRoom(ctx, claim); err != nil {
 		return err
 	}
-	if err := r.refuseInObserve(claim, found, claim.Status.Modes); err != nil { // only now does a new claim show the mode
+	if err := r.refuseInObserve(ctx, claim, found); errors.Is(err, errNoEffect) { // only now does a new claim show the mode
 		return errors.Join(r.restore(ctx, claim, found), err)
+	} else if err != nil {
+		return unfinished(fmt.Sprint("It failed in ", err))
 	}
-	if r.GuaranteedReplicas > 0 && !r.team.Memberships(r.ref)[0].Peak.Range.Of.IsZero() && !raise.GuaranteesReplicas(claim.Status) {
-		r.say(terminal.Caution, "--guaranteed-replicas has no effect: in a budget with autoscaling Reserved, all of an autoscaler's are guaranteed.")
+	if r.GuaranteedReplicas > 0 && !r.member().Peak.Range.Of.IsZero() && !raise.GuaranteesReplicas(claim.Status) {
+		r.say(terminal.Caution, "--guaranteed-replicas has no effect: it takes a budget with autoscaling Shared, in Enforce or Warn. With Reserved, all of an autoscaler's are guaranteed.")
 	}
 	if r.Min == 0 {
 		return nil
@@ -138,14 +137,22 @@ func (r *raising) run(ctx context.Context) error {
 	return r.replacePods(ctx)
 }
 
-// refuseInObserve fails if the raised claim would have no effect. found is the claim from before this run.
-func (r *raising) refuseInObserve(claim, found *v1alpha1.PoolClaim, modes raise.Modes) error {
-	err := r.CheckModes(claim, modes)
-	if err != nil && raise.Stands(found) {
-		r.say(terminal.Caution, "An earlier raise stands, and applies once the mode changes. --undo takes it back.")
+var errNoEffect = errors.New("no pool is sized and no autoscaler held: change the program's own setting")
+
+// refuseInObserve fails with errNoEffect if the raised claim would have none. found is the claim from before this run.
+func (r *raising) refuseInObserve(ctx context.Context, claim, found *v1alpha1.PoolClaim) error {
+	budgets := r.Budgets(r.member().Declaration)
+	if observed, err := r.allInObserve(ctx, budgets, claim); !observed {
+		return err
 	}
-	return err
+	if raise.Stands(found) {
+		r.say(terminal.Caution, "An earlier raise stands, and applies wherever the mode is not Observe. --undo takes it back.")
+	}
+	return fmt.Errorf("%s, where %w", explain.InObserve(budgets), errNoEffect)
 }
+
+// member is for a workload that has joined a budget. Its declaration and its peak are the same in each.
+func (r *raising) member() *demand.Member { return r.team.Memberships(r.ref)[0] }
 
 // livePods are those that the workload had when its claim was read.
 func (r *raising) livePods() []*workload.Pod {
@@ -155,29 +162,28 @@ func (r *raising) livePods() []*workload.Pod {
 }
 
 func (r *raising) takeBack(ctx context.Context) error {
-	var restart bool
-	var inObserve string
+	var sizedIn []string
+	var observed bool
 	err := r.editClaim(ctx, func(stored *v1alpha1.PoolClaim) error {
 		claim, requests, err := raise.Undo(stored)
 		if err != nil {
 			return fmt.Errorf("%s: %w", r.ref, err)
 		}
-		modes, err := r.readModes(ctx, stored)
-		if err != nil {
+		sizedIn = raise.SizedIn(r.member().Declaration, requests, r.livePods())
+		if observed, err = r.allInObserve(ctx, sizedIn, stored); err != nil {
 			return err
 		}
-		restart, inObserve = raise.RestartsAfterUndo(stored, requests, r.livePods(), modes)
 		return r.replaceClaim(ctx, stored, claim)
 	})
 	if err != nil {
 		return err
 	}
 	r.say(terminal.Good, "%s asks for what it did before.", r.ref)
-	if restart {
+	if !observed {
 		return r.replacePods(ctx)
 	}
-	if inObserve != "" {
-		r.say(terminal.Caution, "Its pods are left as they are: the mode of DatabaseBudget %q is Observe, where nothing would size new ones.", inObserve)
+	if len(sizedIn) > 0 {
+		r.say(terminal.Caution, "Its pods are left as they are: %s, where nothing would size new ones.", explain.InObserve(sizedIn))
 	}
 	return nil
 }
@@ -196,19 +202,23 @@ func (r *raising) awaitRoom(ctx context.Context, claim *v1alpha1.PoolClaim) erro
 		if ready.Reason == v1alpha1.ReasonWaitingForRoom && ready.Message != said {
 			r.say(terminal.Plain, "%s", ready.Message)
 		}
-		if ready.Reason == v1alpha1.ReasonOverBudget && r.OverOnlyInWarn(claim) { // no pod waits there
+		if ready.Reason == v1alpha1.ReasonOverBudget && raise.OverOnlyInWarn(claim.Status) {
 			return true, nil
 		}
 		said = ready.Message
 		if meta.IsStatusConditionTrue(claim.Status.Conditions, v1alpha1.ConditionStalled) && ready.Reason != v1alpha1.ReasonWaitingForRoom {
-			return false, errors.New(said)
+			return false, unfinished(said)
 		}
 		return ready.Status == metav1.ConditionTrue || ready.Reason == v1alpha1.ReasonPodsWaiting, nil
 	})
 	if wait.Interrupted(err) {
-		return fmt.Errorf("the raise stands, but no pod was replaced. %s Run the same command again to go on", said)
+		return unfinished(said)
 	}
 	return err
+}
+
+func unfinished(cause string) error {
+	return fmt.Errorf("the raise stands, but no pod was replaced; the same command goes on from here. %s", cause)
 }
 
 func (r *raising) replacePods(ctx context.Context) error {

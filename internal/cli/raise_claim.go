@@ -75,21 +75,20 @@ func (r *raising) read(ctx context.Context) (*v1alpha1.PoolClaim, error) {
 	return stored, nil
 }
 
-// readModes asks the budgets themselves, since the claim's status lags behind them. A namespace's admin can read only the latter.
-func (r *raising) readModes(ctx context.Context, claim *v1alpha1.PoolClaim) (raise.Modes, error) {
-	modes := raise.Modes{}
-	for _, name := range raise.Budgets(claim) {
+// allInObserve asks the budgets themselves, since the claim's status lags behind them. A namespace's admin can read only the latter.
+func (r *raising) allInObserve(ctx context.Context, budgets []string, claim *v1alpha1.PoolClaim) (bool, error) {
+	for _, name := range budgets {
 		var budget v1alpha1.DatabaseBudget
-		switch err := r.client.Get(ctx, client.ObjectKey{Name: name}, &budget); {
-		case err == nil:
-			modes[name] = budget.Spec.Mode
-		case apierrors.IsForbidden(err):
-			modes[name] = claim.Status.Modes[name]
-		case !apierrors.IsNotFound(err):
-			return nil, fmt.Errorf("reading DatabaseBudget %q: %w", name, err)
+		if err := r.client.Get(ctx, client.ObjectKey{Name: name}, &budget); apierrors.IsForbidden(err) {
+			budget.Spec.Mode = claim.Status.Modes[name]
+		} else if client.IgnoreNotFound(err) != nil {
+			return false, fmt.Errorf("reading DatabaseBudget %q: %w", name, err)
+		}
+		if budget.Spec.Mode != v1alpha1.ModeObserve {
+			return false, nil
 		}
 	}
-	return modes, nil
+	return true, nil
 }
 
 // replaceClaim deletes the stored claim if there is none to put in its place.

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/ledger"
@@ -35,11 +36,22 @@ type Observing struct {
 }
 
 func (r Observing) String() string {
-	text := count(r.Workloads, "workload") + " counted. In Observe, nothing is sized or guaranteed."
-	if r.Finding != nil {
-		return fmt.Sprintf("%s In Enforce it would not be Ready: %s", text, r.Finding)
+	return count(r.Workloads, "workload") + " counted. In Observe, nothing is sized or guaranteed." + inEnforce(r.Finding)
+}
+
+func inEnforce(finding Reason) string {
+	if finding == nil {
+		return ""
 	}
-	return text
+	return fmt.Sprintf(" In Enforce it would not be Ready: %s", finding)
+}
+
+// InObserve is as in `DatabaseBudget "orders" is in Observe`.
+func InObserve(budgets []string) string {
+	if len(budgets) == 1 {
+		return fmt.Sprintf("DatabaseBudget %q is in Observe", budgets[0])
+	}
+	return fmt.Sprintf(`DatabaseBudgets "%s" are in Observe`, strings.Join(budgets, `" and "`))
 }
 
 // Fits is a budget that is neither over nor overdrawn.

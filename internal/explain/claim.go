@@ -171,6 +171,9 @@ type Claimed struct {
 	Earlier int
 	// Overrides is one workload whose template it replaces, or nil.
 	Overrides *Overrides
+	// InObserve names those of its budgets that are, and Finding is what Enforce would find there, or nil.
+	InObserve []string
+	Finding   Reason
 }
 
 func (r Claimed) String() string {
@@ -183,6 +186,9 @@ func (r Claimed) String() string {
 	}
 	if r.Overrides != nil {
 		text += ". " + r.Overrides.String()
+	}
+	if len(r.InObserve) > 0 {
+		text = fmt.Sprintf("%s. %s, where nothing is sized or guaranteed.%s", strings.TrimSuffix(text, "."), InObserve(r.InObserve), inEnforce(r.Finding))
 	}
 	return text
 }

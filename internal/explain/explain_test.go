@@ -121,6 +121,8 @@ func samples(t *testing.T) []explain.Reason {
 		explain.NoPlannedPods{Owner: api.Ref}, explain.EarlierPodsDoNotFit{Claim: claim.Ref, Limit: limit, Excess: 36}, explain.Superseded{Claim: "api"},
 		explain.EarlierPodInTheWay{Holds: 20, Remedy: inTheWay.Remedy}, explain.ReleaseArriving{Timeout: 10 * time.Second},
 		explain.ClaimWaits{Pod: pod}, explain.NoPools{Workloads: 2}, explain.Claimed{Workloads: 1}, explain.Claimed{Workloads: 3, Unplanned: 1, Earlier: 4, Overrides: &overrides},
+		explain.Claimed{Workloads: 1, InObserve: []string{"reports"}},
+		explain.Claimed{Workloads: 1, Overrides: &overrides, InObserve: []string{"orders", "reports"}, Finding: explain.OverBudget{Limit: limit}},
 		explain.Remedy{Pod: unlabelled, Workload: api.Ref, Restart: true},
 	)
 	for kind := explain.ModeLenient; kind <= explain.EvictionRefused; kind++ {

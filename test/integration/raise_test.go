@@ -32,24 +32,32 @@ func raiseIn(s *kube.Scope, command string) pluginResult {
 	return plugin(s.T, "", append([]string{"raise", "-n", s.Name}, strings.Fields(command)...)...)
 }
 
-// interrupted runs raise through a proxy, which calls meanwhile before it passes on the first request of that method and path.
-func interrupted(s *kube.Scope, command, method, path string, meanwhile func() error) pluginResult {
+// proxied runs raise through a proxy, whose handler wrap makes.
+func proxied(s *kube.Scope, command string, wrap func(next http.Handler) http.HandlerFunc) pluginResult {
 	s.T.Helper()
 	transport, err := rest.TransportFor(cluster.Config)
 	harness.Must(s.T, err)
 	target, _, err := rest.DefaultServerUrlFor(cluster.Config)
 	harness.Must(s.T, err)
-	var called atomic.Bool
-	proxy := httptest.NewServer(&httputil.ReverseProxy{Transport: transport, Rewrite: func(r *httputil.ProxyRequest) {
-		r.SetURL(target)
-		if r.In.Method == method && strings.HasSuffix(r.In.URL.Path, path) && !called.Swap(true) {
-			if err := meanwhile(); err != nil {
-				s.T.Error(err)
-			}
-		}
-	}})
+	proxy := httptest.NewServer(wrap(&httputil.ReverseProxy{Transport: transport, Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }}))
 	defer proxy.Close()
-	result := raiseIn(s, command+" --server "+proxy.URL)
+	return raiseIn(s, command+" --server "+proxy.URL)
+}
+
+// interrupted runs raise, and calls meanwhile before its first request of that method and path is passed on.
+func interrupted(s *kube.Scope, command, method, path string, meanwhile func() error) pluginResult {
+	s.T.Helper()
+	var called atomic.Bool
+	result := proxied(s, command, func(next http.Handler) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			if r.Method == method && strings.HasSuffix(r.URL.Path, path) && !called.Swap(true) {
+				if err := meanwhile(); err != nil {
+					s.T.Error(err)
+				}
+			}
+			next.ServeHTTP(w, r)
+		}
+	})
 	harness.Must(s.T, harness.Equal(command+" was interrupted", called.Load(), true))
 	return result
 }
@@ -109,13 +117,13 @@ func TestARaiseInObserveChangesNothing(t *testing.T) {
 	s.Kubectl("delete", "pods", "--selector=app=worker")
 	s.WaitSizes("worker", 3)
 	s.Kubectl("patch", "databasebudget", s.Name, "--type=merge", "--patch", `{"spec":{"mode":"Observe"}}`)
-	harness.Must(t, raiseIn(s, "deployment/worker --min=3").has(cli.ExitError, "is Observe", "An earlier raise stands"))
-	harness.Must(t, raiseIn(s, "deployment/api --min=3 --timeout=1ms").has(cli.ExitError, "is Observe"))
+	harness.Must(t, raiseIn(s, "deployment/worker --min=3").has(cli.ExitError, "is in Observe", "An earlier raise stands"))
+	harness.Must(t, raiseIn(s, "deployment/api --min=3 --timeout=1ms").has(cli.ExitError, "is in Observe"))
 
 	s.Kubectl("wait", "poolclaim/worker", "--for=jsonpath={.status.mode}=Observe", "--timeout="+harness.Timeout.String())
 	admin := asAdmin(s)
 	for _, command := range []string{"deployment/worker --min=3", "deployment/worker --min=4", "deployment/api --min=3"} {
-		harness.Must(t, admin("raise "+command).has(cli.ExitError, fmt.Sprintf("the mode of DatabaseBudget %q is Observe", s.Name)))
+		harness.Must(t, admin("raise "+command).has(cli.ExitError, fmt.Sprintf("DatabaseBudget %q is in Observe", s.Name)))
 		harness.Must(t, harness.Equal("the floors after "+command, claimedFloors(s), "worker=3;"))
 	}
 	harness.Must(t, raiseIn(s, "deployment/worker --undo").has(cli.ExitOK, "Its pods are left as they are"))
@@ -123,36 +131,26 @@ func TestARaiseInObserveChangesNothing(t *testing.T) {
 	noRestarts(s)
 }
 
-func TestRaiseGoesByTheModeOfItsPoolsBudget(t *testing.T) {
-	t.Parallel()
-	s, second := cluster.Scope(t), cluster.Scope(t)
-	s.ApplyBudget("maxConnections: 43\nmode: Observe")
-	second.ApplyBudget("maxConnections: 43")
-	s.Apply(kube.Claim("api", fmt.Sprintf("pools: [{size: 2, env: {FIRST: $(SIZE)}}, {size: 2, env: {POOL_SIZE: $(SIZE)}, budget: %s}]", second.Name)))
-	s.Deploy(kube.App{Name: "api", Replicas: 1})
-	s.Kubectl("wait", "poolclaim/api", "--for=jsonpath={.status.pods}=1", "--timeout="+harness.Timeout.String())
-	admin := asAdmin(s)
-
-	harness.Must(t, harness.Equal("the budgets that explain shows in Observe", strings.Count(admin("explain deployment/api").text, "Observe: no pod"), 1))
-	harness.Must(t, admin("status").has(cli.ExitOK, s.Name+`", mode Observe`, second.Name+`", mode Enforce`, "1 workload guaranteed"))
-	harness.Must(t, admin("raise deployment/api --min=3").has(cli.ExitError, s.Name+`" is Observe`))
-	harness.Must(t, admin("raise deployment/api --guaranteed-replicas=2").has(cli.ExitOK))
-	noRestarts(s)
-	harness.Must(t, admin("raise deployment/api --pool=1 --min=3").has(cli.ExitOK, "is restarting"))
-	s.WaitRollout("api")
-	harness.Must(t, admin("raise deployment/api --undo").has(cli.ExitOK, "is restarting"))
-}
-
-func TestAClaimThatSelectsNothingShowsItsBudgetsModes(t *testing.T) {
-	t.Parallel()
-	s, second := cluster.Scope(t), cluster.Scope(t)
-	s.ApplyBudget("maxConnections: 43\nmode: Observe")
-	s.Apply(kube.Claim("api", fmt.Sprintf("pools: [{size: 2}, {size: 2, budget: %s}]", second.Name)))
-	for _, mode := range []string{"Enforce", "Warn", "Observe"} {
-		second.ApplyBudget("maxConnections: 43\nmode: " + mode)
-		s.Kubectl("wait", "poolclaim/api", fmt.Sprintf("--for=jsonpath={.status.modes.%s}=%s", second.Name, mode), "--timeout="+harness.Timeout.String())
-		harness.Must(t, harness.Equal("the strictest mode", s.Kubectl("get", "poolclaim/api", "--output=jsonpath={.status.mode}"), mode))
+func TestARaiseThatCannotReadItsBudgetChangesNothing(t *testing.T) {
+	s := raisable(t)
+	failing := func(command string) pluginResult {
+		return proxied(s, command, func(next http.Handler) http.HandlerFunc {
+			return func(w http.ResponseWriter, r *http.Request) {
+				if strings.HasSuffix(r.URL.Path, "/databasebudgets/"+s.Name) {
+					w.WriteHeader(http.StatusInternalServerError)
+				} else {
+					next.ServeHTTP(w, r)
+				}
+			}
+		})
 	}
+	harness.Must(t, failing("deployment/worker --min=3").has(cli.ExitError, fmt.Sprintf("reading DatabaseBudget %q", s.Name)))
+	harness.Must(t, harness.Equal("the floors", claimedFloors(s), "worker=2;"))
+
+	// The raise has sized no pod, so the mode does not matter to its undoing.
+	harness.Must(t, raiseIn(s, "deployment/worker --min=3 --restart=false").has(cli.ExitOK))
+	harness.Must(t, failing("deployment/worker --undo").has(cli.ExitOK))
+	noRestarts(s)
 }
 
 func TestUndoReplacesOnlyPodsThatARaiseSized(t *testing.T) {

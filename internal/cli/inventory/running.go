@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"context"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -35,7 +34,7 @@ func (c Cluster) Running(ctx context.Context) (Running, error) {
 func (r Running) Sizes(ref workload.Ref, budget string) (groups []v1alpha1.RunningPods) {
 	for _, pod := range r[ref] {
 		var sizes []int
-		for i, size := range GivenSizes(pod) {
+		for i, size := range pod.GivenSizes() {
 			if pod.Declaration.BudgetOf(pod.Declaration.Pools[i]) == budget {
 				sizes = append(sizes, size)
 			}
@@ -45,15 +44,4 @@ func (r Running) Sizes(ref workload.Ref, budget string) (groups []v1alpha1.Runni
 		}
 	}
 	return groups
-}
-
-// GivenSizes are the sizes of a pod's pools, with 0 for one that has a size of its own.
-func GivenSizes(pod *workload.Pod) []int {
-	sizes := slices.Clone(pod.Sizes)
-	for i := range sizes {
-		if !pod.Declaration.Pools[i].Injected {
-			sizes[i] = 0
-		}
-	}
-	return sizes
 }

@@ -3,13 +3,12 @@ package raise
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-// Each of these follows the name of a workload.
+// The refusals. All but NotJoinedError leave it to the caller to name the workload.
 var (
 	ErrNoTemplate = errors.New("it has no pod template that the operator reads; write a PoolClaim that selects its pods")
 	ErrNoSelector = errors.New("no pod label sets it apart from the other workloads there, so no claim can select it alone; edit its annotation " + v1alpha1.PoolsAnnotation)
@@ -56,15 +55,4 @@ type HasReplicasError struct{ Replicas int }
 
 func (e HasReplicasError) Error() string {
 	return fmt.Sprintf("it asks for %d guaranteed replicas already", e.Replicas)
-}
-
-// ObserveError is a request that bears only on budgets in Observe.
-type ObserveError struct{ Budgets []string }
-
-func (e ObserveError) Error() string {
-	var named []string
-	for _, budget := range e.Budgets {
-		named = append(named, fmt.Sprintf("DatabaseBudget %q", budget))
-	}
-	return fmt.Sprintf("the mode of %s is Observe, where no pool is sized and no autoscaler held: change the program's own setting", strings.Join(named, " and of "))
 }

@@ -20,12 +20,16 @@ var api = workload.Ref{Kind: "Deployment", Namespace: "shop", Name: "api"}
 
 // namespace has the Deployment api, and siblings with further labels.
 func namespace(t *testing.T, pools string, siblings ...string) *inventory.Inventory {
+	return annotated(t, fmt.Sprintf("poolbudget.io/pools: %q", pools), siblings...)
+}
+
+func annotated(t *testing.T, annotations string, siblings ...string) *inventory.Inventory {
 	var files strings.Builder
 	for i, further := range append([]string{""}, siblings...) {
 		fmt.Fprintf(&files, `---
 {apiVersion: apps/v1, kind: Deployment, metadata: {name: api%s, namespace: shop}, spec: {selector: {matchLabels: {app: api}}, template: {
-  metadata: {labels: {app: api, poolbudget.io/budget: orders, %s}, annotations: {poolbudget.io/pools: %q}}, spec: {containers: [{name: app}]}}}}
-`, strings.Repeat("x", i), further, pools)
+  metadata: {labels: {app: api, poolbudget.io/budget: orders, %s}, annotations: {%s}}, spec: {containers: [{name: app}]}}}}
+`, strings.Repeat("x", i), further, annotations)
 	}
 	set, err := manifest.Read(manifest.Options{Paths: []string{manifest.Stdin}, Stdin: strings.NewReader(files.String())})
 	leadertest.Equal(t, err, nil)
@@ -51,14 +55,22 @@ func TestTheClaimSaysWhatTheTemplateDoesButForTheFloor(t *testing.T) {
 }
 
 func TestWhatCannotBeRaised(t *testing.T) {
-	for want, state := range map[error]*inventory.Inventory{
-		raise.OnlyCountedError{}:            namespace(t, "[{size: 2}]"),
-		raise.HasMinError{Min: 9}:           namespace(t, "[{min: 9, max: 9, driver: hikari}]"),
-		raise.NotJoinedError{Workload: api}: namespace(t, "[]"),
-		raise.ErrNoSelector:                 namespace(t, "[{size: 2, driver: hikari}]", ""),
+	const sized = "[{min: 2, max: 9, driver: hikari}]"
+	for _, c := range []struct {
+		state   *inventory.Inventory
+		request raise.Request
+		want    error
+	}{
+		{namespace(t, "[{size: 2}]"), raise.Request{Min: 9}, raise.OnlyCountedError{}},
+		{namespace(t, sized), raise.Request{Min: 2}, raise.HasMinError{Min: 2}},
+		{namespace(t, sized), raise.Request{Pool: 1, Min: 9}, raise.NoSuchPoolError{Pool: 1, Pools: 1}},
+		{namespace(t, "[]"), raise.Request{Min: 9}, raise.NotJoinedError{Workload: api}},
+		{namespace(t, sized, ""), raise.Request{Min: 9}, raise.ErrNoSelector},
+		{annotated(t, "poolbudget.io/pooler: main"), raise.Request{Min: 9}, raise.PoolerError{Pooler: "main"}},
+		{annotated(t, fmt.Sprintf("poolbudget.io/pools: %q, poolbudget.io/guaranteed-replicas: '5'", sized)), raise.Request{GuaranteedReplicas: 4}, raise.HasReplicasError{Replicas: 5}},
 	} {
-		if _, err := raise.Raise(state, api, nil, raise.Request{Min: 9}); !errors.Is(err, want) {
-			t.Errorf("got %v, want %v", err, want)
+		if _, err := raise.Raise(c.state, api, nil, c.request); !errors.Is(err, c.want) {
+			t.Errorf("got %v, want %v", err, c.want)
 		}
 	}
 }

@@ -41,7 +41,7 @@ func claimStatus(page *terminal.Page, claim *workload.Object, operator inventory
 	status := claim.Claim.Status
 	ready := readiness(claim)
 	tone, state := headline(operator, ready.Status == metav1.ConditionTrue, status.Advice)
-	page.Heading(tone, "%s %s (%s)", claim.Ref, state, budgetsOf(claim))
+	page.Heading(tone, "%s %s (%s)", claim.Ref, state, budgetsText(claim))
 	page.Text(terminal.Plain, "%s", ready.Message)
 	var rows []terminal.Row
 	for _, w := range status.Workloads {
@@ -74,8 +74,8 @@ func claimStatus(page *terminal.Page, claim *workload.Object, operator inventory
 	advice(page, status.Advice)
 }
 
-// budgetsOf is as in `DatabaseBudget "orders", mode Enforce`, for each that the claim draws on.
-func budgetsOf(claim *workload.Object) string {
+// budgetsText is as in `DatabaseBudget "orders", mode Enforce`, for each that the claim draws on.
+func budgetsText(claim *workload.Object) string {
 	names := []string{claim.Claim.Budget}
 	if claim.Declaration != nil {
 		names = claim.Declaration.Budgets
@@ -120,7 +120,7 @@ func labelledWorkloads(team *inventory.Team) (rows []terminal.Row) {
 		var groups []v1alpha1.RunningPods
 		pods, held := byWorkload[ref], 0
 		for _, pod := range pods {
-			groups, held = claimstatus.CountPod(groups, pod.Sizes, len(pod.Grant) > 0), held+pod.GrantTotal()
+			groups, held = claimstatus.CountPod(groups, pod.GivenSizes(), len(pod.Grant) > 0), held+pod.GrantTotal()
 		}
 		rows = append(rows, terminal.Row{Cells: []string{ref.Kind + " " + ref.Name, pods[len(pods)-1].Declaration.Budget, running(groups), fmt.Sprint(held)}})
 	}

@@ -202,7 +202,7 @@ func pods(page *terminal.Page, all []*workload.Pod, now time.Time) {
 		for _, charge := range pod.Grant {
 			grant = append(grant, charge.Connections)
 		}
-		row := terminal.Row{Cells: []string{pod.Name, "not ready", numbers(inventory.GivenSizes(pod)), numbers(grant)}}
+		row := terminal.Row{Cells: []string{pod.Name, "not ready", numbers(pod.GivenSizes()), numbers(grant)}}
 		switch {
 		case pod.Waiting():
 			row.Cells[1], row.Tone = "waiting", terminal.Caution
