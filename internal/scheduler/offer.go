@@ -64,7 +64,7 @@ func (p *pass) offer(name string, pod waitingPod) (*offer, *wait) {
 		note.missing = ""
 		p.setNote(pod.Pod, note)
 	}
-	if !b.Snapshot.Budget.Injects() {
+	if !b.Snapshot.Budget.Injects() || slices.Contains(pod.Unsized, name) {
 		return o, nil // the pod keeps its own sizes, so it counts at its largest
 	}
 	if p.awaitsFacts(o) {

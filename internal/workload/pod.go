@@ -40,6 +40,8 @@ type Pod struct {
 	Borrowed int
 	// Sizes are those of the declaration's pools; 0 where none was injected.
 	Sizes []int
+	// Unsized are the budgets of a gated pod that were in Observe when it was created, so that no grant can size its pools there.
+	Unsized []string
 	// IP is its primary address, and OtherIP that of the other family on a dual-stack network.
 	IP, OtherIP string
 
@@ -84,7 +86,7 @@ func (p *Pod) Older(other *Pod) int {
 // Granted is the pod as it is once the patch with this grant has landed.
 func (p *Pod) Granted(grant []Charge, sizes []int) *Pod {
 	granted := *p
-	granted.Gated, granted.Grant, granted.Sizes = false, grant, sizes
+	granted.Gated, granted.Unsized, granted.Grant, granted.Sizes = false, nil, grant, sizes
 	return &granted
 }
 
@@ -137,7 +139,20 @@ func ReadPod(pod *corev1.Pod) *Pod {
 			read.Sizes = append(read.Sizes, min(max(0, size), poolspec.MaxPodConnections))
 		}
 	}
+	if read.Declaration != nil && read.Gated && len(read.Declaration.Budgets) > 1 {
+		read.Unsized = unsizedBudgets(read.Declaration, pod.Annotations)
+	}
 	return read
+}
+
+// unsizedBudgets goes by the sizes that the webhook writes for each pool that it injects.
+func unsizedBudgets(declaration *Declaration, annotations map[string]string) (budgets []string) {
+	for index, pool := range declaration.Pools {
+		if _, sized := annotations[v1alpha1.SizeAnnotation(index)]; pool.Injected && !sized {
+			budgets = append(budgets, declaration.BudgetOf(pool))
+		}
+	}
+	return budgets
 }
 
 func hasRun(container corev1.ContainerStatus) bool {
