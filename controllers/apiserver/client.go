@@ -97,7 +97,9 @@ func (c *Client) Regrant(ctx context.Context, pod *workload.Pod) error {
 func (c *Client) grant(ctx context.Context, pod *workload.Pod, patch podPatch) error {
 	patch.Metadata.ResourceVersion, patch.Metadata.Annotations = pod.Version.String(), labels.Merge(patch.Metadata.Annotations, labels.Set{v1alpha1.GrantAnnotation: pod.GrantText()})
 	for index, size := range pod.Sizes {
-		patch.Metadata.Annotations[v1alpha1.SizeAnnotation(index)] = strconv.Itoa(size)
+		if size > 0 {
+			patch.Metadata.Annotations[v1alpha1.SizeAnnotation(index)] = strconv.Itoa(size)
+		}
 	}
 	return c.patch(ctx, pod, patch)
 }

@@ -93,8 +93,12 @@ func (r *Reconciler) evictSuperseded(ctx context.Context, name string, clock *wa
 			logger.Error(err, "Evicting a pod at the gate failed")
 			return
 		}
-		logger.Info("Evicted a pod at the gate", "claim", pod.Declaration.Claim)
-		r.Events.Event(apiserver.PodReference(pod), corev1.EventTypeNormal, explain.ReasonResized, explain.Message(explain.Superseded{Claim: pod.Declaration.Claim}))
+		var reason explain.Reason = explain.Superseded{Claim: pod.Declaration.Claim}
+		if pod.UnsizedIn(name) {
+			reason = explain.CreatedInObserve{Budget: name}
+		}
+		logger.Info("Evicted a pod at the gate", "message", explain.Message(reason))
+		r.Events.Event(apiserver.PodReference(pod), corev1.EventTypeNormal, explain.ReasonResized, explain.Message(reason))
 	}
 }
 

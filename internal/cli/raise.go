@@ -122,7 +122,7 @@ func (r *raising) run(ctx context.Context) error {
 	if err := r.refuseInObserve(ctx, claim, found); errors.Is(err, errNoEffect) { // only now does a new claim show the mode
 		return errors.Join(r.restore(ctx, claim, found), err)
 	} else if err != nil {
-		return unfinished(fmt.Sprint("It failed in ", err))
+		return unfinished(fmt.Sprint("Cause: ", err))
 	}
 	if r.GuaranteedReplicas > 0 && !r.member().Peak.Range.Of.IsZero() && !raise.GuaranteesReplicas(claim.Status) {
 		r.say(terminal.Caution, "--guaranteed-replicas has no effect: it takes a budget with autoscaling Shared, in Enforce or Warn. With Reserved, all of an autoscaler's are guaranteed.")
@@ -179,10 +179,11 @@ func (r *raising) takeBack(ctx context.Context) error {
 		return err
 	}
 	r.say(terminal.Good, "%s asks for what it did before.", r.ref)
-	if !observed {
+	switch {
+	case len(sizedIn) == 0:
+	case !observed:
 		return r.replacePods(ctx)
-	}
-	if len(sizedIn) > 0 {
+	default:
 		r.say(terminal.Caution, "Its pods are left as they are: %s, where nothing would size new ones.", explain.InObserve(sizedIn))
 	}
 	return nil

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -146,6 +147,13 @@ func (r PodRefused) String() string {
 	return fmt.Sprintf("The pod gets no connections from DatabaseBudget %q: %v.", r.Terms.Budget, r.Terms.Problem)
 }
 
+// CreatedInObserve is a pod that was evicted at the gate, since it was not sized for a budget that now enforces.
+type CreatedInObserve struct{ Budget string }
+
+func (r CreatedInObserve) String() string {
+	return fmt.Sprintf("Evicted before it started: DatabaseBudget %q was in Observe when this pod was created, so only a new one can be sized for it.", r.Budget)
+}
+
 // StatusUnwritten holds back a pod whose grant the stored guarantees do not cover.
 type StatusUnwritten struct{ Budget string }
 
@@ -210,6 +218,9 @@ func (r Granted) String() string {
 		text += fmt.Sprintf("; pool size %d", sizes[0])
 	} else if len(sizes) > 1 {
 		text += fmt.Sprintf("; pool sizes %v", sizes)
+	}
+	if slices.Contains(r.Pod.Sizes, 0) {
+		text += " (0 is a pool from Observe, which keeps its own)"
 	}
 	if r.Reduced {
 		text += ", below the plan while other pods hold the rest"

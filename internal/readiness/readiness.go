@@ -134,7 +134,7 @@ func guaranteed(s *snapshot.Snapshot) (reason explain.Guaranteed) {
 
 func belowFloor(pod snapshot.PodUsage) bool {
 	return pod.Wanted > 0 && !pod.Terminating() && slices.ContainsFunc(pod.Terms.Pools, func(pool demand.Pool) bool {
-		return pool.Index < len(pod.Sizes) && pod.Sizes[pool.Index] < pool.Smallest
+		return pool.Index < len(pod.Sizes) && pod.Sizes[pool.Index] > 0 && pod.Sizes[pool.Index] < pool.Smallest
 	})
 }
 

@@ -64,7 +64,7 @@ func (p *pass) offer(name string, pod waitingPod) (*offer, *wait) {
 		note.missing = ""
 		p.setNote(pod.Pod, note)
 	}
-	if !b.Snapshot.Budget.Injects() || slices.Contains(pod.Unsized, name) {
+	if !b.Snapshot.Budget.Injects() {
 		return o, nil // the pod keeps its own sizes, so it counts at its largest
 	}
 	if p.awaitsFacts(o) {
@@ -111,6 +111,14 @@ func (o *offer) find(ref workload.Ref) bool {
 	return false
 }
 
+// sizes are the pools' by a rule, but the largest where no grant can size them.
+func (o *offer) sizes(request *demand.Request, rule func(*demand.Pool) int) []int {
+	if o.pod.UnsizedIn(o.terms.Budget) {
+		rule = func(pool *demand.Pool) int { return pool.Max }
+	}
+	return o.terms.Sizes(request, rule)
+}
+
 // offerWithoutBudget counts from when the budget was missed, so that one that is deleted and applied again lets no queue loose.
 func (p *pass) offerWithoutBudget(name string, o *offer, note waitNote) (*offer, *wait) {
 	if note.missing == "" {
@@ -124,7 +132,8 @@ func (p *pass) offerWithoutBudget(name string, o *offer, note waitNote) (*offer,
 	o.terms.Resolve(nil, nil)
 	for i := range o.terms.Requests {
 		request := &o.terms.Requests[i]
-		o.parts = append(o.parts, offerPart{request: request, sizes: o.terms.Sizes(request, demand.FloorSize), cost: request.FloorCost(), wish: request.FloorCost()})
+		sizes := o.sizes(request, demand.FloorSize)
+		o.parts = append(o.parts, offerPart{request: request, sizes: sizes, cost: request.PodCost(sizes), wish: request.PodCost(sizes)})
 	}
 	return o, nil
 }
@@ -160,8 +169,8 @@ func (p *pass) offerPart(o *offer, request *demand.Request) (offerPart, *wait) {
 	a := o.budget.Snapshot.Account(request.Account)
 	e := o.usage.EntryIn(a)
 	// The sizes that the pod can have, each no smaller than the last.
-	steps := [][]int{o.terms.Sizes(request, demand.LeastSize), o.terms.Sizes(request, demand.SizeWithoutLoad), o.terms.Sizes(request, demand.FloorSize)}
-	if request == e.Request && request.Peak > 0 {
+	steps := [][]int{o.sizes(request, demand.LeastSize), o.sizes(request, demand.SizeWithoutLoad), o.sizes(request, demand.FloorSize)}
+	if request == e.Request && request.Peak > 0 && !o.pod.UnsizedIn(o.terms.Budget) {
 		steps = append(steps, e.Sizes)
 	}
 	ask := ledger.Ask{Least: request.PodCost(steps[0]), Floor: request.PodCost(steps[1]), Wish: request.PodCost(steps[len(steps)-1])}

@@ -142,6 +142,9 @@ func (p *pass) consider(pod waitingPod) {
 		}
 	}
 
+	for _, index := range pod.Unsized {
+		sizes[index] = 0
+	}
 	grant.Pod = pod.Granted(charges, sizes)
 	grant.Reduced = grant.Pod.GrantTotal() < planned
 	if wanted = max(planned, wanted); wanted > grant.Pod.GrantTotal() {

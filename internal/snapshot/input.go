@@ -110,7 +110,7 @@ type PodUsage struct {
 // UsageOf is what a pod past the gate counts as.
 func UsageOf(pod *workload.Pod, terms *demand.Member) PodUsage {
 	usage := PodUsage{Pod: pod, Terms: terms, Charges: pod.Grant}
-	usage.Granted = pod.GrantedIn(terms.Budget)
+	usage.Granted = slices.ContainsFunc(pod.Grant, func(c workload.Charge) bool { return c.Account.Budget() == terms.Budget })
 	if !usage.Granted || terms.Pooler != nil && !terms.Managed() {
 		usage.Charges = nil
 		for i := range terms.Requests {

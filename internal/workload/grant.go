@@ -48,31 +48,6 @@ func (p *Pod) GrantText() string {
 	return string(text)
 }
 
-// GrantedIn reports whether the pod's grant has a part in the budget.
-func (p *Pod) GrantedIn(budget string) bool {
-	return slices.ContainsFunc(p.Grant, func(c Charge) bool { return c.Account.Budget() == budget })
-}
-
-// GivenSize is the size that the operator has set for one of the pod's pools, or 0 if that has its own.
-// A grant annotates every pool, also one that it leaves out because its budget is in Observe.
-func (p *Pod) GivenSize(index int) int {
-	if index >= len(p.Sizes) {
-		return 0
-	}
-	if pool := p.Declaration.Pools[index]; !pool.Injected || len(p.Grant) > 0 && !p.GrantedIn(p.Declaration.BudgetOf(pool)) {
-		return 0
-	}
-	return p.Sizes[index]
-}
-
-// GivenSizes has the GivenSize of each pool.
-func (p *Pod) GivenSizes() (sizes []int) {
-	for index := range p.Sizes {
-		sizes = append(sizes, p.GivenSize(index))
-	}
-	return sizes
-}
-
 // GrantTotal adds up the grant over all its accounts.
 func (p *Pod) GrantTotal() (total int) {
 	for _, charge := range p.Grant {

@@ -40,8 +40,8 @@ type Pod struct {
 	Borrowed int
 	// Sizes are those of the declaration's pools; 0 where none was injected.
 	Sizes []int
-	// Unsized are the budgets of a gated pod that were in Observe when it was created, so that no grant can size its pools there.
-	Unsized []string
+	// Unsized are the indices of a gated pod's pools that were in Observe when it was created, and that no grant can size.
+	Unsized []int
 	// IP is its primary address, and OtherIP that of the other family on a dual-stack network.
 	IP, OtherIP string
 
@@ -140,19 +140,9 @@ func ReadPod(pod *corev1.Pod) *Pod {
 		}
 	}
 	if read.Declaration != nil && read.Gated && len(read.Declaration.Budgets) > 1 {
-		read.Unsized = unsizedBudgets(read.Declaration, pod.Annotations)
+		read.Unsized = unsizedPools(read.Declaration, pod.Annotations)
 	}
 	return read
-}
-
-// unsizedBudgets goes by the sizes that the webhook writes for each pool that it injects.
-func unsizedBudgets(declaration *Declaration, annotations map[string]string) (budgets []string) {
-	for index, pool := range declaration.Pools {
-		if _, sized := annotations[v1alpha1.SizeAnnotation(index)]; pool.Injected && !sized {
-			budgets = append(budgets, declaration.BudgetOf(pool))
-		}
-	}
-	return budgets
 }
 
 func hasRun(container corev1.ContainerStatus) bool {

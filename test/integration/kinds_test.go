@@ -109,12 +109,12 @@ func TestDaemonSetPeaksAtItsNodesAndSurge(t *testing.T) {
 func TestAPodBehindAnotherGateKeepsNoConnections(t *testing.T) {
 	s := kindScope(t)
 	queued, other := s.Pod(kube.App{Name: "queued", Pools: kube.Pool(20, 20)}), s.Pod(kube.App{Name: "other", Pools: kube.Pool(20, 20)})
-	queued.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "example.com/queue"}}
+	queued.Spec.SchedulingGates = queueGate
 	s.Apply(queued, other)
 	s.WaitPods("other", 1, 0)
 	s.WaitPods("queued", 0, 1)
 
-	s.Kubectl("patch", "pod", queued.Name, "--patch", `{"spec":{"schedulingGates":[{"$patch":"delete","name":"example.com/queue"}]}}`)
+	openQueueGate(s, queued.Name)
 	s.WaitBudget(func(b *v1alpha1.DatabaseBudget) error { return harness.Equal("waiting pods", b.Status.WaitingPods, 1) })
 	finishPods(s, *other)
 	s.WaitSizes("queued", 20)

@@ -20,7 +20,7 @@ func onTwoBudgets(t *testing.T, firstSpec, secondSpec string) (s, second *kube.S
 	second.ApplyBudget("maxConnections: 43\n" + secondSpec)
 	s.Apply(kube.Claim("api", fmt.Sprintf("pools: [{size: 2, env: {FIRST: $(SIZE)}}, {size: 2, env: {POOL_SIZE: $(SIZE)}, budget: %s}]", second.Name)))
 	s.Deploy(kube.App{Name: "api", Replicas: 1})
-	s.Kubectl("wait", "poolclaim/api", "--for=jsonpath={.status.pods}=1", "--timeout="+harness.Timeout.String())
+	s.WaitClaim("api", v1alpha1.ReasonGuaranteed, kube.Holds(1, 4))
 	return s, second
 }
 

@@ -18,20 +18,16 @@ func twoBudgets(floor int) *workload.Declaration {
 
 // startedWith is a pod whose second pool had that floor and size.
 func startedWith(floor, size int) *workload.Pod {
-	grant := []workload.Charge{{Account: "orders", Connections: 1}, {Account: "reports", Connections: size}}
-	return &workload.Pod{Sizes: []int{1, size}, Grant: grant, Declaration: twoBudgets(floor)}
+	return &workload.Pod{Sizes: []int{1, size}, Declaration: twoBudgets(floor)}
 }
 
 func TestWhichPodsAFloorConcerns(t *testing.T) {
-	inObserve, released := startedWith(9, 9), startedWith(9, 9)
-	inObserve.Grant, released.Grant = inObserve.Grant[:1], nil
 	for name, c := range map[string]struct {
 		pod            *workload.Pod
 		exceeds, sized bool
 	}{
 		"from before its workload joined": {pod: &workload.Pod{}, exceeds: true},
-		"started in Observe":              {pod: inObserve, exceeds: true},
-		"at its floor, with no grant":     {pod: released, sized: true},
+		"started in Observe":              {pod: startedWith(9, 0), exceeds: true},
 		"smaller":                         {pod: startedWith(2, 8), exceeds: true},
 		"as large before the raise":       {pod: startedWith(2, 9)},
 		"at the raised floor":             {pod: startedWith(9, 9), sized: true},

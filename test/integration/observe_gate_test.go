@@ -1,0 +1,66 @@
+package integration
+
+import (
+	"fmt"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/test/harness"
+	"github.com/poolbudget/poolbudget/test/harness/kube"
+)
+
+var queueGate = []corev1.PodSchedulingGate{{Name: "example.com/queue"}}
+
+// leavesObserve creates a pod on two budgets, and keeps it behind another gate until the second, of 10 connections, enforces.
+func leavesObserve(t *testing.T, create func(s *kube.Scope, app kube.App)) (s, second *kube.Scope) {
+	t.Helper()
+	t.Parallel()
+	s, second = cluster.Scope(t), cluster.Scope(t)
+	s.ApplyBudget("maxConnections: 43")
+	second.ApplyBudget("maxConnections: 13\nmode: Observe")
+	second.WaitCondition(v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonObserving)
+	create(s, kube.App{Name: "api", Replicas: 1, Pools: fmt.Sprintf("[{size: 2, env: {FIRST: $(SIZE)}}, {min: 2, max: 20, env: {POOL_SIZE: $(SIZE)}, budget: %s}]", second.Name)})
+	s.WaitPods("api", 0, 1)
+	second.ApplyBudget("maxConnections: 13\nmode: Enforce")
+	second.WaitCondition(v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonGuaranteed)
+	openQueueGate(s, s.GatedPods("api")[0].Name)
+	return s, second
+}
+
+func openQueueGate(s *kube.Scope, pod string) {
+	s.T.Helper()
+	s.Kubectl("patch", "pod", pod, "--patch", `{"spec":{"schedulingGates":[{"$patch":"delete","name":"example.com/queue"}]}}`)
+}
+
+func TestABarePodFromObserveWaitsForRoomForItsMax(t *testing.T) {
+	s, second := leavesObserve(t, func(s *kube.Scope, app kube.App) {
+		pod := s.Pod(app)
+		pod.Spec.SchedulingGates = queueGate
+		s.Apply(pod)
+	})
+	s.WaitEvent("WaitingForConnections", "20 connections")
+	second.WaitHeld(0, 1)
+
+	second.ApplyBudget("maxConnections: 23")
+	second.WaitHeld(20, 0)
+	harness.Must(t, harness.Equal("the size of the second pool", s.WaitPods("api", 1, 0)[0].Annotations[v1alpha1.SizeAnnotation(1)], ""))
+}
+
+func TestADeploymentsPodFromObserveIsReplacedByOneThatIsSized(t *testing.T) {
+	s, second := leavesObserve(t, func(s *kube.Scope, app kube.App) {
+		deployment := s.Deployment(app)
+		deployment.Spec.Template.Spec.SchedulingGates = queueGate
+		s.Apply(deployment)
+	})
+	s.WaitEvent("Resized", "was in Observe when this pod was created")
+	var gated []corev1.Pod
+	harness.Eventually(t, func() error {
+		gated = s.GatedPods("api")
+		return harness.Equal("a successor is behind both gates", len(gated) == 1 && len(gated[0].Spec.SchedulingGates) == 2, true)
+	})
+	openQueueGate(s, gated[0].Name)
+	second.WaitHeld(5, 0)
+}
