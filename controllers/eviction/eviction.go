@@ -81,7 +81,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 
 // evictSuperseded takes no turn, since those pods hold nothing.
 func (r *Reconciler) evictSuperseded(ctx context.Context, name string, clock *wakeup.Clock) {
-	var pods []*workload.Pod
+	var pods []resize.SupersededPod
 	r.With(name, func(b *leader.Budget) {
 		if b.Snapshot != nil {
 			pods = resize.Superseded(b.Snapshot, clock)
@@ -89,16 +89,13 @@ func (r *Reconciler) evictSuperseded(ctx context.Context, name string, clock *wa
 	})
 	for _, pod := range pods {
 		logger := log.FromContext(ctx).WithValues("budget", name, "pod", pod.Key())
-		if err := r.API.Evict(ctx, name, pod); err != nil {
+		if err := r.API.Evict(ctx, name, pod.Pod); err != nil {
 			logger.Error(err, "Evicting a pod at the gate failed")
 			return
 		}
-		var reason explain.Reason = explain.Superseded{Claim: pod.Declaration.Claim}
-		if pod.UnsizedIn(name) {
-			reason = explain.CreatedInObserve{Budget: name}
-		}
-		logger.Info("Evicted a pod at the gate", "message", explain.Message(reason))
-		r.Events.Event(apiserver.PodReference(pod), corev1.EventTypeNormal, explain.ReasonResized, explain.Message(reason))
+		message := explain.Message(pod.Reason)
+		logger.Info("Evicted a pod at the gate", "message", message)
+		r.Events.Event(apiserver.PodReference(pod.Pod), corev1.EventTypeNormal, explain.ReasonResized, message)
 	}
 }
 

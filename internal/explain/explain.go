@@ -29,6 +29,7 @@ const (
 	ReasonBudgetMissing         = "BudgetMissing"
 	ReasonGrantFailed           = "GrantFailed"
 	ReasonRefused               = "Refused"
+	ReasonUnsized               = "Unsized"
 )
 
 // The reasons that admission's refusals are counted under, beside OverBudget.
@@ -52,6 +53,8 @@ func Code(reason Reason) string { //nolint:gocyclo // A table, which only a type
 		return ReasonWaitingForRoleLimit
 	case BudgetMissing, NoSuchBudget:
 		return ReasonBudgetMissing
+	case Unsized:
+		return ReasonUnsized
 	case PodRefused:
 		return ReasonRefused
 	case PatchFails:

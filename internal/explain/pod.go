@@ -2,7 +2,6 @@ package explain
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -109,6 +108,13 @@ func (r OtherDeclaration) String() string {
 	return r.waiting("its declaration is not that of %s, which is guaranteed %s, and too few are free.", r.Workload, pods(r.Guarantee))
 }
 
+// Unsized holds back a pod that was created while its budget was in Observe.
+type Unsized struct{ Need }
+
+func (r Unsized) String() string {
+	return r.waiting("that was in Observe when this pod was created, so its pools there keep their own sizes and count at their max. Delete the pod: a new one is sized.")
+}
+
 // ScaleUpHeld holds back a pod that replaces none, in an overdraft.
 type ScaleUpHeld struct {
 	Need
@@ -205,6 +211,14 @@ type Granted struct {
 	Reduced bool
 }
 
+// Size words a pool's size, where 0 is one that the operator did not set.
+func Size[N int | int64](size N) string {
+	if size == 0 {
+		return "own"
+	}
+	return fmt.Sprint(size)
+}
+
 func (r Granted) String() string {
 	var charges []string
 	for _, charge := range r.Pod.Grant {
@@ -214,19 +228,20 @@ func (r Granted) String() string {
 	if len(charges) == 0 {
 		text = "Released with no grant"
 	}
-	if sizes := r.Pod.Sizes; len(sizes) == 1 {
-		text += fmt.Sprintf("; pool size %d", sizes[0])
+	var sizes []string
+	for _, size := range r.Pod.Sizes {
+		sizes = append(sizes, Size(size))
+	}
+	if len(sizes) == 1 {
+		text += "; pool size " + sizes[0]
 	} else if len(sizes) > 1 {
 		text += fmt.Sprintf("; pool sizes %v", sizes)
-	}
-	if slices.Contains(r.Pod.Sizes, 0) {
-		text += " (0 is a pool from Observe, which keeps its own)"
 	}
 	if r.Reduced {
 		text += ", below the plan while other pods hold the rest"
 	}
 	if r.Unbudgeted != "" {
-		text += fmt.Sprintf(", the floor, since DatabaseBudget %q does not exist", r.Unbudgeted)
+		text += fmt.Sprintf("; DatabaseBudget %q does not exist, so any size set for it is the floor", r.Unbudgeted)
 	}
 	if r.Waited >= time.Second {
 		text += fmt.Sprintf("; waited %s", r.Waited.Round(time.Second))

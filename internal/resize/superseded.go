@@ -4,26 +4,42 @@ import (
 	"slices"
 	"time"
 
+	"github.com/poolbudget/poolbudget/internal/demand"
+	"github.com/poolbudget/poolbudget/internal/explain"
 	"github.com/poolbudget/poolbudget/internal/snapshot"
 	"github.com/poolbudget/poolbudget/internal/wakeup"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
-// supersededDelay lets such a pod start as it is where there is room, and lets every replica learn of the claim that its successor gets.
+// supersededDelay lets a new pod start as it is where there is room, and lets every replica learn of the claim that its successor gets.
 const supersededDelay = 5 * time.Second
 
-// Superseded lists the pods at the gate to evict, since their claims have changed or the budget has left Observe.
-// A Job would take that for a failure, and nothing replaces a bare pod.
-func Superseded(s *snapshot.Snapshot, clock *wakeup.Clock) (pods []*workload.Pod) {
+// SupersededPod is one at the gate whose successor would get something else.
+type SupersededPod struct {
+	*workload.Pod
+	Reason explain.Reason
+}
+
+// Superseded lists the pods to evict at the gate. A Job would take that for a failure, and nothing replaces a bare pod.
+func Superseded(s *snapshot.Snapshot, clock *wakeup.Clock) (pods []SupersededPod) {
 	for _, w := range s.Waiting() {
 		for _, pod := range w.Waiting {
-			superseded := pod.Superseded && pod.Declaration.Budget == s.Budget.Name || s.Budget.Enforces() && pod.UnsizedIn(s.Budget.Name)
-			if superseded && !pod.Batch && pod.Owner.Kind != workload.BarePodKind && !clock.Before(pod.Seen.Add(supersededDelay)) {
-				pods = append(pods, pod.Pod)
+			if reason := whySuperseded(s.Budget, pod); reason != nil && !pod.Batch && pod.Owner.Kind != workload.BarePodKind && !clock.Before(pod.Seen.Add(supersededDelay)) {
+				pods = append(pods, SupersededPod{pod.Pod, reason})
 				clock.WakeAt(clock.Now.Add(evictionRetry))
 			}
 		}
 	}
-	slices.SortFunc(pods, (*workload.Pod).Older)
+	slices.SortFunc(pods, func(p, q SupersededPod) int { return p.Older(q.Pod) })
 	return pods
+}
+
+func whySuperseded(b *demand.Budget, pod snapshot.PodUsage) explain.Reason {
+	switch {
+	case pod.Superseded && pod.Declaration.Budget == b.Name:
+		return explain.Superseded{Claim: pod.Declaration.Claim}
+	case b.Enforces() && pod.UnsizedIn(b.Name):
+		return explain.CreatedInObserve{Budget: b.Name}
+	}
+	return nil
 }

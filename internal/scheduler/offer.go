@@ -111,12 +111,15 @@ func (o *offer) find(ref workload.Ref) bool {
 	return false
 }
 
-// sizes are the pools' by a rule, but the largest where no grant can size them.
-func (o *offer) sizes(request *demand.Request, rule func(*demand.Pool) int) []int {
-	if o.pod.UnsizedIn(o.terms.Budget) {
-		rule = func(pool *demand.Pool) int { return pool.Max }
+// sizes are the pools' by a rule. Those that no grant can size count as they would with none.
+func (o *offer) sizes(request *demand.Request, rule func(*demand.Pool) int) (sizes []int) {
+	if !o.pod.UnsizedIn(o.terms.Budget) {
+		return o.terms.Sizes(request, rule)
 	}
-	return o.terms.Sizes(request, rule)
+	for _, pool := range request.Pools {
+		sizes = append(sizes, pool.Max)
+	}
+	return sizes
 }
 
 // offerWithoutBudget counts from when the budget was missed, so that one that is deleted and applied again lets no queue loose.

@@ -14,8 +14,8 @@ import (
 
 var queueGate = []corev1.PodSchedulingGate{{Name: "example.com/queue"}}
 
-// leavesObserve creates a pod on two budgets, and keeps it behind another gate until the second, of 10 connections, enforces.
-func leavesObserve(t *testing.T, create func(s *kube.Scope, app kube.App)) (s, second *kube.Scope) {
+// leavesObserve creates a pod on two budgets, and keeps it behind another gate until the second, of 10 connections, has another mode.
+func leavesObserve(t *testing.T, mode string, create func(s *kube.Scope, app kube.App)) (s, second *kube.Scope) {
 	t.Helper()
 	t.Parallel()
 	s, second = cluster.Scope(t), cluster.Scope(t)
@@ -24,7 +24,7 @@ func leavesObserve(t *testing.T, create func(s *kube.Scope, app kube.App)) (s, s
 	second.WaitCondition(v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonObserving)
 	create(s, kube.App{Name: "api", Replicas: 1, Pools: fmt.Sprintf("[{size: 2, env: {FIRST: $(SIZE)}}, {min: 2, max: 20, env: {POOL_SIZE: $(SIZE)}, budget: %s}]", second.Name)})
 	s.WaitPods("api", 0, 1)
-	second.ApplyBudget("maxConnections: 13\nmode: Enforce")
+	second.ApplyBudget("maxConnections: 13\nmode: " + mode)
 	second.WaitCondition(v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonGuaranteed)
 	openQueueGate(s, s.GatedPods("api")[0].Name)
 	return s, second
@@ -35,13 +35,21 @@ func openQueueGate(s *kube.Scope, pod string) {
 	s.Kubectl("patch", "pod", pod, "--patch", `{"spec":{"schedulingGates":[{"$patch":"delete","name":"example.com/queue"}]}}`)
 }
 
+func queuedPod(s *kube.Scope, app kube.App) {
+	pod := s.Pod(app)
+	pod.Spec.SchedulingGates = queueGate
+	s.Apply(pod)
+}
+
+func TestAPodFromObserveCountsAtItsMaxInWarn(t *testing.T) {
+	s, second := leavesObserve(t, "Warn", queuedPod)
+	second.WaitHeld(20, 0)
+	s.WaitEvent("Granted", "[2 own]")
+}
+
 func TestABarePodFromObserveWaitsForRoomForItsMax(t *testing.T) {
-	s, second := leavesObserve(t, func(s *kube.Scope, app kube.App) {
-		pod := s.Pod(app)
-		pod.Spec.SchedulingGates = queueGate
-		s.Apply(pod)
-	})
-	s.WaitEvent("WaitingForConnections", "20 connections")
+	s, second := leavesObserve(t, "Enforce", queuedPod)
+	s.WaitEvent("Unsized", "20 connections")
 	second.WaitHeld(0, 1)
 
 	second.ApplyBudget("maxConnections: 23")
@@ -50,7 +58,7 @@ func TestABarePodFromObserveWaitsForRoomForItsMax(t *testing.T) {
 }
 
 func TestADeploymentsPodFromObserveIsReplacedByOneThatIsSized(t *testing.T) {
-	s, second := leavesObserve(t, func(s *kube.Scope, app kube.App) {
+	s, second := leavesObserve(t, "Enforce", func(s *kube.Scope, app kube.App) {
 		deployment := s.Deployment(app)
 		deployment.Spec.Template.Spec.SchedulingGates = queueGate
 		s.Apply(deployment)

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
+	"github.com/poolbudget/poolbudget/internal/demand"
 	"github.com/poolbudget/poolbudget/internal/workload"
 )
 
@@ -92,6 +93,11 @@ func (p *pod) render() *corev1.Pod {
 	}
 	object := &corev1.Pod{ObjectMeta: objectMeta(a.Namespace, p.name, p.name, p.version)}
 	object.Labels, object.Annotations, object.CreationTimestamp = template.Labels, template.Annotations, metav1.NewTime(p.created)
+	if p.gated && p.template.second > 0 { // The webhook writes these, and only a pod on two budgets is read for them.
+		for index, pool := range workload.PoolsToInject(template.Annotations) {
+			object.Annotations[v1alpha1.SizeAnnotation(index)] = strconv.Itoa(demand.SmallestSize(pool))
+		}
+	}
 	maps.Copy(object.Annotations, p.annotations)
 	object.OwnerReferences = map[string][]metav1.OwnerReference{
 		"Deployment": ownedBy("apps/v1", "ReplicaSet", p.set.name), "StatefulSet": ownedBy("apps/v1", a.Kind, a.Name),

@@ -12,6 +12,7 @@ import (
 	"github.com/poolbudget/poolbudget/api/v1alpha1"
 	"github.com/poolbudget/poolbudget/internal/cli/inventory"
 	"github.com/poolbudget/poolbudget/internal/cli/terminal"
+	"github.com/poolbudget/poolbudget/internal/explain"
 	"github.com/poolbudget/poolbudget/internal/spelling"
 )
 
@@ -63,11 +64,7 @@ func numbers[N int | int64](sizes []N) string {
 	const shown = 4
 	var texts []string
 	for _, size := range sizes[:min(shown, len(sizes))] {
-		if size == 0 {
-			texts = append(texts, "own")
-		} else {
-			texts = append(texts, fmt.Sprint(size))
-		}
+		texts = append(texts, explain.Size(size))
 	}
 	if len(sizes) > shown {
 		texts = append(texts, "…")
