@@ -119,7 +119,7 @@ func samples(t *testing.T) []explain.Reason {
 		explain.Leaves{First: api.Ref, More: 2, Budget: fixture.Orders}, explain.SizeHasNoEffect{Workload: api.Ref, Variable: "POOL", Container: "app", Pool: 1},
 		explain.NotRouted{}, explain.NotRouted{Cause: problem}, explain.ClaimOverBudget{Reason: doesNotFit}, explain.ClaimShort{Shortage: shortage, Elsewhere: true},
 		explain.NoPlannedPods{Owner: api.Ref}, explain.EarlierPodsDoNotFit{Claim: claim.Ref, Limit: limit, Excess: 36}, explain.Superseded{Claim: "api"},
-		explain.Unsized{Need: need}, explain.CreatedInObserve{Budget: "reports"}, explain.Granted{Pod: pod.Granted([]workload.Charge{{Account: fixture.Orders, Connections: 5}}, []int{5, 0})},
+		explain.Unsized{Need: need}, explain.UnsizedEvicted{Budget: "reports"}, explain.Granted{Pod: pod.Granted([]workload.Charge{{Account: fixture.Orders, Connections: 5}}, []int{5, 0})},
 		explain.EarlierPodInTheWay{Holds: 20, Remedy: inTheWay.Remedy}, explain.ReleaseArriving{Timeout: 10 * time.Second},
 		explain.ClaimWaits{Pod: pod}, explain.NoPools{Workloads: 2}, explain.Claimed{Workloads: 1}, explain.Claimed{Workloads: 3, Unplanned: 1, Earlier: 4, Overrides: &overrides},
 		explain.Claimed{Workloads: 1, InObserve: []string{"reports"}},

@@ -112,7 +112,8 @@ func (r OtherDeclaration) String() string {
 type Unsized struct{ Need }
 
 func (r Unsized) String() string {
-	return r.waiting("that was in Observe when this pod was created, so its pools there keep their own sizes and count at their max. Delete the pod: a new one is sized.")
+	return r.waiting("this pod was created in Observe, so it keeps its own sizes and counts at their max. " +
+		"It starts once there is room for that. A pod or Job that is created anew is sized; a Job counts a deleted pod as a failure.")
 }
 
 // ScaleUpHeld holds back a pod that replaces none, in an overdraft.
@@ -153,10 +154,10 @@ func (r PodRefused) String() string {
 	return fmt.Sprintf("The pod gets no connections from DatabaseBudget %q: %v.", r.Terms.Budget, r.Terms.Problem)
 }
 
-// CreatedInObserve is a pod that was evicted at the gate, since it was not sized for a budget that now enforces.
-type CreatedInObserve struct{ Budget string }
+// UnsizedEvicted is a pod that was evicted at the gate, since it was not sized for a budget that now enforces.
+type UnsizedEvicted struct{ Budget string }
 
-func (r CreatedInObserve) String() string {
+func (r UnsizedEvicted) String() string {
 	return fmt.Sprintf("Evicted before it started: DatabaseBudget %q was in Observe when this pod was created, so only a new one can be sized for it.", r.Budget)
 }
 

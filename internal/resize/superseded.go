@@ -39,7 +39,7 @@ func whySuperseded(b *demand.Budget, pod snapshot.PodUsage) explain.Reason {
 	case pod.Superseded && pod.Declaration.Budget == b.Name:
 		return explain.Superseded{Claim: pod.Declaration.Claim}
 	case b.Enforces() && pod.UnsizedIn(b.Name):
-		return explain.CreatedInObserve{Budget: b.Name}
+		return explain.UnsizedEvicted{Budget: b.Name}
 	}
 	return nil
 }

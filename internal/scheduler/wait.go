@@ -114,8 +114,6 @@ func (p *pass) roomWait(o *offer, e *snapshot.Entry, refusal ledger.Refusal, cos
 			pods := holders()
 			return explain.ReserveFull{Need: need, Held: a.Held(), Capacity: a.Capacity, Holders: len(pods), Holder: likeliestStuck(pods)}
 		}, holders)
-	case o.pod.UnsizedIn(s.Budget.Name):
-		return lazily(func() explain.Unsized { return explain.Unsized{Need: need} }, holders)
 	case refusal == ledger.OnLoan:
 		borrowers := func() []snapshot.PodUsage {
 			return podsIn(s, a, func(of *snapshot.Entry, pod snapshot.PodUsage) bool {
@@ -137,6 +135,8 @@ func (p *pass) roomWait(o *offer, e *snapshot.Entry, refusal ledger.Refusal, cos
 		return lazily(func() explain.GuaranteeRising {
 			return explain.GuaranteeRising{Need: need, Goal: e.Goal, Outlook: outlook()}
 		}, nil)
+	case o.pod.UnsizedIn(s.Budget.Name):
+		return lazily(func() explain.Unsized { return explain.Unsized{Need: need} }, holders)
 	case refusal == ledger.NoRoomYet:
 		return because(explain.OtherDeclaration{Need: need})
 	case refusal == ledger.KeptForTraffic:

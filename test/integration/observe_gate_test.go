@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,11 +21,12 @@ func leavesObserve(t *testing.T, mode string, create func(s *kube.Scope, app kub
 	t.Parallel()
 	s, second = cluster.Scope(t), cluster.Scope(t)
 	s.ApplyBudget("maxConnections: 43")
-	second.ApplyBudget("maxConnections: 13\nmode: Observe")
+	const spec = "maxConnections: 18\nreserves: {named: [{name: batch, connections: 5}]}\nmode: "
+	second.ApplyBudget(spec + "Observe")
 	second.WaitCondition(v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonObserving)
 	create(s, kube.App{Name: "api", Replicas: 1, Pools: fmt.Sprintf("[{size: 2, env: {FIRST: $(SIZE)}}, {min: 2, max: 20, env: {POOL_SIZE: $(SIZE)}, budget: %s}]", second.Name)})
 	s.WaitPods("api", 0, 1)
-	second.ApplyBudget("maxConnections: 13\nmode: " + mode)
+	second.ApplyBudget(spec + mode)
 	second.WaitCondition(v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonGuaranteed)
 	openQueueGate(s, s.GatedPods("api")[0].Name)
 	return s, second
@@ -45,6 +47,14 @@ func TestAPodFromObserveCountsAtItsMaxInWarn(t *testing.T) {
 	s, second := leavesObserve(t, "Warn", queuedPod)
 	second.WaitHeld(20, 0)
 	s.WaitEvent("Granted", "[2 own]")
+}
+
+func TestAPodFromObserveCountsAtItsFloorInAReserve(t *testing.T) {
+	s, _ := leavesObserve(t, "Enforce", func(s *kube.Scope, app kube.App) {
+		app.Pools = strings.Replace(app.Pools, "max: 20", "max: 20, reserve: batch", 1)
+		queuedPod(s, app)
+	})
+	s.WaitEvent("Granted", `2 connections of reserve "batch"`)
 }
 
 func TestABarePodFromObserveWaitsForRoomForItsMax(t *testing.T) {
