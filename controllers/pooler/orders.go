@@ -52,7 +52,7 @@ func (p *pooler) sendOrders(v *view) {
 	for _, pod := range v.pods {
 		o := &orders{
 			expires: now.Add(ordersTimeout), budget: p.budget, pooler: p.name, pod: pod.Pod, login: p.login, file: p.file.File,
-			draining: !v.keepsTo(pod, p.file.File), watched: v.followsDemand(), replaceable: evicts && !pod.Started && !pod.Batch && pod.Owner.Kind != workload.BarePodKind,
+			draining: !v.keepsTo(pod, p.file.File), watched: v.followsDemand(), replaceable: evicts && !pod.Started && pod.Replaceable(),
 		}
 		o.urgent = urgent{revision: p.file.Revision, apply: p.appliesFile(v), mayBeDormant: holdsShares && o.draining && !pod.Ready && !pod.Terminating()}
 		if ip, err := netip.ParseAddr(pod.IP); err == nil && pod.addressable() && p.login.User != "" {

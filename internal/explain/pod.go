@@ -109,11 +109,17 @@ func (r OtherDeclaration) String() string {
 }
 
 // Unsized holds back a pod that was created while its budget was in Observe.
-type Unsized struct{ Need }
+type Unsized struct {
+	Need
+	Replaceable bool
+}
 
 func (r Unsized) String() string {
-	return r.waiting("this pod was created in Observe, so it keeps its own sizes and counts at their max. " +
-		"It starts once there is room for that. A pod or Job that is created anew is sized; a Job counts a deleted pod as a failure.")
+	next := "It starts once there is room for that. A pod or Job that is created anew is sized; a Job counts a deleted pod as a failure."
+	if r.Replaceable {
+		next = "Unless there is room for that within seconds, it is evicted, and its successor is sized."
+	}
+	return r.waiting("this pod was created in Observe, so it keeps its own sizes and counts at their max. %s", next)
 }
 
 // ScaleUpHeld holds back a pod that replaces none, in an overdraft.

@@ -20,11 +20,11 @@ type SupersededPod struct {
 	Reason explain.Reason
 }
 
-// Superseded lists the pods to evict at the gate. A Job would take that for a failure, and nothing replaces a bare pod.
+// Superseded lists the pods to evict at the gate.
 func Superseded(s *snapshot.Snapshot, clock *wakeup.Clock) (pods []SupersededPod) {
 	for _, w := range s.Waiting() {
 		for _, pod := range w.Waiting {
-			if reason := whySuperseded(s.Budget, pod); reason != nil && !pod.Batch && pod.Owner.Kind != workload.BarePodKind && !clock.Before(pod.Seen.Add(supersededDelay)) {
+			if reason := whySuperseded(s.Budget, pod); reason != nil && pod.Replaceable() && !clock.Before(pod.Seen.Add(supersededDelay)) {
 				pods = append(pods, SupersededPod{pod.Pod, reason})
 				clock.WakeAt(clock.Now.Add(evictionRetry))
 			}

@@ -19,10 +19,12 @@ func TestWhyAPodFromObserveIsEvictedAtTheGate(t *testing.T) {
 		claimEdited bool
 		want        explain.Reason
 	}{
-		"its budget enforces":       {"orders", v1alpha1.ModeEnforce, false, explain.UnsizedEvicted{Budget: "orders"}},
-		"its budget warns":          {"orders", v1alpha1.ModeWarn, false, nil},
-		"its claim was edited":      {"orders", v1alpha1.ModeObserve, true, explain.Superseded{Claim: "api"}},
-		"the other budget enforces": {"reports", v1alpha1.ModeEnforce, true, nil},
+		"its budget enforces":                           {"orders", v1alpha1.ModeEnforce, false, explain.UnsizedEvicted{Budget: "orders"}},
+		"its budget warns":                              {"orders", v1alpha1.ModeWarn, false, nil},
+		"its claim was edited":                          {"orders", v1alpha1.ModeObserve, true, explain.Superseded{Claim: "api"}},
+		"both, and the claim is named":                  {"orders", v1alpha1.ModeEnforce, true, explain.Superseded{Claim: "api"}},
+		"the other budget enforces":                     {"reports", v1alpha1.ModeEnforce, false, nil},
+		"the other budget leaves an edited claim alone": {"reports", v1alpha1.ModeEnforce, true, nil},
 	} {
 		budget := &demand.Budget{DatabaseBudget: &v1alpha1.DatabaseBudget{}}
 		budget.Name, budget.Spec.Mode = c.budget, c.mode

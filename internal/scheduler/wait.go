@@ -135,12 +135,12 @@ func (p *pass) roomWait(o *offer, e *snapshot.Entry, refusal ledger.Refusal, cos
 		return lazily(func() explain.GuaranteeRising {
 			return explain.GuaranteeRising{Need: need, Goal: e.Goal, Outlook: outlook()}
 		}, nil)
-	case o.pod.UnsizedIn(s.Budget.Name):
-		return lazily(func() explain.Unsized { return explain.Unsized{Need: need} }, holders)
-	case refusal == ledger.NoRoomYet:
-		return because(explain.OtherDeclaration{Need: need})
 	case refusal == ledger.KeptForTraffic:
 		return lazily(func() explain.KeptForTraffic { return explain.KeptForTraffic{Need: need} }, holders)
+	case o.pod.UnsizedIn(s.Budget.Name):
+		return lazily(func() explain.Unsized { return explain.Unsized{Need: need, Replaceable: o.pod.Replaceable()} }, holders)
+	case refusal == ledger.NoRoomYet:
+		return because(explain.OtherDeclaration{Need: need})
 	}
 	return lazily(func() explain.NoSpare {
 		return explain.NoSpare{Need: need, Pods: len(e.Pods), Draining: len(u.Pods) - u.Staying, Spare: a.Limits[0].Spare(), InQuota: refusal == ledger.NoSpareInQuota}

@@ -78,6 +78,9 @@ func (p *Pod) Terminating() bool { return !p.Deadline.IsZero() }
 // Waiting reports whether the pod needs a grant.
 func (p *Pod) Waiting() bool { return p.Gated && !p.Queued && !p.Terminating() && !p.Stopped }
 
+// Replaceable reports whether an eviction only makes way for another pod. A Job takes it for a failure, and nothing replaces a bare pod.
+func (p *Pod) Replaceable() bool { return !p.Batch && p.Owner.Kind != BarePodKind }
+
 // Older orders pods by age.
 func (p *Pod) Older(other *Pod) int {
 	return cmp.Or(cmp.Compare(p.Created, other.Created), p.Seen.Compare(other.Seen), cmp.Compare(p.Name, other.Name))

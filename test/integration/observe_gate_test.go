@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -12,6 +14,8 @@ import (
 	"github.com/poolbudget/poolbudget/test/harness"
 	"github.com/poolbudget/poolbudget/test/harness/kube"
 )
+
+const batchReserve = "reserves: {named: [{name: batch, connections: 5}]}"
 
 var queueGate = []corev1.PodSchedulingGate{{Name: "example.com/queue"}}
 
@@ -21,7 +25,7 @@ func leavesObserve(t *testing.T, mode string, create func(s *kube.Scope, app kub
 	t.Parallel()
 	s, second = cluster.Scope(t), cluster.Scope(t)
 	s.ApplyBudget("maxConnections: 43")
-	const spec = "maxConnections: 18\nreserves: {named: [{name: batch, connections: 5}]}\nmode: "
+	const spec = "maxConnections: 18\n" + batchReserve + "\nmode: "
 	second.ApplyBudget(spec + "Observe")
 	second.WaitCondition(v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonObserving)
 	create(s, kube.App{Name: "api", Replicas: 1, Pools: fmt.Sprintf("[{size: 2, env: {FIRST: $(SIZE)}}, {min: 2, max: 20, env: {POOL_SIZE: $(SIZE)}, budget: %s}]", second.Name)})
@@ -54,7 +58,7 @@ func TestAPodFromObserveCountsAtItsFloorInAReserve(t *testing.T) {
 		app.Pools = strings.Replace(app.Pools, "max: 20", "max: 20, reserve: batch", 1)
 		queuedPod(s, app)
 	})
-	s.WaitEvent("Granted", `2 connections of reserve "batch"`)
+	s.WaitEvent("Granted", `2 connections of reserve "batch"`, "[2 own]")
 }
 
 func TestABarePodFromObserveWaitsForRoomForItsMax(t *testing.T) {
@@ -62,9 +66,24 @@ func TestABarePodFromObserveWaitsForRoomForItsMax(t *testing.T) {
 	s.WaitEvent("Unsized", "20 connections")
 	second.WaitHeld(0, 1)
 
-	second.ApplyBudget("maxConnections: 23")
+	second.ApplyBudget("maxConnections: 28\n" + batchReserve)
 	second.WaitHeld(20, 0)
 	harness.Must(t, harness.Equal("the size of the second pool", s.WaitPods("api", 1, 0)[0].Annotations[v1alpha1.SizeAnnotation(1)], ""))
+}
+
+func TestAJobFromObserveIsSizedOnceItIsCreatedAnew(t *testing.T) {
+	var job *batchv1.Job
+	s, second := leavesObserve(t, "Enforce", func(s *kube.Scope, app kube.App) {
+		app.RunFor = time.Hour
+		job = &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: app.Name}, Spec: batchv1.JobSpec{Template: s.Template(app)}}
+		queued := job.DeepCopy()
+		queued.Spec.Template.Spec.SchedulingGates = queueGate
+		s.Apply(queued)
+	})
+	s.WaitEvent("Unsized", "A pod or Job that is created anew is sized")
+	s.Kubectl("delete", "job", "api", "--cascade=foreground")
+	s.Apply(job)
+	second.WaitHeld(10, 0)
 }
 
 func TestADeploymentsPodFromObserveIsReplacedByOneThatIsSized(t *testing.T) {
