@@ -115,11 +115,11 @@ type Unsized struct {
 }
 
 func (r Unsized) String() string {
-	next := "It starts once there is room for that. A pod or Job that is created anew is sized; a Job counts a deleted pod as a failure."
+	next := "It starts once there is that room. A pod or Job that is created anew is sized; a Job counts a deleted pod as a failure."
 	if r.Replaceable {
-		next = "Unless there is room for that within seconds, it is evicted, and its successor is sized."
+		next = "Unless there is that room within seconds, it is evicted, and its successor is sized."
 	}
-	return r.waiting("this pod was created in Observe, so it keeps its own sizes and counts at their max. %s", next)
+	return r.waiting("this pod was created in Observe, so it keeps its own sizes and counts at their max, on top of the floors of any other pods that its workload may run. %s", next)
 }
 
 // ScaleUpHeld holds back a pod that replaces none, in an overdraft.
